@@ -2,16 +2,16 @@
 
 use std::ops::Range;
 
-use mliri_ir::Attr;
 use mliri_kit::memref::view::View;
 use mliri_kit::shape::{Indices, check_bounds, row_major_strides, sizes_of, strided_position};
 use mliri_kit::slice::{Placement, copy_box};
+use mliri_machine::plan::Operand;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Tensor, Value};
 use mliri_machine::{Flow, OpContext, Step};
 use smallvec::smallvec;
 
-enum Storage {
+pub(super) enum Base {
     Memory(View),
     Tensor {
         value: Value,
@@ -20,13 +20,12 @@ enum Storage {
     },
 }
 
-pub(super) struct Base(Storage);
-
 /// Elements that follow one another along a dimension of the base, and the adjacent lanes that they
 /// are.
 pub(super) struct Strip<'a> {
+    /// The indices of its first element.
     pub start: &'a [i64],
-    /// `None` for one element.
+    /// The dimension of the base along which it goes, or `None` for one element.
     pub axis: Option<usize>,
     pub lanes: Range<usize>,
 }
@@ -40,21 +39,29 @@ impl Strip<'_> {
         indices
     }
 
-    /// Where its elements lie in a tensor with these strides, then where its lanes lie, and how
-    /// many they are.
-    fn placements(&self, strides: &[i64]) -> (Placement, Placement, [i64; 1]) {
+    fn last_indices(&self) -> Indices {
+        self.indices_at(self.lanes.len() - 1)
+    }
+
+    /// The strip as a box of one dimension.
+    fn sizes(&self) -> [i64; 1] {
+        [self.lanes.len() as i64]
+    }
+
+    /// Where its elements lie in a tensor with these strides.
+    fn in_base(&self, strides: &[i64]) -> Placement {
         let step = self.axis.map_or(1, |axis| strides[axis]);
-        (
-            Placement {
-                offset: strided_position(0, self.start, strides),
-                strides: smallvec![step],
-            },
-            Placement {
-                offset: self.lanes.start as i64,
-                strides: smallvec![1],
-            },
-            [self.lanes.len() as i64],
-        )
+        Placement {
+            offset: strided_position(0, self.start, strides),
+            strides: smallvec![step],
+        }
+    }
+
+    fn in_vector(&self) -> Placement {
+        Placement {
+            offset: self.lanes.start as i64,
+            strides: smallvec![1],
+        }
     }
 
     /// The width of the elements, if they are numbers whose bytes follow one another.
@@ -63,49 +70,40 @@ impl Strip<'_> {
             && self
                 .axis
                 .is_none_or(|axis| view.memref().strides[axis] == 1);
-        let is_whole = |&width: &u32| {
-            matches!(width, 8 | 16 | 32 | 64) && view.element_size() * 8 == width.into()
-        };
-        view.element()
-            .bit_width()
-            .filter(is_whole)
-            .filter(|_| is_adjacent)
+        let width = view.element().bit_width()?;
+        let has_no_padding =
+            matches!(width, 8 | 16 | 32 | 64) && view.element_size() * 8 == width.into();
+        (is_adjacent && has_no_padding).then_some(width)
     }
 }
 
 impl Base {
     /// A tensor is moved out of the frame if this is its last use.
-    pub fn of_operand(cx: &mut OpContext<'_>, index: usize) -> Result<Self> {
-        let value = cx.take(index)?;
+    pub fn of_operand(cx: &mut OpContext<'_>, operand: Operand) -> Result<Self> {
+        let value = cx.consume(operand)?;
         let Value::Tensor(tensor) = &value else {
-            return Ok(Self(Storage::Memory(View::new(
-                &value,
-                cx.operand_type(index),
-                cx.layout(),
-            )?)));
+            let view = View::new(&value, cx.type_of(operand), cx.layout())?;
+            return Ok(Self::Memory(view));
         };
         let sizes = sizes_of(tensor.shape());
-        Ok(Self(Storage::Tensor {
+        Ok(Self::Tensor {
             strides: row_major_strides(&sizes),
             sizes,
             value,
-        }))
+        })
     }
 
     pub fn sizes(&self) -> &[i64] {
-        match &self.0 {
-            Storage::Memory(view) => view.sizes(),
-            Storage::Tensor { sizes, .. } => sizes,
+        match self {
+            Self::Memory(view) => view.sizes(),
+            Self::Tensor { sizes, .. } => sizes,
         }
     }
 
     /// Undefined behaviour unless each element is within every dimension.
-    pub fn check_bounds(&self, run: &Strip<'_>) -> Result<()> {
-        check_bounds(run.start, self.sizes().iter().copied())?;
-        check_bounds(
-            &run.indices_at(run.lanes.len() - 1),
-            self.sizes().iter().copied(),
-        )
+    pub fn check_bounds(&self, strip: &Strip<'_>) -> Result<()> {
+        check_bounds(strip.start, self.sizes().iter().copied())?;
+        check_bounds(&strip.last_indices(), self.sizes().iter().copied())
     }
 
     /// The element at these indices, where the last one carries into those before it as in
@@ -121,10 +119,10 @@ impl Base {
         (carry == 0).then_some(indices)
     }
 
-    /// Whether a run that leaves its row goes on through the next ones, with no gaps, and ends
+    /// Whether a strip that leaves its row goes on through the next ones, with no gaps, and ends
     /// within the memref.
-    pub fn continues_in_next_rows(&self, run: &Strip<'_>) -> bool {
-        let Storage::Memory(view) = &self.0 else {
+    pub fn continues_in_next_rows(&self, strip: &Strip<'_>) -> bool {
+        let Self::Memory(view) = self else {
             return false;
         };
         let fixed = view.first_contiguous_axis();
@@ -132,14 +130,12 @@ impl Base {
             self.carried(indices)
                 .is_some_and(|carried| carried[..fixed] == indices[..fixed])
         };
-        stays(run.start) && stays(&run.indices_at(run.lanes.len() - 1))
+        stays(strip.start) && stays(&strip.last_indices())
     }
 
-    /// Undefined behaviour if the op has an `alignment` that this element lacks.
-    pub fn check_alignment(&self, cx: &OpContext<'_>, indices: &[i64]) -> Result<()> {
-        let (Storage::Memory(view), Some(align)) =
-            (&self.0, cx.op().attr("alignment").and_then(Attr::as_u64))
-        else {
+    /// Undefined behaviour if the op promises an alignment that this element lacks.
+    pub fn check_alignment(&self, indices: &[i64], align: Option<u64>) -> Result<()> {
+        let (Self::Memory(view), Some(align)) = (self, align) else {
             return Ok(());
         };
         let address = view.address_unchecked(indices)?.address();
@@ -152,67 +148,64 @@ impl Base {
         ))
     }
 
-    /// A run of a tensor must be in bounds. One of a memref need only be in its allocation.
-    pub fn read(&self, cx: &mut OpContext<'_>, run: &Strip<'_>, vector: &mut Tensor) -> Result<()> {
-        let view = match &self.0 {
-            Storage::Memory(view) => view,
-            Storage::Tensor { value, strides, .. } => {
-                let (elements, lanes, len) = run.placements(strides);
-                return copy_box(vector, &lanes, value.tensor()?, &elements, &len);
+    /// A strip of a tensor must be in bounds. One of a memref need only be in its allocation.
+    pub fn read(
+        &self,
+        cx: &mut OpContext<'_>,
+        strip: &Strip<'_>,
+        vector: &mut Tensor,
+    ) -> Result<()> {
+        let view = match self {
+            Self::Memory(view) => view,
+            Self::Tensor { value, strides, .. } => {
+                let from = strip.in_base(strides);
+                let to = strip.in_vector();
+                return copy_box(vector, &to, value.tensor()?, &from, &strip.sizes());
             }
         };
-        if let Some(width) = run.dense_width(view) {
-            return cx.memory.load_lanes(
-                view.address_unchecked(run.start)?,
-                width,
-                vector,
-                run.lanes.clone(),
-            );
+        let lanes = strip.lanes.clone();
+        if let Some(width) = strip.dense_width(view) {
+            let address = view.address_unchecked(strip.start)?;
+            return cx.memory.load_lanes(address, width, vector, lanes);
         }
-        run.lanes.clone().enumerate().try_for_each(|(step, lane)| {
-            vector.set(
-                lane,
-                view.load_at(cx, view.address_unchecked(&run.indices_at(step))?, None)?,
-            )
-        })
+        for (step, lane) in lanes.enumerate() {
+            let address = view.address_unchecked(&strip.indices_at(step))?;
+            vector.set(lane, view.load_at(cx, address, None)?)?;
+        }
+        Ok(())
     }
 
     pub fn write(
         &mut self,
         cx: &mut OpContext<'_>,
-        run: &Strip<'_>,
+        strip: &Strip<'_>,
         vector: &Tensor,
     ) -> Result<()> {
-        let view = match &mut self.0 {
-            Storage::Memory(view) => view,
-            Storage::Tensor { value, strides, .. } => {
-                let (elements, lanes, len) = run.placements(strides);
-                return copy_box(value.tensor_mut()?, &elements, vector, &lanes, &len);
+        let view = match self {
+            Self::Memory(view) => view,
+            Self::Tensor { value, strides, .. } => {
+                let from = strip.in_vector();
+                let to = strip.in_base(strides);
+                return copy_box(value.tensor_mut()?, &to, vector, &from, &strip.sizes());
             }
         };
-        if let Some(width) = run.dense_width(view) {
-            return cx.memory.store_lanes(
-                view.address_unchecked(run.start)?,
-                width,
-                vector,
-                run.lanes.clone(),
-            );
+        let lanes = strip.lanes.clone();
+        if let Some(width) = strip.dense_width(view) {
+            let address = view.address_unchecked(strip.start)?;
+            return cx.memory.store_lanes(address, width, vector, lanes);
         }
-        run.lanes.clone().enumerate().try_for_each(|(step, lane)| {
-            view.store_at(
-                cx,
-                view.address_unchecked(&run.indices_at(step))?,
-                &vector.get(lane),
-                None,
-            )
-        })
+        for (step, lane) in lanes.enumerate() {
+            let address = view.address_unchecked(&strip.indices_at(step))?;
+            view.store_at(cx, address, &vector.get(lane), None)?;
+        }
+        Ok(())
     }
 
     /// The results of an op that has written to it.
     pub fn written(self) -> Step {
-        match self.0 {
-            Storage::Memory(_) => Flow::done(),
-            Storage::Tensor { value, .. } => Flow::result(value),
+        match self {
+            Self::Memory(_) => Flow::done(),
+            Self::Tensor { value, .. } => Flow::result(value),
         }
     }
 }

@@ -1,9 +1,9 @@
 //! A `#vector.kind` on elements of one type.
 
-use mliri_ir::{Attr, Type};
+use mliri_ir::Attr;
 use mliri_kit::combining::Combiner;
 use mliri_kit::lanewise::lane_width;
-use mliri_machine::OpContext;
+use mliri_machine::plan::OpView;
 use mliri_machine::stop::{Result, Stop};
 use mliri_semantics::float::{self, BinaryOp as Float, FastMath, Format};
 use mliri_semantics::int::{self, BinaryOp as Int};
@@ -12,12 +12,16 @@ use mliri_semantics::{Choice, Env, Number};
 #[derive(Clone, Copy)]
 pub(super) struct Kind {
     pub combiner: Combiner,
+    /// `None` for integers.
     pub format: Option<Format>,
     pub width: u32,
 }
 
 impl Kind {
-    fn named(name: &str, ty: &Type) -> Result<Self> {
+    /// The op's `kind`, on the elements of its result. An op that has none adds.
+    pub fn prepare(op: OpView<'_>) -> Result<Self> {
+        let name = op.attr("kind").and_then(Attr::keyword).unwrap_or("add");
+        let ty = op.result_type()?;
         let format = ty.lane().float_format();
         let width = lane_width(ty)?;
         let unknown = || Stop::invalid(format!("`{name}` is no combining kind"));
@@ -29,25 +33,13 @@ impl Kind {
         })
     }
 
-    /// On the elements of the running op's result. An op that has no `kind` adds.
-    pub fn of_op(cx: &OpContext<'_>) -> Result<Self> {
-        cx.cached(|op| {
-            Self::named(
-                op.attr("kind").and_then(Attr::keyword).unwrap_or("add"),
-                op.result(0).ty(),
-            )
-        })
-        .copied()
-    }
-
     /// Multiplication of the same elements.
     pub fn product(self) -> Self {
-        Self {
-            combiner: self
-                .format
-                .map_or(Combiner::Int(Int::Mul), |_| Combiner::Float(Float::Mul)),
-            ..self
-        }
+        let combiner = match self.format {
+            Some(_) => Combiner::Float(Float::Mul),
+            None => Combiner::Int(Int::Mul),
+        };
+        Self { combiner, ..self }
     }
 
     pub fn is_sum(self) -> bool {
@@ -78,8 +70,8 @@ impl Kind {
         }
     }
 
-    /// The documentation does not say. The lowering gives the identity, but finite numbers for
-    /// these two kinds.
+    /// The result of combining nothing, which the documentation leaves open. The lowering gives the
+    /// identity, except that it gives finite numbers for `maximumf` and `minimumf`.
     fn of_no_terms(self, env: &mut Env) -> Option<Number> {
         let identity = self.combiner.identity(self.width, self.format)?;
         let lowered = match (self.combiner, identity.to_u64()) {
@@ -96,17 +88,20 @@ impl Kind {
         ))
     }
 
-    /// From left to right, or under `reassoc` in any order.
+    /// Combines the terms from left to right, or under `reassoc` in any order.
     pub fn reduce(self, terms: &[Number], fastmath: FastMath, env: &mut Env) -> Result<Number> {
         let result = match (self.combiner, self.format, terms) {
             (_, _, []) => self.of_no_terms(env),
             (Combiner::Float(op), Some(format), _) => {
                 float::reduce(op, format, fastmath, terms, env)
             }
-            (_, _, [first, rest @ ..]) => Some(
-                rest.iter()
-                    .try_fold(first.clone(), |sum, term| self.apply(&sum, term, env))?,
-            ),
+            (_, _, [first, rest @ ..]) => {
+                let mut total = first.clone();
+                for term in rest {
+                    total = self.apply(&total, term, env)?;
+                }
+                Some(total)
+            }
         };
         result.ok_or_else(|| {
             Stop::invalid("the combining kind does not suit the type of the elements")

@@ -1,110 +1,145 @@
 //! Short vectors of one dimension on the block tier.
 
-use mliri_ir::{AffineExpr, Op, Value};
+use mliri_ir::{Op, Value};
+use mliri_kit::mixed_list::Entry;
 use mliri_machine::code::Decoder;
 use mliri_machine::instruction::{Direction, Form, Slot};
+use mliri_machine::plan::OpView;
 use mliri_machine::registry::Ops;
+use mliri_machine::stop::require;
 
+use super::lanes::{Extract, Insert, Position};
+use super::memory::{Access, Load, Mode, Store};
+use super::rearrange::Shuffle;
+use super::transfer::{Read, Transfer, Write};
 use crate::memref::decode::{access_element, slots_of};
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.def("vector.load")
-        .decode(|d, op| access(d, op, Direction::Load, op.result(0), 0));
-    ops.def("vector.store")
-        .decode(|d, op| access(d, op, Direction::Store, op.operand(0), 1));
-    ops.def("vector.transfer_read")
-        .decode(|d, op| transfer(d, op, Direction::Load, op.result(0), 0));
-    ops.def("vector.transfer_write")
-        .decode(|d, op| transfer(d, op, Direction::Store, op.operand(0), 1));
-    for name in ["vector.broadcast", "vector.splat"] {
-        ops.def(name).decode(|d, op| {
-            let lane = scalar(d, op.operand(0))?;
-            let count = lanes(d, op.result(0))?.len();
-            d.gather(op.result(0), vec![lane; count])
-        });
+    let hooks: [(&str, Hook); 10] = [
+        ("vector.load", load),
+        ("vector.store", store),
+        ("vector.transfer_read", transfer_read),
+        ("vector.transfer_write", transfer_write),
+        ("vector.broadcast", broadcast),
+        ("vector.splat", broadcast),
+        ("vector.from_elements", from_elements),
+        ("vector.extract", extract),
+        ("vector.insert", insert),
+        ("vector.shuffle", shuffle),
+    ];
+    for (name, hook) in hooks {
+        ops.def(name)
+            .decode(move |d, op: Op<'_>| hook(d, OpView::new(op, d.program)));
     }
-    ops.def("vector.from_elements").decode(|d, op| {
-        let lanes = op
-            .operands()
-            .map(|lane| scalar(d, lane))
-            .collect::<Option<Vec<_>>>()?;
-        d.gather(op.result(0), lanes)
-    });
-    ops.def("vector.extract").decode(|d, op| {
-        let lane = *lanes(d, op.operand(0))?.get(position(op)?)?;
-        d.gather(op.result(0), [lane])
-    });
-    ops.def("vector.insert").decode(|d, op| {
-        let mut lanes = lanes(d, op.operand(1))?;
-        *lanes.get_mut(position(op)?)? = scalar(d, op.operand(0))?;
-        d.gather(op.result(0), lanes)
-    });
-    ops.def("vector.shuffle").decode(|d, op| {
-        let all = [lanes(d, op.operand(0))?, lanes(d, op.operand(1))?].concat();
-        let chosen = op
-            .attr("mask")?
-            .as_dense_array()?
-            .iter()
-            .map(|&index| all.get(index as usize).copied());
-        d.gather(op.result(0), chosen.collect::<Option<Vec<_>>>()?)
-    });
 }
 
-fn scalar<'p>(d: &mut Decoder<'p>, value: Value<'p>) -> Option<Slot> {
-    matches!(d.form(value)?, Form::Number { .. }).then(|| d.slot(value))?
+type Hook = for<'p> fn(&mut Decoder<'p>, OpView<'p>) -> Option<()>;
+
+fn load<'p>(d: &mut Decoder<'p>, op: OpView<'p>) -> Option<()> {
+    let Load { access, .. } = Load::prepare(op).ok()?;
+    plain_access(d, op, &access, Direction::Load, op.result(0))
 }
 
-/// Of a vector of numbers.
-fn lanes<'p>(d: &mut Decoder<'p>, vector: Value<'p>) -> Option<Vec<Slot>> {
+fn store<'p>(d: &mut Decoder<'p>, op: OpView<'p>) -> Option<()> {
+    let Store { access, value, .. } = Store::prepare(op, Mode::Plain).ok()?;
+    plain_access(d, op, &access, Direction::Store, op.value_of(value))
+}
+
+fn plain_access<'p>(
+    d: &mut Decoder<'p>,
+    op: OpView<'p>,
+    access: &Access,
+    direction: Direction,
+    vector: Value<'p>,
+) -> Option<()> {
+    require(access.masks.are_absent() && access.align.is_none())?;
+    let indices = slots_of(d, op, access.indices)?;
+    access_element(d, direction, vector, op.value_of(access.base), &indices)
+}
+
+fn transfer_read<'p>(d: &mut Decoder<'p>, op: OpView<'p>) -> Option<()> {
+    let Read { transfer, .. } = Read::prepare(op).ok()?;
+    row_transfer(d, op, &transfer, Direction::Load, op.result(0))
+}
+
+fn transfer_write<'p>(d: &mut Decoder<'p>, op: OpView<'p>) -> Option<()> {
+    let Write { transfer, value } = Write::prepare(op).ok()?;
+    row_transfer(d, op, &transfer, Direction::Store, op.value_of(value))
+}
+
+/// A transfer along the last dimension of a memref is a plain access while all of its lanes are in
+/// bounds.
+fn row_transfer<'p>(
+    d: &mut Decoder<'p>,
+    op: OpView<'p>,
+    transfer: &Transfer,
+    direction: Direction,
+    vector: Value<'p>,
+) -> Option<()> {
+    let base = op.value_of(transfer.base);
+    let is_memref = matches!(d.form(base)?, Form::MemRef { .. });
+    require(is_memref && transfer.is_one_row() && transfer.masks.are_absent())?;
+    let indices = slots_of(d, op, transfer.indices)?;
+    access_element(d, direction, vector, base, &indices)
+}
+
+fn broadcast<'p>(d: &mut Decoder<'p>, op: OpView<'p>) -> Option<()> {
+    let lane = scalar_slot(d, op.value_of(op.named("source").ok()?))?;
+    let count = lane_slots(d, op.result(0))?.len();
+    d.gather(op.result(0), vec![lane; count])
+}
+
+fn from_elements<'p>(d: &mut Decoder<'p>, op: OpView<'p>) -> Option<()> {
+    let lanes = op.operands().map(|lane| scalar_slot(d, lane));
+    let lanes: Vec<_> = lanes.collect::<Option<_>>()?;
+    d.gather(op.result(0), lanes)
+}
+
+fn extract<'p>(d: &mut Decoder<'p>, op: OpView<'p>) -> Option<()> {
+    let plan = Extract::prepare(op, Position::of_lists).ok()?;
+    let lanes = lane_slots(d, op.value_of(plan.source))?;
+    let lane = *lanes.get(static_lane(&plan.position)?)?;
+    d.gather(op.result(0), [lane])
+}
+
+fn insert<'p>(d: &mut Decoder<'p>, op: OpView<'p>) -> Option<()> {
+    let plan = Insert::prepare(op, Position::of_lists).ok()?;
+    let mut lanes = lane_slots(d, op.value_of(plan.dest))?;
+    let lane = lanes.get_mut(static_lane(&plan.position)?)?;
+    *lane = scalar_slot(d, op.value_of(plan.value))?;
+    d.gather(op.result(0), lanes)
+}
+
+fn shuffle<'p>(d: &mut Decoder<'p>, op: OpView<'p>) -> Option<()> {
+    let plan = Shuffle::prepare(op).ok()?;
+    let mut lanes = lane_slots(d, op.value_of(plan.first))?;
+    lanes.extend(lane_slots(d, op.value_of(plan.second))?);
+    let pick = |&index: &i64| lanes.get(index as usize).copied();
+    let picked: Vec<_> = plan.mask.iter().map(pick).collect::<Option<_>>()?;
+    d.gather(op.result(0), picked)
+}
+
+fn scalar_slot<'p>(d: &mut Decoder<'p>, value: Value<'p>) -> Option<Slot> {
+    require(matches!(d.form(value)?, Form::Number { .. }))?;
+    d.slot(value)
+}
+
+/// The slots of a vector of numbers.
+fn lane_slots<'p>(d: &mut Decoder<'p>, vector: Value<'p>) -> Option<Vec<Slot>> {
     let Form::Lanes { lane, .. } = d.form(vector)? else {
         return None;
     };
-    matches!(*lane, Form::Number { .. }).then(|| d.slots(vector).map(Vec::from_iter))?
+    require(matches!(*lane, Form::Number { .. }))?;
+    d.slots(vector).map(Vec::from_iter)
 }
 
-fn position(op: Op<'_>) -> Option<usize> {
-    let &[position] = op.attr("static_position")?.as_dense_array()? else {
+/// The position, if it is one index that is known before the op runs.
+fn static_lane(position: &Position) -> Option<usize> {
+    let Position::Indices(indices) = position else {
         return None;
     };
-    position.try_into().ok()
-}
-
-/// The operand `memref` is followed by its indices.
-fn access<'p>(
-    d: &mut Decoder<'p>,
-    op: Op<'p>,
-    direction: Direction,
-    vector: Value<'p>,
-    memref: usize,
-) -> Option<()> {
-    let Form::MemRef { rank } = d.form(op.operand(memref))? else {
+    let [Entry::Static(lane)] = indices[..] else {
         return None;
     };
-    let is_masked = op
-        .parent()
-        .is_some_and(|parent| parent.name() == "vector.mask");
-    let indices = slots_of(
-        d,
-        mliri_machine::plan::OpView::new(op, d.program),
-        (memref + 1..memref + 1 + rank).into(),
-    )?;
-    (!is_masked && !op.has_attr("alignment"))
-        .then(|| access_element(d, direction, vector, op.operand(memref), &indices))?
-}
-
-/// One that moves along the last dimension is a plain access while all of its lanes are in bounds.
-fn transfer<'p>(
-    d: &mut Decoder<'p>,
-    op: Op<'p>,
-    direction: Direction,
-    vector: Value<'p>,
-    base: usize,
-) -> Option<()> {
-    let [AffineExpr::Dim(axis)] = op.attr("permutation_map")?.as_affine_map()?.results[..] else {
-        return None;
-    };
-    let is_plain = axis as usize + 1 == op.operand_group(base + 1).len()
-        && op.operand_group(super::transfer::MASK).is_empty()
-        && op.operand(base).ty().element() == vector.ty().element();
-    is_plain.then(|| access(d, op, direction, vector, base))?
+    lane.try_into().ok()
 }

@@ -2,6 +2,7 @@
 
 use mliri_ir::{Attr, IntegerSign, Type, TypeKind};
 use mliri_kit::printing::Scalar;
+use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
 use mliri_machine::value::{Tensor, Value};
@@ -12,32 +13,53 @@ const CLOSE: &[u8] = b" )";
 const COMMA: &[u8] = b", ";
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("vector.print", print);
+    ops.define("vector.print", Print::prepare, Print::run);
 }
 
-fn print(cx: &mut OpContext<'_>) -> Step {
-    if let Some(text) = cx.op().attr("stringLiteral").and_then(Attr::as_bytes) {
-        // The runner takes it as a C string, and adds no newline.
-        cx.print(text.split(|&byte| byte == 0).next().unwrap_or_default());
-        return Flow::done();
-    }
-    let mut text = Vec::new();
-    if !cx.op().operand_ids().is_empty() {
-        let style = style_of(cx.operand_type(0).lane());
-        match cx.operand(0)? {
-            Value::Tensor(vector) => write_vector(cx, &*vector.spread_out()?, style, &mut text)?,
-            scalar => style.write(cx, scalar.number()?, &mut text)?,
+/// Writes the source, if there is one, and then some fixed text.
+struct Print {
+    source: Option<Operand>,
+    text_after: Vec<u8>,
+}
+
+impl Print {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        if let Some(literal) = op.attr("stringLiteral").and_then(Attr::as_bytes) {
+            // The runner takes it as a C string, and adds no newline.
+            let c_string = literal.split(|&byte| byte == 0).next().unwrap_or_default();
+            return Ok(Self {
+                source: None,
+                text_after: c_string.to_vec(),
+            });
         }
+        let punctuation = match op.required("punctuation")?.keyword() {
+            Some("newline") => b"\n",
+            Some("comma") => COMMA,
+            Some("open") => OPEN,
+            Some("close") => CLOSE,
+            _ => b"",
+        };
+        Ok(Self {
+            source: op.optional("source")?,
+            text_after: punctuation.to_vec(),
+        })
     }
-    text.extend(match cx.attr("punctuation")?.keyword() {
-        Some("newline") => b"\n",
-        Some("comma") => COMMA,
-        Some("open") => OPEN,
-        Some("close") => CLOSE,
-        _ => b"",
-    });
-    cx.print(&text);
-    Flow::done()
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let mut text = Vec::new();
+        if let Some(source) = self.source {
+            let style = style_of(cx.type_of(source).lane());
+            match cx.read(source)? {
+                Value::Tensor(vector) => {
+                    write_vector(cx, &*vector.spread_out()?, style, &mut text)?
+                }
+                scalar => style.write(cx, scalar.number()?, &mut text)?,
+            }
+        }
+        text.extend(&self.text_after);
+        cx.print(&text);
+        Flow::done()
+    }
 }
 
 fn style_of(ty: &Type) -> Scalar {
@@ -63,6 +85,7 @@ fn write_vector(
     } else {
         vector.shape()
     };
+    // This many dimensions begin at a lane, and as many end just before it.
     let brackets_at = |lane: usize| {
         let spans = shape.iter().rev().scan(1, |span, &extent| {
             *span *= extent;

@@ -1,9 +1,10 @@
 //! Contractions, outer products and matrix products.
 
-use mliri_ir::{AffineExpr, Attr, Type};
+use mliri_ir::{AffineExpr, Attr};
 use mliri_kit::lanewise::{lane_width, map_numbers, map_words};
 use mliri_kit::select::select;
 use mliri_kit::shape::Indices;
+use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Shape, Value};
@@ -13,15 +14,23 @@ use mliri_semantics::{Env, Number, int};
 use smallvec::smallvec;
 
 use super::combining::Kind;
-use super::masks::enclosing_mask;
+use super::masking::EnclosingMask;
 use super::rearrange::{broadcast, strides_of, with_strides};
-use super::terms::{Space, Terms};
+use super::terms::{Accumulator, Space, Steps, Terms, shaped_like};
 use super::{integer, result_shape};
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("vector.contract", contract);
-    ops.add("vector.outerproduct", outerproduct);
-    ops.add("vector.matrix_multiply", matrix_multiply);
+    ops.define("vector.contract", Contract::prepare, Contract::run);
+    ops.define(
+        "vector.outerproduct",
+        OuterProduct::prepare,
+        OuterProduct::run,
+    );
+    ops.define(
+        "vector.matrix_multiply",
+        MatrixMultiply::prepare,
+        MatrixMultiply::run,
+    );
 }
 
 /// Applies a rule to each lane, trying its `quick` form first.
@@ -44,7 +53,11 @@ fn combine(kind: Kind, lhs: &Value, rhs: &Value, env: &mut Env) -> Result<Value>
 }
 
 /// "Operands are promoted to have the same bitwidth as the result", integers by their sign.
-fn promote(operand: Value, from: &Type, to: &Type, env: &mut Env) -> Result<Value> {
+fn promote(cx: &mut OpContext<'_>, operand: Operand) -> Result<Value> {
+    let from = cx.type_of(operand);
+    let to = cx.result_type(0);
+    let operand = cx.read(operand)?;
+    let env = &mut cx.env;
     let source_width = lane_width(from)?;
     let width = lane_width(to)?;
     let none = int::Flags::NONE;
@@ -68,153 +81,204 @@ fn promote(operand: Value, from: &Type, to: &Type, env: &mut Env) -> Result<Valu
     }
 }
 
-/// For each operand of a contraction, the iterator of each of its dimensions.
-struct Iterators {
-    axes: Vec<Vec<usize>>,
-    count: usize,
+/// Combines the accumulator with a product of two lanes for each enabled point of a loop nest, in
+/// any order.
+struct Contract {
+    lhs: Indexed,
+    rhs: Indexed,
+    acc: Indexed,
+    loop_count: usize,
+    kind: Kind,
+    accumulator: Accumulator,
+    enclosing: EnclosingMask,
 }
 
-impl Iterators {
-    fn of_op<'p>(cx: &OpContext<'p>) -> Result<&'p Self> {
-        cx.cached(|_| {
-            let maps = cx
-                .attr("indexing_maps")?
-                .as_array()
-                .unwrap_or_default()
-                .iter()
-                .filter_map(Attr::as_affine_map);
-            let axis = |result: &AffineExpr| {
-                if let AffineExpr::Dim(axis) = result {
-                    *axis as usize
-                } else {
-                    0
-                }
-            };
-            let count = cx.attr("iterator_types")?.as_array().map_or(0, <[_]>::len);
-            Ok(Self {
-                axes: maps
-                    .map(|map| map.results.iter().map(axis).collect())
-                    .collect(),
-                count,
-            })
+/// An operand of a contraction, and the loop that indexes each of its dimensions.
+struct Indexed {
+    operand: Operand,
+    loops: Vec<usize>,
+}
+
+impl Indexed {
+    fn prepare(op: OpView<'_>, name: &str, map: &Attr) -> Result<Self> {
+        let loop_of = |result: &AffineExpr| match *result {
+            AffineExpr::Dim(position) => position as usize,
+            _ => 0,
+        };
+        let results = map.as_affine_map().into_iter().flat_map(|map| &map.results);
+        Ok(Self {
+            operand: op.named(name)?,
+            loops: results.map(loop_of).collect(),
         })
     }
 
-    /// The step of each iterator through an operand. Its extents go into `extents`.
-    fn steps(&self, operand: usize, shape: &[usize], extents: &mut [usize]) -> Indices {
-        let mut steps: Indices = smallvec![0; self.count];
-        for ((&axis, stride), &extent) in
-            self.axes[operand].iter().zip(strides_of(shape)).zip(shape)
-        {
-            steps[axis] = stride;
-            extents[axis] = extent;
+    /// The step of each loop through the operand. The loops that index it get their `extents`.
+    fn steps(&self, shape: &[usize], extents: &mut [usize]) -> Indices {
+        let mut steps: Indices = smallvec![0; extents.len()];
+        for ((&position, stride), &extent) in self.loops.iter().zip(strides_of(shape)).zip(shape) {
+            steps[position] = stride;
+            extents[position] = extent;
         }
         steps
     }
+}
 
-    /// Whether the default lowering makes this of matrix products, which add their accumulator
-    /// last.
-    fn is_matrix_product(&self) -> bool {
-        let is_free = |axis| !self.axes[0].contains(axis) || !self.axes[1].contains(axis);
-        let kept = &self.axes[2];
-        self.count == kept.len() + 1 && !kept.contains(&kept.len()) && kept.iter().any(is_free)
+impl Contract {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        let Some([lhs, rhs, acc]) = op.required("indexing_maps")?.as_array() else {
+            return Err(Stop::invalid("a contraction needs three indexing maps"));
+        };
+        let lhs = Indexed::prepare(op, "lhs", lhs)?;
+        let rhs = Indexed::prepare(op, "rhs", rhs)?;
+        let acc = Indexed::prepare(op, "acc", acc)?;
+        let iterator_types = op.required("iterator_types")?.as_array();
+        let loop_count = iterator_types.unwrap_or_default().len();
+
+        // The default lowering makes matrix products of these, which add their accumulator last.
+        let reduces_only_last_loop =
+            loop_count == acc.loops.len() + 1 && !acc.loops.contains(&(loop_count - 1));
+        let is_batch = |position| lhs.loops.contains(position) && rhs.loops.contains(position);
+        let is_matrix_product = reduces_only_last_loop && !acc.loops.iter().all(is_batch);
+        let accumulator = if is_matrix_product {
+            Accumulator::Last
+        } else {
+            Accumulator::First
+        };
+        Ok(Self {
+            lhs,
+            rhs,
+            acc,
+            loop_count,
+            accumulator,
+            kind: Kind::prepare(op)?,
+            enclosing: EnclosingMask::prepare(op)?,
+        })
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let mask = self.enclosing.mask(cx)?;
+        let lhs = promote(cx, self.lhs.operand)?;
+        let rhs = promote(cx, self.rhs.operand)?;
+        let acc = promote(cx, self.acc.operand)?;
+        let lhs = lhs.tensor()?;
+        let rhs = rhs.tensor()?;
+        let mut terms = Terms::of_lanes(self.kind, lhs, mask.as_ref())?.times(rhs)?;
+        terms.accumulator = self.accumulator;
+        let mut extents: Shape = smallvec![1; self.loop_count];
+        let steps = Steps {
+            lhs: &self.lhs.steps(lhs.shape(), &mut extents),
+            rhs: &self.rhs.steps(rhs.shape(), &mut extents),
+            mask: &match mask {
+                Some(_) => strides_of(&extents),
+                None => smallvec![0; self.loop_count],
+            },
+        };
+        let space = Space {
+            extents: &extents,
+            kept: &self.acc.loops,
+            steps,
+        };
+        let result = terms.reduce(&space, Some(acc.clone()), FastMath::REASSOC, &mut cx.env)?;
+        Flow::result(shaped_like(&acc, result))
     }
 }
 
-fn contract(cx: &mut OpContext<'_>) -> Step {
-    let kind = Kind::of_op(cx)?;
-    let iterators = Iterators::of_op(cx)?;
-    let mask = enclosing_mask(cx)?;
-    let mut promoted = |index| {
-        promote(
-            cx.operand(index)?,
-            cx.operand_type(index),
-            cx.result_type(0),
-            &mut cx.env,
-        )
-    };
-    let lhs = promoted(0)?;
-    let rhs = promoted(1)?;
-    let acc = promoted(2)?;
-    let lhs = lhs.tensor()?;
-    let rhs = rhs.tensor()?;
-    let kept = &iterators.axes[2];
-    let mut terms = Terms::of_lanes(kind, lhs, mask.as_ref())?.times(rhs)?;
-    terms.ends_with_acc = iterators.is_matrix_product();
-    let mut extents: Shape = smallvec![1; iterators.count];
-    let steps = [
-        iterators.steps(0, lhs.shape(), &mut extents),
-        iterators.steps(1, rhs.shape(), &mut extents),
-    ];
-    let mask_steps = if mask.is_some() {
-        strides_of(&extents)
-    } else {
-        smallvec![0; extents.len()]
-    };
-    let space = Space {
-        extents: &extents,
-        kept,
-        strides: [&steps[0], &steps[1], &mask_steps],
-    };
-    let result = terms.reduce(&space, Some(acc.clone()), FastMath::REASSOC, &mut cx.env)?;
-    Flow::result(if matches!(acc, Value::Tensor(_)) {
-        result.into()
-    } else {
-        result.get(0)
-    })
+/// The product of two matrices that are column-major, as for `llvm.matrix.multiply`.
+struct MatrixMultiply {
+    lhs: Operand,
+    rhs: Operand,
+    rows: i64,
+    inner: i64,
+    columns: i64,
+    kind: Kind,
+    shape: Shape,
 }
 
-/// The matrices are column-major, as for `llvm.matrix.multiply`.
-fn matrix_multiply(cx: &mut OpContext<'_>) -> Step {
-    let rows = integer(cx, "lhs_rows")?;
-    let inner = integer(cx, "lhs_columns")?;
-    let columns = integer(cx, "rhs_columns")?;
-    let lhs = cx.operand(0)?;
-    let rhs = cx.operand(1)?;
-    let extents = [columns, rows, inner].map(|extent| extent as usize);
-    let terms = Terms::of_lanes(Kind::of_op(cx)?, lhs.tensor()?, None)?.times(rhs.tensor()?)?;
-    let space = Space {
-        extents: &extents,
-        kept: &[0, 1],
-        strides: [&[0, 1, rows], &[inner, 0, 1], &[0; 3]],
-    };
-    let mut result = terms.reduce(&space, None, FastMath::REASSOC, &mut cx.env)?;
-    result.reshape(&result_shape(cx)?)?;
-    Flow::result(result)
-}
-
-/// A sum of floats is fused. A lane that is masked off keeps the accumulator, or has the product if
-/// there is none.
-fn outerproduct(cx: &mut OpContext<'_>) -> Step {
-    let kind = Kind::of_op(cx)?;
-    let shape = result_shape(cx)?;
-    let lhs: Value = with_strides(
-        cx.operand(0)?.tensor()?,
-        [1, 0][..shape.len()].into(),
-        &shape,
-    )?
-    .into();
-    let rhs: Value = broadcast(cx.operand(1)?, &shape)?.into();
-    if cx.op().operand_ids().len() < 3 {
-        return Flow::result(combine(kind.product(), &lhs, &rhs, &mut cx.env)?);
+impl MatrixMultiply {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        Ok(Self {
+            lhs: op.named("lhs")?,
+            rhs: op.named("rhs")?,
+            rows: integer(op, "lhs_rows")?,
+            inner: integer(op, "lhs_columns")?,
+            columns: integer(op, "rhs_columns")?,
+            kind: Kind::prepare(op)?,
+            shape: result_shape(op)?,
+        })
     }
-    let acc = cx.operand(2)?;
-    let result = match kind.float_sum() {
-        Some(format) => lanewise(
-            [&lhs, &rhs, &acc],
-            kind.width,
-            |[a, b, c]| float::fma_word(format, a, b, c),
-            |[a, b, c]| Ok(float::fma(format, FastMath::NONE, a, b, c, &mut cx.env)),
-        )?,
-        None => combine(
-            kind,
-            &combine(kind.product(), &lhs, &rhs, &mut cx.env)?,
-            &acc,
-            &mut cx.env,
-        )?,
-    };
-    match enclosing_mask(cx)? {
-        Some(mask) => Flow::result(select(&mask, &result, &acc)?),
-        None => Flow::result(result),
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let lhs = cx.read(self.lhs)?;
+        let rhs = cx.read(self.rhs)?;
+        let terms = Terms::of_lanes(self.kind, lhs.tensor()?, None)?.times(rhs.tensor()?)?;
+        let space = Space {
+            extents: &[self.columns, self.rows, self.inner].map(|extent| extent as usize),
+            kept: &[0, 1],
+            steps: Steps {
+                lhs: &[0, 1, self.rows],
+                rhs: &[self.inner, 0, 1],
+                mask: &[0; 3],
+            },
+        };
+        let mut result = terms.reduce(&space, None, FastMath::REASSOC, &mut cx.env)?;
+        result.reshape(&self.shape)?;
+        Flow::result(result)
+    }
+}
+
+/// Each lane of `lhs` times each of `rhs`, combined with the accumulator. A sum of floats is fused.
+/// A lane that is masked off keeps the accumulator, or has the product if there is none.
+struct OuterProduct {
+    lhs: Operand,
+    rhs: Operand,
+    acc: Option<Operand>,
+    kind: Kind,
+    shape: Shape,
+    enclosing: EnclosingMask,
+}
+
+impl OuterProduct {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        Ok(Self {
+            lhs: op.named("lhs")?,
+            rhs: op.named("rhs")?,
+            acc: op.optional("acc")?,
+            kind: Kind::prepare(op)?,
+            shape: result_shape(op)?,
+            enclosing: EnclosingMask::prepare(op)?,
+        })
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let Self {
+            kind, ref shape, ..
+        } = *self;
+        let along_rows = Indices::from(&[1, 0][..shape.len()]);
+        let lhs = Value::from(with_strides(
+            cx.read(self.lhs)?.tensor()?,
+            along_rows,
+            shape,
+        )?);
+        let rhs = Value::from(broadcast(cx.read(self.rhs)?, shape)?);
+        let Some(acc) = self.acc else {
+            return Flow::result(combine(kind.product(), &lhs, &rhs, &mut cx.env)?);
+        };
+        let acc = cx.read(acc)?;
+        let result = match kind.float_sum() {
+            Some(format) => lanewise(
+                [&lhs, &rhs, &acc],
+                kind.width,
+                |[a, b, c]| float::fma_word(format, a, b, c),
+                |[a, b, c]| Ok(float::fma(format, FastMath::NONE, a, b, c, &mut cx.env)),
+            )?,
+            None => {
+                let products = combine(kind.product(), &lhs, &rhs, &mut cx.env)?;
+                combine(kind, &products, &acc, &mut cx.env)?
+            }
+        };
+        match self.enclosing.mask(cx)? {
+            Some(mask) => Flow::result(select(&mask, &result, &acc)?),
+            None => Flow::result(result),
+        }
     }
 }

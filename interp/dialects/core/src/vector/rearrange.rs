@@ -2,31 +2,32 @@
 
 use mliri_kit::shape::{Indices, row_major_strides, sizes_of};
 use mliri_kit::slice::{Placement, copy_box, gather_box};
+use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
-use mliri_machine::value::{Fill, Tensor, Value};
+use mliri_machine::value::{Fill, Shape, Tensor, Value};
 use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Cause;
 use smallvec::smallvec;
 
-use super::{integer, integers, result_shape};
+use super::{SourceAndShape, integer, integers, result_shape};
 
 pub(super) fn register(ops: &mut Ops) {
     for name in ["vector.broadcast", "vector.splat"] {
-        ops.add(name, |cx| {
-            Flow::result(broadcast(cx.operand(0)?, &result_shape(cx)?)?)
+        ops.define(name, SourceAndShape::prepare, |plan, cx| {
+            Flow::result(broadcast(cx.read(plan.source)?, &plan.shape)?)
         });
     }
-    ops.add("vector.shape_cast", |cx| {
-        let mut vector = cx.take(0)?;
-        vector.tensor_mut()?.reshape(&result_shape(cx)?)?;
-        Flow::result(vector)
-    });
-    ops.add("vector.transpose", transpose);
-    ops.add("vector.flat_transpose", flat_transpose);
-    ops.add("vector.shuffle", shuffle);
-    ops.add("vector.interleave", interleave);
-    ops.add("vector.deinterleave", deinterleave);
+    ops.define("vector.shape_cast", SourceAndShape::prepare, shape_cast);
+    ops.define("vector.transpose", Transpose::prepare, Transpose::run);
+    ops.define(
+        "vector.flat_transpose",
+        FlatTranspose::prepare,
+        FlatTranspose::run,
+    );
+    ops.define("vector.shuffle", Shuffle::prepare, Shuffle::run);
+    ops.define("vector.interleave", Interleave::prepare, Interleave::run);
+    ops.define("vector.deinterleave", SourceAndShape::prepare, deinterleave);
 }
 
 /// The lanes that these steps through the source reach, one step for each dimension of `shape`.
@@ -38,6 +39,7 @@ pub(super) fn strides_of(shape: &[usize]) -> Indices {
     row_major_strides(&sizes_of(shape))
 }
 
+/// Repeats the source along the dimensions that it lacks, and along those where its extent is 1.
 pub(super) fn broadcast(source: Value, shape: &[usize]) -> Result<Tensor> {
     let Value::Tensor(source) = source else {
         return Ok(Tensor::splat(shape, source));
@@ -48,85 +50,151 @@ pub(super) fn broadcast(source: Value, shape: &[usize]) -> Result<Tensor> {
     with_strides(&source, strides, shape)
 }
 
-fn transpose(cx: &mut OpContext<'_>) -> Step {
-    let source = cx.operand(0)?;
-    let source_strides = strides_of(source.tensor()?.shape());
-    let strides = integers(cx, "permutation")?
-        .iter()
-        .map(|&axis| source_strides[axis as usize])
-        .collect();
-    Flow::result(with_strides(source.tensor()?, strides, &result_shape(cx)?)?)
+/// The same lanes in the same order, with another shape.
+fn shape_cast(plan: &SourceAndShape, cx: &mut OpContext<'_>) -> Step {
+    let mut vector = cx.consume(plan.source)?;
+    vector.tensor_mut()?.reshape(&plan.shape)?;
+    Flow::result(vector)
 }
 
-/// The matrix is column-major, as for `llvm.matrix.transpose`.
-fn flat_transpose(cx: &mut OpContext<'_>) -> Step {
-    let rows = integer(cx, "rows")?;
-    let columns = integer(cx, "columns")?;
-    let mut result = with_strides(
-        cx.operand(0)?.tensor()?,
-        smallvec![1, rows],
-        &[rows as usize, columns as usize],
-    )?;
-    result.reshape(&result_shape(cx)?)?;
-    Flow::result(result)
+/// Dimension `i` of the result is dimension `permutation[i]` of the source.
+struct Transpose {
+    source: Operand,
+    permutation: Indices,
+    shape: Shape,
 }
 
-fn shuffle(cx: &mut OpContext<'_>) -> Step {
-    let first = cx.operand(0)?;
-    let second = cx.operand(1)?;
-    let shape = result_shape(cx)?;
-    let first = first.tensor()?;
-    let second = second.tensor()?;
-    let mask = cx.attr("mask")?.as_dense_array().unwrap_or_default();
-    let row_len = shape[1..].iter().product::<usize>();
-    let poison = Fill::Poison(cx.env.poison(Cause::ShuffleMask));
-    let lane = |lane: usize| {
-        let Ok(row) = usize::try_from(mask[lane / row_len]) else {
-            return Value::filled(cx.result_type(0).lane(), poison, cx.layout());
+impl Transpose {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        Ok(Self {
+            source: op.named("source")?,
+            permutation: integers(op, "permutation")?,
+            shape: result_shape(op)?,
+        })
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let source = cx.read(self.source)?;
+        let source = source.tensor()?;
+        let source_strides = strides_of(source.shape());
+        let stride_of = |&axis: &i64| source_strides[axis as usize];
+        let strides = self.permutation.iter().map(stride_of).collect();
+        Flow::result(with_strides(source, strides, &self.shape)?)
+    }
+}
+
+/// Transposes a matrix that is column-major, as for `llvm.matrix.transpose`.
+struct FlatTranspose {
+    source: Operand,
+    rows: usize,
+    columns: usize,
+    shape: Shape,
+}
+
+impl FlatTranspose {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        Ok(Self {
+            source: op.named("source")?,
+            rows: integer(op, "rows")? as usize,
+            columns: integer(op, "columns")? as usize,
+            shape: result_shape(op)?,
+        })
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let source = cx.read(self.source)?;
+        let column_major = smallvec![1, self.rows as i64];
+        let mut result = with_strides(source.tensor()?, column_major, &[self.rows, self.columns])?;
+        result.reshape(&self.shape)?;
+        Flow::result(result)
+    }
+}
+
+/// The mask picks each row of the result from the rows of the first operand and then the second.
+/// A negative entry gives poison.
+pub(super) struct Shuffle {
+    pub first: Operand,
+    pub second: Operand,
+    pub mask: Indices,
+    shape: Shape,
+}
+
+impl Shuffle {
+    pub fn prepare(op: OpView<'_>) -> Result<Self> {
+        Ok(Self {
+            first: op.named("v1")?,
+            second: op.named("v2")?,
+            mask: integers(op, "mask")?,
+            shape: result_shape(op)?,
+        })
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let first = cx.read(self.first)?;
+        let second = cx.read(self.second)?;
+        let first = first.tensor()?;
+        let second = second.tensor()?;
+        let row_len: usize = self.shape[1..].iter().product();
+        let poison = Fill::Poison(cx.env.poison(Cause::ShuffleMask));
+        let pick = |lane: usize| {
+            let Ok(row) = usize::try_from(self.mask[lane / row_len]) else {
+                return Value::filled(cx.result_type(0).lane(), poison, cx.layout());
+            };
+            let picked = row.wrapping_mul(row_len).wrapping_add(lane % row_len);
+            Ok(match picked.checked_sub(first.len()) {
+                None => first.get(picked),
+                Some(in_second) => second.get(in_second),
+            })
         };
-        let source = row.wrapping_mul(row_len).wrapping_add(lane % row_len);
-        Ok(source
-            .checked_sub(first.len())
-            .map_or_else(|| first.get(source), |rest| second.get(rest)))
-    };
-    Flow::result(Tensor::from_fn(&shape, lane)?)
+        Flow::result(Tensor::from_fn(&self.shape, pick)?)
+    }
 }
 
-fn every_other(parity: usize) -> Placement {
+/// The even lanes for a parity of 0, and the odd ones for 1.
+fn every_other(parity: i64) -> Placement {
     Placement {
-        offset: parity as i64,
+        offset: parity,
         strides: smallvec![2],
     }
 }
 
-fn interleave(cx: &mut OpContext<'_>) -> Step {
-    let mut result = Tensor::splat(
-        &result_shape(cx)?,
-        Value::filled(cx.result_type(0).lane(), Fill::Zero, cx.layout())?,
-    );
-    let half = [result.len() as i64 / 2];
-    for parity in 0..2 {
-        copy_box(
-            &mut result,
-            &every_other(parity),
-            cx.operand(parity)?.tensor()?,
-            &Placement::row_major(&half),
-            &half,
-        )?;
-    }
-    Flow::result(result)
+/// The even lanes of the result are those of `lhs`, and the odd ones those of `rhs`.
+struct Interleave {
+    lhs: Operand,
+    rhs: Operand,
+    shape: Shape,
 }
 
-fn deinterleave(cx: &mut OpContext<'_>) -> Step {
-    let source = cx.operand(0)?;
-    let shape = result_shape(cx)?;
+impl Interleave {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        Ok(Self {
+            lhs: op.named("lhs")?,
+            rhs: op.named("rhs")?,
+            shape: result_shape(op)?,
+        })
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let zero = Value::filled(cx.result_type(0).lane(), Fill::Zero, cx.layout())?;
+        let mut result = Tensor::splat(&self.shape, zero);
+        let half = [result.len() as i64 / 2];
+        let from = Placement::row_major(&half);
+        for (parity, operand) in [(0, self.lhs), (1, self.rhs)] {
+            let source = cx.read(operand)?;
+            let to = every_other(parity);
+            copy_box(&mut result, &to, source.tensor()?, &from, &half)?;
+        }
+        Flow::result(result)
+    }
+}
+
+/// The even lanes of the source, and then the odd ones.
+fn deinterleave(plan: &SourceAndShape, cx: &mut OpContext<'_>) -> Step {
+    let source = cx.read(plan.source)?;
+    let len = plan.shape.iter().product::<usize>() as i64;
     let half = |parity| -> Result<Value> {
-        let mut half = gather_box(
-            source.tensor()?,
-            &every_other(parity),
-            &[shape.iter().product::<usize>() as i64],
-        )?;
-        half.reshape(&shape)?;
+        let mut half = gather_box(source.tensor()?, &every_other(parity), &[len])?;
+        half.reshape(&plan.shape)?;
         Ok(half.into())
     };
     Flow::results([half(0)?, half(1)?])

@@ -7,7 +7,7 @@ use mliri_kit::lanewise::map_words;
 use mliri_kit::shape::{Indices, sizes_of};
 use mliri_kit::slice::Placement;
 use mliri_machine::meter;
-use mliri_machine::stop::{Result, Stop};
+use mliri_machine::stop::{Result, Stop, require};
 use mliri_machine::value::{Lane, Shape, Tensor, Value, with_lane_type};
 use mliri_semantics::float::{self, FastMath, Format, FreeSum};
 use mliri_semantics::{Choice, Env, Number};
@@ -16,18 +16,61 @@ use smallvec::{SmallVec, smallvec};
 use super::combining::Kind;
 use super::rearrange::strides_of;
 
-const MOST_POINTS: usize = 1 << 24;
+const MAX_POINTS: usize = 1 << 24;
 
-/// A lane of the first operand, of the second and of the mask.
-type Lanes = [usize; 3];
+/// The lanes that make up the term at one point of a [`Space`].
+#[derive(Clone, Copy, Default)]
+struct Lanes {
+    lhs: usize,
+    rhs: usize,
+    mask: usize,
+}
+
+impl std::ops::Add for Lanes {
+    type Output = Self;
+
+    #[inline]
+    fn add(self, other: Self) -> Self {
+        Self {
+            lhs: self.lhs + other.lhs,
+            rhs: self.rhs + other.rhs,
+            mask: self.mask + other.mask,
+        }
+    }
+}
+
+/// The step of each loop through the lanes of each operand.
+pub(super) struct Steps<'a> {
+    pub lhs: &'a [i64],
+    pub rhs: &'a [i64],
+    pub mask: &'a [i64],
+}
+
+impl<'a> Steps<'a> {
+    pub fn all(steps: &'a [i64]) -> Self {
+        Self {
+            lhs: steps,
+            rhs: steps,
+            mask: steps,
+        }
+    }
+
+    /// What `count` steps of one loop add to the lanes.
+    fn along(&self, axis: usize, count: usize) -> Lanes {
+        Lanes {
+            lhs: self.lhs[axis] as usize * count,
+            rhs: self.rhs[axis] as usize * count,
+            mask: self.mask[axis] as usize * count,
+        }
+    }
+}
 
 /// A nest of loops, with a term at each point.
 pub(super) struct Space<'a> {
     pub extents: &'a [usize],
     /// The loops that are the dimensions of the result, in its order. The others are reduced.
     pub kept: &'a [usize],
-    /// The step of each loop, for each of [`Lanes`].
-    pub strides: [&'a [i64]; 3],
+    pub steps: Steps<'a>,
 }
 
 impl Space<'_> {
@@ -48,19 +91,30 @@ impl Space<'_> {
 
     /// What these loops add to the lanes, in row-major order.
     fn points(&self, axes: &[usize]) -> Vec<Lanes> {
-        axes.iter().fold(vec![[0; 3]], |points, &axis| {
-            let step = self.strides.map(|strides| strides[axis] as usize);
-            let along = |point: Lanes| {
-                (0..self.extents[axis]).map(move |at| sum(point, step.map(|step| step * at)))
+        let mut points = vec![Lanes::default()];
+        for &axis in axes {
+            let line_from = |start: Lanes| {
+                (0..self.extents[axis]).map(move |index| start + self.steps.along(axis, index))
             };
-            points.into_iter().flat_map(along).collect()
-        })
+            points = points.into_iter().flat_map(line_from).collect();
+        }
+        points
     }
 }
 
-#[inline]
-fn sum(one: Lanes, other: Lanes) -> Lanes {
-    [one[0] + other[0], one[1] + other[1], one[2] + other[2]]
+/// The result of a reduction, as a scalar if its accumulator is one.
+pub(super) fn shaped_like(acc: &Value, result: Tensor) -> Value {
+    match acc {
+        Value::Tensor(_) => result.into(),
+        _ => result.get(0),
+    }
+}
+
+/// Where the accumulator comes among the terms.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Accumulator {
+    First,
+    Last,
 }
 
 /// A term is a lane of `lhs`, times one of `rhs` if there is one.
@@ -69,8 +123,7 @@ pub(super) struct Terms<'a> {
     lhs: Cow<'a, Tensor>,
     rhs: Option<Cow<'a, Tensor>>,
     mask: Option<Cow<'a, Tensor>>,
-    /// The accumulator is the last term instead of the first.
-    pub ends_with_acc: bool,
+    pub accumulator: Accumulator,
 }
 
 impl<'a> Terms<'a> {
@@ -81,7 +134,7 @@ impl<'a> Terms<'a> {
             lhs: lhs.spread_out()?,
             rhs: None,
             mask,
-            ends_with_acc: false,
+            accumulator: Accumulator::First,
         })
     }
 
@@ -103,26 +156,26 @@ impl<'a> Terms<'a> {
     ) -> Result<Tensor> {
         let shape = space.shape();
         let reduced = space.reduced();
-        if space.count(space.kept).max(space.count(&reduced)) > MOST_POINTS {
+        if space.count(space.kept).max(space.count(&reduced)) > MAX_POINTS {
             return Err(Stop::limit(format!(
-                "a reduction has more results or terms than the limit of {MOST_POINTS}"
+                "a reduction has more results or terms than the limit of {MAX_POINTS}"
             )));
         }
-        let acc = acc.map(|acc| {
-            if let Value::Tensor(_) = acc {
-                acc
-            } else {
-                Tensor::splat(&shape, acc).into()
-            }
+        let acc = acc.map(|acc| match acc {
+            Value::Tensor(_) => acc,
+            scalar => Tensor::splat(&shape, scalar).into(),
         });
         let may_reorder = self.kind.combiner.rounds() && flags.contains(FastMath::REASSOC);
-        if FastMath::REASSOC.contains(flags)
-            && (!may_reorder || env.chooser.seed() == 0)
+        let has_other_flags = !FastMath::REASSOC.contains(flags);
+        let keeps_order = !may_reorder || env.chooser.seed() == 0;
+        if !has_other_flags
+            && keeps_order
             && let Some(result) = self
                 .dot(space, acc.as_ref())
                 .or_else(|| self.fold_packed(space, acc.as_ref()))
         {
             if may_reorder && self.may_round(space.count(&reduced), acc.as_ref()) {
+                // This records that another seed may give another result.
                 env.chooser.choose(Choice::Reassociation, 2);
             }
             return Ok(result);
@@ -136,13 +189,8 @@ impl<'a> Terms<'a> {
                 .as_ref()
                 .map(|acc| acc.tensor()?.get(index).number().cloned())
                 .transpose()?;
-            self.combine(
-                terms.iter().map(|&term| sum(results[index], term)),
-                acc,
-                flags,
-                env,
-            )
-            .map(Value::from)
+            let points = terms.iter().map(|&term| results[index] + term);
+            Ok(self.combine(points, acc, flags, env)?.into())
         })
     }
 
@@ -161,9 +209,9 @@ impl<'a> Terms<'a> {
             let bit = self
                 .mask
                 .as_ref()
-                .map_or(Value::bool(true), |mask| mask.get(lanes[2]));
+                .map_or(Value::bool(true), |mask| mask.get(lanes.mask));
             let lhs = match bit.number()?.to_bool() {
-                Some(true) => self.lhs.get(lanes[0]).number()?.clone(),
+                Some(true) => self.lhs.get(lanes.lhs).number()?.clone(),
                 Some(false) => continue,
                 None => Number::indeterminate(self.kind.width, &[bit.number()?]),
             };
@@ -171,7 +219,7 @@ impl<'a> Terms<'a> {
                 terms.push(lhs);
                 continue;
             };
-            let rhs = rhs.get(lanes[1]).number()?.clone();
+            let rhs = rhs.get(lanes.rhs).number()?.clone();
             terms.push(self.kind.product().apply(&lhs, &rhs, env)?);
             factors.push((lhs, rhs));
         }
@@ -184,10 +232,11 @@ impl<'a> Terms<'a> {
             factors.iter().for_each(|(a, b)| sum.add_product(a, b));
             return Ok(sum.perturbed(env));
         }
-        terms.insert_many(
-            if self.ends_with_acc { terms.len() } else { 0 },
-            acc.clone(),
-        );
+        let acc_position = match self.accumulator {
+            Accumulator::First => 0,
+            Accumulator::Last => terms.len(),
+        };
+        terms.insert_many(acc_position, acc.clone());
         let unfused = self.kind.reduce(&terms, flags, env)?;
         let Some(format) = self
             .kind
@@ -203,147 +252,145 @@ impl<'a> Terms<'a> {
         Ok(env.chooser.either(Choice::Fusion, unfused, fused))
     }
 
-    /// The plain choice for an unmasked sum of products of defined numbers.
+    /// The result for seed 0, if the terms are an unmasked sum of products of defined numbers.
     fn dot(&self, space: &Space<'_>, acc: Option<&Value>) -> Option<Tensor> {
         let Kind { width, format, .. } = self.kind;
-        let rhs = self
-            .rhs
-            .as_ref()
-            .filter(|_| self.mask.is_none() && self.kind.is_sum() && width <= 64)?;
+        let rhs = self.rhs.as_deref()?;
         let acc = acc?;
-        let (shape, mut steps): (_, Indices) = (space.shape(), smallvec![0; space.extents.len()]);
-        space
-            .kept
-            .iter()
-            .zip(strides_of(&shape))
-            .for_each(|(&axis, stride)| steps[axis] = stride);
-        let places = [space.strides[0], space.strides[1], &steps].map(|strides| Placement {
+        require(self.mask.is_none() && self.kind.is_sum() && width <= 64)?;
+        let shape = space.shape();
+        let mut result_steps: Indices = smallvec![0; space.extents.len()];
+        for (&axis, stride) in space.kept.iter().zip(strides_of(&shape)) {
+            result_steps[axis] = stride;
+        }
+        let place = |steps: &[i64]| Placement {
             offset: 0,
-            strides: strides.into(),
-        });
-        let sums_from = |initial: &Tensor| {
-            let operands = [
-                (&*self.lhs, &places[0]),
-                (&**rhs, &places[1]),
-                (initial, &places[2]),
-            ];
-            Dot {
-                extents: &sizes_of(space.extents),
-                operands,
-            }
-            .sums(width, format, false)
+            strides: steps.into(),
         };
-        let Some(format) = format.filter(|_| self.ends_with_acc) else {
+        let sums_from = |initial: &Tensor| {
+            let dot = Dot {
+                extents: &sizes_of(space.extents),
+                operands: [
+                    (&*self.lhs, &place(space.steps.lhs)),
+                    (rhs, &place(space.steps.rhs)),
+                    (initial, &place(&result_steps)),
+                ],
+            };
+            dot.sums(width, format, false)
+        };
+        let (Some(format), Accumulator::Last) = (format, self.accumulator) else {
             return sums_from(acc.tensor().ok()?);
         };
-        let sums = sums_from(&Tensor::splat(&shape, float::from_f64(format, -0.0).into()))?.into();
-        map_words([&sums, acc], width, |[sum, acc]| {
+        let negative_zeros = Tensor::splat(&shape, float::from_f64(format, -0.0).into());
+        let sums = sums_from(&negative_zeros)?.into();
+        let totals = map_words([&sums, acc], width, |[sum, acc]| {
             self.kind.apply_word(sum, acc)
-        })?
-        .tensor()
-        .ok()
-        .cloned()
+        })?;
+        totals.tensor().ok().cloned()
     }
 
-    /// The plain choice for any other terms that are defined numbers.
+    /// The result for seed 0, if all lanes are defined numbers.
     fn fold_packed(&self, space: &Space<'_>, acc: Option<&Value>) -> Option<Tensor> {
-        let acc = if let Some(acc) = acc {
-            Some(acc.tensor().ok()?.spread_out().ok()?)
-        } else {
-            None
+        let acc = match acc {
+            Some(acc) => Some(acc.tensor().ok()?.spread_out().ok()?),
+            None => None,
         };
         with_lane_type!(self.lhs.packed_width()?, L => self.fold_lanes::<L>(space, acc.as_deref()))
     }
 
     fn fold_lanes<L: Lane>(&self, space: &Space<'_>, acc: Option<&Tensor>) -> Option<Tensor> {
+        /// The outer `None` declines, for an operand that is there but not packed.
         fn packed<L: Lane>(tensor: Option<&Tensor>) -> Option<Option<&[L]>> {
-            tensor.map_or(Some(None), |tensor| tensor.packed().map(Some))
+            match tensor {
+                Some(tensor) => Some(Some(tensor.packed()?)),
+                None => Some(None),
+            }
         }
         let lhs = self.lhs.packed::<L>()?;
         let rhs = packed::<L>(self.rhs.as_deref())?;
         let acc = packed::<L>(acc)?;
         let mask = packed::<u8>(self.mask.as_deref())?;
-        let terms = space.points(&space.reduced());
         let product = self.kind.product();
+        let is_enabled = |at: &Lanes| mask.is_none_or(|mask| mask[at.mask] != 0);
+        let term_at = |at: Lanes| match rhs {
+            Some(rhs) => product.apply_word(lhs[at.lhs].into(), rhs[at.rhs].into()),
+            None => Some(lhs[at.lhs].into()),
+        };
+        let offsets = space.points(&space.reduced());
         let mut result = Tensor::zeros(&space.shape(), self.kind.width).ok()?;
-        for (index, (lane, first)) in result
-            .packed_mut::<L>()?
-            .iter_mut()
-            .zip(space.points(space.kept))
-            .enumerate()
-        {
-            meter::spend(terms.len()).ok()?;
-            let enabled = terms
-                .iter()
-                .map(|&term| sum(first, term))
-                .filter(|at| mask.is_none_or(|mask| mask[at[2]] != 0));
-            let of_lane = enabled.map(|at| match rhs {
-                Some(rhs) => product.apply_word(lhs[at[0]].into(), rhs[at[1]].into()),
-                None => Some(lhs[at[0]].into()),
-            });
+        let lanes = result.packed_mut::<L>()?;
+        for (index, first) in space.points(space.kept).into_iter().enumerate() {
+            meter::spend(offsets.len()).ok()?;
+            let points = offsets.iter().map(|&offset| first + offset);
+            let terms = points.filter(is_enabled).map(term_at);
             let acc = acc.map(|acc| Some(acc[index].into()));
-            let (before, after) = if self.ends_with_acc {
-                (None, acc)
-            } else {
-                (acc, None)
+            let (before, after) = match self.accumulator {
+                Accumulator::First => (acc, None),
+                Accumulator::Last => (None, acc),
             };
-            let total = before
-                .into_iter()
-                .chain(of_lane)
-                .chain(after)
-                .reduce(|a, b| self.kind.apply_word(a?, b?));
-            *lane = L::truncate(total??);
+            let all_terms = before.into_iter().chain(terms).chain(after);
+            let total = all_terms.reduce(|total, term| self.kind.apply_word(total?, term?));
+            lanes[index] = L::truncate(total.flatten()?);
         }
         Some(result)
     }
 
     /// Whether the order of `count` terms, or a fusion, might change a result. It errs toward yes.
     fn may_round(&self, count: usize, acc: Option<&Value>) -> bool {
-        if (count + usize::from(acc.is_some())) <= 2 && self.rhs.is_none() {
-            return false;
-        }
-        let is_exact = || {
-            let format = self
-                .kind
-                .float_sum()
-                .filter(|format| format.width() >= 16)?;
-            let [lhs, rhs, acc] = [
-                Some(&*self.lhs),
-                self.rhs.as_deref(),
-                acc.and_then(|acc| acc.tensor().ok()),
-            ]
-            .map(|lanes| lanes.map_or(Some((1.0, 1.0)), |lanes| size_and_unit(format, lanes)));
-            let lhs = lhs?;
-            let rhs = rhs?;
-            let acc = acc?;
-            let unit = f64::min(lhs.1 * rhs.1, acc.1);
-            Some(
-                count as f64 * lhs.0 * rhs.0 + acc.0
-                    < unit * (1u64 << format.precision().min(53)) as f64,
-            )
+        let has_one_order = count + usize::from(acc.is_some()) <= 2 && self.rhs.is_none();
+        !has_one_order && self.is_exact_sum(count, acc) != Some(true)
+    }
+
+    /// Whether every partial sum is a whole number of units that the format holds exactly. `None` if
+    /// that cannot be told.
+    fn is_exact_sum(&self, count: usize, acc: Option<&Value>) -> Option<bool> {
+        let format = self.kind.float_sum()?;
+        require(format.width() >= 16)?;
+        let grid_of = |lanes: Option<&Tensor>| match lanes {
+            Some(lanes) => Grid::of(format, lanes),
+            None => Some(Grid::ONE),
         };
-        is_exact() != Some(true)
+        let lhs = grid_of(Some(&self.lhs))?;
+        let rhs = grid_of(self.rhs.as_deref())?;
+        let acc = grid_of(acc.and_then(|acc| acc.tensor().ok()))?;
+        let unit = f64::min(lhs.unit * rhs.unit, acc.unit);
+        let greatest_sum = count as f64 * lhs.greatest * rhs.greatest + acc.greatest;
+        Some(greatest_sum < unit * (1u64 << format.precision().min(53)) as f64)
     }
 }
 
-/// The greatest magnitude of the lanes, and a power of two from 1 down to 1/128 of which all are
-/// whole multiples.
-fn size_and_unit(format: Format, lanes: &Tensor) -> Option<(f64, f64)> {
-    const FINEST: u32 = 7;
-    let lanes = lanes.spread_out().ok()?;
-    let mut size = 0.0f64;
-    let mut bits = 1i64 << FINEST;
-    with_lane_type!(lanes.packed_width()?, L => for &lane in lanes.packed::<L>()? {
-        let value = float::to_f64_word(format, Into::<u64>::into(lane))?;
-        let scaled = value * f64::from(1 << FINEST);
-        if scaled as i64 as f64 != scaled {
-            return None;
+/// The evenly spaced numbers on which all lanes of a vector lie.
+struct Grid {
+    /// The greatest magnitude of a lane.
+    greatest: f64,
+    /// A power of two from 1 down to 1/128, of which each lane is a whole multiple.
+    unit: f64,
+}
+
+impl Grid {
+    const ONE: Self = Self {
+        greatest: 1.0,
+        unit: 1.0,
+    };
+    /// The finest unit is 1 divided by this.
+    const FINEST: i64 = 128;
+
+    fn of(format: Format, lanes: &Tensor) -> Option<Self> {
+        let lanes = lanes.spread_out().ok()?;
+        with_lane_type!(lanes.packed_width()?, L => Self::of_packed(format, lanes.packed::<L>()?))
+    }
+
+    fn of_packed<L: Lane>(format: Format, lanes: &[L]) -> Option<Self> {
+        let mut greatest = 0.0f64;
+        let mut bits_used = Self::FINEST;
+        for &lane in lanes {
+            let value = float::to_f64_word(format, lane.into())?;
+            let scaled = value * Self::FINEST as f64;
+            require(scaled as i64 as f64 == scaled)?;
+            greatest = greatest.max(value.abs());
+            bits_used |= scaled as i64;
         }
-        size = size.max(value.abs());
-        bits |= scaled as i64;
-    });
-    Some((
-        size,
-        f64::from(1 << bits.trailing_zeros()) / f64::from(1 << FINEST),
-    ))
+        let unit = f64::from(1 << bits_used.trailing_zeros()) / Self::FINEST as f64;
+        Some(Self { greatest, unit })
+    }
 }

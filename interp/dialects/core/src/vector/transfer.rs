@@ -1,172 +1,226 @@
 //! `vector.transfer_read` and `vector.transfer_write`.
 
-use mliri_ir::{AffineExpr, Attr, Type, TypeKind};
+use mliri_ir::{AffineExpr, Type, TypeKind};
 use mliri_kit::select::select;
 use mliri_kit::shape::{Indices, element_type, index_operands, sizes_of};
 use mliri_kit::slice::{Placement, gather_box};
+use mliri_machine::plan::{OpView, Operand, Operands};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
-use mliri_machine::value::{Tensor, Value, static_shape};
+use mliri_machine::value::{Shape, Tensor, Value, static_shape};
 use mliri_machine::{Flow, OpContext, Step};
-use smallvec::{SmallVec, smallvec};
+use smallvec::smallvec;
 
 use super::base::Base;
-use super::masks::{Enabled, enclosing_mask, enclosing_passthru};
+use super::masking::Masks;
 use super::rearrange::{strides_of, with_strides};
 use super::result_shape;
 use super::window::{Span, Window};
 
-/// The operand group of the mask, in both ops.
-pub(super) const MASK: usize = 3;
-
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("vector.transfer_read", read);
-    ops.add("vector.transfer_write", write)
+    ops.define("vector.transfer_read", Read::prepare, Read::run);
+    ops.define("vector.transfer_write", Write::prepare, Write::run)
         .stores_first_operand();
 }
 
 /// A dimension of the vector that is not broadcast.
-struct Moving {
-    base_axis: usize,
-    vector_axis: usize,
-    in_bounds: bool,
+struct MovingAxis {
+    in_base: usize,
+    in_vector: usize,
+    /// The op promises that no lane along it lies past the end of the base.
+    is_in_bounds: bool,
 }
 
-/// What the permutation map and the types say.
-struct Plan {
-    /// In the order of the base, as the mask is.
-    moving: SmallVec<[Moving; 4]>,
-    /// The dimensions of the vector that the map gives. The rest are those of an element that is a
+/// The elements that a transfer accesses: a box of the base that starts at the indices, whose
+/// dimensions the permutation map gives.
+pub(super) struct Transfer {
+    pub base: Operand,
+    pub indices: Operands,
+    pub masks: Masks,
+    /// These are in the order of the base, as the dimensions of the mask are.
+    axes: Vec<MovingAxis>,
+    /// How many dimensions of the vector the map gives. The rest are those of an element that is a
     /// vector itself.
     rank: usize,
     has_vector_elements: bool,
 }
 
-impl Plan {
-    fn of_op<'p>(cx: &OpContext<'p>, base: usize, vector: &Type) -> Result<&'p Self> {
-        cx.cached(|op| {
-            let base = op.operand(base).ty();
-            let map = cx.attr("permutation_map")?.as_affine_map();
-            let element = element_type(base)?;
-            let results = map.map_or(&[][..], |map| &map.results);
-            let inner = static_shape(element, cx.layout()).unwrap_or_default();
-            if element.lane() != vector.lane()
-                || static_shape(vector, cx.layout())
-                    .is_none_or(|vector_shape| !vector_shape.ends_with(&inner))
-            {
-                return Err(Stop::unsupported(format!(
-                    "a transfer that reinterprets the bits of {base} as {vector}"
-                )));
+impl Transfer {
+    fn prepare(op: OpView<'_>, vector: &Type) -> Result<Self> {
+        let base = op.named("base")?;
+        let base_type = op.type_of(base);
+        let element = element_type(base_type)?;
+        let element_shape = static_shape(element, op.layout()).unwrap_or_default();
+        let vector_shape = static_shape(vector, op.layout()).unwrap_or_default();
+        if element.lane() != vector.lane() || !vector_shape.ends_with(&element_shape) {
+            let message =
+                format!("a transfer that reinterprets the bits of {base_type} as {vector}");
+            return Err(Stop::unsupported(message));
+        }
+        let map = op.required("permutation_map")?.as_affine_map();
+        let results = map.map(|map| &map.results[..]).unwrap_or_default();
+        let promises = op.required("in_bounds")?.as_array().unwrap_or_default();
+        let mut axes = Vec::new();
+        for (in_vector, (result, promise)) in results.iter().zip(promises).enumerate() {
+            if let AffineExpr::Dim(in_base) = *result {
+                axes.push(MovingAxis {
+                    in_base: in_base as usize,
+                    in_vector,
+                    is_in_bounds: promise.as_bool() == Some(true),
+                });
             }
-            let promises = cx
-                .attr("in_bounds")?
-                .as_array()
-                .unwrap_or_default()
-                .iter()
-                .map(Attr::as_bool);
-            let moving = results.iter().zip(promises).enumerate().filter_map(
-                |(vector_axis, (result, promise))| {
-                    let &AffineExpr::Dim(axis) = result else {
-                        return None;
-                    };
-                    Some(Moving {
-                        base_axis: axis as usize,
-                        vector_axis,
-                        in_bounds: promise == Some(true),
-                    })
-                },
-            );
-            let mut moving: SmallVec<[_; 4]> = moving.collect();
-            moving.sort_by_key(|dimension| dimension.base_axis);
-            Ok(Self {
-                moving,
-                rank: results.len(),
-                has_vector_elements: matches!(element.kind(), TypeKind::Vector { .. }),
-            })
+        }
+        axes.sort_by_key(|axis| axis.in_base);
+        Ok(Self {
+            base,
+            indices: op.variadic("indices")?,
+            masks: Masks::prepare(op, op.optional("mask")?)?,
+            axes,
+            rank: results.len(),
+            has_vector_elements: matches!(element.kind(), TypeKind::Vector { .. }),
         })
     }
 
+    /// Whether the lanes are adjacent elements along the last dimension of the base.
+    pub fn is_one_row(&self) -> bool {
+        let [axis] = &self.axes[..] else {
+            return false;
+        };
+        self.rank == 1 && axis.in_base + 1 == self.indices.len() && !self.has_vector_elements
+    }
+
+    /// Whether the lanes of the window are in the order of the vector's.
     fn keeps_order(&self) -> bool {
-        self.moving
-            .iter()
-            .map(|dimension| dimension.vector_axis)
-            .eq(0..self.rank)
+        self.axes.iter().map(|axis| axis.in_vector).eq(0..self.rank)
     }
 
     /// Only lanes past the end of a dimension are left out, and only where `in_bounds` makes no
     /// promise.
     fn window(&self, start: Indices, sizes: &[i64], shape: &[usize]) -> Window {
-        let span = |dimension: &Moving| {
-            let axis = dimension.base_axis;
-            let len = shape[dimension.vector_axis];
+        let span = |moving: &MovingAxis| {
+            let axis = moving.in_base;
+            let len = shape[moving.in_vector];
             let room = sizes[axis].saturating_sub(start[axis]).max(0) as usize;
+            let accessed = if moving.is_in_bounds {
+                len
+            } else {
+                len.min(room)
+            };
             Span {
                 axis,
                 len,
-                accessed: if dimension.in_bounds {
-                    len
-                } else {
-                    len.min(room)
-                },
+                accessed,
             }
         };
         Window {
-            spans: self.moving.iter().map(span).collect(),
+            spans: self.axes.iter().map(span).collect(),
             start,
             is_compressed: false,
         }
     }
 
-    /// From the lanes of the window to those of the vector.
-    fn arrange(&self, lanes: &Tensor, window: &Window, shape: &[usize]) -> Result<Tensor> {
+    /// Permutes and broadcasts the lanes of the window into those of a vector of this shape.
+    fn to_vector_order(&self, lanes: &Tensor, window: &Window, shape: &[usize]) -> Result<Tensor> {
         let mut strides: Indices = smallvec![0; self.rank];
-        for (dimension, stride) in self.moving.iter().zip(strides_of(&window.shape())) {
-            strides[dimension.vector_axis] = stride;
+        for (axis, stride) in self.axes.iter().zip(strides_of(&window.shape())) {
+            strides[axis.in_vector] = stride;
         }
         with_strides(lanes, strides, &shape[..self.rank])
     }
-}
 
-fn enabled(cx: &OpContext<'_>) -> Result<Enabled> {
-    Enabled::of_op(cx, cx.op().operand_group(MASK).next())
-}
-
-fn read(cx: &mut OpContext<'_>) -> Step {
-    let plan = Plan::of_op(cx, 0, cx.result_type(0))?;
-    let shape = result_shape(cx)?;
-    let indices = cx.op().operand_group(1);
-    let padding = cx.operand(indices.end)?;
-    let enabled = enabled(cx)?;
-    let base = Base::of_operand(cx, 0)?;
-    let window = plan.window(
-        index_operands(cx, indices, "the index")?,
-        base.sizes(),
-        &shape,
-    );
-    let mut vector = Tensor::splat(&window.shape(), padding);
-    window.for_each_run(&enabled, |run| {
-        base.check_bounds(run)
-            .and_then(|()| base.read(cx, run, &mut vector))
-    })?;
-    if !plan.keeps_order() {
-        vector = plan.arrange(&vector, &window, &shape)?;
+    /// Permutes the lanes of the vector into those of the window.
+    fn to_window_order(&self, vector: &Tensor, window: &Window) -> Result<Tensor> {
+        let vector_strides = strides_of(vector.shape());
+        let strides = self.axes.iter().map(|axis| vector_strides[axis.in_vector]);
+        with_strides(vector, strides.collect(), &window.shape())
     }
-    if plan.has_vector_elements {
-        let len: usize = shape[plan.rank..].iter().product();
-        vector = Tensor::from_fn(&shape, |lane| {
-            Ok(vector.get(lane / len).tensor()?.get(lane % len))
+}
+
+/// Reads a vector. A lane that is masked off, or lies past the end of the base, is the padding.
+pub(super) struct Read {
+    pub transfer: Transfer,
+    padding: Operand,
+    shape: Shape,
+}
+
+impl Read {
+    pub fn prepare(op: OpView<'_>) -> Result<Self> {
+        Ok(Self {
+            transfer: Transfer::prepare(op, op.result_type()?)?,
+            padding: op.named("padding")?,
+            shape: result_shape(op)?,
+        })
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let Self {
+            transfer, shape, ..
+        } = self;
+        let padding = cx.read(self.padding)?;
+        let enabled = transfer.masks.enabled(cx)?;
+        let base = Base::of_operand(cx, transfer.base)?;
+        let start = index_operands(cx, transfer.indices, "the index")?;
+        let window = transfer.window(start, base.sizes(), shape);
+        let mut vector = Tensor::splat(&window.shape(), padding);
+        window.for_each_strip(&enabled, |strip| {
+            base.check_bounds(strip)?;
+            base.read(cx, strip, &mut vector)
         })?;
+        if !transfer.keeps_order() {
+            vector = transfer.to_vector_order(&vector, &window, shape)?;
+        }
+        if transfer.has_vector_elements {
+            vector = flatten(&vector, shape, transfer.rank)?;
+        }
+
+        let enclosing = &transfer.masks.enclosing;
+        let (Some(passthru), Some(mask)) = (enclosing.passthru(cx)?, enclosing.mask(cx)?) else {
+            return Flow::result(vector);
+        };
+        if transfer.has_vector_elements {
+            return Err(Stop::unsupported(
+                "a passthru for elements that are vectors",
+            ));
+        }
+        let mask = transfer.to_vector_order(mask.tensor()?, &window, shape)?;
+        Flow::result(select(&mask.into(), &vector.into(), &passthru)?)
     }
-    match (enclosing_passthru(cx)?, enclosing_mask(cx)?) {
-        (Some(passthru), Some(mask)) if !plan.has_vector_elements => Flow::result(select(
-            &plan.arrange(mask.tensor()?, &window, &shape)?.into(),
-            &vector.into(),
-            &passthru,
-        )?),
-        (Some(_), _) => Err(Stop::unsupported(
-            "a passthru for elements that are vectors",
-        )),
-        (None, _) => Flow::result(vector),
+}
+
+/// Writes a vector, but for the lanes that are masked off or lie past the end of the base.
+pub(super) struct Write {
+    pub transfer: Transfer,
+    pub value: Operand,
+}
+
+impl Write {
+    pub fn prepare(op: OpView<'_>) -> Result<Self> {
+        let value = op.named("value")?;
+        Ok(Self {
+            transfer: Transfer::prepare(op, op.type_of(value))?,
+            value,
+        })
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let transfer = &self.transfer;
+        let mut vector = cx.read(self.value)?;
+        let start = index_operands(cx, transfer.indices, "the index")?;
+        let enabled = transfer.masks.enabled(cx)?;
+        let mut base = Base::of_operand(cx, transfer.base)?;
+        if transfer.has_vector_elements {
+            vector = nest(vector.tensor()?, transfer.rank)?.into();
+        }
+        let window = transfer.window(start, base.sizes(), vector.tensor()?.shape());
+        if !transfer.keeps_order() {
+            vector = transfer.to_window_order(vector.tensor()?, &window)?.into();
+        }
+        let vector = vector.tensor()?.spread_out()?;
+        window.for_each_strip(&enabled, |strip| {
+            base.check_bounds(strip)?;
+            base.write(cx, strip, &vector)
+        })?;
+        base.written()
     }
 }
 
@@ -174,7 +228,7 @@ fn read(cx: &mut OpContext<'_>) -> Step {
 fn nest(vector: &Tensor, rank: usize) -> Result<Tensor> {
     let (outer, inner) = vector.shape().split_at(rank);
     let sizes = sizes_of(inner);
-    let len = inner.iter().product::<usize>();
+    let len: usize = inner.iter().product();
     Tensor::from_fn(outer, |index| {
         let from = Placement {
             offset: (index * len) as i64,
@@ -184,29 +238,10 @@ fn nest(vector: &Tensor, rank: usize) -> Result<Tensor> {
     })
 }
 
-fn write(cx: &mut OpContext<'_>) -> Step {
-    let plan = Plan::of_op(cx, 1, cx.operand_type(0))?;
-    let mut vector = cx.operand(0)?;
-    let start = index_operands(cx, cx.op().operand_group(2), "the index")?;
-    let enabled = enabled(cx)?;
-    let mut base = Base::of_operand(cx, 1)?;
-    if plan.has_vector_elements {
-        vector = nest(vector.tensor()?, plan.rank)?.into();
-    }
-    let window = plan.window(start, base.sizes(), vector.tensor()?.shape());
-    if !plan.keeps_order() {
-        let source_strides = strides_of(vector.tensor()?.shape());
-        let strides = plan
-            .moving
-            .iter()
-            .map(|moving| source_strides[moving.vector_axis])
-            .collect();
-        vector = with_strides(vector.tensor()?, strides, &window.shape())?.into();
-    }
-    let vector = vector.tensor()?.spread_out()?;
-    window.for_each_run(&enabled, |run| {
-        base.check_bounds(run)
-            .and_then(|()| base.write(cx, run, &vector))
-    })?;
-    base.written()
+/// The reverse of [`nest`], which gives a vector of this shape.
+fn flatten(nested: &Tensor, shape: &[usize], rank: usize) -> Result<Tensor> {
+    let len: usize = shape[rank..].iter().product();
+    Tensor::from_fn(shape, |lane| {
+        Ok(nested.get(lane / len).tensor()?.get(lane % len))
+    })
 }

@@ -1,4 +1,4 @@
-//! The box of elements that a vector covers in its base, and the runs in which they are accessed.
+//! The box of elements that a vector covers in its base, and the strips in which they are accessed.
 
 use mliri_kit::shape::{Indices, for_each_index};
 use mliri_machine::stop::Result;
@@ -6,7 +6,7 @@ use mliri_machine::value::Shape;
 use smallvec::SmallVec;
 
 use super::base::Strip;
-use super::masks::Enabled;
+use super::masking::Enabled;
 
 /// A dimension of the base along which the lanes move.
 #[derive(Clone, Copy)]
@@ -17,7 +17,7 @@ pub(super) struct Span {
     pub accessed: usize,
 }
 
-/// Its lanes are in the row-major order of its spans.
+/// A box of the base. Its lanes are in the row-major order of its spans.
 pub(super) struct Window {
     pub start: Indices,
     pub spans: SmallVec<[Span; 4]>,
@@ -30,7 +30,8 @@ impl Window {
         self.spans.iter().map(|span| span.len).collect()
     }
 
-    pub fn for_each_run(
+    /// Visits each run of enabled lanes along the innermost span.
+    pub fn for_each_strip(
         &self,
         enabled: &Enabled,
         mut visit: impl FnMut(&Strip<'_>) -> Result<()>,
@@ -47,28 +48,26 @@ impl Window {
                 Ok(())
             };
         };
-        let (mut start, rows): (_, Indices) = (
-            self.start.clone(),
-            outer.iter().map(|span| span.accessed as i64).collect(),
-        );
+        let mut start = self.start.clone();
+        let rows: Indices = outer.iter().map(|span| span.accessed as i64).collect();
         for_each_index(&rows, |offsets| {
-            let mut first = 0;
+            let mut row_start = 0;
             for (span, &offset) in outer.iter().zip(offsets) {
                 start[span.axis] = self.start[span.axis].saturating_add(offset);
-                first = first * span.len + offset as usize;
+                row_start = row_start * span.len + offset as usize;
             }
-            first *= row.len;
-            let mut next = first;
-            let mut taken = 0;
-            while let Some(lanes) = enabled.next_run(next, first + row.accessed) {
+            row_start *= row.len;
+            let mut next = row_start;
+            let mut enabled_count = 0;
+            while let Some(lanes) = enabled.next_run(next, row_start + row.accessed) {
                 let offset = if self.is_compressed {
-                    taken
+                    enabled_count
                 } else {
-                    lanes.start - first
+                    lanes.start - row_start
                 };
                 start[row.axis] = self.start[row.axis].saturating_add(offset as i64);
                 next = lanes.end;
-                taken += lanes.len();
+                enabled_count += lanes.len();
                 visit(&Strip {
                     start: &start,
                     axis: Some(row.axis),
