@@ -72,15 +72,38 @@ pub fn assert_returns(text: &str, expected: &str) {
 /// The run must stop on the line that holds the comment `// here`.
 #[track_caller]
 pub fn assert_stops(text: &str, reason: Reason) {
+    stop_message(text, reason);
+}
+
+#[track_caller]
+fn stop_message(text: &str, reason: Reason) -> String {
     let marked = text
         .lines()
         .position(|line| line.contains("// here"))
         .expect("no line is marked") as u32
         + 1;
     match run(text).ending {
-        Err((actual, line, message)) => assert_eq!((actual, line), (reason, marked), "{message}"),
+        Err((actual, line, message)) => {
+            assert_eq!((actual, line), (reason, marked), "{message}");
+            message
+        }
         Ok(results) => panic!("the run returned {results}"),
     }
+}
+
+/// The marked line must break a precondition. Many rules are of that kind, so the message must also
+/// have these words.
+#[track_caller]
+pub fn assert_breaks_rule(text: &str, words: &str) {
+    let message = stop_message(text, Reason::Undefined(Ub::Precondition));
+    assert!(message.contains(words), "`{message}` lacks `{words}`");
+}
+
+/// As [`assert_twins`], where `bad` breaks the precondition whose message has these words.
+#[track_caller]
+pub fn assert_rule_twins(text: &str, (bad, words): (&str, &str), (good, expected): (&str, &str)) {
+    assert_breaks_rule(&text.replace('$', bad), words);
+    assert_returns(&text.replace('$', good), expected);
 }
 
 /// With `bad` for each `$` the program is undefined on the marked line, and with `good` it returns

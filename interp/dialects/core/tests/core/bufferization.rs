@@ -3,7 +3,7 @@
 use mliri_interp::Ub;
 
 use crate::memref::with_buffer;
-use crate::support::{assert_returns, assert_twins};
+use crate::support::{assert_returns, assert_rule_twins, assert_twins};
 
 #[test]
 fn a_tensor_is_a_snapshot_of_a_live_buffer() {
@@ -46,7 +46,11 @@ fn a_size_hint_fits_the_tensor() {
     let body = "%s = tensor.splat %seven : tensor<2xi32>
         %t = bufferization.alloc_tensor() copy(%s) size_hint=$ : tensor<2xi32> // here
         %r = tensor.extract %t[%1] : tensor<2xi32>";
-    assert_twins(&with_buffer(body), ("%3", Ub::Precondition), ("%2", "7"));
+    assert_rule_twins(
+        &with_buffer(body),
+        ("%3", "the size hint 3 is not between 1 and 2"),
+        ("%2", "7"),
+    );
 }
 
 #[test]
@@ -54,17 +58,17 @@ fn a_tensor_materializes_in_a_destination_of_its_shape() {
     let into_buffer = "%t = tensor.splat %seven[$] : tensor<?x?xi32>
         bufferization.materialize_in_destination %t in writable %d : (tensor<?x?xi32>, memref<?x?xi32>) -> () // here
         %r = memref.load %m[%1, %1] : memref<2x3xi32>";
-    assert_twins(
+    assert_rule_twins(
         &with_buffer(into_buffer),
-        ("%3, %2", Ub::Precondition),
+        ("%3, %2", "the source has the shape 3x2, but"),
         ("%2, %3", "7"),
     );
     let into_tensor = "%t = tensor.splat %seven[$] : tensor<?xi32> %e = tensor.empty() : tensor<2xi32>
         %u = bufferization.materialize_in_destination %t in %e : (tensor<?xi32>, tensor<2xi32>) -> tensor<2xi32> // here
         %r = tensor.extract %u[%1] : tensor<2xi32>";
-    assert_twins(
+    assert_rule_twins(
         &with_buffer(into_tensor),
-        ("%3", Ub::Precondition),
+        ("%3", "the source has the shape 3, but"),
         ("%2", "7"),
     );
 }

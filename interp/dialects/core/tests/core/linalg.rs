@@ -3,7 +3,9 @@
 
 use mliri_interp::{BuiltIn, Options, Reason, Target, Ub};
 
-use crate::support::{assert_returns, assert_stops, assert_twins, run, run_with};
+use crate::support::{
+    assert_breaks_rule, assert_returns, assert_rule_twins, assert_twins, run, run_with,
+};
 
 /// A `@main` whose body ends by defining `%r`.
 fn main(ty: &str, body: &str) -> String {
@@ -198,9 +200,17 @@ fn shapes_agree_at_run_time() {
         );
         main("tensor<2xi32>", &format!("{operands}\n{line} // here"))
     };
-    assert_twins(&with("add"), ("3", Ub::Precondition), ("2", "[2, 3]"));
+    assert_rule_twins(
+        &with("add"),
+        ("3", "the operands' shapes disagree"),
+        ("2", "[2, 3]"),
+    );
     assert_twins(&with("conv_1d"), ("2", Ub::OutOfBounds), ("3", "[4, 5]"));
-    assert_twins(&with("add"), ("0", Ub::Precondition), ("2", "[2, 3]"));
+    assert_rule_twins(
+        &with("add"),
+        ("0", "the operands' shapes disagree"),
+        ("2", "[2, 3]"),
+    );
 }
 
 #[test]
@@ -291,19 +301,15 @@ fn tiles_fit_their_dimension() {
         %r = linalg.unpack %packed outer_dims_perm = [1, 0] inner_dims_pos = [1] inner_tiles = [%tile] into %padded
           : tensor<2x2x?xi8> -> tensor<2x4xi8>";
     let text = main("tensor<2x4xi8>", body);
-    for bad in ["0", "1", "3"] {
-        assert_twins(
-            &text,
-            (bad, Ub::Precondition),
-            ("2", "[1, 2, 3, 9, 4, 5, 6, 9]"),
-        );
+    for bad in [
+        ("0", "is not the shape 2x3 in tiles 0"),
+        ("1", "is not the shape 2x3 in tiles 1"),
+        ("3", "with a tile that is all padding"),
+    ] {
+        assert_rule_twins(&text, bad, ("2", "[1, 2, 3, 9, 4, 5, 6, 9]"));
     }
-    assert_stops(
-        &text
-            .replace('$', "2")
-            .replace("padding_value(%nine : i8)", ""),
-        Reason::Undefined(Ub::Precondition),
-    );
+    let unpadded = text.replace("padding_value(%nine : i8)", "");
+    assert_breaks_rule(&unpadded.replace('$', "2"), "with no padding value");
 }
 
 #[test]

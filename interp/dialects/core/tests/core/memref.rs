@@ -2,7 +2,7 @@
 
 use mliri_interp::{Reason, Ub};
 
-use crate::support::{assert_returns, assert_stops, assert_twins};
+use crate::support::{assert_returns, assert_rule_twins, assert_stops, assert_twins};
 
 /// A `main` that returns the `i32` `%r`. It starts with the indices `%0` to `%9` and `%n` = -1, and
 /// with `%m` and `%d`, one 2x3 buffer of the numbers 10 to 15 under a static and a dynamic type.
@@ -27,6 +27,11 @@ pub fn with_buffer(body: &str) -> String {
 #[track_caller]
 fn twins(body: &str, bad: (&str, Ub), good: (&str, &str)) {
     assert_twins(&with_buffer(body), bad, good);
+}
+
+#[track_caller]
+fn rule_twins(body: &str, bad: (&str, &str), good: (&str, &str)) {
+    assert_rule_twins(&with_buffer(body), bad, good);
 }
 
 #[track_caller]
@@ -74,7 +79,7 @@ fn fresh_memory_is_undef() {
 fn a_size_is_not_negative() {
     let body = "%a = memref.alloc($) : memref<?xi32> // here
         %r = arith.constant 0 : i32";
-    twins(body, ("%n", Ub::Precondition), ("%0", "0"));
+    rule_twins(body, ("%n", "has the negative size"), ("%0", "0"));
 }
 
 #[test]
@@ -157,17 +162,16 @@ fn a_cast_asserts_rank_sizes_offset_and_strides() {
     let body = "%u = memref.cast %m : memref<2x3xi32> to memref<*xi32>
         %c = memref.cast %u : memref<*xi32> to memref<$> // here
         %r = arith.constant 0 : i32";
-    for bad in [
-        "?xi32",
-        "?x2xi32",
-        "?x?xi32, strided<[?, ?], offset: 1>",
-        "?x?xi32, strided<[4, 1]>",
+    for (bad, words) in [
+        ("?xi32", "the shape 2x3 is not a"),
+        ("?x2xi32", "the shape 2x3 is not a"),
+        ("?x?xi32, strided<[?, ?], offset: 1>", "whose offset is 0"),
+        (
+            "?x?xi32, strided<[4, 1]>",
+            "whose stride in dimension 0 is 3",
+        ),
     ] {
-        twins(
-            body,
-            (bad, Ub::Precondition),
-            ("2x?xi32, strided<[3, 1]>", "0"),
-        );
+        rule_twins(body, (bad, words), ("2x?xi32, strided<[3, 1]>", "0"));
     }
 }
 
@@ -214,7 +218,7 @@ fn only_contiguous_dimensions_collapse() {
     let body = "%s = memref.subview %d[0, 0] [%2, $] [1, 1] : memref<?x?xi32> to memref<?x?xi32, strided<[?, 1]>>
         %c = memref.collapse_shape %s [[0, 1]] : memref<?x?xi32, strided<[?, 1]>> into memref<?xi32, strided<[?]>> // here
         %r = memref.load %c[%1] : memref<?xi32, strided<[?]>>";
-    twins(body, ("%2", Ub::Precondition), ("%3", "11"));
+    rule_twins(body, ("%2", "are not contiguous"), ("%3", "11"));
     gives(&body.replace('$', "%1"), "13");
 }
 
@@ -223,7 +227,7 @@ fn an_expansion_keeps_each_dimension() {
     let body =
         "%e = memref.expand_shape %d [[0], [1, 2]] output_shape [$, 1] : memref<?x?xi32> into memref<?x?x1xi32> // here
         %r = memref.load %e[%1, %1, %0] : memref<?x?x1xi32>";
-    twins(body, ("%3, %2", Ub::Precondition), ("%2, %3", "14"));
+    rule_twins(body, ("%3, %2", "does not expand to"), ("%2, %3", "14"));
 }
 
 #[test]
@@ -232,7 +236,11 @@ fn a_reshape_keeps_the_number_of_elements() {
         memref.store $, %shape[%0] : memref<1xindex>
         %s = memref.reshape %d(%shape) : (memref<?x?xi32>, memref<1xindex>) -> memref<?xi32> // here
         %r = memref.load %s[%4] : memref<?xi32>";
-    twins(body, ("%5", Ub::Precondition), ("%6", "14"));
+    rule_twins(
+        body,
+        ("%5", "differ in their number of elements"),
+        ("%6", "14"),
+    );
 }
 
 #[test]
@@ -260,7 +268,11 @@ fn a_copy_has_one_shape() {
     let body = "%a = memref.alloc($) : memref<?x?xi32>
         memref.copy %d, %a : memref<?x?xi32> to memref<?x?xi32> // here
         %r = memref.load %a[%1, %1] : memref<?x?xi32>";
-    twins(body, ("%3, %2", Ub::Precondition), ("%2, %3", "14"));
+    rule_twins(
+        body,
+        ("%3, %2", "but the target has the shape 3x2"),
+        ("%2, %3", "14"),
+    );
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use mliri_interp::{Reason, Ub};
 
-use crate::support::{assert_returns, assert_stops, assert_twins};
+use crate::support::{assert_breaks_rule, assert_returns, assert_stops, assert_twins};
 
 /// The rows of `%far` lie `$` elements apart in a buffer of 20 sevens.
 fn with_rows(access: &str) -> String {
@@ -71,7 +71,7 @@ fn an_empty_operand_disagrees_with_a_full_one_in_either_order() {
         )
     };
     for text in [sum(0, 4, 4), sum(4, 0, 4), sum(4, 4, 0)] {
-        assert_stops(&text, Reason::Undefined(Ub::Precondition));
+        assert_breaks_rule(&text, "the operands' shapes disagree");
     }
     assert_returns(&sum(0, 0, 0), "");
 }

@@ -2,7 +2,7 @@
 
 use mliri_interp::{Reason, Ub};
 
-use crate::support::{assert_returns, assert_stops, assert_twins};
+use crate::support::{assert_returns, assert_rule_twins, assert_stops, assert_twins};
 
 /// A `@main` whose body ends by defining `%r`, and may use the indices `%c0` to `%c4` and the four
 /// zeros `%m`.
@@ -132,9 +132,9 @@ fn a_step_is_positive() {
         let body = format!(
             "{header} {{ // here\nmemref.store %i, %m[%i] : memref<4xindex> }}\n%r = affine.load %m[3] : memref<4xindex>"
         );
-        assert_twins(
+        assert_rule_twins(
             &main("index", &body),
-            ("%c0", Ub::Precondition),
+            ("%c0", "step is 0, and must be positive"),
             ("%c3", "3"),
         );
     }
@@ -207,9 +207,9 @@ fn parallel_loops_reduce() {
 #[test]
 fn a_basis_is_positive_and_bounds_disjoint_indices() {
     let body = "%outer, %r = affine.delinearize_index %c4 into ($) : index, index // here";
-    assert_twins(
+    assert_rule_twins(
         &main("index", body),
-        ("%c0", Ub::Precondition),
+        ("%c0", "the basis has the element 0"),
         ("%c3", "1"),
     );
     let text = main(

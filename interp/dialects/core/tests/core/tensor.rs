@@ -2,7 +2,7 @@
 
 use mliri_interp::Ub;
 
-use crate::support::{assert_returns, assert_twins};
+use crate::support::{assert_returns, assert_rule_twins, assert_twins};
 
 /// A `main` that returns `%r`, of the type `tensor<{result}>`. It starts with the indices `%0` to
 /// `%6` and `%n` = -1, and with `%t` and `%d`, the numbers 10 to 15 as 2x3 under a static and a
@@ -56,9 +56,9 @@ fn an_insertion_leaves_its_operand_as_it_was() {
 #[test]
 fn a_size_is_not_negative() {
     let body = "%r = tensor.splat %seven[$] : tensor<?xi32> // here";
-    assert_twins(
+    assert_rule_twins(
         &with_tensor("?xi32", body),
-        ("%n", Ub::Precondition),
+        ("%n", "has the negative size"),
         ("%2", "[7, 7]"),
     );
 }
@@ -80,9 +80,9 @@ fn a_cast_asserts_the_shape() {
     for (op, element) in [("cast", "i32"), ("bitcast", "ui32")] {
         let body =
             format!("%r = tensor.{op} %d : tensor<?x?xi32> to tensor<?x$x{element}> // here");
-        assert_twins(
+        assert_rule_twins(
             &with_tensor(&format!("?x$x{element}"), &body),
-            ("2", Ub::Precondition),
+            ("2", "the shape 2x3 is not a tensor<?x2x"),
             ("3", ALL),
         );
     }
@@ -109,9 +109,9 @@ fn a_slice_lies_within_its_tensor() {
 fn an_inserted_slice_has_the_size_of_its_place() {
     let body = "%s = tensor.splat %seven[$] : tensor<?xi32>
         %r = tensor.insert_slice %s into %t[0, 0] [1, %2] [1, 2] : tensor<?xi32> into tensor<2x3xi32> // here";
-    assert_twins(
+    assert_rule_twins(
         &with_tensor("2x3xi32", body),
-        ("%3", Ub::Precondition),
+        ("%3", "the source has the shape 3, but"),
         ("%2", "[7, 11, 7, 13, 14, 15]"),
     );
 }
@@ -120,16 +120,16 @@ fn an_inserted_slice_has_the_size_of_its_place() {
 fn regrouping_keeps_the_elements() {
     let expand = "%c = tensor.collapse_shape %d [[0, 1]] : tensor<?x?xi32> into tensor<?xi32>
         %r = tensor.expand_shape %c [[0, 1]] output_shape [$, 2] : tensor<?xi32> into tensor<?x2xi32> // here";
-    assert_twins(
+    assert_rule_twins(
         &with_tensor("?x2xi32", expand),
-        ("%2", Ub::Precondition),
+        ("%2", "6 does not expand to 2x2"),
         ("%3", ALL),
     );
     let reshape = "%s = tensor.from_elements $ : tensor<1xindex>
         %r = tensor.reshape %d(%s) : (tensor<?x?xi32>, tensor<1xindex>) -> tensor<?xi32> // here";
-    assert_twins(
+    assert_rule_twins(
         &with_tensor("?xi32", reshape),
-        ("%5", Ub::Precondition),
+        ("%5", "differ in their number of elements"),
         ("%6", ALL),
     );
 }
@@ -138,9 +138,12 @@ fn regrouping_keeps_the_elements() {
 fn concatenated_tensors_agree_in_the_other_dimensions() {
     let body = "%s = tensor.splat %seven[$] : tensor<?x1xi32>
         %r = tensor.concat dim(1) %d, %s : (tensor<?x?xi32>, tensor<?x1xi32>) -> tensor<?x?xi32> // here";
-    assert_twins(
+    assert_rule_twins(
         &with_tensor("?x?xi32", body),
-        ("%3", Ub::Precondition),
+        (
+            "%3",
+            "the source has the shape 3x1, but the target has the shape 2x1",
+        ),
         ("%2", "[10, 11, 12, 7, 13, 14, 15, 7]"),
     );
 }
@@ -165,9 +168,9 @@ fn padding_is_not_negative() {
         ^bb0(%i: index, %j: index):
           tensor.yield %seven : i32
         } : tensor<2x3xi32> to tensor<2x?xi32>";
-    assert_twins(
+    assert_rule_twins(
         &with_tensor("2x?xi32", body),
-        ("%n", Ub::Precondition),
+        ("%n", "the padding -1 is negative"),
         ("%1", "[7, 10, 11, 12, 7, 13, 14, 15]"),
     );
 }
@@ -186,13 +189,10 @@ fn the_body_of_a_pad_gets_indices_into_the_result() {
 fn gathered_coordinates_are_in_bounds_and_unique_if_promised() {
     let body = "%i = tensor.from_elements %2, $ : tensor<2x1xindex>
         %r = tensor.gather %t[%i] gather_dims([1]) unique : (tensor<2x3xi32>, tensor<2x1xindex>) -> tensor<2x2xi32> // here";
-    for bad in [("%3", Ub::OutOfBounds), ("%2", Ub::Precondition)] {
-        assert_twins(
-            &with_tensor("2x2xi32", body),
-            bad,
-            ("%0", "[12, 15, 10, 13]"),
-        );
-    }
+    let text = with_tensor("2x2xi32", body);
+    let good = ("%0", "[12, 15, 10, 13]");
+    assert_twins(&text, ("%3", Ub::OutOfBounds), good);
+    assert_rule_twins(&text, ("%2", "comes twice"), good);
     assert_returns(
         &with_tensor("2x2xi32", &body.replace("unique", "").replace('$', "%2")),
         "[12, 15, 12, 15]",
@@ -205,11 +205,8 @@ fn scattered_coordinates_are_in_bounds_and_unique() {
         %s = arith.constant dense<[[[1], [2]], [[3], [4]]]> : tensor<2x2x1xi32>
         %r = tensor.scatter %s into %t[%i] scatter_dims([1]) unique // here
           : (tensor<2x2x1xi32>, tensor<2x3xi32>, tensor<2x1xindex>) -> tensor<2x3xi32>";
-    for bad in [("%n", Ub::OutOfBounds), ("%2", Ub::Precondition)] {
-        assert_twins(
-            &with_tensor("2x3xi32", body),
-            bad,
-            ("%0", "[3, 11, 1, 4, 14, 2]"),
-        );
-    }
+    let text = with_tensor("2x3xi32", body);
+    let good = ("%0", "[3, 11, 1, 4, 14, 2]");
+    assert_twins(&text, ("%n", Ub::OutOfBounds), good);
+    assert_rule_twins(&text, ("%2", "comes twice"), good);
 }

@@ -3,7 +3,7 @@
 use mliri_interp::{Options, Reason, Target, Ub};
 
 use super::{check, program};
-use crate::support::{assert_twins, run_with};
+use crate::support::{assert_rule_twins, assert_twins, run_with};
 
 const WHOLE: &str = "%r = vector.load %m[%c0, %c0] : memref<2x3xi32>, vector<2x3xi32>";
 
@@ -180,9 +180,9 @@ fn a_scatter_may_not_repeat_an_index() {
         %k = vector.constant_mask [2] : vector<2xi1>
         %w = arith.constant dense<[8, 9]> : vector<2xi32>
         %r = vector.scatter %t[%c1, %c0] [%i], %k, %w : tensor<2x3xi32>, vector<2xindex>, vector<2xi1>, vector<2xi32> -> tensor<2x3xi32> // here";
-    assert_twins(
+    assert_rule_twins(
         &program(body, "tensor<2x3xi32>"),
-        ("2", Ub::Precondition),
+        ("2", "the lanes 0 and 1 have the same index"),
         ("0", "[1, 2, 3, 9, 5, 8]"),
     );
 }
