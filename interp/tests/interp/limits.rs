@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use mliri_interp::{
-    BuiltIn, Ending, Extensions, Machine, Meaning, Options, Program, Reason, Target, Tier,
+    BuiltIn, Ending, Extensions, Machine, Meaning, Options, Program, Reason, Target, Tier, Ub,
 };
 
 use crate::support::{run_with, show};
@@ -190,6 +190,58 @@ fn the_limit_on_steps_stops_one_large_op() {
         outcome(&small, |options| options.max_steps = 100).as_deref(),
         Ok("1")
     );
+}
+
+/// Runs `op` on two buffers of 64 MiB, `%a` and `%b`, and `%size` bytes, in at most 100 steps.
+fn outcome_on_bytes(op: &str, size: u64) -> Result<String, Reason> {
+    let text = format!(
+        "llvm.func @malloc(i64) -> !llvm.ptr
+        llvm.func @memset(!llvm.ptr, i32, i64) -> !llvm.ptr
+        llvm.func @memcpy(!llvm.ptr, !llvm.ptr, i64) -> !llvm.ptr
+        llvm.func @memmove(!llvm.ptr, !llvm.ptr, i64) -> !llvm.ptr
+        llvm.func @main() {{
+          %room = llvm.mlir.constant(67108864 : i64) : i64
+          %size = llvm.mlir.constant({size} : i64) : i64
+          %byte = llvm.mlir.constant(1 : i8) : i8
+          %int = llvm.mlir.constant(1 : i32) : i32
+          %a = llvm.call @malloc(%room) : (i64) -> !llvm.ptr
+          %b = llvm.call @malloc(%room) : (i64) -> !llvm.ptr
+          {op}
+          llvm.return
+        }}"
+    );
+    outcome(&text, |options| options.max_steps = 100)
+}
+
+#[test]
+fn the_limit_on_steps_stops_one_large_copy_or_fill() {
+    let ops = [
+        r#""llvm.intr.memset"(%a, %byte, %size) <{isVolatile = false}> : (!llvm.ptr, i8, i64) -> ()"#,
+        r#""llvm.intr.memcpy"(%a, %b, %size) <{isVolatile = false}> : (!llvm.ptr, !llvm.ptr, i64) -> ()"#,
+        r#""llvm.intr.memmove"(%a, %b, %size) <{isVolatile = false}> : (!llvm.ptr, !llvm.ptr, i64) -> ()"#,
+        "%r = llvm.call @memset(%a, %int, %size) : (!llvm.ptr, i32, i64) -> !llvm.ptr",
+        "%r = llvm.call @memcpy(%a, %b, %size) : (!llvm.ptr, !llvm.ptr, i64) -> !llvm.ptr",
+        "%r = llvm.call @memmove(%a, %b, %size) : (!llvm.ptr, !llvm.ptr, i64) -> !llvm.ptr",
+    ];
+    for op in ops {
+        assert_eq!(outcome_on_bytes(op, 4096).as_deref(), Ok(""), "{op}");
+        assert_eq!(outcome_on_bytes(op, 64 << 20), Err(Reason::Limit), "{op}");
+        let out_of_bounds = Err(Reason::Undefined(Ub::OutOfBounds));
+        assert_eq!(outcome_on_bytes(op, (64 << 20) + 1), out_of_bounds, "{op}");
+    }
+}
+
+#[test]
+fn the_limit_on_steps_stops_one_large_copy_of_a_memref() {
+    let text = "func.func @main() {
+      %a = memref.alloc() : memref<$xi64>
+      %b = memref.alloc() : memref<$xi64>
+      memref.copy %a, %b : memref<$xi64> to memref<$xi64>
+      return
+    }";
+    let copy = |count| outcome(&text.replace('$', count), |options| options.max_steps = 100);
+    assert_eq!(copy("4096").as_deref(), Ok(""));
+    assert_eq!(copy("8000000"), Err(Reason::Limit));
 }
 
 #[test]

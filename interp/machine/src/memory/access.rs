@@ -6,11 +6,17 @@ use mliri_semantics::{Cause, Number, Poison};
 
 use super::Memory;
 use crate::allocation::{Access, Action, Allocation, State};
+use crate::meter;
 use crate::stop::{Fault, Result, Stop, Ub, Violation};
 use crate::value::Pointer;
 
 /// Addresses below this are taken for a field of a null pointer.
 const NULL_PAGE: u64 = 0x1000;
+
+/// A copy or fill of this many bytes counts as one element for the [`meter`].
+const BYTES_PER_ELEMENT: u64 = 8;
+/// A smaller copy or fill costs no more than any other step.
+const LEAST_METERED_BYTES: u64 = 256;
 
 /// Bytes that passed the checks.
 pub(super) struct Place {
@@ -251,6 +257,7 @@ impl Memory {
         if size == 0 {
             return Ok(());
         }
+        self.count_bytes([pointer], size)?;
         let word = byte.word().unwrap_or_default();
         self.modify(pointer, (size, 1), |entry, range| {
             if let Some(poison) = word.as_poison() {
@@ -271,11 +278,23 @@ impl Memory {
         if size == 0 {
             return Ok(());
         }
+        self.count_bytes([source, target], size)?;
         let from = self.locate(source, size, 1, Action::Read)?;
         let to = self.locate(target, size, 1, Action::Write)?;
         let index = to.index;
         self.transfer(to, from)?;
         self.settle(index)
+    }
+
+    /// Reports a copy or fill to the meter, before the checks spend time on its bytes. One that is
+    /// out of bounds is not counted, so that its fault is reported and not the limit.
+    #[inline(always)]
+    fn count_bytes<const N: usize>(&mut self, pointers: [Pointer; N], size: u64) -> Result<()> {
+        let is_in_bounds = |pointer| self.probe(pointer, size, 1, Action::Read).is_ok();
+        if size >= LEAST_METERED_BYTES && pointers.into_iter().all(is_in_bounds) {
+            meter::spend((size / BYTES_PER_ELEMENT) as usize)?;
+        }
+        Ok(())
     }
 
     fn transfer(&mut self, to: Place, from: Place) -> Result<()> {
