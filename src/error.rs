@@ -149,12 +149,12 @@ impl Error {
 
     /// The address of the access, if one to memory was undefined.
     pub fn address(&self) -> Option<u64> {
-        self.stop.fault().map(|fault| fault.address)
+        self.stop.access_fault().map(|fault| fault.address)
     }
 
     /// The size in bytes of the access that [`Self::address`] is about.
     pub fn size(&self) -> Option<u64> {
-        self.stop.fault().map(|fault| fault.size)
+        self.stop.access_fault().map(|fault| fault.size)
     }
 
     /// In a concurrent program, the thread that failed, and then the other thread of a data race.

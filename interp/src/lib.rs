@@ -33,7 +33,10 @@ pub use mliri_machine::extensions::{Extensions, Meaning, OpMeaning};
 pub use mliri_machine::memory::{Access, Action, Extent, Kind, Memory};
 pub use mliri_machine::program::{Program, Signature, Target, Tier};
 pub use mliri_machine::registry::Support;
-pub use mliri_machine::stop::{Fault, Note, Reason, Result, Stop, ThreadName, Ub, Violation};
+pub use mliri_machine::stop::{
+    AccessFault, Disposal, Divergence, Fault, InvalidFree, Note, Reason, Result, Stop, ThreadName,
+    Ub, Violation, Waiters,
+};
 pub use mliri_machine::threads::{
     Activity, Launch, SubgroupSize, ThreadId, ThreadPlace, ThreadState,
 };

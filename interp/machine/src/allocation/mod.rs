@@ -4,7 +4,6 @@
 //! `cold_path` here marks what is out of line and need not be rare, so that the plainest access
 //! takes no jump.
 
-mod access;
 pub(crate) mod addresses;
 pub(crate) mod bytes;
 
@@ -15,11 +14,10 @@ use std::ops::Range;
 use mliri_ir::OpId;
 use mliri_semantics::{Cause, Poison, Word};
 
-pub use self::access::Access;
 use crate::allocation::bytes::{bytes_of, chunk, chunk_mut, word_of};
 use crate::host::zeroed;
 pub use crate::stop::Action;
-use crate::stop::{Result, Stop};
+use crate::stop::{Attempt, Declined, Result, Stop, decline_unless};
 use crate::value::{AllocationId, NO_OP};
 
 /// What made an allocation, which decides what may free it.
@@ -104,13 +102,19 @@ pub(crate) enum State {
     Unavailable(Stop),
 }
 
+/// What the checks keep in an allocation.
+pub(crate) trait ShadowState: Default {
+    /// Whether some check must see each access to this allocation in particular.
+    fn is_watched(&self) -> bool;
+}
+
 /// A key that no pointer matches.
 const NO_KEY: u64 = !0;
 
 /// A bit that is not defined is undef if its value is 0 and poison if it is 1. Zeroed pages
 /// therefore are fresh memory, and a large allocation costs nothing until it is touched.
-#[derive(Clone, Debug)]
-pub struct Allocation {
+#[derive(Clone)]
+pub(crate) struct Allocation<S> {
     /// The id, while reading needs no check but bounds and alignment.
     pub(crate) read_key: u64,
     pub(crate) write_key: u64,
@@ -125,10 +129,10 @@ pub struct Allocation {
     pub(crate) id: AllocationId,
     pub(crate) state: State,
     pub(crate) constant: bool,
-    pub(crate) watchers: u32,
+    pub(crate) shadows: S,
 }
 
-impl Allocation {
+impl<S: ShadowState> Allocation<S> {
     pub(crate) fn vacant(id: AllocationId) -> Self {
         Self {
             read_key: NO_KEY,
@@ -141,14 +145,14 @@ impl Allocation {
             id,
             state: State::Vacant,
             constant: false,
-            watchers: 0,
+            shadows: S::default(),
         }
     }
 
-    /// To be called after any change to the state, `constant` or `watchers`.
+    /// To be called after any change to the state, to `constant` or to the watchers.
     #[inline]
     pub(crate) fn refresh_keys(&mut self) {
-        let plain = matches!(self.state, State::Live) && self.watchers == 0;
+        let plain = matches!(self.state, State::Live) && !self.shadows.is_watched();
         self.read_key = if plain { self.id.0 } else { NO_KEY };
         self.write_key = if plain && !self.constant {
             self.id.0
@@ -163,19 +167,20 @@ impl Allocation {
     }
 
     #[inline(always)]
-    pub(crate) fn quick_load<const N: usize>(&self, at: usize) -> Option<Word> {
-        let bits = word_of::<N>(chunk(&self.bytes, at)?);
+    pub(crate) fn quick_load<const N: usize>(&self, at: usize) -> Attempt<Word> {
+        let bits = word_of::<N>(chunk(&self.bytes, at).ok_or(Declined)?);
         let Some(defined) = chunk::<N>(&self.defined, at) else {
-            return Some(Word::defined(bits));
+            return Ok(Word::defined(bits));
         };
         cold_path();
         let meta = word_of(defined) ^ word_of(&[!0; N]);
-        (bits & meta == 0).then_some(Word { bits, meta })
+        decline_unless(bits & meta == 0)?;
+        Ok(Word { bits, meta })
     }
 
     #[inline(always)]
-    pub(crate) fn quick_store<const N: usize>(&mut self, at: usize, bits: u64) -> Option<()> {
-        *chunk_mut(&mut self.bytes, at)? = bytes_of::<N>(bits);
+    pub(crate) fn quick_store<const N: usize>(&mut self, at: usize, bits: u64) -> Attempt {
+        *chunk_mut(&mut self.bytes, at).ok_or(Declined)? = bytes_of::<N>(bits);
         if let Some(defined) = chunk_mut(&mut self.defined, at) {
             cold_path();
             *defined = [!0; N];
@@ -187,7 +192,7 @@ impl Allocation {
                 *last = 0;
             }
         }
-        Some(())
+        Ok(())
     }
 
     /// The words of `provenance` that the bytes touch.

@@ -1,5 +1,13 @@
 //! How atomic an access is.
 
+/// What the checks need to know of an access. Its [`Ordering`] concerns only the threads' clocks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Atomicity {
+    Plain,
+    /// It is atomic for the threads in this scope.
+    Atomic(Scope),
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ordering {
     Relaxed,

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use mliri_ir::Op;
 use rustc_hash::FxHashMap;
 
+use crate::engine::code::Decoded;
 use crate::engine::code::{Callable, Decoder};
 use crate::engine::machine::{Binding, Flow, Interface, OpContext, RegisterCode, Step};
 use crate::engine::plan::{OpView, Operand};
@@ -18,7 +19,7 @@ use crate::value::{Pointer, Value, Values};
 
 type GeneralFunction = Box<dyn Fn(&mut OpContext<'_>) -> Step + Send + Sync>;
 type PlanCheck = Box<dyn Fn(OpView<'_>) -> Result<()> + Send + Sync>;
-type Decode = Box<dyn for<'p> Fn(&mut Decoder<'p>, Op<'p>) -> Option<()> + Send + Sync>;
+type Decode = Box<dyn for<'p> Fn(&mut Decoder<'p>, Op<'p>) -> Decoded + Send + Sync>;
 type Declare = Box<dyn Fn(OpView<'_>) -> Result<Operation> + Send + Sync>;
 type Evaluate = fn(Op<'_>, &Program) -> Result<Value>;
 type Invoke = for<'p> fn(&mut OpContext<'p>, Op<'p>, Values) -> Step;
@@ -71,7 +72,7 @@ impl OpDef {
     /// Emits block-tier instructions for the op, or declines with `None`.
     pub fn decode(
         &mut self,
-        decode: impl for<'p> Fn(&mut Decoder<'p>, Op<'p>) -> Option<()> + Send + Sync + 'static,
+        decode: impl for<'p> Fn(&mut Decoder<'p>, Op<'p>) -> Decoded + Send + Sync + 'static,
     ) -> &mut Self {
         self.decode = Some(Box::new(decode));
         self

@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use mliri_semantics::{Cause, Number, Poison};
 
-use super::Memory;
-use crate::allocation::{Access, Action, Allocation, State};
+use super::{Allocation, Memory};
+use crate::allocation::{Action, ShadowState, State};
+use crate::checks::{Access, Accessor, Check};
 use crate::meter;
-use crate::stop::{Fault, Result, Stop, Ub, Violation};
+use crate::stop::{AccessFault, Fault, Result, Stop, Violation};
 use crate::value::Pointer;
 
 /// Addresses below this are taken for a field of a null pointer.
@@ -22,12 +23,12 @@ const LEAST_METERED_BYTES: u64 = 256;
 pub(super) struct Place {
     pub index: usize,
     pub range: Range<usize>,
-    /// What a read gives instead of the bytes, outside a stack object's lifetime.
+    /// What a read gives instead of the bytes, outside a stack object's lifetime or in a race.
     pub dead: Option<Poison>,
 }
 
 impl Memory {
-    /// Checks an access and shows it to the watchers. `align` is a power of two.
+    /// Checks an access and shows it to the checks that want it. `align` is a power of two.
     #[inline]
     pub(super) fn locate(
         &mut self,
@@ -37,34 +38,32 @@ impl Memory {
         action: Action,
     ) -> Result<Place> {
         let (pointer, mut place) = self.find(pointer, size, align, action)?;
-        let entry = &self.table[place.index];
-        if entry.watchers > 0 || self.watchers.everywhere > 0 {
-            let allocation = entry.id;
-            let extent = entry.extent;
-            let is_constant = entry.constant;
-            let offset = place.range.start as u64;
-            let access = Access {
-                action,
-                pointer,
-                allocation,
-                extent,
-                is_constant,
-                offset,
-                size,
-                op: self.op,
-            };
-            if self.watchers.log.is_some() {
-                self.watchers.add_to_log(access);
-            }
-            if self.watchers.are_blind {
-                return Ok(place);
-            }
-            self.show_watchers(&access)?;
-            if self.races.is_on() {
-                place.dead = place
-                    .dead
-                    .or(self.races.check(&access, &self.table[place.index].bytes)?);
-            }
+        let entry = &mut self.table[place.index];
+        // `key_bits` is zero exactly while a check sees all memory.
+        if self.key_bits != 0 && !entry.shadows.is_watched() {
+            return Ok(place);
+        }
+        let access = Access {
+            accessor: Accessor {
+                thread: self.checks.races.current.thread,
+                agent: self.agent,
+            },
+            op: self.op,
+            action,
+            atomicity: self.atomicity,
+            pointer,
+            allocation: entry.id,
+            extent: entry.extent,
+            is_constant: entry.constant,
+            offset: place.range.start as u64,
+            size,
+        };
+        let poison = self
+            .checks
+            .check(&access, &mut entry.shadows, &entry.bytes)?;
+        place.dead = place.dead.or(poison);
+        if !self.watches_promises() {
+            self.drop_promises();
         }
         Ok(place)
     }
@@ -85,8 +84,8 @@ impl Memory {
     /// Whether a write races can depend on what it has written.
     #[inline]
     fn settle(&mut self, index: usize) -> Result<()> {
-        if self.races.has_overwrite() {
-            self.races.settle(&self.table[index].bytes)
+        if self.checks.races.has_overwrite() {
+            self.checks.races.settle(&self.table[index].bytes)
         } else {
             Ok(())
         }
@@ -132,7 +131,7 @@ impl Memory {
     fn dangling(&self, pointer: Pointer, size: u64, action: Action) -> Stop {
         let address = pointer.address();
         let stop = |violation| {
-            Stop::from(Fault {
+            Stop::from(AccessFault {
                 action,
                 address,
                 size,
@@ -318,10 +317,7 @@ impl Memory {
         }
         self.probe(source, size, 1, Action::Read)?;
         self.probe(target, size, 1, Action::Write)?;
-        Err(Stop::ub(
-            Ub::Overlap,
-            format!("the source and target of a copy of {size} bytes are {distance} apart"),
-        ))
+        Err(Fault::Overlap { size, distance }.into())
     }
 }
 
@@ -331,7 +327,7 @@ fn refusal(entry: &Allocation, pointer: Pointer, size: u64, align: u64, action: 
     let address = pointer.address();
     let offset = address.wrapping_sub(extent.base);
     let stop = |violation| {
-        extent.explain(Stop::from(Fault {
+        extent.explain(Stop::from(AccessFault {
             action,
             address,
             size,

@@ -6,8 +6,9 @@
 //! invents a fault.
 
 mod access;
+mod admitted;
+mod concurrent;
 mod quick;
-mod tracked;
 mod typed;
 mod watch;
 
@@ -16,19 +17,23 @@ use std::collections::VecDeque;
 use mliri_ir::OpId;
 use mliri_semantics::Word;
 
+use crate::allocation::State;
 use crate::allocation::addresses::{self, Arena};
-pub use crate::allocation::{Access, Action, Extent, Kind};
-use crate::allocation::{Allocation, State};
-use crate::checks::races::RaceDetector;
-use crate::checks::watchers::Watchers;
+pub use crate::allocation::{Action, Extent, Kind};
+pub use crate::checks::atomicity::Atomicity;
 pub use crate::checks::watchers::{Watcher, WatcherId};
+pub use crate::checks::{Access, Accessor};
+use crate::checks::{Checks, Shadows};
 use crate::host::zeroed;
-use crate::stop::{Result, Stop, Ub};
+use crate::stop::{Attempt, Declined, Fault, InvalidFree, Result, Stop};
 use crate::value::{AllocationId, Pointer, provenance};
+pub use admitted::BlockAccess;
+pub(crate) use concurrent::Fingerprint;
 pub use quick::Address;
-pub use tracked::{BlockAccess, Fingerprint};
 pub use typed::layout_of;
 pub use watch::Moment;
+
+type Allocation = crate::allocation::Allocation<Shadows>;
 
 /// How many freed allocations keep their history: from the stack, and others.
 const STACK_HISTORY: usize = 1 << 10;
@@ -109,11 +114,14 @@ pub struct Memory {
     recent: Vec<AllocationId>,
     freed_stack: VecDeque<Freed>,
     freed_heap: VecDeque<Freed>,
-    watchers: Watchers,
-    pub races: RaceDetector,
+    pub(crate) checks: Checks,
+    /// How atomic the accesses are that are under way.
+    pub(crate) atomicity: Atomicity,
+    /// The asynchronous operation that makes them, if one does.
+    pub(crate) agent: Option<u32>,
     /// The shared memory of the running cluster.
     shared: Vec<AllocationId>,
-    /// [`quick::KEY_BITS`], or none while all memory is watched, so that no key matches.
+    /// [`quick::KEY_BITS`], or none while a check sees all memory, so that no key matches.
     key_bits: u64,
     used: u64,
     pub limit: u64,
@@ -133,8 +141,9 @@ impl Memory {
             recent: Vec::new(),
             freed_stack: VecDeque::new(),
             freed_heap: VecDeque::new(),
-            watchers: Watchers::default(),
-            races: RaceDetector::default(),
+            checks: Checks::default(),
+            atomicity: Atomicity::Plain,
+            agent: None,
             shared: Vec::new(),
             key_bits: quick::KEY_BITS,
             used: 0,
@@ -194,8 +203,9 @@ impl Memory {
     /// Uses up the addresses that an allocation with 64-bit pointers would have. `align` is a power
     /// of two.
     #[inline]
-    pub fn skip(&mut self, size: u64, align: u64) -> Option<()> {
-        self.wide.advance(size, align).map(|_| ())
+    pub fn skip(&mut self, size: u64, align: u64) -> Attempt {
+        self.wide.advance(size, align).ok_or(Declined)?;
+        Ok(())
     }
 
     /// Gives bytes to a reserved allocation.
@@ -282,26 +292,23 @@ impl Memory {
     /// The allocation that [`Self::free`] would free.
     pub fn check_free(&mut self, pointer: Pointer, kind: Kind) -> Result<AllocationId> {
         let pointer = self.resolve(pointer.defined("the pointer to free")?);
-        let invalid = |message: String| Stop::ub(Ub::InvalidFree, message);
+        let invalid = |fault| Stop::from(Fault::InvalidFree(fault));
         let Some(entry) = pointer.allocation().and_then(|id| self.entry(id)) else {
             return Err(match self.freed(pointer) {
-                Some(freed) => freed.explain(invalid("this memory was already freed".into())),
-                None => invalid(format!(
-                    "no live allocation starts at {:#x}",
-                    pointer.address()
-                )),
+                Some(freed) => freed.explain(invalid(InvalidFree::AlreadyFreed)),
+                None => invalid(InvalidFree::Unallocated {
+                    address: pointer.address(),
+                }),
             });
         };
         let offset = pointer.address().wrapping_sub(entry.extent.base) as i64;
         let fault = match entry.extent.kind {
             actual if actual == kind && offset == 0 => return Ok(entry.id),
-            actual if actual == kind => {
-                format!("the pointer to free is at offset {offset} of its allocation")
-            }
-            Kind::Heap | Kind::New => {
-                "this memory came from another allocator than the one that frees it".into()
-            }
-            actual => format!("a {} cannot be freed", actual.noun()),
+            actual if actual == kind => InvalidFree::Interior { offset },
+            Kind::Heap | Kind::New => InvalidFree::OtherAllocator,
+            actual => InvalidFree::NotOnHeap {
+                allocation: actual.noun(),
+            },
         };
         Err(entry.extent.explain(invalid(fault)))
     }
@@ -315,7 +322,6 @@ impl Memory {
         self.used -= entry.bytes.len() as u64 + OVERHEAD;
         if entry.bytes.len() > POOLED_BYTES {
             *entry = Allocation::vacant(id);
-            self.races.forget(id);
         }
         entry.bytes.clear();
         entry.defined.clear();
@@ -325,7 +331,9 @@ impl Memory {
         }
         entry.state = State::Vacant;
         entry.constant = false;
-        entry.watchers = 0;
+        if !entry.shadows.is_empty() {
+            entry.shadows = Shadows::default();
+        }
         entry.refresh_keys();
         // An entry that has run out of generations is retired, so that no id is used twice.
         entry.id.0 += provenance::GENERATION_STEP;
@@ -404,11 +412,29 @@ impl Memory {
             .then_some(entry)
     }
 
+    /// To be called after a check has begun or ceased to see all memory.
+    fn refresh_key_bits(&mut self) {
+        self.key_bits = if self.checks.see_all_memory() {
+            0
+        } else {
+            quick::KEY_BITS
+        };
+    }
+
+    /// What counts against the limit.
+    pub fn used(&self) -> u64 {
+        self.used
+    }
+
     fn alter(&mut self, id: AllocationId, change: impl FnOnce(&mut Allocation)) {
         if let Some(entry) = self.entry_mut(id) {
             change(entry);
             entry.refresh_keys();
         }
+    }
+
+    pub(crate) fn is_live(&self, id: AllocationId) -> bool {
+        self.entry(id).is_some()
     }
 
     fn entry(&self, id: AllocationId) -> Option<&Allocation> {

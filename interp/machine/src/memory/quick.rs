@@ -1,13 +1,12 @@
-//! The block tier's accesses: live, unwatched, in bounds and aligned, or else `None` with nothing
-//! changed.
+//! The block tier's accesses: live, unwatched, in bounds and aligned, or else they decline with
+//! nothing changed.
 
 use mliri_semantics::Word;
 
-use super::Memory;
-use crate::allocation::Allocation;
+use super::{Allocation, Memory};
 use crate::allocation::bytes::{chunk, chunk_mut, word_of};
-use crate::stop::require;
-use crate::value::{AllocationId, provenance};
+use crate::stop::{Attempt, Declined, decline_unless};
+use crate::value::{AllocationId, Pointer, provenance};
 
 /// The bits of a pointer's `meta` that must equal an allocation's key.
 pub(super) const KEY_BITS: u64 = provenance::ALLOCATION | provenance::NOT_DEFINED;
@@ -34,6 +33,15 @@ impl Address {
         }
     }
 
+    /// That of a pointer, for an access that needs no alignment.
+    #[inline(always)]
+    pub(super) fn unaligned(pointer: Pointer) -> Self {
+        Self {
+            base: pointer.0,
+            ..Self::of(0, 0)
+        }
+    }
+
     #[inline(always)]
     pub fn bits(self) -> u64 {
         self.base
@@ -44,36 +52,41 @@ impl Address {
 
     /// The offset in the allocation, which is yet to be checked against its end.
     #[inline(always)]
-    pub(super) fn position_in(self, entry: &Allocation) -> Option<usize> {
+    pub(super) fn position_in(self, entry: &Allocation) -> Attempt<usize> {
         self.position_within(entry.extent.base, entry.bytes.len())
     }
 
     #[inline(always)]
-    pub(super) fn position_within(self, base: u64, len: usize) -> Option<usize> {
+    pub(super) fn position_within(self, base: u64, len: usize) -> Attempt<usize> {
         let from = self.base.bits.wrapping_sub(base) as usize;
         let start = from.wrapping_add_signed(self.delta as isize);
         let at = start.wrapping_add(self.offset as usize);
-        (from <= len && start <= len && base.wrapping_add(at as u64) as u8 & self.misaligned == 0)
-            .then_some(at)
+        let is_aligned = base.wrapping_add(at as u64) as u8 & self.misaligned == 0;
+        decline_unless(from <= len && start <= len && is_aligned)?;
+        Ok(at)
     }
 }
 
 impl Memory {
     #[inline(always)]
-    fn readable(&self, address: Address) -> Option<(&Allocation, usize)> {
-        let entry = self.table.get(AllocationId(address.base.meta).index())?;
-        require(entry.read_key == address.base.meta & self.key_bits)?;
-        Some((entry, address.position_in(entry)?))
+    fn readable(&self, address: Address) -> Attempt<(&Allocation, usize)> {
+        let entry = self
+            .table
+            .get(AllocationId(address.base.meta).index())
+            .ok_or(Declined)?;
+        decline_unless(entry.read_key == address.base.meta & self.key_bits)?;
+        Ok((entry, address.position_in(entry)?))
     }
 
     #[inline(always)]
-    fn writable(&mut self, address: Address) -> Option<(&mut Allocation, usize)> {
+    fn writable(&mut self, address: Address) -> Attempt<(&mut Allocation, usize)> {
         let entry = self
             .table
-            .get_mut(AllocationId(address.base.meta).index())?;
-        require(entry.write_key == address.base.meta & self.key_bits)?;
+            .get_mut(AllocationId(address.base.meta).index())
+            .ok_or(Declined)?;
+        decline_unless(entry.write_key == address.base.meta & self.key_bits)?;
         let at = address.position_in(entry)?;
-        Some((entry, at))
+        Ok((entry, at))
     }
 
     /// Whether the addresses lie in the base's allocation or at its end, watched or not.
@@ -84,7 +97,7 @@ impl Memory {
             entry.id.0 == address.base.meta & KEY_BITS
                 && address
                     .position_in(entry)
-                    .is_some_and(|at| at <= entry.bytes.len())
+                    .is_ok_and(|at| at <= entry.bytes.len())
         })
     }
 
@@ -103,51 +116,49 @@ impl Memory {
 
     /// A number of `N` bytes, with its undef bits.
     #[inline(always)]
-    pub(crate) fn quick_load<const N: usize>(&self, address: Address) -> Option<Word> {
+    pub(crate) fn quick_load<const N: usize>(&self, address: Address) -> Attempt<Word> {
         let (entry, at) = self.readable(address)?;
         entry.quick_load::<N>(at)
     }
 
     #[inline(always)]
-    pub(crate) fn quick_load_pointer(&self, address: Address) -> Option<Word> {
+    pub(crate) fn quick_load_pointer(&self, address: Address) -> Attempt<Word> {
         let (entry, at) = self.readable(address)?;
-        let bits = word_of::<8>(chunk(&entry.bytes, at)?);
+        let bits = word_of::<8>(chunk(&entry.bytes, at).ok_or(Declined)?);
         // Any other write to these bytes would have cleared the provenance, so they are defined.
         match entry.provenance.get(at / 8) {
-            Some(&meta) if meta != 0 && at.is_multiple_of(8) => Some(Word { bits, meta }),
+            Some(&meta) if meta != 0 && at.is_multiple_of(8) => Ok(Word { bits, meta }),
             _ if bits == 0
                 && chunk::<8>(&entry.defined, at).is_none_or(|defined| word_of(defined) == !0) =>
             {
-                Some(Word::defined(0))
+                Ok(Word::defined(0))
             }
-            _ => None,
+            _ => Err(Declined),
         }
     }
 
     #[inline(always)]
-    pub(crate) fn quick_store<const N: usize>(
-        &mut self,
-        address: Address,
-        bits: u64,
-    ) -> Option<()> {
+    pub(crate) fn quick_store<const N: usize>(&mut self, address: Address, bits: u64) -> Attempt {
         let (entry, at) = self.writable(address)?;
         entry.quick_store::<N>(at, bits)
     }
 
     /// The pointer is defined.
     #[inline(always)]
-    pub(crate) fn quick_store_pointer(&mut self, address: Address, word: Word) -> Option<()> {
+    pub(crate) fn quick_store_pointer(&mut self, address: Address, word: Word) -> Attempt {
         if word.meta & provenance::ALLOCATION == 0 {
             return self.quick_store::<8>(address, word.bits);
         }
         let (entry, at) = self.writable(address)?;
-        let bytes = chunk_mut(&mut entry.bytes, at).filter(|_| at.is_multiple_of(8))?;
-        *entry.provenance.get_mut(at / 8)? = word.meta;
+        let bytes = chunk_mut(&mut entry.bytes, at)
+            .filter(|_| at.is_multiple_of(8))
+            .ok_or(Declined)?;
+        *entry.provenance.get_mut(at / 8).ok_or(Declined)? = word.meta;
         *bytes = word.bits.to_le_bytes();
         if let Some(defined) = chunk_mut(&mut entry.defined, at) {
             *defined = [!0; 8];
         }
-        Some(())
+        Ok(())
     }
 
     /// Lanes of `N` bytes that are all defined.
@@ -156,18 +167,16 @@ impl Memory {
         &self,
         address: Address,
         count: u8,
-    ) -> Option<&[[u8; N]]> {
+    ) -> Attempt<&[[u8; N]]> {
         let (entry, at) = self.readable(address)?;
         let range = at..at + N * usize::from(count);
         let mut all = !0;
         for byte in entry.defined.get(range.clone()).unwrap_or_default() {
             all &= byte;
         }
-        entry
-            .bytes
-            .get(range)
-            .filter(|_| all == !0)
-            .map(|bytes| bytes.as_chunks().0)
+        let bytes = entry.bytes.get(range).ok_or(Declined)?;
+        decline_unless(all == !0)?;
+        Ok(bytes.as_chunks().0)
     }
 
     /// Lanes of `N` bytes that the caller overwrites with defined data.
@@ -176,9 +185,10 @@ impl Memory {
         &mut self,
         address: Address,
         count: u8,
-    ) -> Option<&mut [[u8; N]]> {
+    ) -> Attempt<&mut [[u8; N]]> {
         let (entry, at) = self.writable(address)?;
         let range = at..at + N * usize::from(count);
-        (range.end <= entry.bytes.len()).then(|| entry.overwrite(range).as_chunks_mut().0)
+        decline_unless(range.end <= entry.bytes.len())?;
+        Ok(entry.overwrite(range).as_chunks_mut().0)
     }
 }

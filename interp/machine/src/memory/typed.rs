@@ -6,8 +6,8 @@ use mliri_ir::{DataLayout, Layout, Type, TypeKind};
 use mliri_semantics::{Number, Word, int};
 use smallvec::{SmallVec, smallvec};
 
-use super::Memory;
-use crate::allocation::{Action, Allocation};
+use super::{Allocation, Memory};
+use crate::allocation::Action;
 use crate::stop::{Result, Stop};
 use crate::value::{Fill, Pointer, Tensor, Value, static_shape, with_lane_type};
 

@@ -5,9 +5,10 @@
 use std::any::Any;
 
 use super::Memory;
-use crate::allocation::{Access, Extent};
-use crate::checks::watchers::{Entry, Watcher, WatcherId};
-use crate::stop::{Result, Stop};
+use crate::allocation::Extent;
+use crate::checks::watchers::{Entry, Registration, Tenure, Watcher, WatcherId};
+use crate::checks::{Access, Reader};
+use crate::stop::Stop;
 use crate::value::{AllocationId, Pointer};
 
 /// How many times in one run a promise may start to be watched or see an access, and how many are
@@ -29,35 +30,45 @@ impl Moment {
 impl Memory {
     /// Shows the watcher each access to one allocation, or to all memory.
     pub fn watch(&mut self, allocation: Option<AllocationId>, watcher: impl Watcher) -> WatcherId {
-        self.count_watcher(allocation, 1);
-        self.watchers.issued += 1;
-        let id = WatcherId(self.watchers.issued);
-        self.watchers.entries.push(Entry {
-            id,
-            allocation,
-            thread: None,
-            is_promise: false,
-            watcher: Box::new(watcher),
-        });
-        id
+        self.add_watcher(allocation, None, Tenure::Unlimited, Box::new(watcher))
     }
 
     /// As [`Self::watch`] on all memory, for the running thread's accesses.
     pub fn watch_own_accesses(&mut self, watcher: impl Watcher) -> WatcherId {
-        let id = self.watch(None, watcher);
-        let thread = self.watchers.thread;
-        self.watchers
-            .entries
-            .last_mut()
-            .into_iter()
-            .for_each(|entry| entry.thread = Some(thread));
+        let thread = self.checks.races.current.thread;
+        self.add_watcher(None, Some(thread), Tenure::Unlimited, Box::new(watcher))
+    }
+
+    fn add_watcher(
+        &mut self,
+        allocation: Option<AllocationId>,
+        thread: Option<u32>,
+        tenure: Tenure,
+        watcher: Box<dyn Watcher>,
+    ) -> WatcherId {
+        let watchers = &mut self.checks.watchers;
+        watchers.issued += 1;
+        let id = WatcherId(watchers.issued);
+        let registration = Registration {
+            id,
+            allocation,
+            thread,
+            tenure,
+        };
+        watchers.registrations.push(registration);
+        self.alter_watchers(allocation, |entries| {
+            entries.push(Entry {
+                registration,
+                watcher,
+            })
+        });
         id
     }
 
     /// Whether the run has any budget left for watching promises.
     #[inline]
     pub fn watches_promises(&self) -> bool {
-        self.watchers.spent < PROMISE_BUDGET
+        self.checks.watchers.spent < PROMISE_BUDGET
     }
 
     /// As [`Self::watch`], for the running thread's accesses, and only while the budget lasts.
@@ -66,97 +77,77 @@ impl Memory {
         allocation: Option<AllocationId>,
         watcher: impl Watcher,
     ) -> Option<WatcherId> {
-        if self.watchers.entries.len() >= MAX_PROMISES {
-            let table = &self.table;
-            self.watchers
-                .entries
-                .retain(|entry| entry.allocation.is_none_or(|id| table[id.index()].is(id)));
+        let watchers = &mut self.checks.watchers;
+        if watchers.registrations.len() >= MAX_PROMISES {
+            let is_live = |id: AllocationId| self.table[id.index()].is(id);
+            watchers
+                .registrations
+                .retain(|registration| registration.allocation.is_none_or(is_live));
         }
-        self.watchers.spent = self.watchers.spent.saturating_add(1);
-        if !self.watches_promises() || self.watchers.entries.len() >= MAX_PROMISES {
+        watchers.spent = watchers.spent.saturating_add(1);
+        if watchers.registrations.len() >= MAX_PROMISES || !self.watches_promises() {
             self.note_lapse();
             return None;
         }
-        let id = self.watch(allocation, watcher);
-        let entry = self.watchers.entries.last_mut()?;
-        entry.thread = Some(self.watchers.thread);
-        entry.is_promise = true;
-        Some(id)
+        let thread = self.checks.races.current.thread;
+        Some(self.add_watcher(
+            allocation,
+            Some(thread),
+            Tenure::Budgeted,
+            Box::new(watcher),
+        ))
     }
 
-    pub(super) fn show_watchers(&mut self, access: &Access) -> Result<()> {
-        self.watchers
-            .check(access, &self.table[access.allocation.index()].bytes)?;
-        while !self.watches_promises()
-            && let Some(entry) = self.watchers.entries.iter().find(|entry| entry.is_promise)
+    /// Removes the watchers of promises, once their budget is spent.
+    pub(super) fn drop_promises(&mut self) {
+        let is_budgeted = |registration: &&Registration| registration.tenure == Tenure::Budgeted;
+        while self.checks.reader == Reader::Program
+            && let Some(promise) = self.checks.watchers.registrations.iter().find(is_budgeted)
         {
-            self.unwatch(entry.id);
+            self.unwatch(promise.id);
             self.note_lapse();
         }
-        Ok(())
     }
 
     /// The program is not at fault, so this stays a warning in a strict run.
     #[cold]
     fn note_lapse(&mut self) {
-        if !std::mem::replace(&mut self.watchers.has_lapsed, true) {
+        if !std::mem::replace(&mut self.checks.watchers.has_lapsed, true) {
             let message = "from here on a breach of `noalias`, `readonly`, `readnone`, `memory_effects` or an invariant \
                            may be missed: the run has reached its limit for watching them";
-            self.watchers.lapse = Some(Stop::limit(message).at(self.op));
+            self.checks.watchers.lapse = Some(Stop::limit(message).at(self.op));
         }
     }
 
     pub(crate) fn take_lapse(&mut self) -> Option<Stop> {
-        self.watchers.lapse.take()
-    }
-
-    /// Keeps every access off the quick path, for the race detector.
-    pub(crate) fn watch_everything(&mut self) {
-        self.count_watcher(None, 1);
-    }
-
-    /// Undoes one [`Self::watch_everything`].
-    pub(crate) fn stop_watching_everything(&mut self) {
-        self.count_watcher(None, -1);
+        self.checks.watchers.lapse.take()
     }
 
     pub(crate) fn start_log(&mut self) {
-        self.watchers.log = Some(Vec::new());
-        self.watch_everything();
+        self.checks.log.start();
+        self.refresh_key_bits();
     }
 
     /// The accesses since [`Self::start_log`].
     pub(crate) fn end_log(&mut self) -> Vec<Access> {
-        self.stop_watching_everything();
-        self.watchers.log.take().unwrap_or_default()
-    }
-
-    /// Gives the setting that held before.
-    pub(crate) fn blind_watchers(&mut self, are_blind: bool) -> bool {
-        std::mem::replace(&mut self.watchers.are_blind, are_blind)
-    }
-
-    /// Names the thread whose accesses follow. The main thread is 0.
-    pub(crate) fn set_thread(&mut self, thread: u64) {
-        self.watchers.thread = thread;
+        let accesses = self.checks.log.end();
+        self.refresh_key_bits();
+        accesses
     }
 
     /// The pointer under a new tag. No tag is used twice, since a stale copy would pass for the new
     /// pointer.
     pub fn retag(&mut self, source: Pointer) -> Option<Pointer> {
-        let Some(tag) = self.watchers.last_tag.checked_add(1) else {
-            self.watchers.spent = PROMISE_BUDGET;
+        let Some(tag) = self.checks.watchers.last_tag.checked_add(1) else {
+            self.checks.watchers.spent = PROMISE_BUDGET;
             self.note_lapse();
             return None;
         };
-        self.watchers.last_tag = tag;
+        self.checks.watchers.last_tag = tag;
         let tagged = source.with_tag(tag);
-        let concerned = |entry: &&mut Entry| entry.allocation == source.allocation();
-        self.watchers
-            .entries
-            .iter_mut()
-            .filter(concerned)
-            .for_each(|entry| entry.watcher.note_tag(source, tagged));
+        for entry in self.watchers_of(source.allocation()) {
+            entry.watcher.note_tag(source, tagged);
+        }
         Some(tagged)
     }
 
@@ -166,27 +157,34 @@ impl Memory {
 
     /// Whether a read that the program does not make could be taken for a fault.
     pub fn has_watchers(&self) -> bool {
-        !self.watchers.entries.is_empty()
+        !self.checks.watchers.registrations.is_empty()
     }
 
     pub fn unwatch(&mut self, id: WatcherId) {
-        if let Some(position) = self
-            .watchers
-            .entries
-            .iter()
-            .rposition(|entry| entry.id == id)
-        {
-            let entry = self.watchers.entries.remove(position);
-            self.count_watcher(entry.allocation, -1);
-        }
+        let registrations = &mut self.checks.watchers.registrations;
+        let Some(position) = registrations.iter().rposition(|known| known.id == id) else {
+            return;
+        };
+        let allocation = registrations.remove(position).allocation;
+        self.alter_watchers(allocation, |entries| {
+            if let Some(position) = entries
+                .iter()
+                .rposition(|entry| entry.registration.id == id)
+            {
+                entries.remove(position);
+            }
+        });
     }
 
+    /// `None` if the watcher has been removed, or its allocation has ended.
     pub fn watcher_mut<W: Watcher>(&mut self, id: WatcherId) -> Option<&mut W> {
-        let entry = self
-            .watchers
-            .entries
-            .iter_mut()
-            .rfind(|entry| entry.id == id)?;
+        let registrations = &self.checks.watchers.registrations;
+        let allocation = registrations
+            .iter()
+            .rfind(|known| known.id == id)?
+            .allocation;
+        let mut entries = self.watchers_of(allocation).iter_mut();
+        let entry = entries.rfind(|entry| entry.registration.id == id)?;
         (&mut *entry.watcher as &mut dyn Any).downcast_mut()
     }
 
@@ -195,22 +193,28 @@ impl Memory {
         self.entry(id).map_or(&[], |entry| &entry.bytes)
     }
 
-    fn count_watcher(&mut self, allocation: Option<AllocationId>, change: i32) {
+    /// Those of one allocation, or of all memory.
+    fn watchers_of(&mut self, allocation: Option<AllocationId>) -> &mut [Entry] {
+        match allocation {
+            None => &mut self.checks.watchers.everywhere,
+            Some(id) => self
+                .entry_mut(id)
+                .map_or(&mut [], |entry| &mut entry.shadows.watchers),
+        }
+    }
+
+    /// Does nothing for an allocation that has ended.
+    fn alter_watchers(
+        &mut self,
+        allocation: Option<AllocationId>,
+        change: impl FnOnce(&mut Vec<Entry>),
+    ) {
         match allocation {
             None => {
-                self.watchers.everywhere = self
-                    .watchers
-                    .everywhere
-                    .wrapping_add_signed(change as isize);
-                self.key_bits = if self.watchers.everywhere == 0 {
-                    super::quick::KEY_BITS
-                } else {
-                    0
-                };
+                change(&mut self.checks.watchers.everywhere);
+                self.refresh_key_bits();
             }
-            Some(id) => self.alter(id, |entry| {
-                entry.watchers = entry.watchers.wrapping_add_signed(change)
-            }),
+            Some(id) => self.alter(id, |entry| change(&mut entry.shadows.watchers)),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Every way in which a run ends other than by returning.
 
+mod access_fault;
+mod attempt;
 mod fault;
 mod thread_name;
 
@@ -9,7 +11,10 @@ use mliri_ir::OpId;
 use mliri_semantics::Poison;
 use mliri_semantics::int::Undefined;
 
-pub use self::fault::{Action, Fault, Manner, Racer, Violation};
+pub use self::access_fault::{AccessFault, Action, Manner, Racer, Violation};
+pub use self::attempt::{Attempt, Declined, decline_unless};
+pub(crate) use self::fault::LISTED_WAITERS;
+pub use self::fault::{Disposal, Divergence, Fault, InvalidFree, Waiters};
 pub use self::thread_name::ThreadName;
 
 pub type Result<T, E = Stop> = std::result::Result<T, E>;
@@ -122,6 +127,7 @@ impl Stop {
         }))
     }
 
+    /// For a rule of one op, which its dialect words. The machine's own are [`Fault`]s.
     pub fn ub(kind: Ub, message: impl Into<String>) -> Self {
         Self::new(Reason::Undefined(kind), message)
     }
@@ -145,12 +151,8 @@ impl Stop {
     /// `what` had to be well defined, and was poison or, without `poison`, had undef bits.
     #[cold]
     pub fn not_defined(what: &str, poison: Option<Poison>) -> Self {
-        match poison {
-            Some(poison) => {
-                Self::ub(Ub::PoisonUse, format!("{what} is poison")).with_origin(poison)
-            }
-            None => Self::ub(Ub::PoisonUse, format!("{what} is uninitialised (undef)")),
-        }
+        let what = what.to_owned();
+        Fault::NotDefined { what, poison }.into()
     }
 
     pub fn with_origin(mut self, poison: Poison) -> Self {
@@ -195,14 +197,22 @@ impl Stop {
         self.with_note(None, format!("in {thread}"))
     }
 
-    /// Present if the checks of memory refused an access.
+    /// Present if the machine itself found undefined behaviour, and not the rule of some op.
     pub fn fault(&self) -> Option<&Fault> {
         self.0.fault.as_ref()
     }
 
+    /// Present if memory or the race detector refused an access.
+    pub fn access_fault(&self) -> Option<&AccessFault> {
+        match self.fault()? {
+            Fault::Access(fault) => Some(fault),
+            _ => None,
+        }
+    }
+
     /// The thread that stopped, if others were running, and then the other thread of a race.
     pub fn threads(&self) -> Vec<ThreadName> {
-        match self.0.fault.map(|fault| fault.violation) {
+        match self.access_fault().map(|fault| fault.violation) {
             Some(Violation::Race { later, earlier, .. }) => vec![later.thread, earlier.thread],
             _ => self.0.thread.into_iter().collect(),
         }
@@ -239,22 +249,27 @@ impl fmt::Display for Stop {
 impl std::error::Error for Stop {}
 
 impl From<Fault> for Stop {
+    #[cold]
     fn from(fault: Fault) -> Self {
-        let mut stop = Self::ub(fault.kind(), fault.to_string());
+        let mut stop = fault.explain(Self::ub(fault.kind(), fault.to_string()));
         stop.0.fault = Some(fault);
         stop
     }
 }
 
-impl From<Undefined> for Stop {
-    fn from(undefined: Undefined) -> Self {
-        let stop = Self::ub(Ub::Division, undefined.to_string());
-        undefined.poison().into_iter().fold(stop, Self::with_origin)
+impl From<AccessFault> for Stop {
+    fn from(fault: AccessFault) -> Self {
+        Fault::Access(fault).into()
     }
 }
 
-/// For a fast path, which gives `None` to decline: it has then changed nothing, and leaves the work
-/// and any fault to a general function.
+impl From<Undefined> for Stop {
+    fn from(undefined: Undefined) -> Self {
+        Fault::Division(undefined).into()
+    }
+}
+
+/// A guard for `?`, in a function that gives an `Option` of some value.
 #[inline(always)]
 pub fn require(condition: bool) -> Option<()> {
     condition.then_some(())

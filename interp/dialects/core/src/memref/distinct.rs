@@ -31,7 +31,7 @@ struct Aliased {
 }
 
 impl Watcher for Aliased {
-    fn check(&mut self, access: &Access) -> Result<()> {
+    fn check(&mut self, access: &Access, _contents: &[u8]) -> Result<()> {
         if access.pointer.tag() != self.tag || access.action == Action::Free {
             return Ok(());
         }

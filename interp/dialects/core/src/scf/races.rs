@@ -161,11 +161,7 @@ impl Detector {
 }
 
 impl Watcher for Detector {
-    fn check(&mut self, access: &Access) -> Result<()> {
-        self.check_with_contents(access, &[])
-    }
-
-    fn check_with_contents(&mut self, access: &Access, contents: &[u8]) -> Result<()> {
+    fn check(&mut self, access: &Access, contents: &[u8]) -> Result<()> {
         let index = access.allocation.index();
         if self.shadows.len() <= index {
             self.shadows.resize_with(index + 1, Shadow::default);

@@ -7,7 +7,7 @@ use mliri_machine::OpContext;
 use mliri_machine::instruction::Slot;
 use mliri_machine::lockstep::{self, Half, Numbers, Onward, Role};
 use mliri_machine::memory::{Action, BlockAccess};
-use mliri_machine::stop::require;
+use mliri_machine::stop::{Attempt, require};
 use mliri_machine::threads::Position;
 use mliri_machine::value::Pointer;
 use mliri_semantics::Word;
@@ -141,7 +141,7 @@ impl<'p> Group<'_, 'p> {
     }
 
     fn pass_barrier(&mut self, sync: Sync) {
-        self.cx.memory.races.pass_block_barrier();
+        self.cx.memory.pass_block_barrier();
         for register in sync.fences() {
             self.active.set_uniform(
                 self.slot(register),
@@ -228,9 +228,10 @@ impl<'p> Group<'_, 'p> {
                 let slot = self
                     .register(place, 1 << lane)
                     .map(|first| self.slot(first + lane))?;
-                self.active.require_defined(slot)?;
+                self.active.require_defined(slot).ok()?;
                 self.active
-                    .map([Half::bits(slot)], |[number]| Some(number))?
+                    .map([Half::bits(slot)], |[number]| Some(number))
+                    .ok()?
             }
         };
         for number in &mut numbers {
@@ -348,19 +349,22 @@ impl<'p> Group<'_, 'p> {
         view: &View<'_>,
         addresses: &mut [u64],
         action: Action,
-        access: impl FnOnce(&mut BlockAccess<'_>, &[u16], &mut [u64]) -> Option<()>,
+        access: impl FnOnce(&mut BlockAccess<'_>, &[u16], &mut [u64]) -> Attempt,
     ) -> Option<()> {
-        let time = self.active.uniform(Half::bits(self.slot(view.fence())))?;
+        let time = self
+            .active
+            .uniform(Half::bits(self.slot(view.fence())))
+            .ok()?;
         let meta = view.pointer(0)?.0.meta;
         let op = self.cx.op().id();
         let threads = &self.active.active.threads;
         self.cx.as_of_barrier(time as u32, |cx| {
-            let mut memory = cx.memory.for_block(meta, action, op)?;
+            let mut memory = cx.memory.for_block(meta, action, op).ok()?;
             let locate = memory.locator(4);
             for address in &mut *addresses {
                 *address = locate(mliri_machine::memory::Address::of(*address, 0))?;
             }
-            access(&mut memory, threads, addresses)
+            access(&mut memory, threads, addresses).ok()
         })
     }
 

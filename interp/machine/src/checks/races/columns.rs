@@ -1,77 +1,77 @@
 //! Checking the accesses of all threads of a block at once, for lockstep.
 
-use mliri_ir::OpId;
-
 use super::RaceDetector;
-use super::shadow::Epoch;
+use super::shadow::{Epoch, Shadow};
 use super::sync_log::{Event, Updates};
-use crate::allocation::Action;
-use crate::checks::atomicity::Scope;
-use crate::stop::require;
-use crate::value::AllocationId;
+use crate::allocation::{Action, Kind};
+use crate::checks::Column;
+use crate::checks::atomicity::{Atomic, Scope};
+use crate::stop::{Attempt, Declined, decline_unless};
 
 impl RaceDetector {
-    /// Checks and records plain accesses of `N` bytes to an allocation of `size`, one by each of
-    /// these threads of the running block. Gives how many it has recorded before one that may race.
-    #[inline]
-    pub(crate) fn check_together<const N: usize, const WRITES: bool>(
-        &mut self,
-        (id, size): (AllocationId, u64),
-        (threads, offsets): (&[u16], &[u64]),
-        op: OpId,
-    ) -> usize {
-        let action = if WRITES { Action::Write } else { Action::Read };
-        let block = self.block;
-        let epoch = Epoch::new(self.current.thread, self.current.time, op, action, None);
-        let shadow = self.shadow(id);
-        if shadow.is_of(id) && shadow.has_atomics() {
+    /// Of the column's accesses, but for their thread.
+    #[inline(always)]
+    fn epoch_of_column(&self, column: &Column<'_>) -> Epoch {
+        let Column {
+            op,
+            action,
+            atomicity,
+            ..
+        } = *column;
+        Epoch::new(
+            self.current.thread,
+            self.current.time,
+            op,
+            action,
+            atomicity,
+        )
+    }
+
+    /// Records plain accesses. Gives how many it has recorded before one that may race.
+    #[inline(always)]
+    pub(super) fn record_column(&mut self, column: &Column<'_>, shadow: &mut Shadow) -> usize {
+        let Column {
+            action,
+            size,
+            threads,
+            offsets,
+            ..
+        } = *column;
+        if shadow.has_atomics() {
             // A plain write would end a release sequence.
-            let accesses = Accesses {
-                allocation: id,
-                size,
-                width: N,
-                threads,
-                offsets,
-                epoch,
-            };
-            let is_admitted =
-                !WRITES && self.admits_all(&accesses) && self.record_all(&accesses).is_some();
+            let is_admitted = !action.writes()
+                && self.require_no_conflict(column, shadow).is_ok()
+                && self.record_all(column, shadow).is_ok();
             return if is_admitted { threads.len() } else { 0 };
         }
-        let alignment = offsets
-            .iter()
-            .fold(0, |all, offset| all | offset)
-            .trailing_zeros();
-        // A write must not be recorded in part.
-        let fits = |&shift: &u32| shift <= alignment && (shift == N.ilog2() || !WRITES);
-        let Some(shift) = shadow.fit_to(id, size, N).filter(fits) else {
+        let Ok(shift) = shadow.fit_to(size) else {
             return 0;
         };
-        for part in 0..N >> shift {
+        // A write must not be recorded in part.
+        if shift > column.alignment_shift() || (action.writes() && shift != size.ilog2()) {
+            return 0;
+        }
+        let block = self.block;
+        let epoch = self.epoch_of_column(column);
+        for part in 0..size >> shift {
+            let cell_at = |offset: u64| (offset >> shift) as usize + part;
             let mut done = 0;
             loop {
                 let mut planes = shadow.planes();
-                let is_refused = |(&thread, &offset): (&u16, &u64)| {
-                    let cell = (offset >> shift) as usize + part;
+                let is_declined = |(&thread, &offset): (&u16, &u64)| {
                     let epoch = epoch.by(block.first + u32::from(thread));
+                    let is_ordered =
+                        |earlier: &Epoch| earlier.precedes_by_barrier(block, epoch.thread);
                     planes
-                        .record(cell, epoch, action, |earlier| {
-                            earlier.precedes_by_barrier(block, epoch.thread)
-                        })
-                        .is_none()
+                        .record(cell_at(offset), epoch, action, is_ordered)
+                        .is_err()
                 };
-                let Some(refused) = threads[done..]
-                    .iter()
-                    .zip(&offsets[done..])
-                    .position(is_refused)
-                else {
+                let mut rest = threads[done..].iter().zip(&offsets[done..]);
+                let Some(declined) = rest.position(is_declined) else {
                     break;
                 };
-                done += refused;
-                if shadow
-                    .extend((offsets[done] >> shift) as usize + part, action)
-                    .is_none()
-                {
+                done += declined;
+                if shadow.extend(cell_at(offsets[done]), action).is_err() {
                     return done;
                 }
             }
@@ -79,126 +79,90 @@ impl RaceDetector {
         threads.len()
     }
 
-    /// `visit` sees each access as the running thread's, with its location and the epochs there,
-    /// until it declines.
+    /// `visit` sees each access as the running thread's, with its epoch and its location, until it
+    /// declines.
     #[inline(always)]
     fn visit_all(
         &mut self,
-        accesses: &Accesses<'_>,
-        mut visit: impl FnMut(&mut Self, Epoch, usize, [Epoch; 3]) -> Option<()>,
-    ) -> Option<()> {
+        column: &Column<'_>,
+        mut visit: impl FnMut(&Self, Epoch, usize) -> Attempt,
+    ) -> Attempt {
         let leader = self.current.thread;
-        let shift = accesses.width.ilog2();
-        let outcome =
-            accesses
-                .threads
-                .iter()
-                .zip(accesses.offsets)
-                .try_for_each(|(&thread, &offset)| {
-                    self.current.thread = self.block.first + u32::from(thread);
-                    let cell = (offset >> shift) as usize;
-                    let access_epoch = accesses.epoch.by(self.current.thread);
-                    visit(
-                        self,
-                        access_epoch,
-                        cell,
-                        self.shadows[accesses.allocation.index()].epochs(cell),
-                    )
-                });
+        let epoch = self.epoch_of_column(column);
+        let shift = column.size.ilog2();
+        let mut accesses = column.threads.iter().zip(column.offsets);
+        let outcome = accesses.try_for_each(|(&thread, &offset)| {
+            self.current.thread = self.block.first + u32::from(thread);
+            visit(
+                self,
+                epoch.by(self.current.thread),
+                (offset >> shift) as usize,
+            )
+        });
         self.current.thread = leader;
         outcome
     }
 
-    /// Whether each is of one whole location, and conflicts with nothing so far.
-    fn admits_all(&mut self, accesses: &Accesses<'_>) -> bool {
-        let &Accesses {
-            allocation,
-            size,
-            width,
-            offsets,
-            ..
-        } = accesses;
-        let is_clear = |races: &mut Self, access_epoch, _, epochs: [Epoch; 3]| {
-            require(
-                !epochs
-                    .into_iter()
-                    .any(|earlier| races.conflicts(earlier, access_epoch)),
-            )
-        };
-        offsets
-            .iter()
-            .fold(0, |all, offset| all | offset)
-            .is_multiple_of(width as u64)
-            && self.shadow(allocation).fit_to(allocation, size, width) == Some(width.ilog2())
-            && self.visit_all(accesses, is_clear).is_some()
-    }
-
-    fn record_all(&mut self, accesses: &Accesses<'_>) -> Option<()> {
-        self.visit_all(accesses, |races, access_epoch, cell, epochs| {
-            let place = races.place_for(access_epoch, epochs);
-            races.shadows[accesses.allocation.index()]
-                .record(cell, place, access_epoch)
-                .ok()
+    /// Declines unless each access is of one whole location, and conflicts with nothing so far.
+    fn require_no_conflict(&mut self, column: &Column<'_>, shadow: &mut Shadow) -> Attempt {
+        let shift = column.size.ilog2();
+        decline_unless(column.alignment_shift() >= shift)?;
+        decline_unless(shadow.fit_to(column.size)? == shift)?;
+        self.visit_all(column, |races, access_epoch, cell| {
+            let conflicts = |earlier| races.conflicts(earlier, access_epoch);
+            decline_unless(!shadow.epochs(cell).into_iter().any(conflicts))
         })
     }
 
-    /// Checks atomic updates of an allocation of `size`, has `perform` make them, and records them.
-    /// It declines unless they plainly race with nothing. With a scope of a block or more, they
-    /// cannot race with each other.
+    fn record_all(&mut self, column: &Column<'_>, shadow: &mut Shadow) -> Attempt {
+        self.visit_all(column, |races, access_epoch, cell| {
+            let plane = races.plane_for(access_epoch, shadow.epochs(cell));
+            Ok(shadow.record(cell, plane, access_epoch)?)
+        })
+    }
+
+    /// Checks a column of atomic updates, has `perform` make them, and records them. It declines
+    /// unless they plainly race with nothing. With a scope of a block or more, they cannot race
+    /// with each other.
     pub(crate) fn update_together(
         &mut self,
-        updates: Updates,
-        size: u64,
-        perform: impl FnOnce() -> Option<()>,
-    ) -> Option<()> {
-        let Updates {
-            op,
-            allocation,
-            width,
-            atomic,
-            ref threads,
-            ref offsets,
-            ..
-        } = updates;
-        let epoch = Epoch::new(
-            self.current.thread,
-            self.current.time,
-            op,
-            Action::Write,
-            Some(atomic.scope),
-        );
-        let accesses = Accesses {
-            allocation,
-            size,
-            width,
-            threads,
-            offsets,
-            epoch,
-        };
-        require(
-            atomic.scope >= Scope::Block
-                && self.histories.sync_log.has_room()
-                && self.admits_all(&accesses),
-        )?;
+        column: &Column<'_>,
+        atomic: Atomic,
+        shadow: &mut Option<Box<Shadow>>,
+        perform: impl FnOnce() -> Attempt,
+    ) -> Attempt {
+        decline_unless(!self.exempts(column.is_constant, &column.extent))?;
+        decline_unless(atomic.scope >= Scope::Block && self.histories.sync_log.has_room())?;
+        let shadow = self.shadow_in(shadow, column.allocation, column.extent.size);
+        self.require_no_conflict(column, shadow)?;
         // The updates must not be made twice, so nothing may fail after them.
-        let last = (offsets.iter().max()? >> width.ilog2()) as usize;
-        while self.shadow(allocation).extend(last, Action::Read).is_some() {}
-        require(self.shadow(allocation).reaches(last))?;
+        let last_offset = column.offsets.iter().max().ok_or(Declined)?;
+        let last = (last_offset >> column.size.ilog2()) as usize;
+        while shadow.extend(last, Action::Read).is_ok() {}
+        decline_unless(shadow.reaches(last))?;
         perform()?;
-        self.record_all(&accesses);
-        self.enter_in_sync_log(Event::Updates(updates));
-        Some(())
+        let recorded = self.record_all(column, shadow);
+        debug_assert!(recorded.is_ok(), "the planes reach every location");
+        self.enter_in_sync_log(Event::Updates(Updates {
+            op: column.op,
+            atomic,
+            allocation: column.allocation,
+            is_shared: column.extent.kind == Kind::Shared,
+            width: column.size,
+            threads: column.threads.into(),
+            offsets: column.offsets.into(),
+        }));
+        Ok(())
     }
 
     /// The lanes of each warp in the mask meet.
-    pub(crate) fn meet_by_warps(&mut self, warps: u32) -> Option<()> {
-        self.histories
-            .sync_log
-            .has_room()
-            .then(|| self.enter_in_sync_log(Event::Warps(warps)))
+    pub(crate) fn meet_by_warps(&mut self, warps: u32) -> Attempt {
+        decline_unless(self.histories.sync_log.has_room())?;
+        self.enter_in_sync_log(Event::Warps(warps));
+        Ok(())
     }
 
-    pub fn pass_block_barrier(&mut self) {
+    pub(crate) fn pass_block_barrier(&mut self) {
         self.block.time = self.current.time;
         self.enter_in_sync_log(Event::Barrier);
     }
@@ -210,14 +174,4 @@ impl RaceDetector {
             .enter(event, self.block, self.current.time);
         self.current.time = self.current.time.saturating_add(1);
     }
-}
-
-/// One of `width` bytes by each of some threads of the running block, to an allocation of `size`.
-struct Accesses<'a> {
-    allocation: AllocationId,
-    size: u64,
-    width: usize,
-    threads: &'a [u16],
-    offsets: &'a [u64],
-    epoch: Epoch,
 }

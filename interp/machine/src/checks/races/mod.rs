@@ -24,16 +24,17 @@ use mliri_ir::OpId;
 use mliri_semantics::{Cause, Poison};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::atomicity::Scope;
+use super::atomicity::{Atomicity, Scope};
 use super::races::clock::{FIRST_AGENT, Span};
 use super::races::history::Histories;
 use super::races::ordering::ThreadClocks;
 use super::races::shadow::{Epoch, Shadow};
 use super::races::thread_table::{MAIN, ThreadTable};
 use super::races::visibility::Visibility;
-use crate::allocation::{Access, Action, Extent, Kind};
+use super::{Access, Check, Column};
+use crate::allocation::{Action, Extent, Kind};
 use crate::checks::races::shadow::{FIRST, LATEST, WRITTEN};
-use crate::stop::{Fault, Manner, Racer, Result, Stop, Violation, require};
+use crate::stop::{AccessFault, Attempt, Manner, Racer, Result, Stop, Violation, decline_unless};
 use crate::value::AllocationId;
 
 /// A plain write that races with others, and is harmless if it leaves their bytes as they are.
@@ -48,7 +49,7 @@ struct Overwrite {
 pub type HoistingRule = Arc<dyn Fn(OpId) -> bool + Send + Sync>;
 
 #[derive(Clone)]
-pub struct RaceDetector {
+pub(crate) struct RaceDetector {
     /// Present while it is on.
     hoisting: Option<HoistingRule>,
     /// Stores of the same value that race are a fault, and not a warning.
@@ -60,17 +61,15 @@ pub struct RaceDetector {
     pub(crate) block: Span,
     /// While a thread of a grid runs, stack memory from this address on is private.
     pub(crate) private_from: Option<u64>,
-    /// The asynchronous operation whose accesses these are, and how many there have been.
-    pub(crate) agent: Option<u32>,
+    /// How many asynchronous operations there have been.
     pub(crate) agents: u32,
     /// Present while the reads see only some writes.
     pub(crate) visibility: Option<Visibility>,
-    /// Present while the accesses are atomic.
-    pub(crate) scope: Option<Scope>,
+
     /// What each atomic load could read, and what acquiring that would order.
     pub(crate) histories: Histories,
-    /// By the index of the allocation.
-    pub(crate) shadows: Vec<Shadow>,
+    /// No allocation whose index is this or more has a shadow.
+    pub(crate) shadowed_entries: usize,
     /// The write that is under way, if only its bytes can tell whether it is a race.
     overwrite: Option<Overwrite>,
     /// A race whose write has happened. The op may be run again, and must fail again.
@@ -93,12 +92,12 @@ impl Default for RaceDetector {
             current: ThreadClocks::new(MAIN, 1, Default::default()),
             block: Span::default(),
             private_from: None,
-            agent: None,
+
             agents: 0,
             visibility: None,
-            scope: None,
+
             histories: Histories::default(),
-            shadows: Vec::new(),
+            shadowed_entries: 0,
             overwrite: None,
             verdict: None,
             is_speculative: FxHashMap::default(),
@@ -106,6 +105,79 @@ impl Default for RaceDetector {
             warned: FxHashSet::default(),
             warnings: Vec::new(),
         }
+    }
+}
+
+impl Check for RaceDetector {
+    /// Absent until two threads may be unordered and one of them accesses the allocation.
+    type Shadow = Option<Box<Shadow>>;
+
+    fn check(
+        &mut self,
+        access: &Access,
+        shadow: &mut Self::Shadow,
+        contents: &[u8],
+    ) -> Result<Option<Poison>> {
+        if let Some(stop) = &self.verdict {
+            return Err(stop.clone());
+        }
+        let frees_untouched = access.action == Action::Free && shadow.is_none();
+        if access.size == 0 || frees_untouched || self.exempts(access.is_constant, &access.extent) {
+            return Ok(None);
+        }
+        let shadow = self.shadow_in(shadow, access.allocation, access.extent.size);
+        let access_epoch = self.epoch(access);
+        let mut poison = None;
+        for cell in shadow.fit(access)? {
+            let epochs = shadow.epochs(cell);
+            let bytes = shadow.bytes_of(cell);
+            if epochs
+                .iter()
+                .any(|&earlier| self.conflicts(earlier, access_epoch))
+            {
+                let bytes = bytes.start..bytes.end.min(contents.len());
+                poison = poison.or(self.judge(access, epochs, bytes, contents)?);
+            }
+            self.check_visibility(access, epochs, bytes.start)?;
+            if access.action != Action::Free {
+                shadow.record(cell, self.plane_for(access_epoch, epochs), access_epoch)?;
+            }
+        }
+        // A plain write ends the histories of the atomic locations that it covers.
+        if access.action.writes() && access.atomicity == Atomicity::Plain && shadow.has_atomics() {
+            self.histories
+                .remove(access.allocation, access.offset, access.size);
+        }
+        Ok(poison)
+    }
+
+    #[inline(always)]
+    fn admit(&mut self, access: &Access, shadow: &mut Self::Shadow) -> Attempt {
+        decline_unless(access.atomicity == Atomicity::Plain && access.accessor.agent.is_none())?;
+        let Some(shadow) = shadow else {
+            return decline_unless(self.exempts(access.is_constant, &access.extent));
+        };
+        let offset = access.offset as usize;
+        let size = access.size as usize;
+        if !(shadow.is_one_plain_cell(offset, size) && self.current.clock.is_empty()) {
+            return self.record_cells(shadow, offset..offset + size, access.action, access.op);
+        }
+        // Most accesses are of one location, by a thread that has acquired nothing but barriers.
+        let epoch = self.epoch(access);
+        let block = self.block;
+        let is_ordered = |earlier: &Epoch| earlier.precedes_by_barrier(block, epoch.thread);
+        shadow
+            .planes()
+            .record(offset / size, epoch, access.action, is_ordered)
+    }
+
+    #[inline(always)]
+    fn admit_column(&mut self, column: &Column<'_>, shadow: &mut Self::Shadow) -> usize {
+        if self.exempts(column.is_constant, &column.extent) {
+            return column.threads.len();
+        }
+        let shadow = self.shadow_in(shadow, column.allocation, column.extent.size);
+        self.record_column(column, shadow)
     }
 }
 
@@ -128,32 +200,22 @@ impl RaceDetector {
         self.hoisting = None;
         self.agents = 0;
         self.histories = Histories::default();
-        self.shadows = Vec::new();
+        self.shadowed_entries = 0;
     }
 
-    /// Lets go of the shadow of an allocation that has ended.
-    pub fn forget(&mut self, allocation: AllocationId) {
-        self.shadows.get_mut(allocation.index()).map(std::mem::take);
+    #[inline(always)]
+    fn epoch(&self, access: &Access) -> Epoch {
+        let (thread, time) = match access.accessor.agent {
+            Some(agent) => (agent, access.accessor.thread),
+            None => (access.accessor.thread, self.current.time),
+        };
+        Epoch::new(thread, time, access.op, access.action, access.atomicity)
     }
 
-    /// Of an access by the running thread.
+    /// Whether `earlier` happens before an access by the running thread, or by an agent of it.
     #[inline]
-    fn epoch(&self, op: OpId, action: Action) -> Epoch {
-        match self.agent {
-            Some(agent) => Epoch::new(agent, self.current.thread, op, action, self.scope),
-            None => Epoch::new(
-                self.current.thread,
-                self.current.time,
-                op,
-                action,
-                self.scope,
-            ),
-        }
-    }
-
-    #[inline]
-    fn is_ordered(&self, earlier: Epoch) -> bool {
-        self.follows(earlier.thread, earlier.time) || Some(earlier.thread) == self.agent
+    fn is_ordered(&self, earlier: Epoch, access_epoch: Epoch) -> bool {
+        self.follows(earlier.thread, earlier.time) || earlier.thread == access_epoch.thread
     }
 
     /// Atomic accesses conflict only if one is outside the other's scope.
@@ -167,143 +229,68 @@ impl RaceDetector {
             })
         };
         (earlier.writes() || access_epoch.writes())
-            && !self.is_ordered(earlier)
+            && !self.is_ordered(earlier, access_epoch)
             && !(reaches(earlier, access_epoch) && reaches(access_epoch, earlier))
     }
 
-    /// Whether memory is constant or private, so that threads cannot race on it.
+    /// Whether threads cannot race on some memory: it is constant or private, or there are no
+    /// unordered threads.
     #[inline(always)]
-    pub(crate) fn exempts(&self, is_constant: bool, extent: &Extent) -> bool {
-        is_constant
-            || extent.kind == Kind::Stack
-                && self.private_from.is_some_and(|from| extent.base >= from)
+    fn exempts(&self, is_constant: bool, extent: &Extent) -> bool {
+        let is_private =
+            extent.kind == Kind::Stack && self.private_from.is_some_and(|from| extent.base >= from);
+        is_constant || is_private || !self.is_on()
     }
 
-    /// The entry for an allocation, which may still be that of an earlier one.
-    pub(crate) fn shadow(&mut self, allocation: AllocationId) -> &mut Shadow {
-        if self.shadows.len() <= allocation.index() {
-            self.shadows
-                .resize_with(allocation.index() + 1, Shadow::default);
-        }
-        &mut self.shadows[allocation.index()]
-    }
-
-    /// As [`Self::check`] for a plain access by a thread, unless it may race or the shadow must
-    /// change its shape.
-    pub(crate) fn check_quickly(
+    /// The shadow that an allocation of `size` bytes holds, which is made on first use.
+    #[inline]
+    pub(crate) fn shadow_in<'s>(
         &mut self,
-        id: AllocationId,
+        shadow: &'s mut Option<Box<Shadow>>,
+        allocation: AllocationId,
+        size: u64,
+    ) -> &'s mut Shadow {
+        shadow.get_or_insert_with(|| {
+            self.shadowed_entries = self.shadowed_entries.max(allocation.index() + 1);
+            Box::new(Shadow::new(size))
+        })
+    }
+
+    /// Records a plain access to whole locations, unless it may race or the shadow must change its
+    /// shape.
+    #[inline(never)]
+    fn record_cells(
+        &self,
+        shadow: &mut Shadow,
         bytes: Range<usize>,
         action: Action,
         op: OpId,
-    ) -> Option<()> {
-        require(self.agent.is_none() && self.scope.is_none())?;
-        let Self {
-            shadows,
-            current,
-            block,
-            ..
-        } = self;
-        let shadow = shadows.get_mut(id.index())?;
-        let epoch = Epoch::new(current.thread, current.time, op, action, None);
-        let is_ordered = |earlier: &Epoch| current.follows(*block, earlier.thread, earlier.time);
-        shadow
-            .plain_cells(id, bytes)?
-            .try_for_each(|cell| shadow.planes().record(cell, epoch, action, is_ordered))
-    }
-
-    /// As [`Self::check_quickly`], for an instruction that accesses one whole location, on a thread
-    /// that has acquired nothing but barriers.
-    #[inline(always)]
-    pub(crate) fn check_at_once<const N: usize>(
-        &mut self,
-        id: AllocationId,
-        at: usize,
-        action: Action,
-        op: OpId,
-    ) -> Option<()> {
-        let Self {
-            shadows,
-            current,
-            block,
-            ..
-        } = self;
-        let shadow = shadows.get_mut(id.index()).filter(|shadow| {
-            shadow.has_plain_cells_of::<N>(id) && at.is_multiple_of(N) && current.clock.is_empty()
-        })?;
-        let is_ordered = |earlier: &Epoch| earlier.precedes_by_barrier(*block, current.thread);
-        shadow.planes().record(
-            at / N,
-            Epoch::new(current.thread, current.time, op, action, None),
-            action,
-            is_ordered,
-        )
-    }
-
-    /// Checks and records an access to an allocation with these `contents`. Gives the poison that a
-    /// read yields.
-    pub fn check(&mut self, access: &Access, contents: &[u8]) -> Result<Option<Poison>> {
-        if let Some(stop) = &self.verdict {
-            return Err(stop.clone());
-        }
-        if access.size == 0 || self.exempts(access.is_constant, &access.extent) {
-            return Ok(None);
-        }
-        let index = access.allocation.index();
-        if !self.shadow(access.allocation).is_of(access.allocation) && access.action == Action::Free
-        {
-            return Ok(None);
-        }
-        let cells = self.shadows[index].fit(access)?;
-        let access_epoch = self.epoch(access.op, access.action);
-        let mut poison = None;
-        for cell in cells {
-            let epochs = self.shadows[index].epochs(cell);
-            if epochs
-                .iter()
-                .any(|&earlier| self.conflicts(earlier, access_epoch))
-            {
-                let bytes = self.shadows[index].bytes_of(cell);
-                poison = poison.or(self.judge(
-                    access,
-                    epochs,
-                    bytes.start..bytes.end.min(contents.len()),
-                    contents,
-                )?);
-            }
-            self.check_visibility(access, epochs, self.shadows[index].bytes_of(cell).start)?;
-            if access.action != Action::Free {
-                let place = self.place_for(access_epoch, epochs);
-                self.shadows[index].record(cell, place, access_epoch)?;
-            }
-        }
-        if access_epoch.writes()
-            && access_epoch.scope().is_none()
-            && self.shadows[index].has_atomics()
-        {
-            self.histories
-                .remove(access.allocation, access.offset, access.size);
-        }
-        Ok(poison)
+    ) -> Attempt {
+        let current = &self.current;
+        let epoch = Epoch::new(current.thread, current.time, op, action, Atomicity::Plain);
+        let is_ordered = |earlier: &Epoch| self.follows(earlier.thread, earlier.time);
+        let mut cells = shadow.plain_cells(bytes)?;
+        cells.try_for_each(|cell| shadow.planes().record(cell, epoch, action, is_ordered))
     }
 
     /// Which of a location's epochs a new one replaces.
     #[inline]
-    pub(crate) fn place_for(&self, access_epoch: Epoch, epochs: [Epoch; 3]) -> usize {
+    fn plane_for(&self, access_epoch: Epoch, epochs: [Epoch; 3]) -> usize {
         if access_epoch.writes() && access_epoch.scope().is_none() {
             return WRITTEN;
         }
+        let is_ordered = |earlier| self.is_ordered(earlier, access_epoch);
         // Whatever races with such an epoch races with the new one too.
         let is_redundant = |earlier: Epoch| {
             let is_weaker = earlier.time == 0
                 || earlier.is_like(access_epoch)
                 || (earlier.scope().is_some() && !earlier.writes());
-            is_weaker && self.is_ordered(earlier)
+            is_weaker && is_ordered(earlier)
         };
         if is_redundant(epochs[FIRST])
             || (!is_redundant(epochs[LATEST])
-                && self.is_ordered(epochs[FIRST])
-                && !self.is_ordered(epochs[LATEST]))
+                && is_ordered(epochs[FIRST])
+                && !is_ordered(epochs[LATEST]))
         {
             FIRST
         } else {
@@ -320,7 +307,7 @@ impl RaceDetector {
         bytes: Range<usize>,
         contents: &[u8],
     ) -> Result<Option<Poison>> {
-        let access_epoch = self.epoch(access.op, access.action);
+        let access_epoch = self.epoch(access);
         let write = epochs[WRITTEN];
         let is_plain_store = access.action == Action::Write && access_epoch.scope().is_none();
         if is_plain_store && self.conflicts(write, access_epoch) {
@@ -434,14 +421,14 @@ impl RaceDetector {
 
     #[cold]
     fn race(&self, access: &Access, earlier_epoch: Epoch, offset: usize) -> Stop {
-        let later = self.racer(self.epoch(access.op, access.action), access.action);
+        let later = self.racer(self.epoch(access), access.action);
         let earlier_action = if earlier_epoch.writes() {
             Action::Write
         } else {
             Action::Read
         };
         let earlier = self.racer(earlier_epoch, earlier_action);
-        let fault = Fault {
+        let fault = AccessFault {
             action: access.action,
             address: access.pointer.address(),
             size: access.size,
@@ -458,7 +445,7 @@ impl RaceDetector {
             .with_note(earlier_epoch.op(), note);
         if earlier.manner == Manner::Asynchronous {
             stop = stop.with_note(None, "nothing has waited for it to complete");
-        } else if earlier_epoch.scope().is_some() && self.scope.is_some() {
+        } else if earlier_epoch.scope().is_some() && access.atomicity != Atomicity::Plain {
             stop = stop.with_note(None, "the scope of one does not include the other thread");
         }
         access.extent.explain(stop)

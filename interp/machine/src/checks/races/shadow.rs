@@ -6,10 +6,11 @@ use bytemuck::Zeroable;
 use mliri_ir::OpId;
 
 use super::clock::{FIRST_AGENT, Span};
-use crate::allocation::{Access, Action};
-use crate::checks::atomicity::Scope;
+use crate::allocation::Action;
+use crate::checks::Access;
+use crate::checks::atomicity::{Atomicity, Scope};
 use crate::host::zeroed;
-use crate::stop::{Result, require};
+use crate::stop::{Attempt, Declined, Result, decline_unless};
 use crate::value::AllocationId;
 
 /// The widest location has 16 bytes.
@@ -33,9 +34,12 @@ pub(crate) struct Epoch {
 
 impl Epoch {
     #[inline(always)]
-    pub fn new(thread: u32, time: u32, op: OpId, action: Action, scope: Option<Scope>) -> Self {
+    pub fn new(thread: u32, time: u32, op: OpId, action: Action, atomicity: Atomicity) -> Self {
         let writes = if action.writes() { WRITES } else { 0 };
-        let scope = scope.map_or(0, |scope| scope as u32);
+        let scope = match atomicity {
+            Atomicity::Plain => 0,
+            Atomicity::Atomic(scope) => scope as u32,
+        };
         Self {
             thread,
             time,
@@ -94,58 +98,66 @@ pub(crate) const LATEST: usize = 2;
 
 /// Three epochs for each location: the last plain write, and two other accesses. They lie in three
 /// planes, each of which reaches only as far as it has been used.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(crate) struct Shadow {
-    allocation: Option<AllocationId>,
     /// A location has `1 << shift` bytes, and every access so far has covered whole ones.
     shift: u32,
+    /// Of the allocation, in bytes.
     size: u64,
+    /// How many locations that makes.
     cells: usize,
     planes: [Vec<Epoch>; 3],
+    /// Once an access has been atomic, [`Planes`] can judge none.
     has_atomics: bool,
 }
 
 impl Shadow {
-    #[inline]
-    pub fn is_of(&self, allocation: AllocationId) -> bool {
-        self.allocation == Some(allocation)
+    /// Of an allocation of `size` bytes that has seen no access.
+    pub fn new(size: u64) -> Self {
+        Self::with_shift(size, MAX_SHIFT)
     }
 
-    pub fn allocation(&self) -> Option<AllocationId> {
-        self.allocation
+    fn with_shift(size: u64, shift: u32) -> Self {
+        Self {
+            shift,
+            size,
+            cells: size.div_ceil(1 << shift) as usize,
+            planes: Default::default(),
+            has_atomics: false,
+        }
     }
 
     pub fn has_atomics(&self) -> bool {
         self.has_atomics
     }
 
-    /// Makes this the shadow of the accessed allocation, with locations that are small enough.
-    /// Gives those accessed.
+    /// Makes the locations small enough for an access. Gives those accessed.
     #[inline]
     pub fn fit(&mut self, access: &Access) -> Result<Range<usize>> {
         let end = access.offset + access.size;
         let bounds = access.offset | if end == access.extent.size { 0 } else { end };
         let shift = bounds.trailing_zeros().min(MAX_SHIFT);
-        self.refine(access.allocation, access.extent.size, shift)?;
+        self.refine(shift)?;
         Ok((access.offset >> self.shift) as usize..end.div_ceil(1 << self.shift) as usize)
     }
 
     /// The locations of a plain access that needs no [`Self::fit`], in an allocation that has seen
     /// only plain ones.
     #[inline(always)]
-    pub fn plain_cells(
-        &self,
-        allocation: AllocationId,
-        bytes: Range<usize>,
-    ) -> Option<Range<usize>> {
-        let fits = (bytes.start | bytes.end) & ((1 << self.shift) - 1) == 0;
-        (self.is_of(allocation) && fits && !self.has_atomics)
-            .then_some(bytes.start >> self.shift..bytes.end >> self.shift)
+    pub fn plain_cells(&self, bytes: Range<usize>) -> Attempt<Range<usize>> {
+        let is_of_whole_cells = (bytes.start | bytes.end) & ((1 << self.shift) - 1) == 0;
+        decline_unless(is_of_whole_cells && !self.has_atomics)?;
+        Ok(bytes.start >> self.shift..bytes.end >> self.shift)
     }
 
+    /// Whether the bytes are exactly one location, in an allocation that has seen only plain
+    /// accesses.
     #[inline(always)]
-    pub fn has_plain_cells_of<const N: usize>(&self, allocation: AllocationId) -> bool {
-        self.is_of(allocation) && self.shift == N.ilog2() && !self.has_atomics
+    pub fn is_one_plain_cell(&self, offset: usize, size: usize) -> bool {
+        size.is_power_of_two()
+            && self.shift == size.ilog2()
+            && offset.is_multiple_of(size)
+            && !self.has_atomics
     }
 
     #[inline(always)]
@@ -158,24 +170,24 @@ impl Shadow {
         }
     }
 
-    /// Makes this the shadow of an allocation, with locations of at most `width` bytes. Gives the
-    /// logarithm of their size.
-    pub fn fit_to(&mut self, allocation: AllocationId, size: u64, width: usize) -> Option<u32> {
-        self.refine(allocation, size, width.ilog2())
-            .ok()
-            .map(|()| self.shift)
+    /// Makes the locations at most `width` bytes wide. Gives the logarithm of their size.
+    pub fn fit_to(&mut self, width: usize) -> Result<u32> {
+        self.refine(width.ilog2())?;
+        Ok(self.shift)
     }
 
     /// Extends the plane that [`Planes::record`] may find too short. It declines if there is none.
     #[cold]
-    pub fn extend(&mut self, cell: usize, action: Action) -> Option<()> {
+    pub fn extend(&mut self, cell: usize, action: Action) -> Attempt {
         let mut planes = if action.writes() {
             WRITTEN..=WRITTEN
         } else {
             FIRST..=LATEST
         };
-        let plane = planes.find(|&plane| self.planes[plane].len() <= cell)?;
-        self.provide(plane, cell).ok()
+        let plane = planes
+            .find(|&plane| self.planes[plane].len() <= cell)
+            .ok_or(Declined)?;
+        Ok(self.provide(plane, cell)?)
     }
 
     /// Whether any access but a plain write can be recorded up to this location without failing.
@@ -184,40 +196,30 @@ impl Shadow {
     }
 
     #[inline]
-    fn refine(&mut self, allocation: AllocationId, size: u64, shift: u32) -> Result<()> {
-        if self.is_of(allocation) && self.shift <= shift {
+    fn refine(&mut self, shift: u32) -> Result<()> {
+        if self.shift <= shift {
             Ok(())
         } else {
-            self.rebuild(allocation, size, shift)
+            self.rebuild(shift)
         }
     }
 
+    /// Splits each location into smaller ones with the same epochs.
     #[cold]
-    fn rebuild(&mut self, allocation: AllocationId, size: u64, shift: u32) -> Result<()> {
-        let cells = size.div_ceil(1 << shift) as usize;
-        let mut new = Self {
-            allocation: Some(allocation),
-            shift,
-            size,
-            cells,
-            ..Self::default()
-        };
-        if self.is_of(allocation) {
-            new.has_atomics = self.has_atomics;
-            for (coarse, fine) in self
-                .planes
-                .iter()
-                .zip(&mut new.planes)
-                .filter(|(coarse, _)| !coarse.is_empty())
-            {
-                *fine = zeroed(cells)?;
-                let parts = coarse
-                    .iter()
-                    .zip(fine.chunks_mut(1 << (self.shift - shift)));
-                parts
-                    .filter(|(epoch, _)| epoch.time != 0)
-                    .for_each(|(&epoch, parts)| parts.fill(epoch));
+    fn rebuild(&mut self, shift: u32) -> Result<()> {
+        let mut new = Self::with_shift(self.size, shift);
+        new.has_atomics = self.has_atomics;
+        for (coarse, fine) in self.planes.iter().zip(&mut new.planes) {
+            if coarse.is_empty() {
+                continue;
             }
+            *fine = zeroed(new.cells)?;
+            let parts = coarse
+                .iter()
+                .zip(fine.chunks_mut(1 << (self.shift - shift)));
+            parts
+                .filter(|(epoch, _)| epoch.time != 0)
+                .for_each(|(&epoch, parts)| parts.fill(epoch));
         }
         *self = new;
         Ok(())
@@ -284,22 +286,22 @@ impl Planes<'_> {
         epoch: Epoch,
         action: Action,
         is_ordered: impl Fn(&Epoch) -> bool,
-    ) -> Option<()> {
+    ) -> Attempt {
         let admits = |plane: &[Epoch]| cell >= plane.len() || is_ordered(&plane[cell]);
-        require(admits(self.written))?;
+        decline_unless(admits(self.written))?;
         let place = if action.writes() {
-            require(admits(self.first) && admits(self.latest))?;
-            self.written.get_mut(cell)?
+            decline_unless(admits(self.first) && admits(self.latest))?;
+            self.written.get_mut(cell).ok_or(Declined)?
         } else {
-            let first = self.first.get_mut(cell)?;
+            let first = self.first.get_mut(cell).ok_or(Declined)?;
             if is_ordered(first) {
                 first
             } else {
-                self.latest.get_mut(cell)?
+                self.latest.get_mut(cell).ok_or(Declined)?
             }
         };
         *place = epoch;
-        Some(())
+        Ok(())
     }
 }
 
@@ -326,7 +328,7 @@ impl Excerpt {
 }
 
 impl Shadow {
-    pub fn excerpt(&self) -> Option<Excerpt> {
+    pub fn excerpt(&self, allocation: AllocationId) -> Excerpt {
         let is_used = |plane: usize, cell: usize| {
             self.planes[plane]
                 .get(cell)
@@ -336,12 +338,12 @@ impl Shadow {
         for cell in (0..self.cells).filter(|&cell| is_used(WRITTEN, cell) || is_used(FIRST, cell)) {
             cells.push((cell, self.epochs(cell)));
         }
-        Some(Excerpt {
-            allocation: self.allocation?,
+        Excerpt {
+            allocation,
             size: self.size,
             shift: self.shift,
             cells,
-        })
+        }
     }
 
     fn cells_of(&self, bytes: Range<usize>) -> Range<usize> {
@@ -350,8 +352,7 @@ impl Shadow {
 
     /// Whether accesses that are ordered with none so far would race with none.
     pub fn admits(&mut self, excerpt: &Excerpt) -> bool {
-        self.refine(excerpt.allocation, excerpt.size, excerpt.shift)
-            .is_ok()
+        self.refine(excerpt.shift).is_ok()
             && (0..3).all(|plane| self.provide(plane, self.cells).is_ok())
             && excerpt.cells.iter().all(|(cell, [write, ..])| {
                 let is_free = |fine_cell| {

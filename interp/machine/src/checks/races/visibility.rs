@@ -6,7 +6,8 @@ use mliri_ir::OpId;
 use super::RaceDetector;
 use super::clock::{FIRST_AGENT, VectorClock};
 use super::shadow::{Epoch, WRITTEN};
-use crate::allocation::{Access, Action, Kind};
+use crate::allocation::{Action, Kind};
+use crate::checks::Access;
 use crate::stop::{Result, Stop, ThreadName};
 
 /// What the reads of shared memory that are under way can see.

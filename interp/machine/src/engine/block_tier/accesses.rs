@@ -1,5 +1,5 @@
-//! Addresses, loads and stores. An access tries the quick path, then memory's own checks, which
-//! watchers see, and declines only if those fail.
+//! Addresses, loads and stores. An access tries the quick path, then the one that the checks admit,
+//! then the exact checks. It declines only if those refuse it.
 
 use mliri_semantics::Word;
 
@@ -8,7 +8,7 @@ use super::{Context, Exit, Handler, Linked, Rest, SlotRef, Window, attempt, decl
 use crate::allocation::bytes::{bytes_of, word_of};
 use crate::instruction::{Access, Content, Direction, Index, Instruction, Unary, scaled};
 use crate::memory::{Address, Memory};
-use crate::stop::require;
+use crate::stop::{Attempt, Declined, decline_unless};
 use crate::value::Pointer;
 
 /// The forms of address that have handlers of their own.
@@ -171,12 +171,12 @@ pub(super) fn link_offset(
 }
 
 #[inline(always)]
-fn address<const M: Mode>(linked: &Linked, window: Window<'_>) -> Option<Address> {
+fn address<const M: Mode>(linked: &Linked, window: Window<'_>) -> Attempt<Address> {
     match M {
         UNINDEXED => address_at_width(linked, window, None),
         INDEX_32 => address_at_width(linked, window, Some(32)),
         INDEX_64 => address_at_width(linked, window, Some(64)),
-        _ => Some(Address {
+        _ => Ok(Address {
             offset: 0,
             ..address_at_width(linked, window, Some(64))?
         }),
@@ -188,7 +188,7 @@ fn address_at_width(
     linked: &Linked,
     window: Window<'_>,
     index_width: Option<u8>,
-) -> Option<Address> {
+) -> Attempt<Address> {
     let operands = Operands::of(linked);
     let delta = match index_width {
         None => 0,
@@ -197,9 +197,10 @@ fn address_at_width(
             window.defined(operands.index)?,
             operands.scale,
             operands.least_index,
-        )?,
+        )
+        .ok_or(Declined)?,
     };
-    Some(Address {
+    Ok(Address {
         base: window.get(operands.base),
         delta,
         offset: operands.offset,
@@ -214,22 +215,20 @@ fn give_address(
     context: &Context<'_, '_>,
     address: Address,
     in_bounds: bool,
-) -> Option<()> {
+) -> Attempt {
     let value = Operands::of(linked).value;
     let is_valid = if in_bounds {
         context.memory.contains(address)
     } else {
         Pointer(address.base).is_defined()
     };
-    is_valid.then(|| {
-        window.set(
-            value,
-            Word {
-                bits: address.bits(),
-                ..address.base
-            },
-        )
-    })
+    decline_unless(is_valid)?;
+    let pointer = Word {
+        bits: address.bits(),
+        ..address.base
+    };
+    window.set(value, pointer);
+    Ok(())
 }
 
 fn offset_by_literal<'a, 'p, const IN_BOUNDS: bool>(
@@ -281,7 +280,7 @@ fn offset_by_odd_index<'a, 'p>(
             ..
         } = *context.instruction(rest)?
         else {
-            return None;
+            return Err(Declined);
         };
         give_address(
             linked,
@@ -300,7 +299,7 @@ fn load<'a, 'p, const N: usize, const M: Mode>(
 ) -> Exit {
     attempt(
         (rest, window, context),
-        load_tracked::<N, M>,
+        load_admitted::<N, M>,
         |linked, context| {
             let value = Operands::of(linked).value;
             context
@@ -313,7 +312,7 @@ fn load<'a, 'p, const N: usize, const M: Mode>(
 
 /// For kernels and threads, where the race detector sees each access.
 #[inline(never)]
-fn load_tracked<'a, 'p, const N: usize, const M: Mode>(
+fn load_admitted<'a, 'p, const N: usize, const M: Mode>(
     rest: Rest<'p>,
     window: Window<'a>,
     context: &mut Context<'a, 'p>,
@@ -322,7 +321,7 @@ fn load_tracked<'a, 'p, const N: usize, const M: Mode>(
         let value = Operands::of(linked).value;
         context
             .memory
-            .tracked_load::<N>(address::<M>(linked, window)?, context.op(rest)?)
+            .admitted_load::<N>(address::<M>(linked, window)?, context.op(rest)?)
             .map(|word| window.set(value, word))
     })
 }
@@ -348,7 +347,7 @@ fn store<'a, 'p, const N: usize, const M: Mode>(
 ) -> Exit {
     attempt(
         (rest, window, context),
-        store_tracked::<N, M>,
+        store_admitted::<N, M>,
         |linked, context| {
             let value = Operands::of(linked).value;
             context
@@ -359,14 +358,14 @@ fn store<'a, 'p, const N: usize, const M: Mode>(
 }
 
 #[inline(never)]
-fn store_tracked<'a, 'p, const N: usize, const M: Mode>(
+fn store_admitted<'a, 'p, const N: usize, const M: Mode>(
     rest: Rest<'p>,
     window: Window<'a>,
     context: &mut Context<'a, 'p>,
 ) -> Exit {
     attempt((rest, window, context), checked, |linked, context| {
         let value = Operands::of(linked).value;
-        context.memory.tracked_store::<N>(
+        context.memory.admitted_store::<N>(
             address::<M>(linked, window)?,
             window.defined(value)?,
             context.op(rest)?,
@@ -394,16 +393,16 @@ fn read_lanes<const N: usize>(
     memory: &Memory,
     address: Address,
     count: u8,
-) -> Option<()> {
+) -> Attempt {
     let value = Operands::of(linked).value;
     let lanes = memory.quick_lanes::<N>(address, count)?;
     for lane in 0..count {
         window.set(
             (value, lane),
-            Word::defined(word_of(lanes.get(usize::from(lane))?)),
+            Word::defined(word_of(lanes.get(usize::from(lane)).ok_or(Declined)?)),
         );
     }
-    Some(())
+    Ok(())
 }
 
 #[inline(always)]
@@ -413,18 +412,19 @@ fn write_lanes<const N: usize>(
     memory: &mut Memory,
     address: Address,
     count: u8,
-) -> Option<()> {
+) -> Attempt {
     let value = Operands::of(linked).value;
     let mut undef_mask = 0;
     for lane in 0..count {
         undef_mask |= window.get((value, lane)).meta;
     }
-    require(undef_mask == 0)?;
+    decline_unless(undef_mask == 0)?;
     let lanes = memory.quick_lanes_mut::<N>(address, count)?;
     for lane in 0..count {
-        *lanes.get_mut(usize::from(lane))? = bytes_of(window.get((value, lane)).bits);
+        *lanes.get_mut(usize::from(lane)).ok_or(Declined)? =
+            bytes_of(window.get((value, lane)).bits);
     }
-    Some(())
+    Ok(())
 }
 
 fn move_lanes<const N: usize>(
@@ -433,13 +433,14 @@ fn move_lanes<const N: usize>(
     memory: &mut Memory,
     address: Address,
     (direction, count): (Direction, u8),
-) -> Option<()> {
+) -> Attempt {
     let access = |memory: &mut Memory| match direction {
         Direction::Load => read_lanes::<N>(linked, window, memory, address, count),
         Direction::Store => write_lanes::<N>(linked, window, memory, address, count),
     };
-    access(memory)
-        .or_else(|| memory.tracked(address, N * usize::from(count), direction.action(), access))
+    access(memory).or_else(|Declined| {
+        memory.admitted(address, N * usize::from(count), direction.action(), access)
+    })
 }
 
 fn load_lanes<'a, 'p, const N: usize, const L: u8, const M: Mode>(
@@ -482,59 +483,33 @@ fn checked<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context<'a,
         linked: &Linked,
         window: Window<'_>,
         context: &mut Context<'_, 'p>,
-    ) -> Option<()> {
+    ) -> Attempt {
         let Instruction::Access(access) = context.instruction(rest)? else {
-            return None;
+            return Err(Declined);
         };
         let address = address_at_width(linked, window, access.index.map(|index| index.width))?;
-        (!access.in_bounds
-            || context.memory.contains(Address {
-                misaligned: 0,
-                ..address
-            }))
-        .then_some(())?;
+        let unaligned = Address {
+            misaligned: 0,
+            ..address
+        };
+        decline_unless(!access.in_bounds || context.memory.contains(unaligned))?;
         let pointer = Pointer(address.base).with_address(address.bits());
         let align = u64::from(access.misaligned) + 1;
         let value = Operands::of(linked).value;
         let memory = context.attended_memory(rest);
-        if let (
-            Content::Number {
-                width: width @ (8 | 16 | 32 | 64),
-            },
-            true,
-        ) = (access.content, memory.races.is_on())
-        {
-            let by_size = [
-                move_lanes::<1>,
-                move_lanes::<2>,
-                move_lanes::<4>,
-                move_lanes::<8>,
-            ];
-            if by_size[(width / 8).ilog2() as usize](
-                linked,
-                window,
-                memory,
-                address,
-                (access.direction, 1),
-            )
-            .is_some()
-            {
-                return Some(());
-            }
-        }
         match (access.direction, access.content) {
             (Direction::Load, Content::Number { width }) => {
-                window.set(value, memory.load_word(pointer, width.into(), align).ok()?)
+                window.set(value, memory.load_word(pointer, width.into(), align)?)
             }
             (Direction::Load, Content::Pointer) => {
-                window.set(value, memory.load_pointer(pointer, align).ok()?.0)
+                window.set(value, memory.load_pointer(pointer, align)?.0)
             }
-            (Direction::Store, Content::Number { width }) => memory
-                .store_word(pointer, width.into(), align, window.get(value))
-                .ok()?,
-            (Direction::Store, Content::Pointer) => memory
-                .store_pointer(pointer, align, Pointer(window.get(value)))
-                .ok()?,
+            (Direction::Store, Content::Number { width }) => {
+                memory.store_word(pointer, width.into(), align, window.get(value))?
+            }
+            (Direction::Store, Content::Pointer) => {
+                memory.store_pointer(pointer, align, Pointer(window.get(value)))?
+            }
             (direction, Content::Lanes { lanes, size }) => {
                 let by_size = [
                     move_lanes::<1>,
@@ -551,7 +526,7 @@ fn checked<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context<'a,
                 )?;
             }
         }
-        Some(())
+        Ok(())
     }
     attempt((rest, window, context), decline, |linked, context| {
         work(rest, linked, window, context)

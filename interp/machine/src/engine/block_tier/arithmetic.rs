@@ -12,7 +12,7 @@ use super::link::Linker;
 use super::{Context, Exit, Handler, Linked, Rest, SlotRef, Window, attempt, decline};
 use crate::instruction::rules::{self, Compiled, Rule};
 use crate::instruction::{Instruction, MAX_LANES, Primitive, Role, Slot};
-use crate::stop::require;
+use crate::stop::{Attempt, Declined, decline_unless};
 
 /// The handlers of a rule on scalars, by where they find the second operand.
 struct Scalar {
@@ -147,7 +147,7 @@ pub(super) fn link(
 pub(super) fn apply<R: Rule, const IMMEDIATE: bool>(
     linked: &Linked,
     window: Window<'_>,
-) -> Option<()> {
+) -> Attempt {
     let [result, lhs, rhs, _] = linked.slots;
     let a = window.get(lhs);
     let b = if IMMEDIATE {
@@ -157,7 +157,7 @@ pub(super) fn apply<R: Rule, const IMMEDIATE: bool>(
     };
     if a.meta | b.meta != 0 {
         std::hint::cold_path();
-        return None;
+        return Err(Declined);
     }
     window.give(result, R::apply(a.bits, b.bits, linked.parameters))
 }
@@ -188,20 +188,20 @@ pub(super) fn not_defined<'a, 'p, const IMMEDIATE: bool>(
         window: Window<'_>,
         context: &mut Context<'_, 'p>,
         is_immediate: bool,
-    ) -> Option<()> {
+    ) -> Attempt {
         let Instruction::Compute {
             operation,
             role: Role::WholeOp,
             ..
         } = *context.instruction(rest)?
         else {
-            return None;
+            return Err(Declined);
         };
-        let linked = rest.first()?;
+        let linked = rest.first().ok_or(Declined)?;
         let [result_slot, lhs, rhs, _] = linked.slots;
         let (Primitive::Int { width, .. } | Primitive::IntCast { from: width, .. }) = operation
         else {
-            return None;
+            return Err(Declined);
         };
         let a = window.get(lhs);
         let b = if is_immediate {
@@ -211,8 +211,9 @@ pub(super) fn not_defined<'a, 'p, const IMMEDIATE: bool>(
         };
         context.env.op = context.op(rest)?.0;
         let operands = [a, b].map(|word| Number::from_word(width, word));
-        let result = operation.apply(&operands.each_ref(), context.env).ok()?;
-        result.word().map(|word| window.set(result_slot, word))
+        let result = operation.apply(&operands.each_ref(), context.env)?;
+        window.set(result_slot, result.word().ok_or(Declined)?);
+        Ok(())
     }
     attempt((rest, window, context), decline, |_, context| {
         work(rest, window, context, IMMEDIATE)
@@ -225,7 +226,7 @@ fn each_lane<R: Rule, const MOST: usize>(
     linked: &Linked,
     window: Window<'_>,
     lanes: u8,
-) -> Option<()> {
+) -> Attempt {
     let [result, lhs, rhs, _] = linked.slots;
     let mut results = [0; MOST];
     let mut undef_mask = 0;
@@ -233,16 +234,17 @@ fn each_lane<R: Rule, const MOST: usize>(
         let a = window.get((lhs, lane));
         let b = window.get((rhs, lane));
         undef_mask |= a.meta | b.meta;
-        results[usize::from(lane) % MOST] = R::apply(a.bits, b.bits, linked.parameters)?;
+        results[usize::from(lane) % MOST] =
+            R::apply(a.bits, b.bits, linked.parameters).ok_or(Declined)?;
     }
-    require(undef_mask == 0)?;
+    decline_unless(undef_mask == 0)?;
     for lane in 0..lanes {
         window.set(
             (result, lane),
             Word::defined(results[usize::from(lane) % MOST]),
         );
     }
-    Some(())
+    Ok(())
 }
 
 fn lanewise<'a, 'p, R: Rule, const N: usize>(
@@ -267,14 +269,15 @@ fn any_lanes<'a, 'p, R: Rule>(
 }
 
 #[inline(always)]
-fn defined_operands(linked: &Linked, window: Window<'_>, lane: u8) -> Option<[u64; 3]> {
+fn defined_operands(linked: &Linked, window: Window<'_>, lane: u8) -> Attempt<[u64; 3]> {
     let [_, first, second, third] = linked.slots;
     let [a, b, c] = [
         window.get((first, lane)),
         window.get((second, lane)),
         window.get((third, lane)),
     ];
-    (a.meta | b.meta | c.meta == 0).then_some([a.bits, b.bits, c.bits])
+    decline_unless(a.meta | b.meta | c.meta == 0)?;
+    Ok([a.bits, b.bits, c.bits])
 }
 
 const fn format(is_double: bool) -> Format {
@@ -288,9 +291,10 @@ fn multiply_add<'a, 'p, const DOUBLE: bool>(
 ) -> Exit {
     attempt((rest, window, context), decline, |linked, context| {
         let [result, ..] = linked.slots;
-        let [a, b, addend] =
-            defined_operands(linked, window, 0).filter(|_| context.takes_plain_choices)?;
-        let product = float::binary_word(float::BinaryOp::Mul, format(DOUBLE), a, b)?;
+        let [a, b, addend] = defined_operands(linked, window, 0)?;
+        decline_unless(context.takes_plain_choices)?;
+        let product =
+            float::binary_word(float::BinaryOp::Mul, format(DOUBLE), a, b).ok_or(Declined)?;
         window.give(
             result,
             float::binary_word(float::BinaryOp::Add, format(DOUBLE), product, addend),
@@ -305,10 +309,10 @@ fn compute<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context<'a,
         linked: &Linked,
         window: Window<'_>,
         context: &mut Context<'_, 'p>,
-    ) -> Option<()> {
+    ) -> Attempt {
         let [result, ..] = linked.slots;
         let Instruction::Compute { operation, .. } = *context.instruction(rest)? else {
-            return None;
+            return Err(Declined);
         };
         window.give(
             result,
@@ -327,17 +331,17 @@ fn set_lanes(
     window: Window<'_>,
     lanes: u8,
     mut evaluate: impl FnMut([u64; 3]) -> Option<u64>,
-) -> Option<()> {
+) -> Attempt {
     let [to, ..] = linked.slots;
     let mut results = [0; MAX_LANES];
-    let results = results.get_mut(..lanes.into())?;
+    let results = results.get_mut(..lanes.into()).ok_or(Declined)?;
     for (lane, result) in (0..).zip(&mut *results) {
-        *result = evaluate(defined_operands(linked, window, lane)?)?;
+        *result = evaluate(defined_operands(linked, window, lane)?).ok_or(Declined)?;
     }
     for (lane, &bits) in (0..).zip(&*results) {
         window.set((to, lane), Word::defined(bits));
     }
-    Some(())
+    Ok(())
 }
 
 fn compute_lanes<'a, 'p>(
@@ -351,12 +355,12 @@ fn compute_lanes<'a, 'p>(
         linked: &Linked,
         window: Window<'_>,
         context: &mut Context<'_, 'p>,
-    ) -> Option<()> {
+    ) -> Attempt {
         let Instruction::Compute {
             operation, lanes, ..
         } = *context.instruction(rest)?
         else {
-            return None;
+            return Err(Declined);
         };
         set_lanes(linked, window, lanes, |operands| {
             operation.evaluate(operands, context.plain())
@@ -390,11 +394,15 @@ fn compute_custom<'a, 'p>(
         linked: &Linked,
         window: Window<'_>,
         context: &mut Context<'_, 'p>,
-    ) -> Option<()> {
+    ) -> Attempt {
         let Instruction::ComputeCustom { custom, lanes, .. } = *context.instruction(rest)? else {
-            return None;
+            return Err(Declined);
         };
-        let custom = context.tables().customs.get(custom as usize)?;
+        let custom = context
+            .tables()
+            .customs
+            .get(custom as usize)
+            .ok_or(Declined)?;
         set_lanes(linked, window, lanes, |operands| {
             custom.evaluate(operands, context.plain())
         })
@@ -429,21 +437,23 @@ fn compute_wide<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Contex
         linked: &Linked,
         window: Window<'_>,
         context: &Context<'_, 'p>,
-    ) -> Option<()> {
+    ) -> Attempt {
         let [to, lhs, rhs, _] = linked.slots;
         let Instruction::ComputeWide { operation, .. } = *context.instruction(rest)? else {
-            return None;
+            return Err(Declined);
         };
-        let wide = operation.wide_sides()?;
+        let wide = operation.wide_sides().ok_or(Declined)?;
         let operand = |at: SlotRef| {
             let high = if wide.operands {
                 window.defined((at, 1))?
             } else {
                 0
             };
-            Some(u128::from(high) << 64 | u128::from(window.defined(at)?))
+            Attempt::Ok(u128::from(high) << 64 | u128::from(window.defined(at)?))
         };
-        let result = operation.evaluate_wide([operand(lhs)?, operand(rhs)?])?;
+        let result = operation
+            .evaluate_wide([operand(lhs)?, operand(rhs)?])
+            .ok_or(Declined)?;
         if wide.result {
             window.set((to, 1), Word::defined((result >> 64) as u64));
         }

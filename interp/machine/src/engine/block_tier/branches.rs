@@ -294,7 +294,7 @@ fn step_and_branch<'a, 'p, R: Rule, C: Condition, const IMMEDIATE: u8>(
     let [linked, _, ..] = rest else {
         return decline(rest, window, context);
     };
-    if apply::<R, true>(linked, window).is_none() {
+    if apply::<R, true>(linked, window).is_err() {
         std::hint::cold_path();
         return not_defined::<true>(rest, window, context);
     }

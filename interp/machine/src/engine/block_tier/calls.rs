@@ -5,7 +5,7 @@ use super::{Context, Exit, Handler, Linked, Rest, SlotRef, Window, arrive, attem
 use crate::engine::code::{Callable, Code};
 use crate::engine::machine::Owned;
 use crate::instruction::{CallSite, Callee, Instruction, Slot};
-use crate::stop::require;
+use crate::stop::{Attempt, Declined, decline_unless};
 use crate::value::Pointer;
 
 pub(super) fn link_expectation(linker: &mut Linker<'_>, slot: Slot, index: u32) -> Linked {
@@ -26,7 +26,7 @@ fn expect_defined<'a, 'p>(
     attempt((rest, window, context), decline, |linked, _| {
         let [value, ..] = linked.slots;
         let undef_mask = linked.immediate;
-        require(window.get(value).meta & undef_mask == 0)
+        decline_unless(window.get(value).meta & undef_mask == 0)
     })
 }
 
@@ -34,12 +34,9 @@ fn expect<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context<'a, 
     attempt((rest, window, context), decline, |linked, context| {
         let [value, ..] = linked.slots;
         let [expectation, _] = linked.parameters;
-        context
-            .tables()
-            .expectations
-            .get(expectation as usize)?
-            .is_met(window.get(value), context.memory)
-            .then_some(())
+        let expectations = &context.tables().expectations;
+        let expectation = expectations.get(expectation as usize).ok_or(Declined)?;
+        decline_unless(expectation.is_met(window.get(value), context.memory))
     })
 }
 
@@ -78,7 +75,7 @@ fn copy_arguments<'p>(
     callable: &Callable,
     frame: Window<'_>,
     context: &mut Context<'_, 'p>,
-) -> Option<u32> {
+) -> Attempt<u32> {
     let kept = context.thread.owned.len();
     for &(slot, size, request) in &callable.copies {
         let copy = context.attended_memory(rest).allocate(request).ok();
@@ -95,11 +92,11 @@ fn copy_arguments<'p>(
             Some(copy) => frame.set(slot, copy.0),
             None => {
                 context.thread.release_owned(kept, context.memory);
-                return None;
+                return Err(Declined);
             }
         }
     }
-    Some(callable.copies.len() as u32)
+    Ok(callable.copies.len() as u32)
 }
 
 #[inline(always)]
@@ -107,21 +104,21 @@ fn callee<'p, const INDIRECT: bool>(
     linked: &Linked,
     window: Window<'_>,
     context: &Context<'_, 'p>,
-) -> Option<(&'p Code, &'p Callable)> {
+) -> Attempt<(&'p Code, &'p Callable)> {
     let [signature, callee] = linked.parameters;
     let symbol = if INDIRECT {
         context
             .program
-            .symbol_index_at(Pointer(window.get(SlotRef(callee as u16))))?
+            .symbol_index_at(Pointer(window.get(SlotRef(callee as u16))))
+            .ok_or(Declined)?
     } else {
         callee
     };
-    let code = context.program.decoded(symbol)?;
-    let callable = code
-        .callable
-        .as_ref()
-        .filter(|callable| callable.signature.0 == signature)?;
-    (!(callable.is_doubtful && context.memory.watches_promises())).then_some((code, callable))
+    let code = context.program.decoded(symbol).ok_or(Declined)?;
+    let callable = code.callable.as_ref().ok_or(Declined)?;
+    decline_unless(callable.signature.0 == signature)?;
+    decline_unless(!(callable.is_doubtful && context.memory.watches_promises()))?;
+    Ok((code, callable))
 }
 
 /// The callee's slots, with the arguments and the constants. It declines if the thread's slots have
@@ -132,25 +129,24 @@ fn fill_frame<'a>(
     (count, argument): (usize, impl Fn(usize) -> SlotRef),
     window: Window<'a>,
     context: &Context<'a, '_>,
-) -> Option<Window<'a>> {
-    let frame = Window::from(context.stack, context.thread.slots_used() as u32)?;
-    let undef_mask = callable.undef_mask.get(..count)?;
+) -> Attempt<Window<'a>> {
+    let frame = Window::from(context.stack, context.thread.slots_used() as u32).ok_or(Declined)?;
+    let undef_mask = callable.undef_mask.get(..count).ok_or(Declined)?;
     for (parameter, undef_mask) in undef_mask.iter().enumerate() {
-        require(window.get(argument(parameter)).meta & undef_mask == 0)?;
+        decline_unless(window.get(argument(parameter)).meta & undef_mask == 0)?;
         frame.copy(parameter as Slot, (window, argument(parameter)));
     }
     for (slot, expectation) in &callable.expectations {
         std::hint::cold_path();
-        expectation
-            .is_met(frame.get(*slot), context.memory)
-            .then_some(())?;
+        decline_unless(expectation.is_met(frame.get(*slot), context.memory))?;
     }
     for &(slot, word) in &code.constants {
         frame.set(slot, word);
         // Few functions have so many that unrolling would pay.
         std::hint::black_box(());
     }
-    (context.thread.callers.len() < context.max_depth).then_some(frame)
+    decline_unless(context.thread.callers.len() < context.max_depth)?;
+    Ok(frame)
 }
 
 /// As [`call`], if there is nothing to allocate. So it calls nothing, and saves few registers.
@@ -159,10 +155,11 @@ fn call_plainly<'a, 'p, const INDIRECT: bool, const COUNT: usize>(
     window: Window<'a>,
     context: &mut Context<'a, 'p>,
 ) -> Exit {
-    let mut enter = |linked: &Linked| {
+    let mut enter = || {
+        let linked = rest.first().ok_or(Declined)?;
         let [result, ..] = linked.slots;
-        let callee @ (code, _) = callee::<INDIRECT>(linked, window, context)
-            .filter(|(code, _)| code.is_plain_to_call)?;
+        let callee @ (code, _) = callee::<INDIRECT>(linked, window, context)?;
+        decline_unless(code.is_plain_to_call)?;
         let frame = fill_frame(
             callee,
             (COUNT, |index| linked.nth(1 + index)),
@@ -170,17 +167,16 @@ fn call_plainly<'a, 'p, const INDIRECT: bool, const COUNT: usize>(
             context,
         )?;
         let pc = context.pc(rest) as u32;
-        context.thread.has_room_for_frame().then(|| {
-            context
-                .thread
-                .open_bare_frame(pc, code, Some(result.slot()))
-        })?;
+        decline_unless(context.thread.has_room_for_frame())?;
+        context
+            .thread
+            .open_bare_frame(pc, code, Some(result.slot()));
         context.code = &code.linked;
-        Some(frame)
+        Ok(frame)
     };
-    match rest.first().and_then(&mut enter) {
-        Some(frame) => start_callee(frame, context),
-        None => {
+    match enter() {
+        Ok(frame) => start_callee(frame, context),
+        Err(Declined) => {
             std::hint::cold_path();
             call::<INDIRECT>(rest, window, context)
         }
@@ -193,16 +189,17 @@ fn call<'a, 'p, const INDIRECT: bool>(
     window: Window<'a>,
     context: &mut Context<'a, 'p>,
 ) -> Exit {
-    let mut enter = |linked: &Linked| {
+    let mut enter = || {
+        let linked = rest.first().ok_or(Declined)?;
         let (callee @ (code, callable), &Instruction::Call(site)) = (
             callee::<INDIRECT>(linked, window, context)?,
             context.instruction(rest)?,
         ) else {
-            return None;
+            return Err(Declined);
         };
         let CallSite {
             arguments, result, ..
-        } = context.tables().calls.get(site as usize)?;
+        } = context.tables().calls.get(site as usize).ok_or(Declined)?;
         let frame = fill_frame(
             callee,
             (arguments.len(), |index| SlotRef::of(arguments[index])),
@@ -215,11 +212,11 @@ fn call<'a, 'p, const INDIRECT: bool>(
             .open_frame(context.pc(rest) as u32, code, Some(*result));
         context.thread.frame.owned -= owned;
         context.code = &code.linked;
-        Some(frame)
+        Ok(frame)
     };
-    match rest.first().and_then(&mut enter) {
-        Some(frame) => start_callee(frame, context),
-        None => decline(rest, window, context),
+    match enter() {
+        Ok(frame) => start_callee(frame, context),
+        Err(Declined) => decline(rest, window, context),
     }
 }
 

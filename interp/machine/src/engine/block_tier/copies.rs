@@ -5,6 +5,7 @@ use mliri_semantics::{Word, int};
 use super::link::Linker;
 use super::{Context, Exit, Linked, Rest, SlotRef, Window, attempt, decline};
 use crate::instruction::{Instruction, TableRange};
+use crate::stop::{Attempt, decline_unless};
 
 pub(super) fn link(linker: &mut Linker<'_>, instruction: &Instruction) -> Linked {
     match *instruction {
@@ -86,7 +87,7 @@ fn set<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context<'a, 'p>
         let [to, ..] = linked.slots;
         let bits = linked.immediate;
         window.set(to, Word::defined(bits));
-        Some(())
+        Ok(())
     })
 }
 
@@ -94,7 +95,7 @@ fn copy<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context<'a, 'p
     attempt((rest, window, context), decline, |linked, _| {
         let [to, from, ..] = linked.slots;
         window.copy(to, (window, from));
-        Some(())
+        Ok(())
     })
 }
 
@@ -103,7 +104,7 @@ fn copy_two<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context<'a
         let [first_to, first_from, second_to, second_from] = linked.slots;
         window.copy(first_to, (window, first_from));
         window.copy(second_to, (window, second_from));
-        Some(())
+        Ok(())
     })
 }
 
@@ -113,7 +114,7 @@ fn copy_many<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context<'
         for one in (TableRange { start, end }).of(&context.tables().moves) {
             window.copy(one.to, (window, one.a));
         }
-        Some(())
+        Ok(())
     })
 }
 
@@ -123,7 +124,7 @@ fn select<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context<'a, 
         let chosen =
             std::hint::select_unpredictable(window.defined(condition)? != 0, if_true.0, if_false.0);
         window.copy(result, (window, SlotRef(chosen)));
-        Some(())
+        Ok(())
     })
 }
 
@@ -139,18 +140,17 @@ fn select_lanes<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Contex
             let chosen = if holds { if_true } else { if_false };
             window.copy((result, lane), (window, (chosen, lane)));
         }
-        Some(())
+        Ok(())
     })
 }
 
 #[inline(always)]
-fn chosen_lane(linked: &Linked, window: Window<'_>) -> Option<u8> {
+fn chosen_lane(linked: &Linked, window: Window<'_>) -> Attempt<u8> {
     let [_, _, index, _] = linked.slots;
     let lanes = linked.immediate;
-    window
-        .defined(index)
-        .filter(|&lane| lane < lanes)
-        .map(|lane| lane as u8)
+    let lane = window.defined(index)?;
+    decline_unless(lane < lanes)?;
+    Ok(lane as u8)
 }
 
 fn extract_lane<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context<'a, 'p>) -> Exit {
@@ -168,7 +168,7 @@ fn insert_lane<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context
         let word = window.get(inserted);
         (0..lanes as u8).for_each(|lane| window.copy((result, lane), (window, (vector, lane))));
         window.set((result, chosen), word);
-        Some(())
+        Ok(())
     })
 }
 
@@ -194,6 +194,6 @@ fn repack<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context<'a, 
                 next += 1;
             }
         }
-        Some(())
+        Ok(())
     })
 }

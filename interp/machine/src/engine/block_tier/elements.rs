@@ -5,7 +5,7 @@ use mliri_semantics::Word;
 use super::link::Linker;
 use super::{Context, Exit, Handler, Linked, Rest, Window, attempt, decline};
 use crate::instruction::{Slot, memref_slot, starts_of_rows};
-use crate::stop::require;
+use crate::stop::{Declined, decline_unless};
 use crate::value::provenance;
 
 /// Its slots are the result, the memref and the indices.
@@ -39,7 +39,7 @@ fn element<'a, 'p, const RANK: usize, const IS_ROW: bool>(
         let field = |position: usize| window.get((memref, position as u8));
         let base = field(memref_slot::BASE);
         let offset = field(memref_slot::OFFSET);
-        require((base.meta | offset.meta) & provenance::NOT_DEFINED == 0)?;
+        decline_unless((base.meta | offset.meta) & provenance::NOT_DEFINED == 0)?;
         let mut position = offset.bits;
         for axis in 0..RANK {
             let [extent, stride] =
@@ -49,10 +49,9 @@ fn element<'a, 'p, const RANK: usize, const IS_ROW: bool>(
             } else {
                 1
             };
-            let extent = starts_of_rows(extent, stride, count)?;
-            let index = window
-                .defined(linked.nth(2 + axis))
-                .filter(|&index| index < extent)?;
+            let extent = starts_of_rows(extent, stride, count).ok_or(Declined)?;
+            let index = window.defined(linked.nth(2 + axis))?;
+            decline_unless(index < extent)?;
             position = position.wrapping_add(index.wrapping_mul(stride));
         }
         window.set(
@@ -64,6 +63,6 @@ fn element<'a, 'p, const RANK: usize, const IS_ROW: bool>(
                 ..base
             },
         );
-        Some(())
+        Ok(())
     })
 }

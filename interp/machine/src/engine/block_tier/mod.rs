@@ -16,6 +16,7 @@ mod link;
 mod ranges;
 mod window;
 
+use crate::stop::{Attempt, Declined, Result};
 use std::cell::Cell;
 use std::hint::{black_box, cold_path};
 
@@ -26,7 +27,6 @@ use crate::engine::program::Program;
 use crate::engine::threads::Threads;
 use crate::instruction::{Instruction, Tables};
 use crate::memory::Memory;
-use crate::stop::Result;
 pub use link::link;
 use window::{SlotRef, Window};
 
@@ -122,8 +122,9 @@ impl<'p> Context<'_, 'p> {
 
     /// For a handler of rare or costly work, which reads the instruction as it was decoded.
     #[inline(always)]
-    fn instruction(&self, rest: Rest<'p>) -> Option<&'p Instruction> {
-        self.thread.frame.code.instructions.get(self.pc(rest))
+    fn instruction(&self, rest: Rest<'p>) -> Attempt<&'p Instruction> {
+        let instructions = &self.thread.frame.code.instructions;
+        instructions.get(self.pc(rest)).ok_or(Declined)
     }
 
     #[inline(always)]
@@ -138,13 +139,11 @@ impl<'p> Context<'_, 'p> {
     }
 
     #[inline(always)]
-    fn op(&self, rest: Rest<'p>) -> Option<mliri_ir::OpId> {
+    fn op(&self, rest: Rest<'p>) -> Attempt<mliri_ir::OpId> {
         let code = self.thread.frame.code;
-        Some(
-            code.sites
-                .get(code.fallbacks.get(self.pc(rest))?.site as usize)?
-                .op,
-        )
+        let fallback = code.fallbacks.get(self.pc(rest)).ok_or(Declined)?;
+        let site = code.sites.get(fallback.site as usize).ok_or(Declined)?;
+        Ok(site.op)
     }
 
     /// Memory, with the op that histories and watchers are to name.
@@ -220,14 +219,14 @@ fn go<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context<'a, 'p>)
 fn attempt<'a, 'p>(
     (rest, window, context): (Rest<'p>, Window<'a>, &mut Context<'a, 'p>),
     otherwise: Handler,
-    work: impl FnOnce(&'p Linked, &mut Context<'a, 'p>) -> Option<()>,
+    work: impl FnOnce(&'p Linked, &mut Context<'a, 'p>) -> Attempt,
 ) -> Exit {
     let [linked, _, ..] = rest else {
         return decline(rest, window, context);
     };
     match work(linked, context) {
-        Some(()) => go(&rest[1..], window, context),
-        None => {
+        Ok(()) => go(&rest[1..], window, context),
+        Err(Declined) => {
             cold_path();
             otherwise(rest, window, context)
         }

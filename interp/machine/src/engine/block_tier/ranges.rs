@@ -9,6 +9,7 @@ use super::{Context, Exit, Linked, Rest, Window, attempt, decline};
 use crate::engine::machine::Owned;
 use crate::instruction::{Instruction, Slot};
 use crate::memory::Memory;
+use crate::stop::{Attempt, Declined};
 use crate::value::Pointer;
 
 pub(super) fn link(linker: &mut Linker<'_>, instruction: &Instruction) -> Linked {
@@ -55,7 +56,8 @@ fn pointer_to_int<'a, 'p>(
     attempt((rest, window, context), decline, |linked, _| {
         let [result, pointer, ..] = linked.slots;
         let mask = linked.immediate;
-        window.give(result, window.pointer(pointer).map(|word| word.bits & mask))
+        let address = window.pointer(pointer)?.bits;
+        window.give(result, Some(address & mask))
     })
 }
 
@@ -76,30 +78,32 @@ fn allocate_in_slot<'a, 'p>(
                 meta: undef_mask,
             },
         );
-        Some(())
+        Ok(())
     })
 }
 
 fn allocate<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context<'a, 'p>) -> Exit {
     #[inline(never)]
-    fn work(linked: &Linked, window: Window<'_>, context: &mut Context<'_, '_>) -> Option<()> {
+    fn work(linked: &Linked, window: Window<'_>, context: &mut Context<'_, '_>) -> Attempt {
         let [result, ..] = linked.slots;
         let [op, request] = linked.parameters;
         let is_dormant = linked.immediate;
         context.memory.op = OpId(op);
-        let pointer = context
-            .memory
-            .allocate_inline(*context.tables().requests.get(request as usize)?)
-            .ok()?;
+        let request = context
+            .tables()
+            .requests
+            .get(request as usize)
+            .ok_or(Declined)?;
+        let pointer = context.memory.allocate_inline(*request)?;
         if is_dormant != 0 {
             context.memory.end_lifetime(pointer);
         }
         context
             .thread
             .owned
-            .push(Owned::Allocation(pointer.allocation()?));
+            .push(Owned::Allocation(pointer.allocation().ok_or(Declined)?));
         window.set(result, pointer.0);
-        Some(())
+        Ok(())
     }
     attempt((rest, window, context), decline, |linked, context| {
         work(linked, window, context)
@@ -112,8 +116,8 @@ fn start_lifetime<'a, 'p>(
     context: &mut Context<'a, 'p>,
 ) -> Exit {
     #[inline(never)]
-    fn work(memory: &mut Memory, pointer: Word) -> Option<()> {
-        memory.start_lifetime(Pointer(pointer)).ok()
+    fn work(memory: &mut Memory, pointer: Word) -> Attempt {
+        Ok(memory.start_lifetime(Pointer(pointer))?)
     }
     attempt((rest, window, context), decline, |linked, context| {
         let [pointer, ..] = linked.slots;
@@ -131,13 +135,13 @@ fn end_lifetime<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Contex
         let [op, _] = linked.parameters;
         context.memory.op = OpId(op);
         work(context.memory, window.get(pointer));
-        Some(())
+        Ok(())
     })
 }
 
 fn manage<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context<'a, 'p>) -> Exit {
     #[inline(never)]
-    fn work<'p>(rest: Rest<'p>, window: Window<'_>, context: &mut Context<'_, 'p>) -> Option<()> {
+    fn work<'p>(rest: Rest<'p>, window: Window<'_>, context: &mut Context<'_, 'p>) -> Attempt {
         let instruction = context.instruction(rest)?;
         let pointer = |slot: Slot| Pointer(window.get(slot));
         let memory = context.attended_memory(rest);
@@ -161,21 +165,18 @@ fn manage<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context<'a, 
                     pointer(target),
                     pointer(source),
                     window.defined(size)?,
-                )
-                .ok()?;
+                )?;
             }
             Instruction::FillBytes { target, byte, size } => {
-                memory
-                    .fill(
-                        pointer(target),
-                        window.defined(size)?,
-                        &Number::from_word(8, window.get(byte)),
-                    )
-                    .ok()?;
+                memory.fill(
+                    pointer(target),
+                    window.defined(size)?,
+                    &Number::from_word(8, window.get(byte)),
+                )?;
             }
-            _ => return None,
+            _ => return Err(Declined),
         }
-        Some(())
+        Ok(())
     }
     attempt((rest, window, context), decline, |_, context| {
         work(rest, window, context)

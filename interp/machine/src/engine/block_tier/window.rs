@@ -1,6 +1,7 @@
 //! The running frame's slots, as handlers address them: with no bounds to check and no index to
 //! scale.
 
+use crate::stop::{Attempt, Declined, decline_unless};
 use std::cell::Cell;
 
 use mliri_semantics::Word;
@@ -89,20 +90,24 @@ impl<'a> Window<'a> {
     }
 
     #[inline(always)]
-    pub fn defined(self, at: impl Position) -> Option<u64> {
-        Some(self.get(at))
-            .filter(|word| word.is_defined())
-            .map(|word| word.bits)
+    pub fn defined(self, at: impl Position) -> Attempt<u64> {
+        let word = self.get(at);
+        decline_unless(word.is_defined())?;
+        Ok(word.bits)
     }
 
+    /// A pointer that is neither poison nor undef.
     #[inline(always)]
-    pub fn pointer(self, at: impl Position) -> Option<Word> {
-        Some(self.get(at)).filter(|&word| Pointer(word).is_defined())
+    pub fn pointer(self, at: impl Position) -> Attempt<Word> {
+        let word = self.get(at);
+        decline_unless(Pointer(word).is_defined())?;
+        Ok(word)
     }
 
-    /// Sets a defined result, if there is one.
+    /// Sets a defined result, and declines if there is none.
     #[inline(always)]
-    pub fn give(self, at: impl Position, bits: Option<u64>) -> Option<()> {
-        bits.map(|bits| self.set(at, Word::defined(bits)))
+    pub fn give(self, at: impl Position, bits: Option<u64>) -> Attempt {
+        self.set(at, Word::defined(bits.ok_or(Declined)?));
+        Ok(())
     }
 }

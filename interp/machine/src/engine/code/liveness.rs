@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::outline::{IdMap, Interval, Outline, defining_block};
 use crate::engine::program::Program;
-use crate::stop::require;
+use crate::stop::{Attempt, decline_unless};
 
 /// Sorted and apart.
 pub(super) type LiveRange = SmallVec<[Interval; 2]>;
@@ -38,9 +38,10 @@ impl<'o, 'p> Liveness<'o, 'p> {
         }
     }
 
-    fn spend(&mut self, work: usize) -> Option<()> {
+    /// Declines once the function has used up its share of work.
+    fn spend(&mut self, work: usize) -> Attempt {
         self.work_left = self.work_left.saturating_sub(work);
-        require(self.work_left > 0)
+        decline_unless(self.work_left > 0)
     }
 
     /// A use inside an op's regions keeps the value live to the end of that op.
@@ -64,7 +65,7 @@ impl<'o, 'p> Liveness<'o, 'p> {
             ));
         }
         while let Some((block, last)) = reached.pop() {
-            self.spend(1)?;
+            self.spend(1).ok()?;
             if block == home.id() {
                 intervals.push(Interval {
                     first: birth,
@@ -95,7 +96,7 @@ impl<'o, 'p> Liveness<'o, 'p> {
 
     /// Both ranges together, unless they share a point.
     pub fn join(&mut self, one: &LiveRange, other: &LiveRange) -> Option<LiveRange> {
-        self.spend(one.len() + other.len())?;
+        self.spend(one.len() + other.len()).ok()?;
         let mut all: LiveRange = one.iter().chain(other).copied().collect();
         all.sort();
         all.windows(2)

@@ -26,7 +26,7 @@ use crate::meter;
 use crate::stop::Result;
 use crate::value::Value;
 pub use callable::Callable;
-pub use decoder::{Decoder, Transfer};
+pub use decoder::{Decoded, Decoder, Transfer};
 use lifetimes::Lifetimes;
 use outline::IdMap;
 

@@ -12,6 +12,7 @@ use crate::instruction::{
     Access, Content, Index, Instruction, Slot, memref_slot, scaled, starts_of_rows,
 };
 use crate::memory::{Address, BlockAccess};
+use crate::stop::{Attempt, Declined, decline_unless};
 use crate::value::Pointer;
 
 /// What the addresses of all threads have in common.
@@ -46,7 +47,7 @@ impl View<'_> {
         &mut self,
         instruction: &Instruction,
         c: &mut Context<'_>,
-    ) -> Option<()> {
+    ) -> Attempt {
         match *instruction {
             Instruction::Offset {
                 slots,
@@ -58,7 +59,7 @@ impl View<'_> {
                 let (delta, offset) = if index.is_none() {
                     (offset, 0)
                 } else {
-                    (0, offset.try_into().ok()?)
+                    (0, offset.try_into().map_err(|_| Declined)?)
                 };
                 let bits = self.map(addressing.operands, |operands| {
                     let address = addressing.address(operands, offset, 0)?;
@@ -69,7 +70,7 @@ impl View<'_> {
                     (!in_bounds || c.memory.contains(address)).then(|| address.bits())
                 })?;
                 self.set(slots.to, bits, addressing.meta);
-                Some(())
+                Ok(())
             }
             Instruction::Element {
                 to,
@@ -85,20 +86,23 @@ impl View<'_> {
                 count.into(),
             ),
             Instruction::Access(ref access) => self.access(access, c),
-            _ => None,
+            _ => Err(Declined),
         }
     }
 
-    /// Present if all threads have defined pointers of one provenance.
-    pub fn pointer_meta(&mut self, slot: Slot) -> Option<u64> {
-        self.uniform(Half::meta(slot))
-            .filter(|&meta| Pointer(Word { bits: 0, meta }).is_defined())
+    /// Declines unless all threads have defined pointers of one provenance.
+    pub fn pointer_meta(&mut self, slot: Slot) -> Attempt<u64> {
+        let meta = self.uniform(Half::meta(slot))?;
+        decline_unless(Pointer(Word { bits: 0, meta }).is_defined())?;
+        Ok(meta)
     }
 
-    fn addressing(&mut self, base: Slot, index: Option<Index>) -> Option<Addressing> {
+    fn addressing(&mut self, base: Slot, index: Option<Index>) -> Attempt<Addressing> {
         let meta = self.pointer_meta(base)?;
-        index.map_or(Some(()), |index| self.require_defined(index.slot))?;
-        Some(Addressing {
+        if let Some(index) = index {
+            self.require_defined(index.slot)?;
+        }
+        Ok(Addressing {
             operands: [base, index.map_or(base, |index| index.slot)].map(Half::bits),
             meta,
             index,
@@ -112,7 +116,7 @@ impl View<'_> {
         indices: &[Slot],
         size: u64,
         count: u32,
-    ) -> Option<()> {
+    ) -> Attempt {
         let field =
             |view: &mut Self, position: usize| view.uniform(Half::bits(memref + position as Slot));
         let meta = self.pointer_meta(memref + memref_slot::BASE as Slot)?;
@@ -124,15 +128,18 @@ impl View<'_> {
             self.require_defined(index)?;
             let [extent, stride] =
                 [axis, indices.len() + axis].map(|at| field(self, memref_slot::SIZES + at));
+            let stride = stride?;
             let extent = starts_of_rows(
                 extent?,
-                stride?,
+                stride,
                 if axis + 1 == indices.len() { count } else { 1 },
-            )?;
-            let stride = stride?.wrapping_mul(size);
+            )
+            .ok_or(Declined)?;
+            let stride = stride.wrapping_mul(size);
             let bits = match self.known(Half::bits(index)) {
                 Some(index) => {
-                    let step = (index < extent).then_some(index.wrapping_mul(stride))?;
+                    decline_unless(index < extent)?;
+                    let step = index.wrapping_mul(stride);
                     self.map([Half::bits(to)], |[address]| {
                         Some(address.wrapping_add(step))
                     })
@@ -143,16 +150,16 @@ impl View<'_> {
             };
             self.set(to, bits?, meta);
         }
-        Some(())
+        Ok(())
     }
 
-    fn access(&mut self, access: &Access, c: &mut Context<'_>) -> Option<()> {
+    fn access(&mut self, access: &Access, c: &mut Context<'_>) -> Attempt {
         let (lanes, size) = match access.content {
             Content::Number {
                 width: width @ (8 | 16 | 32 | 64),
             } => (1, width / 8),
             Content::Lanes { lanes, size } => (lanes, size),
-            Content::Number { .. } | Content::Pointer => return None,
+            Content::Number { .. } | Content::Pointer => return Err(Declined),
         };
         let addressing = self.addressing(access.base, access.index)?;
         let action = access.direction.action();
@@ -163,7 +170,8 @@ impl View<'_> {
             // Only the first lane has to be aligned.
             let offset = access
                 .offset
-                .checked_add(u32::from(lane) * u32::from(size))?;
+                .checked_add(u32::from(lane) * u32::from(size))
+                .ok_or(Declined)?;
             let misaligned = if lane == 0 { access.misaligned } else { 0 };
             let locate = memory.locator(size.into());
             let mut offsets = match addressing.index {
@@ -192,7 +200,7 @@ impl View<'_> {
             .into_iter()
             .zip(access.value..)
             .for_each(|(bits, to)| self.set(to, bits, 0));
-        Some(())
+        Ok(())
     }
 
     /// Threads that all store to one address race.
@@ -202,8 +210,9 @@ impl View<'_> {
         size: u8,
         offsets: &[u64],
         memory: &mut BlockAccess<'_>,
-    ) -> Option<()> {
-        (offsets.len() == self.active.threads.len()).then(|| self.require_defined(value))??;
+    ) -> Attempt {
+        decline_unless(offsets.len() == self.active.threads.len())?;
+        self.require_defined(value)?;
         let (threads, [numbers, ..]) = self.operands(&[Half::bits(value)], offsets.len());
         let by_size = [
             BlockAccess::store::<1>,

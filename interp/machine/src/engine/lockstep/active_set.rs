@@ -3,12 +3,12 @@
 //! An active set keeps a half of a slot itself while all of its threads agree on it. Otherwise the
 //! half lies in a column, which has a row for each thread of the block.
 
+use crate::stop::{Attempt, Declined, decline_unless};
 use std::ops::Range;
 
 use mliri_semantics::Word;
 
 use crate::instruction::{Slot, Unary};
-use crate::stop::require;
 
 const MAX_OPERANDS: usize = 3;
 
@@ -206,9 +206,9 @@ impl View<'_> {
         self.active.halves[half.0]
     }
 
-    /// Present if the active set agrees on the half.
+    /// Declines unless the active set agrees on the half.
     #[inline]
-    pub fn uniform(&mut self, half: Half) -> Option<u64> {
+    pub fn uniform(&mut self, half: Half) -> Attempt<u64> {
         if self.known(half).is_none() {
             let mut numbers = self
                 .active
@@ -219,12 +219,12 @@ impl View<'_> {
                 .next()
                 .filter(|&first| numbers.all(|number| number == first));
         }
-        self.known(half)
+        self.known(half).ok_or(Declined)
     }
 
     #[inline]
-    pub fn require_defined(&mut self, slot: Slot) -> Option<()> {
-        require(self.uniform(Half::meta(slot))? == 0)
+    pub fn require_defined(&mut self, slot: Slot) -> Attempt {
+        decline_unless(self.uniform(Half::meta(slot))? == 0)
     }
 
     /// How many numbers it takes to give a function of these halves.
@@ -267,7 +267,7 @@ impl View<'_> {
         &mut self,
         operands: [Half; N],
         function: impl FnMut([u64; N]) -> Option<u64>,
-    ) -> Option<Numbers> {
+    ) -> Attempt<Numbers> {
         self.map_by(&operands, |operands, results| {
             each(operands, results, function)
         })
@@ -278,11 +278,12 @@ impl View<'_> {
     pub fn map_by(
         &mut self,
         halves: &[Half],
-        work: impl FnOnce(Operands<'_>, &mut [u64]) -> Option<()>,
-    ) -> Option<Numbers> {
+        work: impl FnOnce(Operands<'_>, &mut [u64]) -> Attempt,
+    ) -> Attempt<Numbers> {
         let count = self.count_for(halves);
         let mut results = self.columns.numbers(count);
-        work(self.operands(halves, count).1, &mut results).map(|()| results)
+        work(self.operands(halves, count).1, &mut results)?;
+        Ok(results)
     }
 
     pub fn set_half(&mut self, half: Half, mut numbers: Numbers) {
@@ -344,7 +345,7 @@ pub(super) fn each<const N: usize>(
     [a, b, c]: Operands<'_>,
     results: &mut [u64],
     mut function: impl FnMut([u64; N]) -> Option<u64>,
-) -> Option<()> {
+) -> Attempt {
     let count = results.len();
     let (a, b, c) = (
         &a[..count],
@@ -353,9 +354,9 @@ pub(super) fn each<const N: usize>(
     );
     let mut is_plain = true;
     for row in 0..count {
-        let result = function(*[a[row], b[row], c[row]].first_chunk()?);
+        let result = function(*[a[row], b[row], c[row]].first_chunk().ok_or(Declined)?);
         results[row] = result.unwrap_or(0);
         is_plain &= result.is_some();
     }
-    require(is_plain)
+    decline_unless(is_plain)
 }

@@ -7,7 +7,7 @@ use crate::engine::code::Code;
 use crate::geometry::SubgroupSize;
 use crate::instruction::{AtomicUpdate, Instruction, LaneRule, Slot};
 use crate::memory::{Address, BlockAccess};
-use crate::stop::require;
+use crate::stop::{Attempt, Declined, decline_unless};
 
 impl Lockstep {
     /// Whether the running set's update, and all until the next barrier, have the results that
@@ -44,7 +44,7 @@ impl Lockstep {
 }
 
 impl View<'_> {
-    pub(super) fn update(&mut self, update: &AtomicUpdate, c: &mut Context<'_>) -> Option<()> {
+    pub(super) fn update(&mut self, update: &AtomicUpdate, c: &mut Context<'_>) -> Attempt {
         let &AtomicUpdate {
             to,
             pointer,
@@ -54,7 +54,7 @@ impl View<'_> {
             atomic,
         } = update;
         // The order of updates is a choice, and must be counted as one.
-        require(c.plain.is_some())?;
+        decline_unless(c.plain.is_some())?;
         self.require_defined(operand)?;
         let meta = self.pointer_meta(pointer)?;
         let count = self.active.threads.len();
@@ -93,7 +93,7 @@ impl View<'_> {
             Some(to) => self.set(to, numbers, 0),
             None => self.columns.recycle(numbers),
         }
-        Some(())
+        Ok(())
     }
 
     /// The mask of the active set's warps, if it has all lanes of each.
@@ -116,9 +116,9 @@ impl View<'_> {
         (value, operands): (Slot, [Slot; 3]),
         rule: LaneRule,
         c: &mut Context<'_>,
-    ) -> Option<()> {
+    ) -> Attempt {
         let subgroup = c.position.launch.subgroup;
-        let warps = self.whole_warps(subgroup)?;
+        let warps = self.whole_warps(subgroup).ok_or(Declined)?;
         let count = self.active.threads.len();
         let size = subgroup.lanes() as usize;
         operands
@@ -131,13 +131,16 @@ impl View<'_> {
         let distinct = self.count_for(&halves).max(size);
         let (_, columns) = self.operands(&halves, distinct);
         for row in 0..distinct {
-            sources.push(rule(
-                subgroup.lane_of(row as u32),
-                subgroup.lanes(),
-                columns.map(|column| column[row]),
-            )?);
+            sources.push(
+                rule(
+                    subgroup.lane_of(row as u32),
+                    subgroup.lanes(),
+                    columns.map(|column| column[row]),
+                )
+                .ok_or(Declined)?,
+            );
         }
-        c.memory.races.meet_by_warps(warps)?;
+        c.memory.checks.races.meet_by_warps(warps)?;
         let mut values = self.columns.numbers(count);
         let mut validity = self.columns.numbers(count);
         let (_, [given, ..]) = self.operands(&[Half::bits(value)], count);
@@ -150,6 +153,6 @@ impl View<'_> {
             Some(slot) => self.set(slot, validity, 0),
             None => self.columns.recycle(validity),
         }
-        Some(())
+        Ok(())
     }
 }

@@ -15,6 +15,7 @@ mod exchanges;
 mod registers;
 mod values;
 
+use crate::stop::{Attempt, Declined};
 use mliri_semantics::{Chooser, Word, int};
 
 use crate::engine::code::Code;
@@ -247,7 +248,7 @@ impl Lockstep {
             self.choose_active(rank);
             match code.instructions[self.running.pc as usize] {
                 Instruction::Barrier if self.waiting.is_empty() => {
-                    c.memory.races.pass_block_barrier();
+                    c.memory.pass_block_barrier();
                     self.running.pc = code.fallbacks[self.running.pc as usize].next;
                     self.credit = MAX_CREDIT;
                     self.is_orderly = false;
@@ -267,7 +268,7 @@ impl Lockstep {
                 {
                     break;
                 }
-                ref instruction if self.execute(instruction, c).is_none() => break,
+                ref instruction if self.execute(instruction, c).is_err() => break,
                 _ => {}
             }
         }
@@ -300,7 +301,7 @@ impl Lockstep {
     }
 
     /// Declines with the running set still at the instruction.
-    fn execute(&mut self, instruction: &Instruction, c: &mut Context<'_>) -> Option<()> {
+    fn execute(&mut self, instruction: &Instruction, c: &mut Context<'_>) -> Attempt {
         let mut v = View {
             active: &mut self.running,
             columns: &mut self.columns,
@@ -309,16 +310,16 @@ impl Lockstep {
             Instruction::Jump { last, target, cost } => {
                 last.into_iter().for_each(|one| v.copy(one));
                 self.go_to(target, cost);
-                return Some(());
+                return Ok(());
             }
             Instruction::Switch { value, table, cost } => {
                 let word = Word {
                     bits: v.uniform(Half::bits(value))?,
                     meta: v.uniform(Half::meta(value))?,
                 };
-                return c.code.tables.switches[table as usize]
-                    .target(word)
-                    .map(|target| self.go_to(target, cost));
+                let target = c.code.tables.switches[table as usize].target(word);
+                self.go_to(target.ok_or(Declined)?, cost);
+                return Ok(());
             }
             Instruction::Branch(condition, fork) => {
                 v.require_defined(condition)?;
@@ -362,7 +363,7 @@ impl Lockstep {
         };
         self.branch(&outcomes, fork);
         self.columns.recycle(outcomes);
-        Some(())
+        Ok(())
     }
 
     fn go_to(&mut self, target: u32, cost: u32) {

@@ -6,16 +6,12 @@ use smallvec::SmallVec;
 use super::Context;
 use super::active_set::{Half, Numbers, Operands, View};
 use crate::geometry::{Coordinate, Position};
+use crate::stop::{Attempt, Declined, decline_unless};
 
 use crate::instruction::{Instruction, Pair, Slot, Test, Unary, padded};
-use crate::stop::require;
 
 impl View<'_> {
-    pub(super) fn make_value(
-        &mut self,
-        instruction: &Instruction,
-        c: &mut Context<'_>,
-    ) -> Option<()> {
+    pub(super) fn make_value(&mut self, instruction: &Instruction, c: &mut Context<'_>) -> Attempt {
         match *instruction {
             Instruction::Pause => {}
             Instruction::Move(one) => self.copy(one),
@@ -31,8 +27,8 @@ impl View<'_> {
                         .is_met(Word { bits, meta }, c.memory)
                         .then_some(0)
                 };
-                self.map([Half::bits(slot)], is_met)
-                    .map(|unused| self.columns.recycle(unused))?;
+                let unused = self.map([Half::bits(slot)], is_met)?;
+                self.columns.recycle(unused);
             }
             Instruction::Select {
                 to,
@@ -57,14 +53,14 @@ impl View<'_> {
                             [result] => {
                                 let row = operands
                                     .map(|column| *column.first().unwrap_or(&operands[0][0]));
-                                *result = operation.evaluate(row, c.plain.as_deref_mut())?;
-                                Some(())
+                                *result = operation
+                                    .evaluate(row, c.plain.as_deref_mut())
+                                    .ok_or(Declined)?;
+                                Ok(())
                             }
-                            _ => operation.evaluate_columns(
-                                operands,
-                                results,
-                                c.plain.as_deref_mut(),
-                            ),
+                            _ => operation
+                                .evaluate_columns(operands, results, c.plain.as_deref_mut())
+                                .ok_or(Declined),
                         }
                     },
                 )?
@@ -81,7 +77,9 @@ impl View<'_> {
                     &operands[..custom.arity()],
                     lanes,
                     |operands, results| {
-                        custom.evaluate_columns(operands, results, c.plain.as_deref_mut())
+                        custom
+                            .evaluate_columns(operands, results, c.plain.as_deref_mut())
+                            .ok_or(Declined)
                     },
                 )?
             }
@@ -90,9 +88,10 @@ impl View<'_> {
                 test,
                 pair,
                 negated,
-            } => self
-                .test(test, pair, negated)
-                .map(|outcomes| self.set(to, outcomes, 0))?,
+            } => {
+                let outcomes = self.test(test, pair, negated)?;
+                self.set(to, outcomes, 0);
+            }
             Instruction::Coordinate {
                 to,
                 coordinate,
@@ -100,13 +99,13 @@ impl View<'_> {
                 bounds: [low, end],
             } => {
                 let bits = self.coordinate(c.position, coordinate, axis.into());
-                bits.iter()
-                    .all(|value| (low.into()..end.into()).contains(value))
-                    .then(|| self.set(to, bits, 0))?
+                let bounds = u64::from(low)..u64::from(end);
+                decline_unless(bits.iter().all(|value| bounds.contains(value)))?;
+                self.set(to, bits, 0);
             }
-            _ => return None,
+            _ => return Err(Declined),
         }
-        Some(())
+        Ok(())
     }
 
     fn coordinate(&mut self, first: Position, coordinate: Coordinate, axis: usize) -> Numbers {
@@ -134,17 +133,17 @@ impl View<'_> {
         numbers
     }
 
-    fn select(&mut self, to: Slot, condition: Slot, a: Slot, b: Slot) -> Option<()> {
+    fn select(&mut self, to: Slot, condition: Slot, a: Slot, b: Slot) -> Attempt {
         self.require_defined(condition)?;
         if let Some(condition) = self.known(Half::bits(condition)) {
             self.copy(Unary {
                 to,
                 a: if condition != 0 { a } else { b },
             });
-            return Some(());
+            return Ok(());
         }
         let mut chosen = |a: Half, b: Half| match self.known(a) {
-            Some(number) if self.known(b) == Some(number) => Some(vec![number]),
+            Some(number) if self.known(b) == Some(number) => Ok(vec![number]),
             _ => self.map([Half::bits(condition), a, b], |[condition, a, b]| {
                 Some(if condition != 0 { a } else { b })
             }),
@@ -153,7 +152,7 @@ impl View<'_> {
         let meta = chosen(Half::meta(a), Half::meta(b))?;
         self.set_half(Half::bits(to), bits);
         self.set_half(Half::meta(to), meta);
-        Some(())
+        Ok(())
     }
 
     /// The result may have an operand's slots, so it is written only when every lane is known.
@@ -163,8 +162,8 @@ impl View<'_> {
         to: Slot,
         operands: &[Slot],
         lanes: u8,
-        mut evaluate: impl FnMut(Operands<'_>, &mut [u64]) -> Option<()>,
-    ) -> Option<()> {
+        mut evaluate: impl FnMut(Operands<'_>, &mut [u64]) -> Attempt,
+    ) -> Attempt {
         let mut results = SmallVec::<[Numbers; 1]>::new();
         for lane in 0..Slot::from(lanes) {
             for &slot in operands {
@@ -176,7 +175,7 @@ impl View<'_> {
         for (bits, slot) in results.into_iter().zip(to..) {
             self.set(slot, bits, 0);
         }
-        Some(())
+        Ok(())
     }
 
     pub fn test(
@@ -184,8 +183,8 @@ impl View<'_> {
         test: Test,
         Pair { a, b, width }: Pair,
         negated: bool,
-    ) -> Option<Numbers> {
-        require(
+    ) -> Attempt<Numbers> {
+        decline_unless(
             (self.uniform(Half::meta(a))? | self.uniform(Half::meta(b))?) & test.undef_mask() == 0,
         )?;
         let operands = [a, b].map(Half::bits);

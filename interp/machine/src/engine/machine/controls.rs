@@ -116,7 +116,7 @@ impl<'p> Machine<'p> {
         context
             .output
             .warnings
-            .append(&mut context.memory.races.warnings);
+            .append(&mut context.memory.checks.races.warnings);
         context.output.warnings.extend(context.memory.take_lapse());
         std::mem::take(&mut context.output)
     }

@@ -6,7 +6,7 @@ use smallvec::smallvec;
 use super::OpContext;
 use super::thread::{Owned, Pending};
 use crate::engine::program::has_body;
-use crate::stop::{Result, Stop, Ub};
+use crate::stop::{Fault, Result, Stop};
 use crate::value::{Pointer, Value, Values};
 
 pub type Step = Result<Flow>;
@@ -144,12 +144,11 @@ impl<'p> OpContext<'p> {
         self.program
             .symbol_at(pointer)
             .filter(|_| is_code)
-            .ok_or_else(|| match pointer.address() {
-                0 => Stop::ub(Ub::Null, "a call through a null pointer"),
-                address => Stop::ub(
-                    Ub::CallMismatch,
-                    format!("a call of the address {address:#x}, where no function is"),
-                ),
+            .ok_or_else(|| {
+                Fault::NoFunction {
+                    address: pointer.address(),
+                }
+                .into()
             })
     }
 }

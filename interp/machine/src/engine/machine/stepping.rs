@@ -5,7 +5,8 @@
 use mliri_ir::{OpId, ValueId};
 
 use super::{Ending, Machine, OpContext, Register, Selection};
-use crate::allocation::Access;
+use crate::checks::Access;
+use crate::checks::Reader;
 use crate::engine::program::Tier;
 use crate::engine::threads::{ThreadId, ThreadPlace};
 use crate::stop::Result;
@@ -201,9 +202,9 @@ impl Machine<'_> {
     /// Lets `look` read memory without the run noticing: no rule, such as freedom from races, sees
     /// it.
     pub fn inspect<T>(&mut self, look: impl FnOnce(&mut Self) -> T) -> T {
-        let was_blind = self.memory.blind_watchers(true);
+        let outer = std::mem::replace(&mut self.memory.checks.reader, Reader::Debugger);
         let seen = look(self);
-        self.memory.blind_watchers(was_blind);
+        self.memory.checks.reader = outer;
         seen
     }
 
@@ -220,7 +221,11 @@ impl Machine<'_> {
         let memory = self
             .memory
             .used()
-            .saturating_mul(if self.memory.races.is_on() { 8 } else { 2 });
+            .saturating_mul(if self.memory.checks.races.is_on() {
+                8
+            } else {
+                2
+            });
         memory.saturating_add(values)
             + 16 * self.thread.slots_used() as u64
             + 64 * self.thread.callers.len() as u64

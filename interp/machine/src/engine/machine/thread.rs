@@ -9,7 +9,7 @@ use crate::engine::code::{Code, Place};
 use crate::engine::program::Program;
 use crate::host::zeroed;
 use crate::memory::{Memory, WatcherId};
-use crate::stop::{Result, Stop, Ub};
+use crate::stop::{Fault, Result, Stop};
 use crate::value::{AllocationId, Pointer, Survey, Value, Values};
 
 /// How many slots the block tier can address from a frame's start. That many always exist, so it
@@ -290,10 +290,7 @@ impl<'p> Thread<'p> {
         if targets.len() != values.len() {
             let expected = targets.len();
             let given = values.len();
-            return Err(Stop::ub(
-                Ub::CallMismatch,
-                format!("{given} values are passed where {expected} are expected"),
-            ));
+            return Err(Fault::ValueCount { given, expected }.into());
         }
         for (&target, value) in targets.iter().zip(values) {
             match self.frame.code.place(target) {

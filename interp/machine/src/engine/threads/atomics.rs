@@ -7,7 +7,7 @@ use mliri_ir::Type;
 use mliri_semantics::{Choice, Env, Number, int};
 
 use crate::allocation::Action;
-use crate::checks::atomicity::{Atomic, Ordering, Scope};
+use crate::checks::atomicity::{Atomic, Atomicity, Ordering, Scope};
 use crate::checks::races::history::{Location, Store};
 use crate::checks::races::ordering::Releases;
 use crate::engine::machine::OpContext;
@@ -58,9 +58,9 @@ impl OpContext<'_> {
         scope: Scope,
         accesses: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
-        let outer = self.memory.races.scope.replace(scope);
+        let outer = std::mem::replace(&mut self.memory.atomicity, Atomicity::Atomic(scope));
         let result = accesses(self);
-        self.memory.races.scope = outer;
+        self.memory.atomicity = outer;
         result
     }
 
@@ -180,7 +180,7 @@ impl OpContext<'_> {
 
     pub fn fence(&mut self, ordering: Ordering, scope: Scope) {
         let is_weak = self.options().seed != 0;
-        let races = &mut self.memory.races;
+        let races = &mut self.memory.checks.races;
         if !races.is_on() {
             return;
         }
@@ -237,7 +237,7 @@ impl OpContext<'_> {
     /// Chooses the store that a read sees, and synchronises with it. Gives its value, if it is not
     /// the latest.
     fn observe(&mut self, cell: Cell<'_>, atomic: Atomic, reads: Reads) -> Option<Value> {
-        let races = &mut self.memory.races;
+        let races = &mut self.memory.checks.races;
         let mut message = Releases::default();
         let mut stale = None;
         match races
@@ -309,10 +309,10 @@ impl OpContext<'_> {
                 cx.store(cell.pointer, value, cell.ty, Some(1))
             })
         };
-        if !self.memory.races.is_on() {
+        if !self.memory.checks.races.is_on() {
             return write(self, value);
         }
-        let histories = &self.memory.races.histories;
+        let histories = &self.memory.checks.races.histories;
         let known = histories
             .locations
             .get(&cell.key)
@@ -347,7 +347,7 @@ impl OpContext<'_> {
         atomic: Atomic,
         writer: Writer,
     ) -> bool {
-        let races = &mut self.memory.races;
+        let races = &mut self.memory.checks.races;
         let witnesses = [(races.current.thread, races.current.time)]
             .into_iter()
             .collect();

@@ -3,7 +3,7 @@
 use super::waiting::{Signal, Wait};
 use crate::checks::races::clock::VectorClock;
 use crate::engine::machine::{Flow, OpContext, Step};
-use crate::stop::{Result, Stop, Ub};
+use crate::stop::{Divergence, Fault, Result};
 
 #[derive(Clone, Default)]
 pub(super) struct ClusterBarrier {
@@ -36,10 +36,7 @@ impl OpContext<'_> {
         self.require_grid()?;
         let phase = self.threads.team().cluster.barrier.phase;
         if self.thread_state::<Arrived>().0.replace(phase).is_some() {
-            return Err(Stop::ub(
-                Ub::BarrierDivergence,
-                "a thread arrives at the cluster's barrier twice without waiting",
-            ));
+            return Err(Fault::Divergence(Divergence::ArrivedTwice).into());
         }
         let past = if releases {
             self.release()
@@ -56,17 +53,11 @@ impl OpContext<'_> {
     /// Threads that have ended are not waited for.
     pub fn cluster_wait(&mut self) -> Step {
         self.require_grid()?;
-        let unannounced = || {
-            Stop::ub(
-                Ub::Deadlock,
-                "a thread waits at the cluster's barrier without having arrived",
-            )
-        };
         let phase = self
             .thread_state::<Arrived>()
             .0
             .take()
-            .ok_or_else(unannounced)?;
+            .ok_or(Fault::WaitWithoutArrival)?;
         let awaited = |cx: &mut OpContext<'_>| {
             format!(
                 "{} more threads at the cluster's barrier",

@@ -15,7 +15,7 @@ use super::scheduler::{Status, ThreadEntry, ThreadIndex};
 use crate::checks::races::clock::{Span, VectorClock};
 use crate::engine::machine::{OpContext, Step};
 use crate::geometry::{LaneMask, SubgroupSize};
-use crate::stop::{Result, Stop, ThreadName, Ub};
+use crate::stop::{Divergence, Fault, Result, Stop, ThreadName};
 use crate::value::{Value, Values};
 
 /// Who meets. The running thread is one of them, and they are numbered from the first of its block,
@@ -121,12 +121,9 @@ impl Contributions {
             .get_or_init(|| Ok(Box::new(make()?)))
             .as_ref()
             .map_err(Stop::clone)?;
-        derived.downcast_ref().ok_or_else(|| {
-            Stop::ub(
-                Ub::BarrierDivergence,
-                "threads meet at ops of different kinds",
-            )
-        })
+        derived
+            .downcast_ref()
+            .ok_or_else(|| Fault::Divergence(Divergence::DifferentKinds).into())
     }
 }
 
@@ -218,13 +215,13 @@ impl OpContext<'_> {
             Participants::Block => 0,
             Participants::Warps(count) => warp - warp % count,
             Participants::Lanes(mask) if mask >> lane & 1 == 0 => {
-                return Err(Stop::ub(
-                    Ub::Precondition,
-                    format!(
-                        "lane {lane} runs {} with the mask {mask:#010x}, which leaves it out",
-                        collective.name
-                    ),
-                ));
+                let collective = collective.name;
+                return Err(Fault::LaneNotInMask {
+                    collective,
+                    lane,
+                    mask,
+                }
+                .into());
             }
             Participants::Lanes(_) => warp,
             Participants::Converged => {
@@ -253,17 +250,12 @@ impl OpContext<'_> {
             _ => None,
         };
         if let Some((other, other_op)) = other.filter(|&(_, other_op)| other_op != op) {
-            let stop = Stop::ub(
-                Ub::BarrierDivergence,
-                format!(
-                    "threads that must run the same {} are at different ones",
-                    collective.name
-                ),
-            );
-            return Err(stop.with_note(
+            let divergence = Divergence::DifferentOps {
+                collective: collective.name,
+                other: self.name_in_block(other),
                 other_op,
-                format!("{} waits here", self.name_in_block(other)),
-            ));
+            };
+            return Err(Fault::Divergence(divergence).into());
         }
         *lanes |= 1 << lane;
         *warp_op = op;
@@ -334,24 +326,21 @@ impl OpContext<'_> {
 
     fn ended_early(&mut self, collective: &Collective, index: u32) -> Stop {
         let thread = self.name_in_block(index);
-        let name = collective.name;
-        Stop::ub(
-            Ub::BarrierDivergence,
-            format!("{thread} has ended without reaching this {name}"),
-        )
+        let collective = collective.name;
+        Fault::Divergence(Divergence::EndedEarly { collective, thread }).into()
     }
 
     /// Another thread of the running block.
     fn name_in_block(&mut self, index: u32) -> ThreadName {
         let thread = self.block().barrier.first + index;
-        self.memory.races.thread_table.name(thread)
+        self.memory.checks.races.thread_table.name(thread)
     }
 
     /// Lets those who have arrived go on, in order.
     #[inline(never)]
     fn close(&mut self, team: u32, rank: u32, position: usize, last: LastThread) {
         let threads = &mut self.threads;
-        let current = &mut self.memory.races.current;
+        let current = &mut self.memory.checks.races.current;
         if last == LastThread::Running {
             std::mem::swap(&mut threads.current().clocks, current);
         }

@@ -17,7 +17,7 @@ use crate::checks::races::ordering::ThreadClocks;
 use crate::checks::races::thread_table::Identity;
 use crate::engine::machine::{Flow, OpContext, States, Step};
 use crate::geometry::{LaneMask, Launch, Position};
-use crate::stop::{Result, Stop};
+use crate::stop::{Fault, Result, Stop};
 
 /// How many clusters run side by side by chance, and not because they spin.
 const SIDE_BY_SIDE: usize = 3;
@@ -108,9 +108,9 @@ impl<'p> OpContext<'p> {
     fn begin_grid(&mut self, launch: Launch, start: Start) -> Step {
         let launcher = self.threads.running;
         let past = self.release();
-        let is_alone = !self.memory.races.is_on();
+        let is_alone = !self.memory.checks.races.is_on();
         self.begin_concurrency();
-        let races = &mut self.memory.races;
+        let races = &mut self.memory.checks.races;
         self.threads.grid = Some(Grid {
             launch,
             start,
@@ -262,7 +262,7 @@ impl<'p> OpContext<'p> {
         }
         self.admit_cluster();
         let threads = &mut self.threads;
-        let races = &mut self.memory.races;
+        let races = &mut self.memory.checks.races;
         let Some(grid) = threads
             .grid
             .take_if(|grid| grid.resident == 0 && !grid.is_copy)
@@ -347,10 +347,7 @@ impl<'p> OpContext<'p> {
         let rank = rank.unwrap_or(position.rank);
         let blocks = position.launch.cluster_blocks();
         if rank >= blocks {
-            return Err(Stop::ub(
-                crate::stop::Ub::Precondition,
-                format!("a cluster of {blocks} blocks has none of rank {rank}"),
-            ));
+            return Err(Fault::NoSuchRank { rank, blocks }.into());
         }
         Ok(rank as usize)
     }

@@ -148,12 +148,12 @@ impl Machine<'_> {
 impl<'p> OpContext<'p> {
     #[inline]
     pub fn running_thread(&self) -> ThreadId {
-        ThreadId(self.memory.races.current.thread)
+        ThreadId(self.memory.checks.races.current.thread)
     }
 
     /// Tells the running block from the others.
     pub fn first_thread_of_block(&self) -> ThreadId {
-        ThreadId(self.memory.races.block.first)
+        ThreadId(self.memory.checks.races.block.first)
     }
 
     /// Of a thread that exists now.
@@ -162,7 +162,7 @@ impl<'p> OpContext<'p> {
         let block = None;
         let block_threads = 1;
         let is_helper = false;
-        match self.memory.races.thread_table.entry(id.0) {
+        match self.memory.checks.races.thread_table.entry(id.0) {
             (_, Identity::Cpu(index)) => ThreadPlace {
                 id,
                 block,

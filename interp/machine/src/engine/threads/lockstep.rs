@@ -27,7 +27,7 @@ impl<'p> OpContext<'p> {
     /// Whether the running thread is the first of the only block, and all the others are ready.
     fn leads_its_block(&self) -> bool {
         let threads = &self.threads;
-        let races = &self.memory.races;
+        let races = &self.memory.checks.races;
         let team = &threads.teams[threads.running.team as usize];
         threads.running.index == 0
             && team.cluster.blocks.len() == 1
@@ -67,7 +67,7 @@ impl<'p> OpContext<'p> {
             }
         }
         let frame = self.thread.frame;
-        let time = self.memory.races.current.time;
+        let time = self.memory.checks.races.current.time;
         let is_alike = |member: &ThreadEntry<'_>| {
             let its_frame = member.context.frame;
             let is_past_barrier = matches!(
@@ -98,7 +98,7 @@ impl<'p> OpContext<'p> {
     /// Sets a thread to go on alone at `pc`. Gives its frame's slots, to be filled in.
     pub(crate) fn leave_lockstep(&mut self, frames: Frames, thread: usize, pc: u32) -> &mut [Word] {
         let team = self.threads.team();
-        let races = &self.memory.races;
+        let races = &self.memory.checks.races;
         team.cluster.blocks[0].barrier = races.block;
         let member = &mut team.members[thread];
         let context = if thread == 0 {
@@ -117,7 +117,7 @@ impl<'p> OpContext<'p> {
 
     /// For threads that have no frames, and so nothing to release.
     pub(crate) fn end_the_others(&mut self) {
-        self.memory.races.histories.sync_log.end_block();
+        self.memory.checks.races.histories.sync_log.end_block();
         self.threads.ready.clear();
         let team = self.threads.team();
         team.members[1..]

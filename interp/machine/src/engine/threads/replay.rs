@@ -9,7 +9,7 @@ impl OpContext<'_> {
     /// Gives the locations their histories, and the threads in lockstep their clocks.
     #[inline]
     pub(crate) fn replay_sync_log(&mut self) {
-        let sync_log = &self.memory.races.histories.sync_log;
+        let sync_log = &self.memory.checks.races.histories.sync_log;
         if sync_log.ended_size + sync_log.running_size > 0 {
             self.replay_entries();
         }
@@ -18,9 +18,9 @@ impl OpContext<'_> {
     #[cold]
     fn replay_entries(&mut self) {
         let SyncLog { ended, running, .. } =
-            std::mem::take(&mut self.memory.races.histories.sync_log);
-        let leader = std::mem::take(&mut self.memory.races.current);
-        let block = self.memory.races.block;
+            std::mem::take(&mut self.memory.checks.races.histories.sync_log);
+        let leader = std::mem::take(&mut self.memory.checks.races.current);
+        let block = self.memory.checks.races.block;
         ended.iter().for_each(|entries| drop(self.replay(entries)));
         let mut all_clocks = self
             .replay(&running)
@@ -29,8 +29,8 @@ impl OpContext<'_> {
                 time: leader.time,
                 ..clocks
             });
-        self.memory.races.current = all_clocks.next().unwrap_or_else(|| leader.clone());
-        self.memory.races.block = block;
+        self.memory.checks.races.current = all_clocks.next().unwrap_or_else(|| leader.clone());
+        self.memory.checks.races.block = block;
         let others = self.threads.team().members.iter_mut().skip(1);
         others
             .zip(all_clocks)
@@ -51,13 +51,13 @@ impl OpContext<'_> {
             time,
         } in entries
         {
-            self.memory.races.block = block;
+            self.memory.checks.races.block = block;
             match *event {
                 Event::Updates(ref updates) => {
                     let ty = self.program().module().op(updates.op).result(0).ty();
                     for (&thread, &offset) in updates.threads.iter().zip(&updates.offsets) {
                         let clocks = &mut all_clocks[usize::from(thread)];
-                        self.memory.races.current = ThreadClocks {
+                        self.memory.checks.races.current = ThreadClocks {
                             time,
                             ..std::mem::take(clocks)
                         };
@@ -67,7 +67,7 @@ impl OpContext<'_> {
                             ty,
                             updates.atomic,
                         );
-                        *clocks = std::mem::take(&mut self.memory.races.current);
+                        *clocks = std::mem::take(&mut self.memory.checks.races.current);
                     }
                 }
                 Event::Warps(warps) => {

@@ -14,7 +14,7 @@ use super::spawning::{Spawned, Start};
 use super::waiting::{Signal, Wait};
 use crate::checks::races::clock::Span;
 use crate::checks::races::ordering::ThreadClocks;
-use crate::checks::races::thread_table::MAIN;
+
 use crate::engine::code::Code;
 use crate::engine::machine::{Flow, OpContext, SavedFrame, States, Step, Thread};
 use crate::geometry::Position;
@@ -235,7 +235,7 @@ impl<'p> OpContext<'p> {
 
     /// To be called before a second thread starts.
     pub(super) fn begin_concurrency(&mut self) {
-        if !self.memory.races.is_on() {
+        if !self.memory.checks.races.is_on() {
             let module = self.program().shared_module();
             let registry = self.program().registry();
             let may_be_hoisted = move |load| {
@@ -246,9 +246,8 @@ impl<'p> OpContext<'p> {
                 rule.is_some_and(|holds| holds(op))
             };
             self.memory
-                .races
-                .turn_on(Arc::new(may_be_hoisted), self.options().strict);
-            self.memory.watch_everything();
+                .start_detecting_races(Arc::new(may_be_hoisted), self.options().strict);
+
             self.threads.slice = SLICE;
             self.tick_after(SLICE);
         }
@@ -257,19 +256,18 @@ impl<'p> OpContext<'p> {
     /// A program that has joined all its threads runs at full speed again.
     pub(super) fn end_concurrency_if_alone(&mut self) {
         let threads = &mut self.threads;
-        let races = &mut self.memory.races;
+        let races = &self.memory.checks.races;
         if races.is_on() && threads.is_alone(threads.running) {
             threads.start_time = threads.latest.max(races.current.time).saturating_add(1);
             threads.next_tick = u64::MAX;
             threads.request = None;
-            races.turn_off(threads.start_time);
-            self.memory.stop_watching_everything();
+            self.memory.stop_detecting_races(threads.start_time);
         }
     }
 
     /// The running op synchronises, so that the result may depend on which thread runs after it.
     pub fn interleave(&mut self) {
-        if self.memory.races.is_on() {
+        if self.memory.checks.races.is_on() {
             // Some faults need many switches, and others a long run of one thread.
             let odds = [8, 2, 2, 4][self.options().seed as usize % 4];
             if self.env.chooser.choose(Choice::Schedule, odds) == 1 {
@@ -292,7 +290,7 @@ impl<'p> OpContext<'p> {
 
     /// Lets the other threads run after this op.
     pub fn give_way(&mut self) {
-        if self.memory.races.is_on() {
+        if self.memory.checks.races.is_on() {
             self.request(Request::Spin);
         }
     }
@@ -423,7 +421,9 @@ impl<'p> OpContext<'p> {
         let seat = self.threads.running;
         let threads = &mut self.threads;
         let member = &mut threads.teams[seat.team as usize].members[seat.index as usize];
-        member.clocks.exchange(&mut self.memory.races.current);
+        member
+            .clocks
+            .exchange(&mut self.memory.checks.races.current);
         if matches!(member.status, Status::Exited) {
             threads.latest = threads.latest.max(member.clocks.time);
             threads.stalls = 0;
@@ -438,7 +438,7 @@ impl<'p> OpContext<'p> {
     #[inline(always)]
     pub(super) fn enter(&mut self, seat: ThreadIndex) -> Status {
         let threads = &mut self.threads;
-        let races = &mut self.memory.races;
+        let races = &mut self.memory.checks.races;
         let is_other_team = std::mem::replace(&mut threads.running, seat).team != seat.team;
         threads.has_switched = true;
         threads.polled = [0; 4];
@@ -464,15 +464,14 @@ impl<'p> OpContext<'p> {
                 .map(|grid| grid.private_from);
             self.memory.set_shared(team.cluster.shared.allocations());
         }
-        self.memory
-            .set_thread((self.memory.races.current.thread - MAIN).into());
+
         self.attend();
         status
     }
 
     /// Adds the thread to a stop in a concurrent program, or names the race that is its cause.
     pub(crate) fn attribute_to_thread(&self, stop: Stop) -> Stop {
-        let races = &self.memory.races;
+        let races = &self.memory.checks.races;
         if let Some(race) = races.race_behind(&stop) {
             return race;
         }

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use crate::allocation::Kind;
 use crate::engine::machine::OpContext;
 use crate::memory::{Memory, Request};
-use crate::stop::{Result, Stop, Ub};
+use crate::stop::{Fault, Result, Stop};
 use crate::value::{AllocationId, Pointer};
 
 const RANK_SHIFT: u32 = 24;
@@ -40,7 +40,7 @@ impl SharedMemory {
 
     pub fn release(&mut self, memory: &mut Memory) {
         for id in self.allocations() {
-            memory.races.histories.remove(id, 0, OFFSET);
+            memory.checks.races.histories.remove(id, 0, OFFSET);
             memory.release(id);
         }
         memory.set_shared(std::iter::empty());
@@ -140,12 +140,7 @@ impl OpContext<'_> {
                 pointers[rank],
             ))
         });
-        let (from, to) = found.ok_or_else(|| {
-            Stop::ub(
-                Ub::Precondition,
-                "the address to map is not in shared memory",
-            )
-        })?;
+        let (from, to) = found.ok_or(Fault::NotShared)?;
         Ok(to.offset(pointer.address().wrapping_sub(from.address()) as i64))
     }
 

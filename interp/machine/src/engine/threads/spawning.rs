@@ -11,7 +11,7 @@ use crate::checks::races::clock::VectorClock;
 use crate::checks::races::ordering::ThreadClocks;
 use crate::checks::races::thread_table::Identity;
 use crate::engine::machine::{Flow, OpContext, SavedFrame, Step};
-use crate::stop::{Result, Stop, Ub};
+use crate::stop::{Disposal, Fault, Result, Stop};
 use crate::value::{Survey, Values};
 
 const MAX_LIVE_THREADS: u32 = 1 << 16;
@@ -112,7 +112,7 @@ impl<'p> OpContext<'p> {
         self.begin_concurrency();
         let bottom = self.program().startup();
         let threads = &mut self.threads;
-        let races = &mut self.memory.races;
+        let races = &mut self.memory.checks.races;
         let number = threads.spawned.count + 1;
         let team = threads.running.team;
         let identity = if team == CPU {
@@ -167,7 +167,7 @@ impl<'p> OpContext<'p> {
             let ending = spawned
                 .joinable
                 .get_mut(&thread)
-                .ok_or_else(|| not_joinable("joined"))?;
+                .ok_or(Fault::NotJoinable(Disposal::Join))?;
             let Some((results, past)) = ending.take() else {
                 return Ok(None);
             };
@@ -186,7 +186,7 @@ impl<'p> OpContext<'p> {
             .joinable
             .remove(&thread)
             .map(|_| ())
-            .ok_or_else(|| not_joinable("detached"))
+            .ok_or_else(|| Fault::NotJoinable(Disposal::Detach).into())
     }
 
     pub(super) fn start_thread(&mut self, start: &Start) -> Step {
@@ -230,11 +230,4 @@ impl<'p> OpContext<'p> {
             self.end_cluster();
         }
     }
-}
-
-fn not_joinable(what: &str) -> Stop {
-    Stop::ub(
-        Ub::Precondition,
-        format!("the thread to be {what} does not exist, or was joined or detached before"),
-    )
 }

@@ -92,7 +92,7 @@ impl<'p> OpContext<'p> {
         Some(SideEffects {
             memory: self.memory.fingerprint()?,
             state_uses: self.state_uses,
-            threads: self.memory.races.thread_table.count(),
+            threads: self.memory.checks.races.thread_table.count(),
         })
     }
 
@@ -161,13 +161,13 @@ impl<'p> OpContext<'p> {
         let boundary = |part: u32| {
             clusters.start + (clusters.len() as u64 * u64::from(part) / u64::from(cores)) as u32
         };
-        let shadows = std::mem::take(&mut self.memory.races.shadows);
+        let shadows = self.memory.take_race_shadows();
         let guess =
             |part| Machine(self.clone()).guess(boundary(part)..boundary(part + 1), steps_each);
         let guesses: Vec<_> = (0..cores).into_par_iter().map(guess).collect();
-        self.memory.races.shadows = shadows;
+        self.memory.restore_race_shadows(shadows);
         let steps = self.steps();
-        let agents = self.memory.races.agents;
+        let agents = self.memory.checks.races.agents;
         let chooser = self.env.chooser.clone();
         guesses.into_iter().all(|guess| {
             let Some(Guess {
@@ -181,21 +181,27 @@ impl<'p> OpContext<'p> {
                 return false;
             };
             let spent = machine.steps() - steps;
-            let shift = self.memory.races.agents - agents;
+            let shift = self.memory.checks.races.agents - agents;
             let fits = self.steps().saturating_add(spent) < self.options().max_steps
                 && machine
                     .memory
+                    .checks
                     .races
                     .agents
                     .checked_add(shift)
                     .is_some_and(|agents| agents < u32::MAX / 2);
             let elements = machine.meter.elements - self.meter.elements;
             let fits = fits && meter::spend(elements as usize).is_ok();
-            if !fits || !self.take_over_accesses(&machine, &accesses, shift) {
+            if !fits
+                || self
+                    .memory
+                    .take_over(&machine.memory, &accesses, shift)
+                    .is_err()
+            {
                 return false;
             }
             self.count_steps(spent);
-            self.memory.races.agents = machine.memory.races.agents + shift;
+            self.memory.checks.races.agents = machine.memory.checks.races.agents + shift;
             self.env.chooser.add_counts(&chooser, &machine.env.chooser);
             self.threads.latest = self.threads.latest.max(machine.threads.latest);
             self.threads
@@ -206,28 +212,6 @@ impl<'p> OpContext<'p> {
             self.print_error(&stderr);
             true
         })
-    }
-
-    /// Changes nothing if the copy's accesses conflict with earlier ones. Its agents' numbers go up
-    /// by `shift`.
-    fn take_over_accesses(&mut self, copy: &Self, accesses: &[Excerpt], shift: u32) -> bool {
-        let races = &mut self.memory.races;
-        if !accesses
-            .iter()
-            .all(|excerpt| races.shadow(excerpt.allocation).admits(excerpt))
-        {
-            return false;
-        }
-        for excerpt in accesses {
-            self.memory
-                .races
-                .shadow(excerpt.allocation)
-                .absorb(excerpt, shift);
-            for range in excerpt.written() {
-                self.memory.adopt(excerpt.allocation, range, &copy.memory);
-            }
-        }
-        true
     }
 }
 
@@ -266,12 +250,7 @@ impl<'p> Machine<'p> {
         }
         let is_plain = self.threads.grid.as_ref()?.has_run_serially() && !self.memory.has_atomics();
         require(is_plain && self.fingerprint() == fingerprint)?;
-        let shadows = std::mem::take(&mut self.memory.races.shadows);
-        let accesses = shadows
-            .iter()
-            .filter_map(|shadow| shadow.excerpt())
-            .filter(|excerpt| self.memory.is_live(excerpt.allocation))
-            .collect();
+        let accesses = self.memory.take_race_shadows().excerpts();
         Some(Guess {
             machine: self.0,
             clusters: clusters.len() as u32,

@@ -10,7 +10,7 @@ impl OpContext<'_> {
     /// Everything that happens before this point of the running thread, for another to
     /// [`Self::acquire`].
     pub fn release(&mut self) -> VectorClock {
-        self.memory.races.release()
+        self.memory.checks.races.release()
     }
 
     /// What the running thread's release fences have ordered, which is all that a relaxed arrival
@@ -19,6 +19,7 @@ impl OpContext<'_> {
         let mut clock = VectorClock::default();
         let releases = self
             .memory
+            .checks
             .races
             .current
             .fences
@@ -30,7 +31,7 @@ impl OpContext<'_> {
 
     /// These accesses happen before the running thread's once it has passed an acquire fence.
     pub fn observe_for_fence(&mut self, clock: VectorClock) {
-        let current = &mut self.memory.races.current;
+        let current = &mut self.memory.checks.races.current;
         let release = Release {
             audience: 0..u32::MAX,
             authors: 0..u32::MAX,
@@ -41,22 +42,22 @@ impl OpContext<'_> {
 
     /// Of the last barrier of the running thread's block, or 0.
     pub fn barrier_time(&self) -> u32 {
-        self.memory.races.block.time
+        self.memory.checks.races.block.time
     }
 
     /// For `accesses`, the block's barriers after this [`Self::barrier_time`] order nothing.
     #[inline]
     pub fn as_of_barrier<T>(&mut self, time: u32, accesses: impl FnOnce(&mut Self) -> T) -> T {
-        let latest = std::mem::replace(&mut self.memory.races.block.time, time);
+        let latest = std::mem::replace(&mut self.memory.checks.races.block.time, time);
         let result = accesses(self);
-        self.memory.races.block.time = latest;
+        self.memory.checks.races.block.time = latest;
         result
     }
 
     /// From now on these accesses happen before the running thread's.
     pub fn acquire(&mut self, clock: &VectorClock) {
-        if self.memory.races.is_on() {
-            self.memory.races.current.clock.join(clock);
+        if self.memory.checks.races.is_on() {
+            self.memory.checks.races.current.clock.join(clock);
         }
     }
 
@@ -66,9 +67,9 @@ impl OpContext<'_> {
         visibility: Visibility,
         reads: impl FnOnce(&mut Self) -> T,
     ) -> T {
-        let outer = self.memory.races.visibility.replace(visibility);
+        let outer = self.memory.checks.races.visibility.replace(visibility);
         let result = reads(self);
-        self.memory.races.visibility = outer;
+        self.memory.checks.races.visibility = outer;
         result
     }
 
@@ -79,7 +80,7 @@ impl OpContext<'_> {
         &mut self,
         operation: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<(T, VectorClock)> {
-        let races = &mut self.memory.races;
+        let races = &mut self.memory.checks.races;
         if !races.is_on() {
             return Ok((operation(self)?, VectorClock::default()));
         }
@@ -91,9 +92,9 @@ impl OpContext<'_> {
             )));
         }
         races.agents += 1;
-        let outer = races.agent.replace(agent);
+        let outer = self.memory.agent.replace(agent);
         let result = operation(self);
-        self.memory.races.agent = outer;
+        self.memory.agent = outer;
         let mut clock = VectorClock::default();
         clock.add(&[Span::new(agent..agent + 1, u32::MAX)]);
         Ok((result?, clock))

@@ -119,7 +119,7 @@ struct Invariant {
 }
 
 impl Watcher for Invariant {
-    fn check(&mut self, access: &Access) -> Result<()> {
+    fn check(&mut self, access: &Access, _contents: &[u8]) -> Result<()> {
         let address = access.pointer.address();
         if access.action != Action::Write
             || address >= self.end

@@ -276,7 +276,7 @@ struct PointerWatcher {
 }
 
 impl Watcher for PointerWatcher {
-    fn check(&mut self, access: &Access) -> Result<()> {
+    fn check(&mut self, access: &Access, _contents: &[u8]) -> Result<()> {
         let Some(is_based) = self
             .lineage
             .includes(access.pointer)
@@ -361,7 +361,7 @@ struct EffectsWatcher {
 }
 
 impl Watcher for EffectsWatcher {
-    fn check(&mut self, access: &Access) -> Result<()> {
+    fn check(&mut self, access: &Access, _contents: &[u8]) -> Result<()> {
         let Effects {
             arguments,
             runtime,

@@ -2,7 +2,7 @@
 
 use mliri_ir::{Type, TypeKind, Value};
 
-use super::Decoder;
+use super::{Decoded, Decoder};
 use crate::instruction::{Access, Content, Direction, Form, Instruction, Slot};
 
 impl<'p> Decoder<'p> {
@@ -49,7 +49,7 @@ impl<'p> Decoder<'p> {
         value: Value<'p>,
         (base, pointer): (Slot, Option<Value<'p>>),
         align: u64,
-    ) -> Option<()> {
+    ) -> Decoded {
         let misaligned = u8::try_from(align.checked_sub(1)?).ok()?;
         let content = self.content(value)?;
         let value = self.slot(value)?;

@@ -3,13 +3,13 @@
 use mliri_ir::{Op, Value};
 use smallvec::SmallVec;
 
-use super::Decoder;
+use super::{Decoded, Decoder};
 use crate::instruction::{Form, Instruction, Operation, Primitive, Role, Slot, padded};
 use crate::stop::require;
 
 impl<'p> Decoder<'p> {
     /// The op's first result is the operation of its first operands, lane by lane.
-    pub fn compute(&mut self, op: Op<'p>, operation: Operation) -> Option<()> {
+    pub fn compute(&mut self, op: Op<'p>, operation: Operation) -> Decoded {
         require(op.operands().len() >= operation.arity())?;
         if let Some(primitive) = operation.as_primitive()
             && primitive.wide_sides().is_some()
@@ -54,7 +54,7 @@ impl<'p> Decoder<'p> {
         ));
     }
 
-    fn compute_wide(&mut self, op: Op<'p>, operation: Primitive) -> Option<()> {
+    fn compute_wide(&mut self, op: Op<'p>, operation: Primitive) -> Decoded {
         let mut scalar_slot = |value| {
             require(matches!(
                 self.form(value)?,

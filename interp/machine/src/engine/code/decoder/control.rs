@@ -2,7 +2,7 @@
 
 use mliri_ir::{Block, Op, Value};
 
-use super::{Decoder, Transfer};
+use super::{Decoded, Decoder, Transfer};
 use crate::engine::code::Code;
 use crate::engine::program::{Signature, Tier, has_body};
 use crate::instruction::{CallSite, Callee, Fork, Instruction, Pair, Slot, SwitchTable, Test};
@@ -41,7 +41,7 @@ impl<'p> Decoder<'p> {
     }
 
     /// Goes to one of a terminator's successors, with its operands.
-    pub fn branch_to(&mut self, op: Op<'p>, successor: usize) -> Option<()> {
+    pub fn branch_to(&mut self, op: Op<'p>, successor: usize) -> Decoded {
         let passed = op.successor_operands().nth(successor)?;
         let (transfer, label) = self.edge_to(op, passed, op.successor(successor))?;
         self.jump(&transfer, label);
@@ -205,7 +205,7 @@ impl<'p> Decoder<'p> {
         callee: Callee,
         convention: &str,
         arguments: std::ops::Range<usize>,
-    ) -> Option<()> {
+    ) -> Decoded {
         let parameters = arguments
             .clone()
             .map(|index| op.operand(index).ty().clone())
@@ -236,7 +236,7 @@ impl<'p> Decoder<'p> {
     }
 
     /// Returns the op's operands.
-    pub fn ret(&mut self, op: Op<'p>) -> Option<()> {
+    pub fn ret(&mut self, op: Op<'p>) -> Decoded {
         let slots = match op.operand_ids().len() {
             0 => 0..0,
             1 => self.slots(op.operand(0))?,

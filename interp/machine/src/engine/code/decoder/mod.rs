@@ -23,6 +23,10 @@ use crate::instruction::{ADDRESSABLE, Expectation, Form, Instruction, Slot, Tabl
 use control::{Label, Stub};
 pub use moves::Transfer;
 
+/// What decoding an op, or a part of one, gives. `None` declines: the op then becomes one `General`
+/// instruction. It is an `Option` because a `decode` hook is mostly a chain of look-ups.
+pub type Decoded = Option<()>;
+
 /// Slots for what lies between two instructions of one op.
 const SCRATCH_SLOTS: u32 = 2;
 /// The most instructions between two of `Pause`.

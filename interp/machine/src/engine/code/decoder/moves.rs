@@ -3,7 +3,7 @@
 use mliri_ir::Value;
 use rustc_hash::FxHashMap;
 
-use super::Decoder;
+use super::{Decoded, Decoder};
 use crate::instruction::{Instruction, Slot, TableRange, Unary};
 
 /// Moves in an order in which none overwrites what a later one reads.
@@ -95,7 +95,7 @@ impl<'p> Decoder<'p> {
         &mut self,
         target: Value<'p>,
         sources: impl IntoIterator<Item = Slot>,
-    ) -> Option<()> {
+    ) -> Decoded {
         let targets = self.slots(target)?;
         let moves: Vec<_> = targets
             .clone()
@@ -108,7 +108,7 @@ impl<'p> Decoder<'p> {
     }
 
     /// The target has the same slots as the source, whatever their types.
-    pub fn copy(&mut self, source: Value<'p>, target: Value<'p>) -> Option<()> {
+    pub fn copy(&mut self, source: Value<'p>, target: Value<'p>) -> Decoded {
         let transfer = self.transfer([source].into_iter(), [target].into_iter())?;
         self.emit_transfer(&transfer);
         Some(())
