@@ -2,6 +2,7 @@
 //!
 //! **This crate is unstable**: any release may change it. Use the crate `mliri`.
 
+mod attributes;
 pub mod dxsa;
 pub mod gpu;
 mod hardware;

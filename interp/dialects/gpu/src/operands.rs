@@ -1,115 +1,76 @@
-//! Reading the operands and attributes of a GPU op, and giving its result.
+//! Reading the operands of a running op, and giving its result.
 
-use mliri_ir::{Attr, Op};
-use mliri_machine::stop::{Result, Stop};
+use mliri_machine::plan::Operand;
+use mliri_machine::stop::Result;
 use mliri_machine::value::{Pointer, Value};
 use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Number;
 
 use crate::hardware::matrix::pack;
 
-/// The case of an enum attribute. It is empty where the op has the default.
-pub(crate) fn keyword<'m>(op: Op<'m>, name: &str) -> &'m str {
-    op.attr(name).and_then(Attr::keyword).unwrap_or_default()
+pub(crate) fn number(cx: &OpContext<'_>, operand: Operand) -> Result<Number> {
+    cx.read(operand)?.number().cloned()
 }
 
-pub(crate) fn flag(op: Op<'_>, name: &str) -> bool {
-    op.attr(name)
-        .is_some_and(|attr| attr.as_bool() != Some(false))
+pub(crate) fn pointer(cx: &OpContext<'_>, operand: Operand) -> Result<Pointer> {
+    cx.read(operand)?.pointer()
 }
 
-/// For a flag whose default is true.
-pub(crate) fn is_off(op: Op<'_>, name: &str) -> bool {
-    op.attr(name).and_then(Attr::as_bool) == Some(false)
-}
-
-/// An integer or an enum. One that has its default value is absent.
-pub(crate) fn setting(op: Op<'_>, name: &str) -> Option<i64> {
-    op.attr(name).and_then(Attr::as_i64)
-}
-
-/// A count that is an attribute, or 0.
-pub(crate) fn amount(op: Op<'_>, name: &str) -> u64 {
-    op.attr(name).and_then(Attr::as_u64).unwrap_or(0)
-}
-
-/// The meaning of an enum attribute, where `read` knows it.
-pub(crate) fn case<T>(op: Op<'_>, name: &str, read: impl FnOnce(&str) -> Option<T>) -> Result<T> {
-    read(keyword(op, name)).ok_or_else(|| {
-        Stop::unsupported(format!(
-            "`{}` with `{name}` = `{}`",
-            op.name(),
-            keyword(op, name)
-        ))
-    })
-}
-
-/// An intrinsic may be called with too few.
-pub(crate) fn operand(cx: &OpContext<'_>, index: usize) -> Result<Value> {
-    if index >= cx.op().operand_ids().len() {
-        return Err(Stop::invalid(format!(
-            "this `{}` needs at least {} operands",
-            cx.op().name(),
-            index + 1
-        )));
-    }
-    cx.operand(index)
-}
-
-pub(crate) fn number(cx: &OpContext<'_>, index: usize) -> Result<Number> {
-    operand(cx, index)?.number().cloned()
-}
-
-pub(crate) fn pointer(cx: &OpContext<'_>, index: usize) -> Result<Pointer> {
-    operand(cx, index)?.pointer()
+pub(crate) fn optional(cx: &OpContext<'_>, operand: Option<Operand>) -> Result<Option<Value>> {
+    operand.map(|operand| cx.read(operand)).transpose()
 }
 
 /// An operand on which the op acts, so that it must be defined. A report calls it `what`.
-pub(crate) fn unsigned(cx: &OpContext<'_>, index: usize, what: &str) -> Result<u64> {
-    operand(cx, index)?.to_u64(what)
+pub(crate) fn unsigned(cx: &OpContext<'_>, operand: Operand, what: &str) -> Result<u64> {
+    cx.read(operand)?.to_u64(what)
 }
 
-/// As [`unsigned`], for a group that has at most one operand.
-pub(crate) fn optional(cx: &OpContext<'_>, group: usize, what: &str) -> Result<Option<u64>> {
-    cx.op()
-        .declared_group(group)
-        .next()
-        .map(|index| unsigned(cx, index, what))
+/// As [`unsigned`], for an operand that the op may lack.
+pub(crate) fn optional_unsigned(
+    cx: &OpContext<'_>,
+    operand: Option<Operand>,
+    what: &str,
+) -> Result<Option<u64>> {
+    operand
+        .map(|operand| unsigned(cx, operand, what))
         .transpose()
 }
 
-/// The position of the one operand of a group.
-pub(crate) fn only(cx: &OpContext<'_>, group: usize) -> usize {
-    cx.op().declared_group(group).start
+/// The ranks of the blocks that a copy is multicast to, with one bit for each.
+pub(crate) fn multicast_mask(cx: &OpContext<'_>, mask: Option<Operand>) -> Result<Option<u32>> {
+    let mask = optional_unsigned(cx, mask, "the multicast mask")?;
+    Ok(mask.map(|mask| mask as u32))
 }
 
-/// Does `action` unless the predicate in this group is false. The op has no result.
-pub(crate) fn predicated(
-    cx: &mut OpContext<'_>,
-    group: usize,
-    action: impl FnOnce(&mut OpContext<'_>) -> Result<()>,
-) -> Step {
-    if optional(cx, group, "the predicate")? != Some(0) {
-        action(cx)?;
-    }
-    Flow::done()
+/// Whether an op with this predicate runs. One that has no predicate always does.
+pub(crate) fn is_enabled(cx: &OpContext<'_>, predicate: Option<Operand>) -> Result<bool> {
+    Ok(optional_unsigned(cx, predicate, "the predicate")? != Some(0))
 }
 
 /// Gives the op's result, if it has one, from the bits of its parts in order.
 pub(crate) fn give(cx: &mut OpContext<'_>, parts: &[Number]) -> Step {
-    match (cx.op().results().next().map(|result| result.ty()), parts) {
-        (None, _) => Flow::done(),
-        (Some(ty), [only]) if ty.bit_width() == Some(only.width()) => Flow::result(only.clone()),
-        (Some(ty), _) => Flow::result(pack(parts, ty)?),
+    let Some(result) = cx.op().results().next() else {
+        return Flow::done();
+    };
+    match parts {
+        [only] if result.ty().bit_width() == Some(only.width()) => Flow::result(only.clone()),
+        _ => Flow::result(pack(parts, result.ty())?),
     }
+}
+
+/// As [`give`], in the form of a continuation that gets the entries of a matrix.
+pub(crate) fn give_entries(cx: &mut OpContext<'_>, entries: Vec<Number>) -> Step {
+    give(cx, &entries)
 }
 
 /// Gives an integer result of whatever width the op has for it.
 pub(crate) fn give_integer(cx: &mut OpContext<'_>, value: u64) -> Step {
-    let width = cx
-        .op()
-        .results()
-        .next()
-        .and_then(|result| result.ty().bit_width());
+    let result = cx.op().results().next();
+    let width = result.and_then(|result| result.ty().bit_width());
     give(cx, &[Number::from_u64(width.unwrap_or(64), value)])
+}
+
+/// A token carries no data: the model of the hardware keeps the order that it stands for.
+pub(crate) fn token() -> Value {
+    Value::from_opaque(())
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use mliri_machine::plan::OpView;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::threads::{Collective, Ordering, Participants, Position, Scope};
 use mliri_machine::value::{Value, Values};
@@ -17,14 +18,14 @@ use super::shader::Shader;
 
 #[inline]
 pub(super) fn running_shader<'p>(cx: &OpContext<'p>) -> Result<&'p Shader> {
-    let of_op = |op: mliri_ir::Op<'p>| match cx.function().name() {
+    let of_op = |op: OpView<'p>| match cx.function().name() {
         "dxsa.module" => Shader::of(cx.program(), cx.function()),
         _ => Err(Stop::invalid(format!(
             "`{}` runs only within a `dxsa.module`",
             op.name()
         ))),
     };
-    cx.cached::<Arc<Shader>>(of_op).map(|shader| &**shader)
+    cx.prepared::<Arc<Shader>>(of_op).map(|shader| &**shader)
 }
 
 /// The general function of every op of a shader.

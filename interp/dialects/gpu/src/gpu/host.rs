@@ -4,51 +4,56 @@ use mliri_kit::memref::buffers::{copy, deallocate};
 use mliri_kit::memref::view::{View, allocate};
 use mliri_kit::shape::{dynamic_sizes, index_operands, shape_of};
 use mliri_machine::memory::Kind;
+use mliri_machine::plan::{Operand, Operands};
 use mliri_machine::registry::Ops;
 use mliri_machine::value::Tensor;
+use mliri_machine::{OpContext, Step};
 
 use super::{DEVICE_ALIGNMENT, finish};
-use crate::operands::only;
 
 pub(super) fn register(ops: &mut Ops) {
     ops.add("gpu.wait", |cx| finish(cx, []));
-    ops.add("gpu.alloc", |cx| {
-        let op = cx.op();
-        let ty = cx.result_type(0);
-        let sizes = dynamic_sizes(cx, ty, op.declared_group(1))?;
-        let symbols = index_operands(cx, op.declared_group(2), "a symbol")?;
-        let view = allocate(cx, ty, &sizes, &symbols, Kind::Heap, Some(DEVICE_ALIGNMENT))?;
-        finish(cx, [view.into()])
-    });
-    ops.add("gpu.dealloc", |cx| {
-        deallocate(cx, cx.operand(only(cx, 1))?.memref()?)?;
+    ops.define(
+        "gpu.alloc",
+        |op| Ok([op.variadic("sizes")?, op.variadic("symbols")?]),
+        alloc,
+    );
+    ops.define_on("gpu.dealloc", ["memref"], |[memref], cx| {
+        deallocate(cx, cx.read(memref)?.memref()?)?;
         finish(cx, [])
     });
-    ops.add("gpu.memcpy", |cx| {
-        copy(
-            cx,
-            &View::of_operand(cx, only(cx, 2))?,
-            &View::of_operand(cx, only(cx, 1))?,
-        )?;
+    ops.define_on(
+        "gpu.memcpy",
+        ["target", "source"],
+        |[target, source], cx| {
+            let source = View::of_operand(cx, source)?;
+            let target = View::of_operand(cx, target)?;
+            copy(cx, &source, &target)?;
+            finish(cx, [])
+        },
+    );
+    ops.define_on("gpu.memset", ["target", "value"], |[target, value], cx| {
+        let target = View::of_operand(cx, target)?;
+        let elements = Tensor::splat(&shape_of(target.sizes())?, cx.read(value)?);
+        target.write(cx, &elements)?;
         finish(cx, [])
     });
-    ops.add("gpu.memset", |cx| {
-        let target = View::of_operand(cx, only(cx, 1))?;
-        target.write(
-            cx,
-            &Tensor::splat(&shape_of(target.sizes())?, cx.operand(only(cx, 2))?),
-        )?;
-        finish(cx, [])
-    });
-    for name in [
-        "gpu.host_register",
-        "gpu.host_unregister",
-        "gpu.set_default_device",
-    ] {
-        ops.add(name, |cx| {
-            cx.operand(0)?
-                .require_defined("the operand")
-                .and_then(|()| finish(cx, []))
-        });
-    }
+    ops.define_on("gpu.host_register", ["value"], only_use);
+    ops.define_on("gpu.host_unregister", ["value"], only_use);
+    ops.define_on("gpu.set_default_device", ["device"], only_use);
+}
+
+/// As `memref.alloc`, with the alignment of device memory.
+fn alloc(&[sizes, symbols]: &[Operands; 2], cx: &mut OpContext<'_>) -> Step {
+    let ty = cx.result_type(0);
+    let sizes = dynamic_sizes(cx, ty, sizes)?;
+    let symbols = index_operands(cx, symbols, "a symbol")?;
+    let view = allocate(cx, ty, &sizes, &symbols, Kind::Heap, Some(DEVICE_ALIGNMENT))?;
+    finish(cx, [view.into()])
+}
+
+/// With one device and one memory the op changes nothing, but its operand must be defined.
+fn only_use([operand]: [Operand; 1], cx: &mut OpContext<'_>) -> Step {
+    cx.read(operand)?.require_defined("the operand")?;
+    finish(cx, [])
 }

@@ -1,11 +1,12 @@
 //! Kernels and their launches.
 
-use mliri_ir::{Attr, Op, Type, TypeKind};
+use mliri_ir::{Attr, Op, OpId, Type, TypeKind};
 use mliri_kit::control::{define_return, define_yield};
 use mliri_kit::conversion::convert;
 use mliri_kit::memref::descriptor::{flatten, ranked_descriptor};
 use mliri_kit::memref::on_grid;
 use mliri_machine::memory::{Kind, Request};
+use mliri_machine::plan::{OpView, Operand, Operands};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::threads::{Launch, Start};
@@ -13,13 +14,8 @@ use mliri_machine::value::{MemRef, Value, Values};
 use mliri_machine::{Flow, OpContext, Owned, Step};
 
 use super::finish;
-
-/// The operand groups of a launch: dependencies, then three sizes each for grid, block and cluster.
-const GRID: usize = 1;
-const BLOCK: usize = 4;
-const CLUSTER: usize = 7;
-const SHARED_BYTES: usize = 10;
-const ARGUMENTS: usize = 11;
+use crate::attributes::amount;
+use crate::operands::optional_unsigned;
 
 pub(super) fn register(ops: &mut Ops) {
     for name in ["gpu.module", "gpu.module_end", "gpu.binary"] {
@@ -27,188 +23,215 @@ pub(super) fn register(ops: &mut Ops) {
     }
     ops.inert("gpu.func")
         .symbol(|_, _| Request::new(Kind::Code, 0, 16))
-        .invoke(|cx, function, mut arguments| {
-            check_known_sizes(cx, function)?;
-            let mut owned = Vec::new();
-            add_attributions(cx, function, &mut arguments, &mut owned)?;
-            cx.call_plainly(function, arguments, owned)
-        });
+        .invoke(invoke);
     define_return(ops, "gpu.return");
-    ops.add("gpu.launch", launch_region);
-    ops.add("gpu.launch_func", launch_function)
+    ops.define("gpu.launch", Sizes::prepare, launch_region);
+    ops.define("gpu.launch_func", LaunchFunc::prepare, LaunchFunc::run)
         .partial("kernels that are already compiled to a `gpu.binary`");
     define_yield(ops, "gpu.terminator");
-    ops.add("gpu.dynamic_shared_memory", |cx| {
-        let base = cx.dynamic_shared_memory()?;
-        let size = cx.position()?.launch.shared_bytes as i64;
-        Flow::result(MemRef {
-            allocated: base,
-            base,
-            offset: 0,
-            sizes: [size][..].into(),
-            strides: [1][..].into(),
-        })
-    });
+    ops.add("gpu.dynamic_shared_memory", dynamic_shared_memory);
+}
+
+/// Gives all the shared bytes that the launch has asked for.
+fn dynamic_shared_memory(cx: &mut OpContext<'_>) -> Step {
+    let base = cx.dynamic_shared_memory()?;
+    let size = cx.position()?.launch.shared_bytes as i64;
+    Flow::result(MemRef {
+        allocated: base,
+        base,
+        offset: 0,
+        sizes: [size][..].into(),
+        strides: [1][..].into(),
+    })
+}
+
+fn invoke<'p>(cx: &mut OpContext<'p>, function: Op<'p>, mut arguments: Values) -> Step {
+    check_known_sizes(cx, function)?;
+    let private_memory = add_attributions(cx, function, &mut arguments)?;
+    cx.call_plainly(function, arguments, private_memory)
 }
 
 /// The arguments of the op's region after those given are its workgroup memory, and then its
-/// private memory.
+/// private memory. This appends both, and returns the private memory for the frame to own.
 fn add_attributions(
     cx: &mut OpContext<'_>,
     op: Op<'_>,
     arguments: &mut Values,
-    owned: &mut Vec<Owned>,
-) -> Result<()> {
-    let Some(entry) = op.regions().next().and_then(|body| body.entry()) else {
-        return Ok(());
+) -> Result<Vec<Owned>> {
+    let mut private_memory = Vec::new();
+    let entry = op.regions().next().and_then(|body| body.entry());
+    let Some(entry) = entry.filter(|entry| entry.arguments().len() > arguments.len()) else {
+        return Ok(private_memory);
     };
+    let shared_count = amount(OpView::new(op, cx.program()), "workgroup_attributions");
     let attributions = entry.arguments().skip(arguments.len());
-    let shared = op
-        .attr("workgroup_attributions")
-        .and_then(Attr::as_u64)
-        .unwrap_or(0);
     for (attribution, number) in attributions.zip(0..) {
-        let ty: &Type = attribution.ty();
-        let memref = if u64::from(number) < shared {
-            on_grid::shared(cx, (op.id(), number), ty, None)?
+        let memref = if u64::from(number) < shared_count {
+            on_grid::shared(cx, (op.id(), number), attribution.ty(), None)?
         } else {
-            on_grid::private(cx, ty, owned)?
+            on_grid::private(cx, attribution.ty(), &mut private_memory)?
         };
         arguments.push(memref.into());
     }
-    Ok(())
+    Ok(private_memory)
 }
 
-fn launch_of(cx: &OpContext<'_>) -> Result<Launch> {
-    let size = |group: usize, absent: u64| {
-        let size = cx
-            .op()
-            .operand_group(group)
-            .next()
-            .map_or(Ok(absent), |index| {
-                cx.operand(index)?.to_u64("a size of the launch")
-            })?;
-        u32::try_from(size).map_err(|_| Stop::limit(format!("a size of {size} in a launch")))
-    };
-    let sizes = |first| Ok::<_, Stop>([size(first, 1)?, size(first + 1, 1)?, size(first + 2, 1)?]);
-    Ok(Launch::new(sizes(GRID)?, sizes(BLOCK)?)
-        .with_cluster(sizes(CLUSTER)?)
-        .with_shared_bytes(size(SHARED_BYTES, 0)?.into()))
+/// The operands that give the sizes of a launch, along x, y and z.
+struct Sizes {
+    grid: [Option<Operand>; 3],
+    block: [Option<Operand>; 3],
+    cluster: [Option<Operand>; 3],
+    shared_bytes: Option<Operand>,
 }
 
-fn launch_region(cx: &mut OpContext<'_>) -> Step {
-    let start = Start::here(cx, |cx| {
+impl Sizes {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        let triple = |[x, y, z]: [&str; 3]| -> Result<_> {
+            Ok([op.optional(x)?, op.optional(y)?, op.optional(z)?])
+        };
+        Ok(Self {
+            grid: triple(["gx", "gy", "gz"])?,
+            block: triple(["bx", "by", "bz"])?,
+            cluster: triple(["cx", "cy", "cz"])?,
+            shared_bytes: op.optional("shared")?,
+        })
+    }
+
+    fn has_clusters(&self) -> bool {
+        matches!(self.cluster, [Some(_), ..])
+    }
+
+    /// Runs `start` on each thread of a grid of these sizes, and waits for them all.
+    fn launch(&self, cx: &mut OpContext<'_>, start: Start) -> Step {
+        let size = |operand, default: u64| {
+            let size = optional_unsigned(cx, operand, "a size of the launch")?.unwrap_or(default);
+            u32::try_from(size).map_err(|_| Stop::limit(format!("a size of {size} in a launch")))
+        };
+        let triple = |[x, y, z]: [Option<Operand>; 3]| -> Result<_> {
+            Ok([size(x, 1)?, size(y, 1)?, size(z, 1)?])
+        };
+        let launch = Launch::new(triple(self.grid)?, triple(self.block)?)
+            .with_cluster(triple(self.cluster)?)
+            .with_shared_bytes(size(self.shared_bytes, 0)?.into());
+        cx.then(|cx, _| finish(cx, []));
+        cx.launch(launch, start)
+    }
+}
+
+/// `gpu.launch`: each thread runs the region, whose arguments are its coordinates, the sizes of the
+/// launch and its memory.
+fn launch_region(sizes: &Sizes, cx: &mut OpContext<'_>) -> Step {
+    let has_clusters = sizes.has_clusters();
+    let start = Start::here(cx, move |cx| {
         let op = cx.op();
         let position = cx.position()?;
-        let triples = [
-            position.block,
-            position.thread(),
-            position.launch.grid,
-            position.launch.block,
-        ];
-        let of_cluster = [position.cluster(), position.launch.cluster]
-            .into_iter()
-            .filter(|_| !op.operand_group(CLUSTER).is_empty());
-        let mut arguments = triples
-            .into_iter()
-            .chain(of_cluster)
-            .flatten()
-            .map(|number| Value::index(number.into()))
-            .collect();
-        let mut owned = Vec::new();
-        add_attributions(cx, op, &mut arguments, &mut owned)?;
-        cx.thread.owned.extend(owned);
+        let launch = &position.launch;
+        let indices = |triple: [u32; 3]| triple.map(|number| Value::index(number.into()));
+        let of_grid = [position.block, position.thread(), launch.grid, launch.block];
+        let mut arguments: Values = of_grid.into_iter().flat_map(indices).collect();
+        if has_clusters {
+            arguments.extend(indices(position.cluster()));
+            arguments.extend(indices(launch.cluster));
+        }
+        for memory in add_attributions(cx, op, &mut arguments)? {
+            cx.own(memory);
+        }
         Flow::enter(op.region(0), arguments)
     });
-    launch(cx, start)
+    sizes.launch(cx, start)
 }
 
-fn launch(cx: &mut OpContext<'_>, start: Start) -> Step {
-    cx.then(|cx, _| finish(cx, []));
-    cx.launch(launch_of(cx)?, start)
+/// `gpu.launch_func`: each thread calls the kernel.
+struct LaunchFunc {
+    sizes: Sizes,
+    kernel: OpId,
+    arguments: Operands,
+    /// The kernel's parameters, if it is an `llvm.func`.
+    lowered_parameters: Option<Vec<Type>>,
 }
 
-fn launch_function(cx: &mut OpContext<'_>) -> Step {
-    let kernel = cx
-        .op()
-        .resolve_attr("kernel")
-        .ok_or_else(|| Stop::unsupported("a launch of a kernel in a `gpu.binary`"))?;
-    let mut arguments = cx.operands(cx.op().operand_group(ARGUMENTS))?;
-    if let Some(TypeKind::LlvmFunction { parameters, .. }) = kernel
-        .attr("function_type")
-        .and_then(Attr::as_type)
-        .map(Type::kind)
-    {
-        arguments = lowered(cx, &arguments, parameters)?;
+impl LaunchFunc {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        let Some(kernel) = op.resolve_attr("kernel") else {
+            return Err(Stop::unsupported("a launch of a kernel in a `gpu.binary`"));
+        };
+        let function_type = kernel.attr("function_type").and_then(Attr::as_type);
+        let lowered_parameters = match function_type.map(Type::kind) {
+            Some(TypeKind::LlvmFunction { parameters, .. }) => Some(parameters.to_vec()),
+            _ => None,
+        };
+        Ok(Self {
+            sizes: Sizes::prepare(op)?,
+            kernel: kernel.id(),
+            arguments: op.variadic("arguments")?,
+            lowered_parameters,
+        })
     }
-    launch(cx, Start::function(kernel.id(), arguments))
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let arguments = match &self.lowered_parameters {
+            Some(parameters) => lowered(cx, self.arguments, parameters)?,
+            None => cx.read_each(self.arguments)?,
+        };
+        self.sizes
+            .launch(cx, Start::function(self.kernel, arguments))
+    }
 }
 
 /// A kernel that is lowered before its host takes each memref as one pointer, or as the fields of
 /// its descriptor, any other value at its lowered type, and may have a narrower `index`.
-fn lowered(cx: &mut OpContext<'_>, arguments: &[Value], parameters: &[Type]) -> Result<Values> {
+fn lowered(cx: &mut OpContext<'_>, operands: Operands, parameters: &[Type]) -> Result<Values> {
+    let has_bare_pointers = operands.len() == parameters.len();
     let mut scalars = Values::new();
-    for (argument, index) in arguments.iter().zip(cx.op().operand_group(ARGUMENTS)) {
-        match (argument, parameters.get(scalars.len())) {
-            (Value::MemRef(memref), _) if arguments.len() == parameters.len() => {
-                scalars.push(memref.base.into())
-            }
+    for operand in operands.iter() {
+        let argument = cx.read(operand)?;
+        match (&argument, parameters.get(scalars.len())) {
+            (Value::MemRef(memref), _) if has_bare_pointers => scalars.push(memref.base.into()),
             (Value::MemRef(memref), _) => scalars.extend(flatten(&ranked_descriptor(memref, 64)?)?),
-            (Value::Number(_) | Value::Pointer(_), _) | (_, None) => scalars.push(argument.clone()),
+            (Value::Number(_) | Value::Pointer(_), _) | (_, None) => scalars.push(argument),
             (_, Some(to)) => {
-                let from = cx.operand_type(index);
+                let from = cx.type_of(operand);
                 let unknown =
                     || Stop::unsupported(format!("passing {from} to a lowered kernel as {to}"));
-                scalars.push(convert(cx, argument, from, to)?.ok_or_else(unknown)?);
+                scalars.push(convert(cx, &argument, from, to)?.ok_or_else(unknown)?);
             }
         }
     }
     if scalars.len() != parameters.len() {
-        return Err(Stop::ub(
-            Ub::CallMismatch,
-            format!(
-                "the kernel takes {} arguments, and gets {}",
-                parameters.len(),
-                scalars.len()
-            ),
-        ));
+        let message = format!(
+            "the kernel takes {} arguments, and gets {}",
+            parameters.len(),
+            scalars.len()
+        );
+        return Err(Stop::ub(Ub::CallMismatch, message));
     }
-    let narrow = |(scalar, ty): (Value, &Type)| match (&scalar, ty.kind()) {
-        (Value::Number(number), &TypeKind::Integer { width, .. }) if number.width() == 64 => {
-            number.extract(0, width).into()
+    for (scalar, ty) in scalars.iter_mut().zip(parameters) {
+        if let (Value::Number(number), &TypeKind::Integer { width, .. }) = (&mut *scalar, ty.kind())
+            && number.width() == 64
+        {
+            *number = number.extract(0, width);
         }
-        _ => scalar,
-    };
-    Ok(scalars.into_iter().zip(parameters).map(narrow).collect())
+    }
+    Ok(scalars)
 }
 
 /// The documentation of `gpu.func` makes a launch with other sizes than its `known_…_size`
-/// undefined.
+/// undefined. The first thread of each block checks that.
 fn check_known_sizes(cx: &OpContext<'_>, function: Op<'_>) -> Result<()> {
     if !cx.is_on_grid() || cx.position()?.index != 0 {
         return Ok(());
     }
-    let Launch {
-        grid,
-        block,
-        cluster,
-        ..
-    } = cx.position()?.launch;
+    let launch = &cx.position()?.launch;
     for (name, sizes) in [
-        ("known_grid_size", grid),
-        ("known_block_size", block),
-        ("known_cluster_size", cluster),
+        ("known_grid_size", launch.grid),
+        ("known_block_size", launch.block),
+        ("known_cluster_size", launch.cluster),
     ] {
-        if let Some(known) = function
-            .attr(name)
-            .and_then(Attr::as_dense_array)
-            .filter(|known| *known != sizes.map(i64::from))
+        if let Some(known) = function.attr(name).and_then(Attr::as_dense_array)
+            && known != sizes.map(i64::from)
         {
-            return Err(Stop::ub(
-                Ub::Attribute,
-                format!("`{name}` is {known:?}, but the launch has {sizes:?}"),
-            )
-            .at(function.id()));
+            let message = format!("`{name}` is {known:?}, but the launch has {sizes:?}");
+            return Err(Stop::ub(Ub::Attribute, message).at(function.id()));
         }
     }
     Ok(())

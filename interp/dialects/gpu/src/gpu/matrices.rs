@@ -1,49 +1,66 @@
-//! `gpu.subgroup_mma_…`: matrices of which each lane of a subgroup holds a share.
+//! `gpu.subgroup_mma_…`: matrices of which each lane of a subgroup holds a fragment.
 
 use mliri_ir::{AttrKind, Type, TypeKind, parse_type};
 use mliri_kit::combining::Combiner;
 use mliri_kit::memref::view::View;
-use mliri_kit::shape::{check_bounds, trailing_indices};
+use mliri_kit::shape::{check_bounds, index_operands};
+use mliri_machine::plan::{OpView, Operand, Operands};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::Value;
 use mliri_machine::{Flow, OpContext, Step};
-use mliri_semantics::float::{self, BinaryOp as Float, FastMath, UnaryOp};
+use mliri_semantics::float::{self, BinaryOp as Float, FastMath, Format, UnaryOp};
 use mliri_semantics::int::BinaryOp as Int;
 use mliri_semantics::{Env, Number};
 
+use crate::attributes::{amount, keyword};
 use crate::hardware::WARP_SIZE;
 use crate::hardware::matrix::{Entry, Product};
 use crate::hardware::wmma::{self, Matrix, Tile};
-use crate::operands::{amount, keyword, number};
+use crate::operands::number;
 
-/// One lane's entries.
-struct Share(Vec<Number>);
+/// One lane's entries of a matrix.
+struct Fragment(Vec<Number>);
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("gpu.subgroup_mma_load_matrix", |cx| {
-        wmma::load(cx, matrices(cx)?[0], tile(cx, 0)?, give)
-    });
-    ops.add("gpu.subgroup_mma_store_matrix", |cx| {
-        wmma::store(cx, matrices(cx)?[0], tile(cx, 1)?, share(cx, 0)?)
-    });
-    ops.add("gpu.subgroup_mma_compute", compute);
-    ops.add("gpu.subgroup_mma_constant_matrix", |cx| {
-        give(cx, vec![number(cx, 0)?; matrices(cx)?[0].share()])
-    });
-    ops.add("gpu.subgroup_mma_elementwise", elementwise);
-    ops.add("gpu.subgroup_mma_extract_thread_local", |cx| {
-        Flow::result(share(cx, 0)?.swap_remove(local_index(cx, 1)?))
-    });
-    ops.add("gpu.subgroup_mma_insert_thread_local", |cx| {
-        let mut entries = share(cx, 1)?;
-        entries[local_index(cx, 2)?] = number(cx, 0)?;
-        give(cx, entries)
-    });
+    ops.define(
+        "gpu.subgroup_mma_load_matrix",
+        |op| Ok((matrix(op.result_type()?)?, Place::prepare(op, "source")?)),
+        |(matrix, source), cx| wmma::load(cx, *matrix, source.tile(cx)?, give),
+    );
+    ops.define("gpu.subgroup_mma_store_matrix", Store::prepare, Store::run);
+    ops.define("gpu.subgroup_mma_compute", Compute::prepare, Compute::run);
+    ops.define(
+        "gpu.subgroup_mma_constant_matrix",
+        |op| Ok((op.named("value")?, matrix(op.result_type()?)?)),
+        |&(value, matrix), cx| give(cx, vec![number(cx, value)?; matrix.share()]),
+    );
+    ops.define(
+        "gpu.subgroup_mma_elementwise",
+        Elementwise::prepare,
+        Elementwise::run,
+    );
+    ops.define(
+        "gpu.subgroup_mma_extract_thread_local",
+        LocalEntry::prepare,
+        |entry, cx| {
+            let mut entries = fragment(cx, entry.matrix)?;
+            Flow::result(entries.swap_remove(entry.index(cx)?))
+        },
+    );
+    ops.define(
+        "gpu.subgroup_mma_insert_thread_local",
+        |op| Ok((op.named("value")?, LocalEntry::prepare(op)?)),
+        |(value, entry), cx| {
+            let mut entries = fragment(cx, entry.matrix)?;
+            entries[entry.index(cx)?] = number(cx, *value)?;
+            give(cx, entries)
+        },
+    );
     ops.require_subgroup_size("gpu.subgroup_mma", WARP_SIZE);
 }
 
-/// From `!gpu.mma_matrix<16x8xf16, "AOp">`.
+/// Reads a type such as `!gpu.mma_matrix<16x8xf16, "AOp">`.
 fn matrix(ty: &Type) -> Result<Matrix> {
     let read = || {
         let TypeKind::Dialect(item) = ty.kind() else {
@@ -57,133 +74,216 @@ fn matrix(ty: &Type) -> Result<Matrix> {
         };
         let vector = parse_type(&format!("vector<{shape}>")).ok()?;
         let shape: [u64; 2] = vector.static_shape()?.try_into().ok()?;
+        let shape = shape.map(|extent| extent as usize);
+        let is_accumulator = role.value.as_str() == Some("COp");
         Some(Matrix::new(
-            shape.map(|extent| extent as usize),
+            shape,
             Entry::of(vector.lane())?,
-            role.value.as_str() == Some("COp"),
+            is_accumulator,
         ))
     };
     read().unwrap_or_else(|| Err(Stop::unsupported(format!("a matrix of type {ty}"))))
 }
 
-/// Those among the op's operands, and then its result.
-fn matrices<'p>(cx: &OpContext<'p>) -> Result<&'p Vec<Matrix>> {
-    cx.cached(|op| {
-        let types = op.operands().chain(op.results()).map(|value| value.ty());
-        types
-            .filter(|ty| ty.is_dialect("gpu.mma_matrix"))
-            .map(matrix)
-            .collect()
-    })
-}
-
-fn share(cx: &OpContext<'_>, operand: usize) -> Result<Vec<Number>> {
-    Ok(cx.operand(operand)?.opaque::<Share>()?.0.clone())
+fn fragment(cx: &OpContext<'_>, operand: Operand) -> Result<Vec<Number>> {
+    let value = cx.read(operand)?;
+    let Fragment(entries) = value.opaque()?;
+    Ok(entries.clone())
 }
 
 fn give(_: &mut OpContext<'_>, entries: Vec<Number>) -> Step {
-    Flow::result(Value::from_opaque(Share(entries)))
+    Flow::result(Value::from_opaque(Fragment(entries)))
 }
 
-fn tile(cx: &OpContext<'_>, memref: usize) -> Result<Tile> {
-    let start = View::of_operand(cx, memref)?.address(&trailing_indices(cx, memref + 1)?)?;
-    Ok(Tile {
-        start,
-        stride: amount(cx.op(), "leadDimension"),
-        is_by_columns: cx.op().has_attr("transpose"),
-    })
+/// Where a load or a store finds its matrix in memory.
+struct Place {
+    memref: Operand,
+    indices: Operands,
+    stride: u64,
+    is_by_columns: bool,
 }
 
-fn local_index(cx: &OpContext<'_>, first: usize) -> Result<usize> {
-    let indices = trailing_indices(cx, first)?;
-    if indices.len() != 1 {
-        return Err(Stop::unsupported(format!(
-            "{} indices into a lane's share of a matrix",
-            indices.len()
-        )));
+impl Place {
+    fn prepare(op: OpView<'_>, memref: &str) -> Result<Self> {
+        Ok(Self {
+            memref: op.named(memref)?,
+            indices: op.variadic("indices")?,
+            stride: amount(op, "leadDimension"),
+            is_by_columns: op.has_attr("transpose"),
+        })
     }
-    check_bounds(&indices, [matrices(cx)?[0].share() as i64].into_iter())
-        .map(|()| indices[0] as usize)
+
+    fn tile(&self, cx: &OpContext<'_>) -> Result<Tile> {
+        let view = View::of_operand(cx, self.memref)?;
+        let indices = index_operands(cx, self.indices, "the index")?;
+        Ok(Tile {
+            start: view.address(&indices)?,
+            stride: self.stride,
+            is_by_columns: self.is_by_columns,
+        })
+    }
 }
 
-/// `a_transpose` and `b_transpose` only say how the operands were loaded.
-fn compute(cx: &mut OpContext<'_>) -> Step {
-    let [a, b, c] = [0, 1, 2].map(|index| matrices(cx).map(|all| all[index]));
-    let a = a?;
-    let b = b?;
-    let c = c?;
-    let [rows, k] = a.shape();
-    let [_, n] = b.shape();
-    if [a, b, c]
-        != [
-            Matrix::new([rows, k], a.entry, false)?,
+struct Store {
+    value: Operand,
+    matrix: Matrix,
+    target: Place,
+}
+
+impl Store {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        let value = op.named("value")?;
+        Ok(Self {
+            value,
+            matrix: matrix(op.type_of(value))?,
+            target: Place::prepare(op, "target")?,
+        })
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let tile = self.target.tile(cx)?;
+        wmma::store(cx, self.matrix, tile, fragment(cx, self.value)?)
+    }
+}
+
+/// One entry of the running lane's fragment.
+struct LocalEntry {
+    matrix: Operand,
+    indices: Operands,
+    fragment_size: usize,
+}
+
+impl LocalEntry {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        let operand = op.named("matrix")?;
+        Ok(Self {
+            matrix: operand,
+            indices: op.variadic("indices")?,
+            fragment_size: matrix(op.type_of(operand))?.share(),
+        })
+    }
+
+    fn index(&self, cx: &OpContext<'_>) -> Result<usize> {
+        let indices = index_operands(cx, self.indices, "the index")?;
+        let [index] = indices[..] else {
+            return Err(Stop::unsupported(format!(
+                "{} indices into a lane's share of a matrix",
+                indices.len()
+            )));
+        };
+        check_bounds(&indices, [self.fragment_size as i64].into_iter())?;
+        Ok(index as usize)
+    }
+}
+
+/// `C + A × B`. The attributes `a_transpose` and `b_transpose` only say how A and B were loaded.
+struct Compute {
+    operands: [Operand; 3],
+    product: Product,
+}
+
+impl Compute {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        let operands = op.all_named(["a", "b", "c"])?;
+        let [a, b, c] = operands.map(|operand| matrix(op.type_of(operand)));
+        let [a, b, c] = [a?, b?, c?];
+        let [m, k] = a.shape();
+        let [_, n] = b.shape();
+        let expected = [
+            Matrix::new([m, k], a.entry, false)?,
             Matrix::new([k, n], b.entry, false)?,
-            Matrix::new([rows, n], c.entry, true)?,
-        ]
-    {
-        return Err(Stop::invalid(
-            "the operands of a product must be an AOp, a BOp and a COp whose shapes agree",
-        ));
+            Matrix::new([m, n], c.entry, true)?,
+        ];
+        if [a, b, c] != expected {
+            return Err(Stop::invalid(
+                "the operands of a product must be an AOp, a BOp and a COp whose shapes agree",
+            ));
+        }
+        let product = Product::new([m, n, k], a.entry, b.entry, c.entry);
+        Ok(Self { operands, product })
     }
-    wmma::multiply(
-        cx,
-        Product::new([rows, n, k], a.entry, b.entry, c.entry),
-        [share(cx, 0)?, share(cx, 1)?, share(cx, 2)?],
-        give,
-    )
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let [a, b, c] = self.operands.map(|operand| fragment(cx, operand));
+        wmma::multiply(cx, self.product, [a?, b?, c?], give)
+    }
 }
 
-fn elementwise(cx: &mut OpContext<'_>) -> Step {
-    let kind = keyword(cx.op(), "opType");
-    let types = matrices(cx)?;
-    let first = types[0];
-    let result = types[types.len() - 1];
-    let mismatch = || Stop::invalid(format!("`{kind}` does not apply to these matrices"));
-    let is_alike = |matrix: &Matrix| {
-        *matrix == first || (kind == "extf" && *matrix == first.with_entry(matrix.entry))
-    };
-    if !types.iter().all(is_alike) {
-        return Err(mismatch());
+#[derive(Clone, Copy)]
+enum UnaryRule {
+    NegateFloat(Format),
+    NegateInteger,
+    Extend { from: Format, to: Format },
+}
+
+impl UnaryRule {
+    fn apply(self, entry: &Number, env: &mut Env) -> Result<Number> {
+        match self {
+            Self::NegateFloat(format) => Ok(float::unary(
+                UnaryOp::Neg,
+                format,
+                FastMath::NONE,
+                entry,
+                env,
+            )),
+            Self::NegateInteger => {
+                Combiner::Int(Int::Sub).apply(None, &Number::zero(entry.width()), entry, env)
+            }
+            Self::Extend { from, to } => Ok(float::convert(from, to, FastMath::NONE, entry, env)),
+        }
     }
-    let format = |matrix: Matrix| {
-        if let Entry::Float(format) = matrix.entry {
-            Some(format)
-        } else {
-            None
+}
+
+/// Applies the operation that `opType` names to each entry.
+enum Elementwise {
+    Unary(UnaryRule, Operand),
+    Binary(Combiner, Option<Format>, [Operand; 2]),
+}
+
+impl Elementwise {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        let kind = keyword(op, "opType");
+        let mismatch = || Stop::invalid(format!("`{kind}` does not apply to these matrices"));
+        let operands: Vec<_> = op.variadic("arguments")?.iter().collect();
+        let source = matrix(op.type_of(*operands.first().ok_or_else(mismatch)?))?;
+        let result = matrix(op.result_type()?)?;
+        for &operand in &operands {
+            if matrix(op.type_of(operand))? != source {
+                return Err(mismatch());
+            }
         }
-    };
-    let operands = (0..types.len() - 1)
-        .map(|index| share(cx, index))
-        .collect::<Result<Vec<_>>>()?;
-    let apply = |index: usize, env: &mut Env| match (
-        kind,
-        &operands[..],
-        format(first).zip(format(result)),
-    ) {
-        ("negatef", [a], Some((format, _))) => Ok(float::unary(
-            UnaryOp::Neg,
-            format,
-            FastMath::NONE,
-            &a[index],
-            env,
-        )),
-        ("extf", [a], Some((from, to))) => {
-            Ok(float::convert(from, to, FastMath::NONE, &a[index], env))
+        let is_extension = kind == "extf" && result == source.with_entry(result.entry);
+        if result != source && !is_extension {
+            return Err(mismatch());
         }
-        ("negates", [a], None) => {
-            Combiner::Int(Int::Sub).apply(None, &Number::zero(a[index].width()), &a[index], env)
-        }
-        (_, [a, b], _) => {
-            binary(kind)
-                .ok_or_else(mismatch)?
-                .apply(format(first), &a[index], &b[index], env)
-        }
-        _ => Err(mismatch()),
-    };
-    let entries = (0..first.share())
-        .map(|index| apply(index, &mut cx.env))
-        .collect::<Result<_>>()?;
-    give(cx, entries)
+        let [from, to] = [source, result].map(|matrix| match matrix.entry {
+            Entry::Float(format) => Some(format),
+            _ => None,
+        });
+        Ok(match (kind, &operands[..], from.zip(to)) {
+            ("negatef", &[a], Some((format, _))) => Self::Unary(UnaryRule::NegateFloat(format), a),
+            ("extf", &[a], Some((from, to))) => Self::Unary(UnaryRule::Extend { from, to }, a),
+            ("negates", &[a], None) => Self::Unary(UnaryRule::NegateInteger, a),
+            (_, &[a, b], _) => Self::Binary(binary(kind).ok_or_else(mismatch)?, from, [a, b]),
+            _ => return Err(mismatch()),
+        })
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let entries: Result<_> = match *self {
+            Self::Unary(rule, a) => {
+                let a = fragment(cx, a)?;
+                a.iter().map(|a| rule.apply(a, &mut cx.env)).collect()
+            }
+            Self::Binary(combiner, format, [a, b]) => {
+                let pairs = fragment(cx, a)?.into_iter().zip(fragment(cx, b)?);
+                pairs
+                    .map(|(a, b)| combiner.apply(format, &a, &b, &mut cx.env))
+                    .collect()
+            }
+        };
+        give(cx, entries?)
+    }
 }
 
 fn binary(kind: &str) -> Option<Combiner> {

@@ -22,6 +22,22 @@ pub(crate) struct Accesses {
     pub writes: VectorClock,
 }
 
+impl Accesses {
+    pub fn reading(reads: VectorClock) -> Self {
+        Self {
+            reads,
+            ..Self::default()
+        }
+    }
+
+    pub fn writing(writes: VectorClock) -> Self {
+        Self {
+            writes,
+            ..Self::default()
+        }
+    }
+}
+
 #[derive(Clone, Default)]
 struct Groups {
     open: Accesses,

@@ -3,17 +3,6 @@
 use mliri_semantics::int::{self, BinaryOp, Cast, Flags};
 use mliri_semantics::{Env, Number};
 
-/// For each mode of `prmt` but the default, the selectors that the low two bits of its own stand
-/// for.
-const MODES: [(&str, [u16; 4]); 6] = [
-    ("f4e", [0x3210, 0x4321, 0x5432, 0x6543]),
-    ("b4e", [0x5670, 0x6701, 0x7012, 0x0123]),
-    ("rc8", [0x0000, 0x1111, 0x2222, 0x3333]),
-    ("ecl", [0x3210, 0x3211, 0x3222, 0x3333]),
-    ("ecr", [0x0000, 0x1110, 0x2210, 0x3210]),
-    ("rc16", [0x1010, 0x3232, 0x1010, 0x3232]),
-];
-
 /// With no flags, only a division can be undefined, and `op` is none.
 pub(crate) fn compute(op: BinaryOp, a: &Number, b: &Number, env: &mut Env) -> Number {
     int::binary(op, Flags::NONE, a, b, env).unwrap_or_else(|_| Number::undef(a.width()))
@@ -44,50 +33,87 @@ pub(crate) fn absolute_difference(
     env: &mut Env,
 ) -> Number {
     let [least, greatest] = extrema(is_signed).map(|op| compute(op, a, b, env));
-    compute(
-        BinaryOp::Add,
-        &compute(BinaryOp::Sub, &greatest, &least, env),
-        sum,
-        env,
-    )
+    let distance = compute(BinaryOp::Sub, &greatest, &least, env);
+    compute(BinaryOp::Add, &distance, sum, env)
 }
 
-/// `prmt.b32`, in the mode of that name or else the default one. A byte that is not selected may be
-/// poison.
-pub(crate) fn permute(mode: &str, low: &Number, high: &Number, selector: &Number) -> Number {
-    let Some(bits) = selector.extract(0, 16).to_u64() else {
-        return Number::indeterminate(32, &[selector]);
-    };
-    let bits = MODES
-        .iter()
-        .find(|(name, _)| *name == mode)
-        .map_or(bits, |(_, table)| table[bits as usize % 4].into());
-    (0..4)
-        .map(|place| (bits >> (4 * place)) as u32)
-        .fold(Number::zero(0), |result, nibble| {
-            let byte = if nibble & 4 == 0 { low } else { high }.extract(8 * (nibble % 4), 8);
+/// A mode of `prmt.b32`, which picks four of eight bytes.
+#[derive(Clone, Copy, Default)]
+pub(crate) enum Permutation {
+    /// Each nibble of the selector picks a byte, and its top bit asks for that byte's sign instead.
+    #[default]
+    Generic,
+    /// The low two bits of the selector pick one of these generic selectors.
+    Table([u16; 4]),
+}
+
+impl Permutation {
+    /// The mode that has this name in PTX. The generic one has none.
+    pub fn from_name(name: &str) -> Option<Self> {
+        Some(Self::Table(match name {
+            "f4e" => [0x3210, 0x4321, 0x5432, 0x6543],
+            "b4e" => [0x5670, 0x6701, 0x7012, 0x0123],
+            "rc8" => [0x0000, 0x1111, 0x2222, 0x3333],
+            "ecl" => [0x3210, 0x3211, 0x3222, 0x3333],
+            "ecr" => [0x0000, 0x1110, 0x2210, 0x3210],
+            "rc16" => [0x1010, 0x3232, 0x1010, 0x3232],
+            _ => return None,
+        }))
+    }
+
+    /// A byte that is not selected may be poison.
+    pub fn apply(self, low: &Number, high: &Number, selector: &Number) -> Number {
+        let Some(bits) = selector.extract(0, 16).to_u64() else {
+            return Number::indeterminate(32, &[selector]);
+        };
+        let nibbles = match self {
+            Self::Generic => bits as u32,
+            Self::Table(selectors) => selectors[bits as usize % 4].into(),
+        };
+        let mut result = Number::zero(0);
+        for place in 0..4 {
+            let nibble = nibbles >> (4 * place);
+            let word = if nibble & 4 == 0 { low } else { high };
+            let byte = word.extract(8 * (nibble % 4), 8);
             if nibble & 8 == 0 {
-                result.concat(&byte)
+                result = result.concat(&byte);
             } else {
-                (0..8).fold(result, |result, _| result.concat(&byte.extract(7, 1)))
+                let sign = byte.extract(7, 1);
+                result = (0..8).fold(result, |result, _| result.concat(&sign));
+            }
+        }
+        result
+    }
+}
+
+/// One side of a dot product.
+#[derive(Clone, Copy)]
+pub(crate) struct Factors<'a> {
+    pub entries: &'a [Number],
+    pub is_signed: bool,
+}
+
+impl Factors<'_> {
+    /// The value of each entry, where it is defined.
+    fn values(self) -> impl Iterator<Item = Option<i64>> {
+        self.entries.iter().map(move |entry| {
+            if self.is_signed {
+                entry.to_i64()
+            } else {
+                entry.to_u64().map(|bits| bits as i64)
             }
         })
+    }
 }
 
-/// `dp4a` and `dp2a`: `sum` plus the products of pairs, modulo 2^32. Each side says whether it is
-/// signed.
-pub(crate) fn dot(a: (&[Number], bool), b: (&[Number], bool), sum: &Number) -> Number {
-    let value = |factor: &Number, is_signed| {
-        if is_signed {
-            factor.to_i64()
-        } else {
-            factor.to_u64().map(|bits| bits as i64)
+/// `dp4a` and `dp2a`: `sum` plus the products of pairs, modulo 2^32.
+pub(crate) fn dot(a: Factors<'_>, b: Factors<'_>, sum: &Number) -> Number {
+    let products = a.values().zip(b.values()).map(|(x, y)| Some(x? * y?));
+    match products.chain([sum.to_i64()]).sum() {
+        Some(total) => Number::from_i64(32, total),
+        None => {
+            let inputs: Vec<_> = a.entries.iter().chain(b.entries).chain([sum]).collect();
+            Number::indeterminate(32, &inputs)
         }
-    };
-    let total = a.0.iter().zip(b.0).fold(sum.to_i64(), |total, (x, y)| {
-        Some(total? + value(x, a.1)? * value(y, b.1)?)
-    });
-    let not_defined =
-        || Number::indeterminate(32, &a.0.iter().chain(b.0).chain([sum]).collect::<Vec<_>>());
-    total.map_or_else(not_defined, |total| Number::from_i64(32, total))
+    }
 }

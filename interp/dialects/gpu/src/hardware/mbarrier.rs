@@ -4,6 +4,7 @@
 //! To the race detector `init` is a plain write of the barrier's 8 bytes, and every other operation
 //! reads them.
 
+use mliri_ir::OpId;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::threads::{Signal, VectorClock, Wait};
 use mliri_machine::value::Pointer;
@@ -28,14 +29,23 @@ struct Barrier {
     /// Negative while a copy is ahead of its `expect_tx`.
     bytes: i64,
     phase: u64,
-    /// What has been released to it: ever, and up to the end of the last phase.
+    /// All that has been released to it.
     past: VectorClock,
+    /// What had been released to it when the last phase ended. A wait acquires this.
     completed: VectorClock,
-    /// The op that set it up, the threads that have run that, and the past of the first.
-    origin: (u32, FxHashSet<u32>, VectorClock),
+    initialisation: Initialisation,
 }
 
-/// Of one block, by address.
+/// Who has set a barrier up. It tells an `init` that several threads run from a second `init`.
+#[derive(Clone, Default)]
+struct Initialisation {
+    op: Option<OpId>,
+    threads: FxHashSet<u32>,
+    /// What happened before the first of the threads ran the op.
+    past: VectorClock,
+}
+
+/// The barriers of one block, by address.
 #[derive(Clone, Default)]
 struct Barriers(FxHashMap<u64, Barrier>);
 
@@ -60,6 +70,35 @@ impl Arrival {
         may_complete: true,
         is_relaxed: false,
     };
+
+    /// One arrival that counts as so many.
+    pub fn of(count: u64) -> Self {
+        Self { count, ..Self::ONE }
+    }
+
+    /// `arrive.expect_tx`: one arrival, after which the phase also waits for so many bytes.
+    pub fn expecting(bytes: u64) -> Self {
+        Self { bytes, ..Self::ONE }
+    }
+}
+
+/// What `cp.async.mbarrier.arrive` does to the count of pending arrivals before it arrives.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum PendingCount {
+    /// The barrier's count does not include this arrival, so the instruction adds one.
+    Increment,
+    /// `.noinc`: the barrier already expects it.
+    Keep,
+}
+
+impl PendingCount {
+    pub fn by_noinc(has_noinc: bool) -> Self {
+        if has_noinc {
+            Self::Keep
+        } else {
+            Self::Increment
+        }
+    }
 }
 
 /// The phase that a thread waits for.
@@ -99,6 +138,7 @@ impl Barrier {
         self.pending == 0 && self.bytes == 0
     }
 
+    /// Says what the current phase still waits for.
     fn lack(&self) -> String {
         let phase = self.phase;
         let pending = self.pending;
@@ -130,7 +170,7 @@ fn table<'m>(cx: &'m mut OpContext<'_>, at: Pointer) -> Result<&'m mut FxHashMap
 }
 
 /// Another block's barrier only takes arrivals and counts bytes.
-fn require_own(cx: &mut OpContext<'_>, at: Pointer, what: &str) -> Result<()> {
+fn require_local(cx: &mut OpContext<'_>, at: Pointer, what: &str) -> Result<()> {
     if require_shared(cx, at, SIZE, ADDRESS)? == cx.position()?.rank {
         return Ok(());
     }
@@ -166,6 +206,7 @@ fn signal(cx: &mut OpContext<'_>, at: Pointer) -> Signal {
     Signal::at(cx.memory.resolve(at))
 }
 
+/// Changes the barrier, and ends its phase if nothing is pending after that.
 fn update<T>(
     cx: &mut OpContext<'_>,
     at: Pointer,
@@ -179,8 +220,9 @@ fn update<T>(
         "the count of pending bytes",
     )?;
     if barrier.is_satisfied() {
-        (barrier.phase, barrier.pending, barrier.completed) =
-            (barrier.phase + 1, barrier.expected, barrier.past.clone());
+        barrier.phase += 1;
+        barrier.pending = barrier.expected;
+        barrier.completed = barrier.past.clone();
         let signal = signal(cx, at);
         cx.wake_all(signal);
     }
@@ -192,23 +234,22 @@ fn update<T>(
 /// of the same value.
 pub(crate) fn init(cx: &mut OpContext<'_>, at: Pointer, count: u64) -> Result<()> {
     check_count(count, 1, "the count")?;
-    require_own(cx, at, "initialise")?;
+    require_local(cx, at, "initialise")?;
     let op = cx.op().id();
     let thread = cx.position()?.index;
     if let Some(old) = table(cx, at)?.get_mut(&at.address())
-        && (old.origin.0, old.expected) == (op.0, count)
-        && old.origin.1.insert(thread)
+        && old.initialisation.op == Some(op)
+        && old.expected == count
+        && old.initialisation.threads.insert(thread)
     {
-        let is_second = old.origin.1.len() == 2;
-        let past = old.origin.2.clone();
+        let is_second = old.initialisation.threads.len() == 2;
+        let past = old.initialisation.past.clone();
         cx.acquire(&past);
-        let race = || {
-            Stop::ub(
-                Ub::DataRace,
-                "several threads initialise one mbarrier, which may undo an arrival",
-            )
-        };
-        return if is_second { cx.warn(race()) } else { Ok(()) };
+        if is_second {
+            let message = "several threads initialise one mbarrier, which may undo an arrival";
+            cx.warn(Stop::ub(Ub::DataRace, message))?;
+        }
+        return Ok(());
     }
     // The ISA forbids it, and the hardware does what the program expects.
     if table(cx, at)?.contains_key(&at.address()) {
@@ -217,21 +258,23 @@ pub(crate) fn init(cx: &mut OpContext<'_>, at: Pointer, count: u64) -> Result<()
         ))?;
     }
     cx.memory.store_word(at, 64, SIZE, Word::defined(MARK))?;
-    let origin = (op.0, [thread].into_iter().collect(), cx.release());
-    table(cx, at)?.insert(
-        at.address(),
-        Barrier {
-            expected: count,
-            pending: count,
-            origin,
-            ..Barrier::default()
-        },
-    );
+    let initialisation = Initialisation {
+        op: Some(op),
+        threads: [thread].into_iter().collect(),
+        past: cx.release(),
+    };
+    let barrier = Barrier {
+        expected: count,
+        pending: count,
+        initialisation,
+        ..Barrier::default()
+    };
+    table(cx, at)?.insert(at.address(), barrier);
     Ok(())
 }
 
 pub(crate) fn invalidate(cx: &mut OpContext<'_>, at: Pointer) -> Result<()> {
-    require_own(cx, at, "invalidate")?;
+    require_local(cx, at, "invalidate")?;
     touch(cx, at)?;
     table(cx, at)?.remove(&at.address());
     let signal = signal(cx, at);
@@ -279,9 +322,9 @@ fn arrive_with(
             ))
         };
         barrier.pending = barrier.pending.checked_sub(count).ok_or_else(too_many)?;
-        barrier.expected = barrier
-            .expected
-            .saturating_sub(if drops { count } else { 0 });
+        if drops {
+            barrier.expected = barrier.expected.saturating_sub(count);
+        }
         barrier.bytes += bytes as i64;
         barrier.past.join(past);
         if barrier.is_satisfied() && !may_complete {
@@ -292,15 +335,15 @@ fn arrive_with(
 }
 
 /// `cp.async.mbarrier.arrive`: an arrival that follows the running thread's earlier `cp.async`
-/// copies. Unless `is_expected` (`.noinc`), the count of the barrier does not include it.
+/// copies.
 pub(crate) fn arrive_after_copies(
     cx: &mut OpContext<'_>,
     at: Pointer,
-    is_expected: bool,
+    count: PendingCount,
 ) -> Result<()> {
-    require_own(cx, at, "have its copies arrive at")?;
+    require_local(cx, at, "have its copies arrive at")?;
     touch(cx, at)?;
-    find(cx, at)?.pending += u64::from(!is_expected);
+    find(cx, at)?.pending += u64::from(count == PendingCount::Increment);
     let copies = super::groups::issued(cx, super::groups::Queue::Copy);
     arrive_with(cx, at, Arrival::ONE, &copies).map(drop)
 }
@@ -336,22 +379,17 @@ fn add_bytes(
     })
 }
 
-/// Whether the phase has ended. If so, and unless `is_relaxed`, what was released to it now happens
-/// before.
-fn observe(cx: &mut OpContext<'_>, at: Pointer, phase: Phase, is_relaxed: bool) -> Result<bool> {
+/// What was released to the barrier up to the end of the phase, if that has ended.
+fn released_by(cx: &mut OpContext<'_>, at: Pointer, phase: Phase) -> Result<Option<VectorClock>> {
     let barrier = find(cx, at)?;
     barrier.check(phase)?;
-    let past = barrier
+    Ok(barrier
         .has_completed(phase)
-        .then(|| barrier.completed.clone());
-    past.iter()
-        .filter(|_| !is_relaxed)
-        .for_each(|past| cx.acquire(past));
-    Ok(past.is_some())
+        .then(|| barrier.completed.clone()))
 }
 
 fn waiting(cx: &mut OpContext<'_>, at: Pointer) -> Result<Wait> {
-    require_own(cx, at, "wait for")?;
+    require_local(cx, at, "wait for")?;
     touch(cx, at)?;
     Ok(Wait::new(signal(cx, at), move |cx| {
         let lack = find(cx, at).map_or_else(
@@ -369,7 +407,11 @@ fn waiting(cx: &mut OpContext<'_>, at: Pointer) -> Result<Wait> {
 pub(crate) fn wait(cx: &mut OpContext<'_>, at: Pointer, phase: Phase) -> Step {
     let wait = waiting(cx, at)?;
     cx.wait_until(wait, move |cx, _| {
-        observe(cx, at, phase, false)?.then(Flow::done).transpose()
+        let Some(past) = released_by(cx, at, phase)? else {
+            return Ok(None);
+        };
+        cx.acquire(&past);
+        Flow::done().map(Some)
     })
 }
 
@@ -386,10 +428,12 @@ pub(crate) fn test(
     let wait = waiting(cx, at)?.or_time_out();
     let is_hasty = cx.options().seed != 0 && cx.env.chooser.either(Choice::Schedule, false, true);
     cx.then(move |cx, _| {
-        let has_ended = observe(cx, at, phase, is_relaxed)?;
-        if has_ended && is_relaxed {
-            let past = find(cx, at)?.completed.clone();
-            cx.observe_for_fence(past);
+        let past = released_by(cx, at, phase)?;
+        let has_ended = past.is_some();
+        match past {
+            Some(past) if is_relaxed => cx.observe_for_fence(past),
+            Some(past) => cx.acquire(&past),
+            None => {}
         }
         then(cx, has_ended)
     });

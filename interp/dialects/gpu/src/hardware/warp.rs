@@ -5,8 +5,10 @@
 use mliri_kit::combining::Combiner;
 use mliri_machine::instruction::LaneRule;
 use mliri_machine::stop::Result;
-use mliri_machine::threads::{Collective, Participants};
+use mliri_machine::threads::{Collective, Contributions, Participants};
+use mliri_machine::value::Value;
 use mliri_machine::{OpContext, Step};
+use mliri_semantics::int::BinaryOp;
 use mliri_semantics::{Choice, Number};
 use smallvec::smallvec;
 
@@ -15,42 +17,58 @@ use super::{Then, WARP_SIZE};
 /// The lanes that met, in order, and what each brought.
 type Lanes = Vec<(u32, Number)>;
 
-/// Lanes meet if they run the same instruction, `name` with the variant `tag`, with the same mask.
+/// Lanes meet if they run the same variant of the same instruction, with the same mask.
+fn collective(instruction: &'static str, variant: u64, mask: u32) -> Collective {
+    Collective::new(instruction, Participants::Lanes(mask.into())).tagged(variant)
+}
+
+/// The number that a lane has brought.
+fn brought(values: &[Value]) -> Result<&Number> {
+    values[0].number()
+}
+
+/// Each lane brings a value, and goes on with those of all.
 fn exchange(
     cx: &mut OpContext<'_>,
-    (name, tag): (&'static str, u64),
-    mask: u32,
+    collective: Collective,
     value: Number,
     then: impl FnOnce(&mut OpContext<'_>, &Lanes) -> Step + Clone + Send + Sync + 'static,
 ) -> Step {
+    fn numbers(contributions: &Contributions) -> Result<Lanes> {
+        contributions
+            .iter()
+            .map(|(lane, values)| Ok((lane, brought(values)?.clone())))
+            .collect()
+    }
     cx.collective(
-        Collective::new(name, Participants::Lanes(mask.into())).tagged(tag),
+        collective,
         smallvec![value.into()],
-        move |cx, met| {
-            then(
-                cx,
-                met.derive(|| {
-                    met.iter()
-                        .map(|(lane, values)| Ok((lane, values[0].number()?.clone())))
-                        .collect::<Result<Lanes>>()
-                })?,
-            )
-        },
+        move |cx, contributions| then(cx, contributions.derive(|| numbers(contributions))?),
     )
+}
+
+/// The mask of the lanes whose value passes the test.
+fn lanes_where(lanes: &Lanes, test: impl Fn(&Number) -> bool) -> u32 {
+    let passing = lanes.iter().filter(|(_, value)| test(value));
+    mask_of(passing.map(|&(lane, _)| lane))
 }
 
 fn mask_of(lanes: impl Iterator<Item = u32>) -> u32 {
     lanes.fold(0, |mask, lane| mask | 1 << lane)
 }
 
-/// What an instruction gives that depends on every lane's value, unless all are defined.
-fn flaw(width: u32, lanes: &Lanes) -> Option<Number> {
+/// A result that depends on the value of every lane, and so is defined only if they all are.
+fn if_all_defined(lanes: &Lanes, result: Number) -> Number {
     let not_defined: Vec<_> = lanes
         .iter()
         .map(|(_, value)| value)
         .filter(|value| !value.is_defined())
         .collect();
-    (!not_defined.is_empty()).then(|| Number::indeterminate(width, &not_defined))
+    if not_defined.is_empty() {
+        result
+    } else {
+        Number::indeterminate(result.width(), &not_defined)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,20 +80,18 @@ pub(crate) enum Shuffle {
 }
 
 impl Shuffle {
-    /// By its name in PTX.
+    /// The variant that has this name in PTX.
     pub fn from_name(name: &str) -> Option<Self> {
-        let all = [
-            ("up", Self::Up),
-            ("down", Self::Down),
-            ("bfly", Self::Butterfly),
-            ("idx", Self::Index),
-        ];
-        all.into_iter()
-            .find(|(known, _)| *known == name)
-            .map(|(_, mode)| mode)
+        match name {
+            "up" => Some(Self::Up),
+            "down" => Some(Self::Down),
+            "bfly" => Some(Self::Butterfly),
+            "idx" => Some(Self::Index),
+            _ => None,
+        }
     }
 
-    /// Its operands are the mask, the offset and the clamp.
+    /// The rule for lockstep, which declines unless the whole warp takes part.
     pub fn rule(self) -> LaneRule {
         fn rule(mode: Shuffle, lane: u32, [mask, offset, clamp]: [u64; 3]) -> Option<(u32, bool)> {
             let source = mode.source(lane, offset as u32, clamp as u32);
@@ -119,23 +135,14 @@ pub(crate) fn shuffle(
     let lane = cx.position()?.lane();
     let width = value.width();
     let source = mode.source(lane, offset, clamp);
-    cx.collective(
-        Collective::new("shfl.sync", Participants::Lanes(mask.into())).tagged(mode as u64),
-        smallvec![value.into()],
-        move |cx, met| {
-            let value = met
-                .get(source.unwrap_or(lane))
-                .map(|values| values[0].number())
-                .transpose()?;
-            then(
-                cx,
-                (
-                    value.map_or_else(|| Number::undef(width), |value| value.extract(0, width)),
-                    source.is_some(),
-                ),
-            )
-        },
-    )
+    let collective = collective("shfl.sync", mode as u64, mask);
+    cx.collective(collective, smallvec![value.into()], move |cx, lanes| {
+        let value = match lanes.get(source.unwrap_or(lane)) {
+            Some(values) => brought(values)?.extract(0, width),
+            None => Number::undef(width),
+        };
+        then(cx, (value, source.is_some()))
+    })
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -147,17 +154,31 @@ pub(crate) enum Vote {
 }
 
 impl Vote {
-    /// By its name in PTX.
+    /// The variant that has this name in PTX.
     pub fn from_name(name: &str) -> Option<Self> {
-        let all = [
-            ("any", Self::Any),
-            ("all", Self::All),
-            ("uni", Self::Uniform),
-            ("ballot", Self::Ballot),
-        ];
-        all.into_iter()
-            .find(|(known, _)| *known == name)
-            .map(|(_, kind)| kind)
+        match name {
+            "any" => Some(Self::Any),
+            "all" => Some(Self::All),
+            "uni" => Some(Self::Uniform),
+            "ballot" => Some(Self::Ballot),
+            _ => None,
+        }
+    }
+
+    /// A vote that is not defined matters only if the others do not decide the result.
+    fn result(self, lanes: &Lanes) -> Number {
+        let [ayes, noes, undefined] = [Some(true), Some(false), None]
+            .map(|vote| lanes_where(lanes, |value| value.to_bool() == vote));
+        match self {
+            Self::Any if ayes != 0 => Number::from_bool(true),
+            Self::All if noes != 0 => Number::from_bool(false),
+            Self::Uniform if ayes != 0 && noes != 0 => Number::from_bool(false),
+            Self::Any => if_all_defined(lanes, Number::from_bool(false)),
+            Self::All | Self::Uniform => if_all_defined(lanes, Number::from_bool(true)),
+            Self::Ballot => {
+                Number::from_le_bytes(32, &ayes.to_le_bytes(), &undefined.to_le_bytes())
+            }
+        }
     }
 }
 
@@ -169,115 +190,84 @@ pub(crate) fn vote(
     value: Number,
     then: impl Then<Number>,
 ) -> Step {
-    exchange(
-        cx,
-        ("vote.sync", kind as u64),
-        mask,
-        value,
-        move |cx, lanes| {
-            let with = |vote| {
-                mask_of(
-                    lanes
-                        .iter()
-                        .filter(|(_, theirs)| theirs.to_bool() == vote)
-                        .map(|&(lane, _)| lane),
-                )
-            };
-            let ayes = with(Some(true));
-            let noes = with(Some(false));
-            let unless_not_defined = |answer| flaw(1, lanes).unwrap_or(Number::from_bool(answer));
-            let result = match kind {
-                Vote::Any if ayes != 0 => Number::from_bool(true),
-                Vote::All if noes != 0 => Number::from_bool(false),
-                Vote::Uniform if ayes != 0 && noes != 0 => Number::from_bool(false),
-                Vote::Any => unless_not_defined(false),
-                Vote::All | Vote::Uniform => unless_not_defined(true),
-                Vote::Ballot => {
-                    Number::from_le_bytes(32, &ayes.to_le_bytes(), &with(None).to_le_bytes())
-                }
-            };
-            then(cx, result)
-        },
-    )
+    let collective = collective("vote.sync", kind as u64, mask);
+    exchange(cx, collective, value, move |cx, lanes| {
+        then(cx, kind.result(lanes))
+    })
 }
 
-/// `match.any.sync`: the lanes that have the same value. With `needs_all`, `match.all.sync`: all
-/// lanes or none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Match {
+    /// The result is the lanes that have the running lane's value.
+    Any,
+    /// The result is all the lanes if they have one value, and otherwise none.
+    All,
+}
+
+impl Match {
+    /// The variant that has this name in PTX.
+    pub fn from_name(name: &str) -> Option<Self> {
+        match name {
+            "any" => Some(Self::Any),
+            "all" => Some(Self::All),
+            _ => None,
+        }
+    }
+}
+
+/// `match.sync`. Gives a mask of lanes.
 pub(crate) fn matching(
     cx: &mut OpContext<'_>,
-    needs_all: bool,
+    kind: Match,
     mask: u32,
     value: Number,
     then: impl Then<Number>,
 ) -> Step {
-    exchange(
-        cx,
-        ("match.sync", needs_all.into()),
-        mask,
-        value.clone(),
-        move |cx, lanes| {
-            let same = mask_of(
-                lanes
-                    .iter()
-                    .filter(|(_, theirs)| *theirs == value)
-                    .map(|&(lane, _)| lane),
-            );
-            let result = if needs_all && same.count_ones() as usize != lanes.len() {
-                0
-            } else {
-                same
-            };
-            then(
-                cx,
-                flaw(32, lanes).unwrap_or(Number::from_u64(32, result.into())),
-            )
-        },
-    )
+    let collective = collective("match.sync", kind as u64, mask);
+    exchange(cx, collective, value.clone(), move |cx, lanes| {
+        let same = lanes_where(lanes, |theirs| *theirs == value);
+        let result = match kind {
+            Match::All if same.count_ones() as usize != lanes.len() => 0,
+            _ => same,
+        };
+        then(
+            cx,
+            if_all_defined(lanes, Number::from_u64(32, result.into())),
+        )
+    })
 }
 
 /// `redux.sync` on integers.
 pub(crate) fn reduce(
     cx: &mut OpContext<'_>,
-    op: mliri_semantics::int::BinaryOp,
+    op: BinaryOp,
     mask: u32,
     value: Number,
     then: impl Then<Number>,
 ) -> Step {
-    cx.collective(
-        Collective::new("redux.sync", Participants::Lanes(mask.into())).tagged(op as u64),
-        smallvec![value.into()],
-        move |cx, met| {
-            let result = met.derive(|| {
-                let identity = Combiner::Int(op)
-                    .identity(32, None)
-                    .unwrap_or(Number::zero(32));
-                met.iter().try_fold(identity, |sum, (_, values)| {
-                    Combiner::Int(op).apply(
-                        None,
-                        &sum,
-                        &values[0].number()?.extract(0, 32),
-                        &mut cx.env,
-                    )
-                })
-            })?;
-            then(cx, result.clone())
-        },
-    )
+    let combiner = Combiner::Int(op);
+    let collective = collective("redux.sync", op as u64, mask);
+    cx.collective(collective, smallvec![value.into()], move |cx, lanes| {
+        let result = lanes.derive(|| {
+            let mut sum = combiner.identity(32, None).unwrap_or(Number::zero(32));
+            for (_, values) in lanes.iter() {
+                let term = brought(values)?.extract(0, 32);
+                sum = combiner.apply(None, &sum, &term, &mut cx.env)?;
+            }
+            Ok(sum)
+        })?;
+        then(cx, result.clone())
+    })
 }
 
 /// `elect.sync`. Gives the leader's lane. One mask always elects the same one: with seed 0, its
 /// lowest.
 pub(crate) fn elect(cx: &mut OpContext<'_>, mask: u32, then: impl Then<u32>) -> Step {
-    exchange(
-        cx,
-        ("elect.sync", 0),
-        mask,
-        Number::zero(1),
-        move |cx, lanes| {
-            let leader = lanes[preferred_lane(cx) as usize % lanes.len()].0;
-            then(cx, leader)
-        },
-    )
+    let collective = collective("elect.sync", 0, mask);
+    exchange(cx, collective, Number::zero(1), move |cx, lanes| {
+        let (leader, _) = lanes[preferred_lane(cx) as usize % lanes.len()];
+        then(cx, leader)
+    })
 }
 
 /// The lane that a whole warp elects, throughout the run.
@@ -295,6 +285,6 @@ pub(crate) fn active_mask(cx: &mut OpContext<'_>, then: impl Then<u32>) -> Step 
     cx.collective(
         Collective::new("activemask", Participants::Converged),
         smallvec![],
-        move |cx, met| then(cx, mask_of(met.iter().map(|(lane, _)| lane))),
+        move |cx, lanes| then(cx, mask_of(lanes.iter().map(|(lane, _)| lane))),
     )
 }

@@ -1,81 +1,134 @@
 //! The ops on mbarriers. Ops of other dialects use the same ones, so they count threads, not
 //! warpgroups.
 
+use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Pointer, Value};
 use mliri_machine::{Flow, OpContext, Step};
 
-use super::warpgroup::{THREADS, is_leader, scope};
+use super::warpgroup::{THREADS, acting_threads, is_leader};
+use crate::attributes::{flag, setting};
 use crate::hardware::mbarrier::{self, Arrival, Phase};
-use crate::operands::{flag, setting};
+use crate::operands::{is_enabled, optional_unsigned, pointer};
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("mosaic_gpu.initialize_barrier", initialise);
-    ops.add("mosaic_gpu.arrive", |cx| {
-        match cx.op().declared_group(1).next() {
-            Some(predicate) if !cx.operand(predicate)?.to_bool("the predicate")? => Flow::done(),
-            _ => arrive(cx, 0),
-        }
-    });
-    ops.add("mosaic_gpu.arrive_expect_tx", |cx| {
-        let bytes = cx.operand(1)?.to_u64("the count of bytes")?;
-        arrive(cx, bytes)
-    });
-    ops.add("mosaic_gpu.wait", |cx| {
-        let barrier = address(&cx.operand(0)?)?;
-        let parity = cx.operand(1)?.to_bool("the parity")?;
-        mbarrier::wait(cx, barrier, Phase::Parity(parity))
-    });
+    ops.define(
+        "mosaic_gpu.initialize_barrier",
+        Initialise::prepare,
+        Initialise::run,
+    );
+    ops.define(
+        "mosaic_gpu.arrive",
+        |op| {
+            Ok(Arrive {
+                predicate: op.optional("predicate")?,
+                ..Arrive::prepare(op)?
+            })
+        },
+        Arrive::run,
+    );
+    ops.define(
+        "mosaic_gpu.arrive_expect_tx",
+        |op| {
+            Ok(Arrive {
+                bytes: op.optional("bytes")?,
+                ..Arrive::prepare(op)?
+            })
+        },
+        Arrive::run,
+    );
+    ops.define_on(
+        "mosaic_gpu.wait",
+        ["barrier", "parity"],
+        |[barrier, parity], cx| {
+            let barrier = address(&cx.read(barrier)?)?;
+            let is_odd = cx.read(parity)?.to_bool("the parity")?;
+            mbarrier::wait(cx, barrier, Phase::Parity(is_odd))
+        },
+    );
 }
 
-/// Of a memref of one barrier.
+/// The address of the one barrier that a memref holds.
 pub(super) fn address(barrier: &Value) -> Result<Pointer> {
     let memref = barrier.memref()?;
-    Ok(memref
-        .base
-        .defined("the barrier")?
-        .offset(memref.offset.saturating_mul(mbarrier::SIZE as i64)))
+    let offset = memref.offset.saturating_mul(mbarrier::SIZE as i64);
+    Ok(memref.base.defined("the barrier")?.offset(offset))
 }
 
-fn require_hopper(cx: &OpContext<'_>) -> Result<()> {
-    if flag(cx.op(), "orders_tensor_core") {
-        return Err(Stop::unsupported(
-            "a barrier that orders Blackwell's tensor core",
-        ));
-    }
-    Ok(())
+fn needs_blackwell() -> Stop {
+    Stop::unsupported("a barrier that orders Blackwell's tensor core")
 }
 
-fn initialise(cx: &mut OpContext<'_>) -> Step {
-    require_hopper(cx)?;
-    let op = cx.op();
-    let base = cx.operand(0)?.pointer()?;
-    let block = cx.position()?.launch.block_threads();
-    if is_leader(cx, block)? {
-        let count =
-            (setting(op, "arrival_count").unwrap_or(0) as u64).saturating_mul(THREADS.into());
-        for index in 0..setting(op, "num_barriers").unwrap_or(0) {
-            mbarrier::init(cx, base.offset(index * mbarrier::SIZE as i64), count)?;
+/// One thread of the block initialises an array of barriers.
+struct Initialise {
+    base: Operand,
+    barrier_count: i64,
+    /// The threads that arrive in each phase.
+    thread_count: u64,
+}
+
+impl Initialise {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        if flag(op, "orders_tensor_core") {
+            return Err(needs_blackwell());
         }
+        let warpgroup_count = setting(op, "arrival_count").unwrap_or(0) as u64;
+        Ok(Self {
+            base: op.named("base")?,
+            barrier_count: setting(op, "num_barriers").unwrap_or(0),
+            thread_count: warpgroup_count.saturating_mul(THREADS.into()),
+        })
     }
-    Flow::done()
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let base = pointer(cx, self.base)?;
+        let block_threads = cx.position()?.launch.block_threads();
+        if is_leader(cx, block_threads)? {
+            for index in 0..self.barrier_count {
+                let barrier = base.offset(index * mbarrier::SIZE as i64);
+                mbarrier::init(cx, barrier, self.thread_count)?;
+            }
+        }
+        Flow::done()
+    }
 }
 
-/// A warp that arrives alone counts as a warpgroup.
-fn arrive(cx: &mut OpContext<'_>, bytes: u64) -> Step {
-    require_hopper(cx)?;
-    let barrier = address(&cx.operand(0)?)?;
-    let threads = scope(cx)?;
-    let bytes = if is_leader(cx, threads)? { bytes } else { 0 };
-    mbarrier::arrive(
-        cx,
-        barrier,
-        Arrival {
-            count: (THREADS / threads).into(),
-            bytes,
-            ..Arrival::ONE
-        },
-    )?;
-    Flow::done()
+/// Every thread arrives, and one of them announces the bytes. A warp that arrives alone counts as a
+/// warpgroup.
+struct Arrive {
+    barrier: Operand,
+    predicate: Option<Operand>,
+    bytes: Option<Operand>,
+    threads: u32,
+    orders_tensor_core: bool,
+}
+
+impl Arrive {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        Ok(Self {
+            barrier: op.named("barrier")?,
+            predicate: None,
+            bytes: None,
+            threads: acting_threads(op),
+            orders_tensor_core: flag(op, "orders_tensor_core"),
+        })
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        if !is_enabled(cx, self.predicate)? {
+            return Flow::done();
+        }
+        let bytes = optional_unsigned(cx, self.bytes, "the count of bytes")?;
+        if self.orders_tensor_core {
+            return Err(needs_blackwell());
+        }
+        let barrier = address(&cx.read(self.barrier)?)?;
+        let mut arrival = Arrival::of((THREADS / self.threads).into());
+        if is_leader(cx, self.threads)? {
+            arrival.bytes = bytes.unwrap_or(0);
+        }
+        mbarrier::arrive(cx, barrier, arrival)?;
+        Flow::done()
+    }
 }

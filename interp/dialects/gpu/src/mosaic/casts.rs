@@ -2,20 +2,21 @@
 //! dialect's vectors and memrefs to the registers and tiles of thread-level code, in a custom
 //! primitive and throughout a lowered kernel.
 
-use mliri_ir::{Op, Type, TypeKind};
+use mliri_ir::{Type, TypeKind};
 use mliri_kit::shape::declared_shape;
 use mliri_machine::memory::layout_of;
+use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Fill, Shape, Tensor, Value, Values, static_shape};
 use mliri_machine::{Flow, OpContext, Step};
-use smallvec::smallvec;
 
 use super::layout::Layout;
 use super::parameters;
 use super::reference::{Reference, Transforms, is_in_cluster};
 use super::slices::starting_at;
-use super::warpgroup::{THREADS, gathered};
+use super::warpgroup::{THREADS, gathered, require_warpgroup, share};
 use crate::hardware::tensor_map::ALIGNMENT;
+use crate::operands::token;
 
 enum Cast {
     /// The stream, as a token.
@@ -23,48 +24,49 @@ enum Cast {
     /// Bytes that the kernel takes by value, as their address.
     Parameter,
     /// Shared memory as another type, with the transforms of the source and of the result.
-    Memory(Transforms, Transforms),
+    Memory {
+        source: Transforms,
+        result: Transforms,
+    },
     /// A vector of registers whose value nothing uses: the lowering leaves many.
     Unused,
     FromScalar(Shape),
     ToScalar,
+    /// The registers of all threads make a vector of this shape.
     FromRegisters(Layout, Shape),
-    ToRegisters(Layout),
+    /// Each thread takes its registers, which have this shape, from the whole vector.
+    ToRegisters(Layout, Shape),
+}
+
+struct Plan {
+    /// The first operand.
+    source: Operand,
+    cast: Cast,
 }
 
 /// Runs the cast, if it is one of Mosaic's.
 pub(crate) fn run(cx: &mut OpContext<'_>) -> Option<Step> {
-    cx.cached(|op| classify(cx, op))
-        .map(Option::as_ref)
-        .transpose()
-        .map(|cast| convert(cx, cast?))
+    match cx.prepared(Plan::prepare) {
+        Ok(plan) => Some(plan.as_ref()?.run(cx)),
+        Err(stop) => Some(Err(stop)),
+    }
 }
 
-fn classify(cx: &OpContext<'_>, op: Op<'_>) -> Result<Option<Cast>> {
-    let Some((from, to)) = op
-        .operands()
-        .next()
-        .zip(op.results().next())
-        .map(|(from, to)| (from.ty(), to.ty()))
-    else {
-        return Ok(None);
-    };
-    if op
-        .attr("layout")
-        .and_then(|layout| layout.as_dialect())
-        .is_some_and(|item| item.name.starts_with("mosaic_gpu."))
-    {
+/// What a cast whose first operand and first result have these types means to Mosaic.
+fn classify(op: OpView<'_>, from: &Type, to: &Type) -> Result<Option<Cast>> {
+    let layout = op.attr("layout").and_then(|layout| layout.as_dialect());
+    if layout.is_some_and(|item| item.name.starts_with("mosaic_gpu.")) {
         let unknown =
             || Stop::unsupported(format!("a conversion from {from} to {to} in this layout"));
-        return of_registers(cx, op).map(Some).ok_or_else(unknown);
+        let cast = of_registers(op, from, to).ok_or_else(unknown)?;
+        if let Cast::FromRegisters(..) = cast {
+            require_warpgroup(op)?;
+        }
+        return Ok(Some(cast));
     }
-    if (op.operands().len(), op.results().len()) != (1, 1) {
+    if op.operands().len() != 1 || op.results().len() != 1 {
         return Ok(None);
     }
-    let holds_barriers = |ty: &Type| {
-        ty.element()
-            .is_some_and(|element| element.is_dialect("mosaic_gpu.barrier"))
-    };
     Ok(match (from.kind(), to.kind()) {
         (TypeKind::Pointer { .. }, _) if to.is_dialect("gpu.async.token") => Some(Cast::Stream),
         (TypeKind::Array { element, .. }, TypeKind::Pointer { .. })
@@ -72,25 +74,27 @@ fn classify(cx: &OpContext<'_>, op: Op<'_>) -> Result<Option<Cast>> {
         {
             Some(Cast::Parameter)
         }
-        (TypeKind::MemRef { .. }, TypeKind::MemRef { .. }) => {
-            match (op.attr("transforms"), tile_between(from, to)) {
-                (Some(list), _) => Some(Cast::Memory(Transforms::NONE, Transforms::read(list)?)),
-                _ if holds_barriers(from) || holds_barriers(to) => {
-                    Some(Cast::Memory(Transforms::NONE, Transforms::NONE))
-                }
-                (_, tile) => tile.map(|tile| {
-                    Cast::Memory(
-                        Transforms {
-                            tile,
-                            ..Transforms::NONE
-                        },
-                        Transforms::NONE,
-                    )
-                }),
-            }
-        }
+        (TypeKind::MemRef { .. }, TypeKind::MemRef { .. }) => of_memrefs(op, from, to)?,
         _ => None,
     })
+}
+
+fn of_memrefs(op: OpView<'_>, from: &Type, to: &Type) -> Result<Option<Cast>> {
+    let holds_barriers = |ty: &Type| {
+        ty.element()
+            .is_some_and(|element| element.is_dialect("mosaic_gpu.barrier"))
+    };
+    let mut source = Transforms::NONE;
+    let mut result = Transforms::NONE;
+    if let Some(list) = op.attr("transforms") {
+        result = Transforms::read(list)?;
+    } else if !holds_barriers(from) && !holds_barriers(to) {
+        let Some(tile) = tile_between(from, to) else {
+            return Ok(None);
+        };
+        source.tile = tile;
+    }
+    Ok(Some(Cast::Memory { source, result }))
 }
 
 /// The tile, if the second type is the first with its last dimensions tiled.
@@ -110,121 +114,123 @@ fn tile_between(logical: &Type, tiled: &Type) -> Option<Vec<i64>> {
     (is_tiling && is_mosaic).then(|| tile.iter().map(|&extent| extent as i64).collect())
 }
 
-fn of_registers(cx: &OpContext<'_>, op: Op<'_>) -> Option<Cast> {
-    let shape = |ty: &Type| static_shape(ty, cx.layout()).unwrap_or_default();
-    let len = |ty: &Type| {
-        shape(ty)
-            .iter()
-            .fold(1, |count: usize, &extent| count.saturating_mul(extent))
-    };
+/// A cast between a whole vector and one thread's registers, in the op's `layout`.
+fn of_registers(op: OpView<'_>, from: &Type, to: &Type) -> Option<Cast> {
+    let shape = |ty: &Type| static_shape(ty, op.layout()).unwrap_or_default();
+    let len = |ty: &Type| shape(ty).into_iter().fold(1, usize::saturating_mul);
     let is_vector = |ty: &Type| matches!(ty.kind(), TypeKind::Vector { .. });
-    let from = op.operand(0).ty();
-    let to = op.result(0).ty();
-    let joins = op.results().len() == 1 && is_vector(to) && (len(to) >= len(from));
-    let (whole, registers): (_, Vec<_>) = match joins {
-        true => (to, op.operands().map(|value| value.ty()).collect()),
-        false => (from, op.results().map(|value| value.ty()).collect()),
+    let joins = op.results().len() == 1 && is_vector(to) && len(to) >= len(from);
+    let (whole, register) = if joins { (to, from) } else { (from, to) };
+    let registers: Vec<_> = if joins {
+        op.operands().collect()
+    } else {
+        op.results().collect()
     };
-    let is_uniform = registers
-        .iter()
-        .all(|ty| *ty == registers[0] && ty.lane() == whole.lane());
-    if !is_uniform
-        || !is_vector(whole)
-        || declared_shape(registers[0]).is_some()
-        || !joins && op.operands().len() > 1
-    {
+    let is_well_formed = is_vector(whole)
+        && (joins || op.operands().len() == 1)
+        && registers.iter().all(|other| other.ty() == register)
+        && register.lane() == whole.lane()
+        && declared_shape(register).is_none();
+    if !is_well_formed {
         return None;
     }
-    let attr = op.attr("layout")?;
-    if parameters(attr, "WGSplatFragLayout").is_some() {
+    let layout = op.attr("layout")?;
+    if parameters(layout, "WGSplatFragLayout").is_some() {
         let cast = if joins {
             Cast::FromScalar(shape(whole))
         } else {
             Cast::ToScalar
         };
-        return (registers.len() == 1 && !is_vector(registers[0])).then_some(cast);
+        return (registers.len() == 1 && !is_vector(register)).then_some(cast);
     }
     let result = op.result(0).id();
-    if joins
-        && !op
-            .module()
+    let is_used = || {
+        op.module()
             .ops()
             .any(|user| user.operand_ids().contains(&result))
-    {
+    };
+    if joins && !is_used() {
         return Some(Cast::Unused);
     }
-    let layout = Layout::read(attr, &shape(whole))?;
-    let fits = is_vector(registers[0])
-        && layout.share() == registers.len().saturating_mul(len(registers[0]));
-    fits.then(|| {
-        if joins {
-            Cast::FromRegisters(layout, shape(whole))
-        } else {
-            Cast::ToRegisters(layout)
-        }
+    let layout = Layout::read(layout, &shape(whole))?;
+    if !is_vector(register) || layout.share() != registers.len().saturating_mul(len(register)) {
+        return None;
+    }
+    Some(if joins {
+        Cast::FromRegisters(layout, shape(whole))
+    } else {
+        Cast::ToRegisters(layout, shape(register))
     })
 }
 
-fn convert(cx: &mut OpContext<'_>, cast: &Cast) -> Step {
-    let value = cx.operand(0)?;
-    let from = cx.operand_type(0);
-    let to = cx.result_type(0);
-    match cast {
-        Cast::Stream => Flow::result(Value::from_opaque(())),
-        Cast::Parameter => {
-            let copy = cx.allocate_on_stack(layout_of(from, cx.layout())?.size, ALIGNMENT, 0)?;
-            cx.store(copy, &value, from, None)?;
-            copy.allocation()
-                .into_iter()
-                .for_each(|id| cx.memory.make_constant(id));
-            Flow::result(copy)
-        }
-        Cast::Memory(given, wanted) => {
-            let source = Reference::new(value.memref()?.clone(), from, given.clone())?;
-            Flow::result(starting_at(
-                cx,
-                source.byte_at(source.place(source.memref.offset)),
-                to,
-                wanted.clone(),
-            )?)
-        }
-        Cast::Unused => Flow::result(Value::filled(to, Fill::Undef, cx.layout())?),
-        Cast::FromScalar(shape) => Flow::result(Tensor::splat(shape, value)),
-        Cast::ToScalar => Flow::result(value.tensor()?.get(0)),
-        Cast::FromRegisters(..) => {
-            let registers = cx.take_all()?;
-            gathered(cx, registers, join, |_, whole| Flow::result(whole.clone()))
-        }
-        Cast::ToRegisters(layout) => {
-            let thread = (cx.position()?.index % THREADS) as usize;
-            let count = cx.op().results().len();
-            let shape = static_shape(to, cx.layout()).unwrap_or_default();
-            let run = layout.share() / count;
-            let mut registers: Values = smallvec![];
-            for register in 0..count {
-                registers.push(
-                    value
-                        .tensor()?
-                        .gather(&shape, |lane| {
-                            layout.position(thread, register * run + lane)
-                        })?
-                        .into(),
-                );
+impl Plan {
+    fn prepare(op: OpView<'_>) -> Result<Option<Self>> {
+        let (Some(source), Some(result)) = (op.all_operands().iter().next(), op.results().next())
+        else {
+            return Ok(None);
+        };
+        let cast = classify(op, op.type_of(source), result.ty())?;
+        Ok(cast.map(|cast| Self { source, cast }))
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let value = cx.read(self.source)?;
+        let from = cx.type_of(self.source);
+        let to = cx.result_type(0);
+        match &self.cast {
+            Cast::Stream => Flow::result(token()),
+            Cast::Parameter => constant_copy(cx, &value, from),
+            Cast::Memory { source, result } => {
+                let source = Reference::new(value.memref()?.clone(), from, source.clone())?;
+                Flow::result(starting_at(cx, source.start(), to, result.clone())?)
             }
-            Ok(Flow::Next(registers))
+            Cast::Unused => Flow::result(Value::filled(to, Fill::Undef, cx.layout())?),
+            Cast::FromScalar(shape) => Flow::result(Tensor::splat(shape, value)),
+            Cast::ToScalar => Flow::result(value.tensor()?.get(0)),
+            Cast::FromRegisters(..) => {
+                let registers = cx.take_all()?;
+                gathered(cx, registers, join, share)
+            }
+            Cast::ToRegisters(layout, shape) => split(cx, value.tensor()?, layout, shape),
         }
     }
+}
+
+/// Gives the address of a copy of the value, which must not be written.
+fn constant_copy(cx: &mut OpContext<'_>, value: &Value, ty: &Type) -> Step {
+    let size = layout_of(ty, cx.layout())?.size;
+    let copy = cx.allocate_on_stack(size, ALIGNMENT, 0)?;
+    cx.store(copy, value, ty, None)?;
+    if let Some(allocation) = copy.allocation() {
+        cx.memory.make_constant(allocation);
+    }
+    Flow::result(copy)
+}
+
+/// Gives the running thread's registers of the vector.
+fn split(cx: &OpContext<'_>, whole: &Tensor, layout: &Layout, register_shape: &[usize]) -> Step {
+    let thread = (cx.position()?.index % THREADS) as usize;
+    let register_count = cx.op().results().len();
+    let per_register = layout.share() / register_count;
+    let mut registers = Values::new();
+    for register in 0..register_count {
+        let position = |lane| layout.position(thread, register * per_register + lane);
+        registers.push(whole.gather(register_shape, position)?.into());
+    }
+    Ok(Flow::Next(registers))
 }
 
 /// The vector that the registers of all threads make.
 fn join(cx: &mut OpContext<'_>, threads: &[&Values]) -> Result<Value> {
-    let Some(Cast::FromRegisters(layout, shape)) = cx.cached(|op| classify(cx, op))? else {
+    let Some(Plan {
+        cast: Cast::FromRegisters(layout, shape),
+        ..
+    }) = cx.plan()?
+    else {
         return Err(Stop::invalid("this cast joins no registers"));
     };
-    let mut whole = Tensor::splat(
-        shape,
-        Value::filled(cx.result_type(0).lane(), Fill::Undef, cx.layout())?,
-    );
+    let undef = Value::filled(cx.result_type(0).lane(), Fill::Undef, cx.layout())?;
+    let mut whole = Tensor::splat(shape, undef);
     for (thread, registers) in threads.iter().enumerate() {
         let registers: Vec<_> = registers.iter().map(Value::tensor).collect::<Result<_>>()?;
         for (entry, element) in registers.into_iter().flat_map(Tensor::iter).enumerate() {

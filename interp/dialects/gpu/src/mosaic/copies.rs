@@ -1,305 +1,283 @@
 //! Asynchronous copies between a window in global memory and a memref in shared memory.
 
-use mliri_kit::memref::layout::require_strided;
 use mliri_kit::shape::{Indices, element_type, index_operands, strided_position};
+use mliri_machine::plan::{OpView, Operand, Operands};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
-use mliri_machine::value::{MemRef, Value};
+use mliri_machine::value::MemRef;
 use mliri_machine::{Flow, OpContext, Step};
 
-use super::reference::{PIECE_BITS, Reference, Transforms};
-use super::warpgroup::{THREADS, is_leader, once, scope, synchronise};
+use super::reference::{MemRefOperand, Reference, Transforms};
+use super::warpgroup::{
+    THREADS, Uniform, acting_threads, is_leader, once, require_warpgroup, synchronise,
+};
+use super::window::{CopyKind, Window};
 use super::{barriers, integers, slices};
-use crate::hardware::copies::{Delivery, Filler, PIECE, Segment, load_runs, store_runs};
+use crate::attributes::{flag, flag_or_true, setting};
+use crate::hardware::copies::{Delivery, Filler, PIECE, load_runs, store_runs};
 use crate::hardware::groups::{self, Accesses, Queue};
-use crate::hardware::reduction::Reduction;
-use crate::hardware::tensor_map::Swizzle;
-use crate::hardware::tma::{BOX_ALIGNMENT, check_start, check_store};
-use crate::hardware::{broken, require_aligned, require_shared};
-use crate::operands::{flag, is_off, setting};
-
-/// The cases of `oob_fill_mode`, besides `undefined`.
-const PROMISE_IN_BOUNDS: i64 = 1;
-const ZEROS: i64 = 2;
+use crate::hardware::reduction::{Reduction, Rule};
+use crate::hardware::tma::check_store;
+use crate::operands::is_enabled;
 
 pub(super) fn register(ops: &mut Ops) {
     const MISSING: &str = "other devices' memory, and Blackwell's gathers and paired blocks";
-    ops.add("mosaic_gpu.async_load", |cx| {
-        if cx.op().operand_group(2).is_empty() {
-            return once(cx, load_by_threads, |cx, accesses| {
+    ops.define("mosaic_gpu.async_load", Load::prepare, Load::run)
+        .partial(MISSING);
+    ops.define("mosaic_gpu.async_store", Store::prepare, Store::run)
+        .partial(MISSING);
+    ops.inert("mosaic_gpu.async_prefetch");
+}
+
+/// The operands that say whether a copy is issued, and where its window starts.
+struct Issue {
+    indices: Operands,
+    predicate: Option<Operand>,
+    /// One of so many threads issues the copy.
+    threads: u32,
+}
+
+impl Issue {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        let indices = op.variadic("indices")?;
+        if op.optional("peer")?.is_some() || flag(op, "is_global_broadcast") {
+            return Err(Stop::unsupported("a copy to or from another device"));
+        }
+        let is_vector = |index| op.type_of(index).element().is_some();
+        if op.has_attr("leader_tracked") || indices.iter().any(is_vector) {
+            return Err(Stop::unsupported(
+                "Blackwell's gathering, scattering and leader-tracked copies",
+            ));
+        }
+        Ok(Self {
+            indices,
+            predicate: op.optional("predicate")?,
+            threads: acting_threads(op),
+        })
+    }
+
+    /// The corner of the window, if the running thread issues the copy.
+    fn corner(&self, cx: &mut OpContext<'_>) -> Result<Option<Indices>> {
+        if !is_leader(cx, self.threads)? || !is_enabled(cx, self.predicate)? {
+            return Ok(None);
+        }
+        index_operands(cx, self.indices, "the index").map(Some)
+    }
+}
+
+/// The attribute `oob_fill_mode`: what a load gives for elements outside the array.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum OutOfBounds {
+    Undefined,
+    /// The op promises that there are none.
+    Never,
+    Zeros,
+}
+
+impl OutOfBounds {
+    fn of(op: OpView<'_>) -> Self {
+        match setting(op, "oob_fill_mode") {
+            Some(1) => Self::Never,
+            Some(2) | None => Self::Zeros,
+            Some(_) => Self::Undefined,
+        }
+    }
+}
+
+/// Copies a window to shared memory: by the TMA unit if the op has a barrier, else by `cp.async`.
+struct Load {
+    source: Window,
+    target: MemRefOperand,
+    barrier: Option<Operand>,
+    issue: Issue,
+    /// The blocks along these dimensions of the cluster load together.
+    collective_axes: Vec<i64>,
+    out_of_bounds: OutOfBounds,
+}
+
+fn unsupported_without_barrier() -> Stop {
+    Stop::unsupported(
+        "a load with no barrier that is predicated, collective or from another device",
+    )
+}
+
+impl Load {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        let barrier = op.optional("barrier")?;
+        if barrier.is_none() {
+            require_warpgroup(op)?;
+            let has_options = op.optional("predicate")?.or(op.optional("peer")?).is_some();
+            if has_options || op.has_attr("leader_tracked") {
+                return Err(unsupported_without_barrier());
+            }
+        }
+        Ok(Self {
+            source: Window::prepare(op, "source")?,
+            target: MemRefOperand::prepare(op, "target")?,
+            barrier,
+            issue: Issue::prepare(op)?,
+            collective_axes: integers(op.required("collective")?).unwrap_or_default(),
+            out_of_bounds: OutOfBounds::of(op),
+        })
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let Some(barrier) = self.barrier else {
+            return once(cx, Self::by_threads, |cx, accesses| {
                 groups::add(cx, Queue::Copy, accesses);
                 groups::commit(cx, Queue::Copy);
                 Flow::done()
             });
-        }
-        if scope(cx)? != THREADS {
-            return load(cx);
-        }
-        cx.then(|cx, _| load(cx));
-        synchronise(cx)
-    })
-    .partial(MISSING);
-    ops.add("mosaic_gpu.async_store", store).partial(MISSING);
-    ops.inert("mosaic_gpu.async_prefetch");
-}
-
-/// The corner of the window, if the running thread issues the copy. The operand group `indices` is
-/// followed by the predicate and the peer device.
-fn corner(cx: &mut OpContext<'_>, indices: usize) -> Result<Option<Indices>> {
-    let op = cx.op();
-    if !op.operand_group(indices + 2).is_empty() || flag(op, "is_global_broadcast") {
-        return Err(Stop::unsupported("a copy to or from another device"));
-    }
-    if op.has_attr("leader_tracked")
-        || op
-            .operand_group(indices)
-            .any(|index| cx.operand_type(index).element().is_some())
-    {
-        return Err(Stop::unsupported(
-            "Blackwell's gathering, scattering and leader-tracked copies",
-        ));
-    }
-    if !is_leader(cx, scope(cx)?)? {
-        return Ok(None);
-    }
-    match op.operand_group(indices + 1).next() {
-        Some(predicate) if !cx.operand(predicate)?.to_bool("the predicate")? => Ok(None),
-        _ => index_operands(cx, op.operand_group(indices), "the index").map(Some),
-    }
-}
-
-/// The rules of the TMA unit, as they bear on the op. `axes` are the global dimensions that the
-/// shared ones stand for.
-fn check_window(global: &MemRef, shared: &Reference, corner: &[i64], axes: &[usize]) -> Result<()> {
-    let last = global.sizes.len().wrapping_sub(1);
-    let width = i64::from(shared.width);
-    if shared.order.last().and_then(|&minor| axes.get(minor)) != Some(&last)
-        || global.strides[last] != 1
-    {
-        return Err(broken(
-            "the last dimension of a window must be contiguous in global and in shared memory",
-        ));
-    }
-    let is_odd = |axis: usize| {
-        global.sizes[axis] > 1 && global.strides[axis].wrapping_mul(width) % PIECE_BITS != 0
-    };
-    if (0..last).any(is_odd) {
-        return Err(broken(format!(
-            "a copy needs strides in global memory that are multiples of {PIECE} bytes"
-        )));
-    }
-    check_start(corner[last] * width)?;
-    // The unit sees the global array as tiles too, and would cut each at its edge.
-    for (&axis, &tile) in axes.iter().rev().zip(shared.transforms.tile.iter().rev()) {
-        if global.sizes[axis] > tile && corner[axis] % tile != 0 {
-            let start = corner[axis];
-            let rule = format!(
-                "the window starts at {start} in dimension {axis}, within a tile of {tile}"
-            );
-            return Err(Stop::ub(Ub::Misaligned, rule));
-        }
-    }
-    Ok(())
-}
-
-/// The pieces of a copy with the array that is the operand `global`. Any but the plainest copy
-/// `needs_tensor_map`.
-fn plan(
-    cx: &mut OpContext<'_>,
-    global: usize,
-    shared: &Reference,
-    corner: &[i64],
-    needs_tensor_map: bool,
-) -> Result<Vec<Segment>> {
-    require_strided(cx.operand_type(global))?;
-    let global = cx.operand(global)?.memref()?.clone();
-    let width = i64::from(shared.width);
-    let lengths = cx
-        .attr("slice_lengths")?
-        .as_dense_array()
-        .unwrap_or_default();
-    let axes: Vec<_> = (0..lengths.len())
-        .filter(|&axis| lengths[axis] >= 0)
-        .collect();
-    check_window(&global, shared, corner, &axes)?;
-    let align = if needs_tensor_map || shared.transforms.swizzle != Swizzle::None {
-        BOX_ALIGNMENT
-    } else {
-        PIECE
-    };
-    require_shared(
-        cx,
-        shared.byte_at(shared.place(shared.memref.offset)),
-        align,
-        "the shared address of a copy",
-    )?;
-    let address = |position: i64| global.base.offset(position.saturating_mul(width) >> 3);
-    require_aligned(
-        address(global.offset),
-        PIECE,
-        "the global address of a copy",
-    )?;
-    let last = corner.len() - 1;
-    let mut indices = Indices::from(corner);
-    let mut runs = Vec::new();
-    shared.for_each_piece(|piece| {
-        if piece.lanes.len() as i64 * width != PIECE_BITS {
-            return Err(broken(format!(
-                "a copy needs rows that are a multiple of {PIECE} bytes"
-            )));
-        }
-        axes.iter()
-            .zip(piece.indices)
-            .for_each(|(&axis, index)| indices[axis] = corner[axis] + index);
-        let is_inside = indices
-            .iter()
-            .zip(&global.sizes)
-            .all(|(index, &size)| (0..size).contains(index));
-        let bits = if is_inside {
-            (global.sizes[last] - indices[last]).saturating_mul(width)
-        } else {
-            0
         };
-        runs.push(Segment {
-            size: PIECE,
-            offset: piece
-                .at
-                .address()
-                .wrapping_sub(shared.memref.base.address()) as i64,
-            global: address(strided_position(global.offset, &indices, &global.strides)),
-            inside: bits.min(PIECE_BITS) as u64 / 8,
-        });
-        Ok(())
-    })?;
-    Ok(runs)
-}
+        if self.issue.threads != THREADS {
+            return self.by_tma(cx, barrier);
+        }
+        cx.then(move |cx, _| cx.plan::<Self>()?.by_tma(cx, barrier));
+        synchronise(cx)
+    }
 
-/// The ranks of the blocks that differ from the running one only along the op's `collective`
-/// dimensions.
-fn partners(cx: &OpContext<'_>) -> Result<Vec<u32>> {
-    let axes = integers(cx.attr("collective")?).unwrap_or_default();
-    let cluster = cx.position()?.launch.cluster;
-    let along = |axis: usize| match axes.contains(&(axis as i64)) {
-        true => (0..cluster[axis].into()).map(Some).collect(),
-        false => vec![None],
-    };
-    let mut ranks = Vec::new();
-    for z in along(2) {
-        for y in along(1) {
-            for x in along(0) {
-                ranks.push(slices::peer(cx, [x, y, z])?);
+    /// The ranks of the blocks that differ from the running one only along the collective axes.
+    fn partners(&self, cx: &OpContext<'_>) -> Result<Vec<u32>> {
+        let cluster = cx.position()?.launch.cluster;
+        let along = |axis: usize| {
+            if self.collective_axes.contains(&(axis as i64)) {
+                (0..cluster[axis].into()).map(Some).collect()
+            } else {
+                vec![None]
+            }
+        };
+        let mut ranks = Vec::new();
+        for z in along(2) {
+            for y in along(1) {
+                for x in along(0) {
+                    ranks.push(slices::peer(cx, [x, y, z])?);
+                }
             }
         }
+        Ok(ranks)
     }
-    Ok(ranks)
-}
 
-/// In a collective load each block fetches its share for all, so that none gets the whole unless
-/// all take part.
-fn load(cx: &mut OpContext<'_>) -> Step {
-    let Some(corner) = corner(cx, 3)? else {
-        return Flow::done();
-    };
-    let shared = Reference::of_operand(cx, 1, &cx.operand(1)?)?;
-    let barrier = barriers::address(&cx.operand(2)?)?;
-    let partners = partners(cx)?;
-    let fill = setting(cx.op(), "oob_fill_mode").unwrap_or(ZEROS);
-    let runs = plan(cx, 0, &shared, &corner, fill == ZEROS || partners.len() > 1)?;
-    if fill == PROMISE_IN_BOUNDS && runs.iter().any(|piece| piece.inside < PIECE) {
-        return Err(Stop::ub(
-            Ub::OutOfBounds,
-            "a window that is promised to be in bounds leaves its array",
-        ));
-    }
-    let rank = cx.position()?.rank;
-    let turn = partners.iter().filter(|&&partner| partner < rank).count();
-    let share = &runs[runs.len() * turn / partners.len()..runs.len() * (turn + 1) / partners.len()];
-    let multicast = (partners.len() > 1).then(|| partners.iter().map(|rank| 1 << rank).sum());
-
-    let delivery = Delivery {
-        target: shared.memref.base,
-        barrier,
-        multicast,
-    };
-    load_runs(
-        cx,
-        delivery,
-        share,
-        if fill == ZEROS {
+    /// In a collective load each block fetches its share for all, so that none gets the whole
+    /// unless all take part.
+    fn by_tma(&self, cx: &mut OpContext<'_>, barrier: Operand) -> Step {
+        let Some(corner) = self.issue.corner(cx)? else {
+            return Flow::done();
+        };
+        let shared = self.target.read(cx)?;
+        let barrier = barriers::address(&cx.read(barrier)?)?;
+        let partners = self.partners(cx)?;
+        let is_collective = partners.len() > 1;
+        let fills_zeros = self.out_of_bounds == OutOfBounds::Zeros;
+        let kind = if fills_zeros || is_collective {
+            CopyKind::Tensor
+        } else {
+            CopyKind::Plain
+        };
+        let segments = self.source.segments(cx, &shared, &corner, kind)?;
+        let is_clipped = || segments.iter().any(|segment| segment.inside < PIECE);
+        if self.out_of_bounds == OutOfBounds::Never && is_clipped() {
+            let rule = "a window that is promised to be in bounds leaves its array";
+            return Err(Stop::ub(Ub::OutOfBounds, rule));
+        }
+        let rank = cx.position()?.rank;
+        let turn = partners.iter().filter(|&&partner| partner < rank).count();
+        let start_of = |turn: usize| segments.len() * turn / partners.len();
+        let share = &segments[start_of(turn)..start_of(turn + 1)];
+        let delivery = Delivery {
+            target: shared.memref.base,
+            barrier,
+            multicast: is_collective.then(|| partners.iter().map(|rank| 1 << rank).sum()),
+        };
+        let filler = if fills_zeros {
             Filler::Zeros
         } else {
             Filler::Undef
-        },
-    )?;
-    Flow::done()
+        };
+        load_runs(cx, delivery, share, filler)?;
+        Flow::done()
+    }
+
+    /// `cp.async` neither checks bounds nor needs the TMA unit's alignment.
+    fn by_threads(&self, cx: &mut OpContext<'_>, operands: Uniform<'_>) -> Result<Accesses> {
+        let array = operands[self.source.array].memref()?;
+        let shared = self.target.among(cx, operands)?;
+        if self.partners(cx)?.len() > 1 {
+            return Err(unsupported_without_barrier());
+        }
+        let corner = index_operands(cx, self.issue.indices, "the index")?;
+        let sizes: Indices = self
+            .source
+            .lengths
+            .iter()
+            .map(|length| length.abs())
+            .collect();
+        let is_inside = |axis: usize| (0..=array.sizes[axis] - sizes[axis]).contains(&corner[axis]);
+        if !(0..corner.len()).all(is_inside) {
+            let rule = "the window of a load with no barrier leaves its array";
+            return Err(Stop::ub(Ub::OutOfBounds, rule));
+        }
+        let offset = strided_position(array.offset, &corner, &array.strides);
+        let window = MemRef {
+            offset,
+            sizes,
+            ..array.clone()
+        };
+        let window = Reference::new(window, cx.type_of(self.source.array), Transforms::NONE)?;
+        let ((), writes) = cx.asynchronously(|cx| {
+            let elements = window.read(cx)?;
+            shared.write(cx, &elements)
+        })?;
+        Ok(Accesses::writing(writes))
+    }
 }
 
-/// With no barrier the threads copy with `cp.async`, which neither checks bounds nor needs the TMA
-/// unit's alignment.
-fn load_by_threads(cx: &mut OpContext<'_>, operands: &[Value]) -> Result<Accesses> {
-    let op = cx.op();
-    let global = operands[0].memref()?;
-    let shared = Reference::of_operand(cx, 1, &operands[1])?;
-    if op.operand_group(3).end < operands.len()
-        || partners(cx)?.len() > 1
-        || op.has_attr("leader_tracked")
-    {
-        return Err(Stop::unsupported(
-            "a load with no barrier that is predicated, collective or from another device",
-        ));
-    }
-    let corner = index_operands(cx, op.operand_group(3), "the index")?;
-    let lengths = cx
-        .attr("slice_lengths")?
-        .as_dense_array()
-        .unwrap_or_default();
-    let is_inside =
-        |axis: usize| (0..=global.sizes[axis] - lengths[axis].abs()).contains(&corner[axis]);
-    if !(0..corner.len()).all(is_inside) {
-        return Err(Stop::ub(
-            Ub::OutOfBounds,
-            "the window of a load with no barrier leaves its array",
-        ));
-    }
-    let offset = strided_position(global.offset, &corner, &global.strides);
-    let sizes = lengths.iter().map(|length| length.abs());
-    let window = MemRef {
-        offset,
-        sizes: sizes.collect(),
-        ..global.clone()
-    };
-    let window = Reference::new(window, cx.operand_type(0), Transforms::NONE)?;
-    let ((), writes) = cx.asynchronously(|cx| {
-        window
-            .read(cx)
-            .and_then(|elements| shared.write(cx, &elements))
-    })?;
-    Ok(Accesses {
-        writes,
-        ..Accesses::default()
-    })
+/// Copies or reduces shared memory to a window.
+struct Store {
+    source: MemRefOperand,
+    target: Window,
+    issue: Issue,
+    /// A reduction that the type does not allow is a fault only once the copy is issued.
+    reduction: Option<Result<Rule>>,
+    commits: bool,
 }
 
-fn store(cx: &mut OpContext<'_>) -> Step {
-    /// The last cases of `reduction_op` are `umin`, `umax`, `smin` and `smax`.
-    const FIRST_SIGNED: i64 = 10;
-    if let Some(corner) = corner(cx, 2)? {
-        let reductions = [
-            &Reduction::ALL[..],
-            &[Reduction::Min, Reduction::Max].repeat(2),
-        ]
-        .concat();
-        let element = element_type(cx.operand_type(0))?;
-        let rule = setting(cx.op(), "reduction_op")
-            .map(|case| reductions[case as usize].on_type(element, case >= FIRST_SIGNED));
-        let rule = rule.transpose()?;
-        let shared = Reference::of_operand(cx, 0, &cx.operand(0)?)?;
-        check_store(&corner, rule.is_some())?;
-        let runs = plan(cx, 1, &shared, &corner, rule.is_some())?;
-        store_runs(cx, shared.memref.base, &runs, rule)?;
+impl Store {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        let source = MemRefOperand::prepare(op, "source")?;
+        let element = element_type(op.type_of(source.operand))?;
+        // The cases that follow those of PTX are `umin`, `umax`, `smin` and `smax`.
+        let reduction = setting(op, "reduction_op").map(|case| match case {
+            8 => Reduction::Min.on_type(element, false),
+            9 => Reduction::Max.on_type(element, false),
+            10 => Reduction::Min.on_type(element, true),
+            11 => Reduction::Max.on_type(element, true),
+            _ => Reduction::ALL[case as usize].on_type(element, false),
+        });
+        Ok(Self {
+            source,
+            target: Window::prepare(op, "target")?,
+            issue: Issue::prepare(op)?,
+            reduction,
+            commits: flag_or_true(op, "commit_group"),
+        })
     }
-    if !is_off(cx.op(), "commit_group") {
-        groups::commit(cx, Queue::Bulk);
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        if let Some(corner) = self.issue.corner(cx)? {
+            let rule = self.reduction.clone().transpose()?;
+            let shared = self.source.read(cx)?;
+            check_store(&corner, rule.is_some())?;
+            let kind = if rule.is_some() {
+                CopyKind::Tensor
+            } else {
+                CopyKind::Plain
+            };
+            let segments = self.target.segments(cx, &shared, &corner, kind)?;
+            store_runs(cx, shared.memref.base, &segments, rule)?;
+        }
+        if self.commits {
+            groups::commit(cx, Queue::Bulk);
+        }
+        Flow::done()
     }
-    Flow::done()
 }

@@ -14,9 +14,13 @@ mod slices;
 mod transfers;
 mod vectors;
 mod warpgroup;
+mod window;
 
 use mliri_ir::Attr;
+use mliri_machine::plan::OpView;
 use mliri_machine::registry::Ops;
+use mliri_machine::stop::Result;
+use mliri_machine::value::{Shape, static_shape};
 
 use crate::hardware::WARP_SIZE;
 
@@ -29,6 +33,10 @@ pub fn register(ops: &mut Ops) {
     vectors::register(ops);
     warpgroup::register(ops);
     ops.require_subgroup_size("", WARP_SIZE);
+}
+
+fn result_shape(op: OpView<'_>) -> Result<Shape> {
+    Ok(static_shape(op.result_type()?, op.layout()).unwrap_or_default())
 }
 
 /// The parameters of the attribute `#mosaic_gpu.{mnemonic}<…>`, if it is that.

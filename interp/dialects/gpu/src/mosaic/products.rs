@@ -2,14 +2,15 @@
 
 use mliri_ir::Type;
 use mliri_kit::shape::element_type;
+use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Tensor, Value};
 use mliri_machine::{Flow, OpContext};
-use mliri_semantics::Number;
+use mliri_semantics::{Env, Number};
 
-use super::reference::{MAX_ELEMENTS, Reference};
-use super::warpgroup::once;
+use super::reference::{MAX_ELEMENTS, MemRefOperand};
+use super::warpgroup::{Uniform, define_once, share};
 use crate::hardware::groups::{self, Accesses, Queue};
 use crate::hardware::matrix::{Entry, Product};
 use crate::hardware::{proxy, require_shared};
@@ -20,38 +21,23 @@ const STEP_BITS: u32 = 256;
 const DESCRIPTOR_ALIGNMENT: u64 = 16;
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("mosaic_gpu.wgmma", |cx| {
-        once(cx, wgmma, |cx, (sums, accesses)| {
+    define_once(
+        ops,
+        "mosaic_gpu.wgmma",
+        Multiply::prepare,
+        Multiply::asynchronously,
+        |cx, (sums, accesses)| {
             groups::add(cx, Queue::Wgmma, accesses);
             Flow::result(sums.clone())
-        })
-    });
-    ops.add("mosaic_gpu.mma", |cx| {
-        let mma = |cx: &mut OpContext<'_>, all: &[Value]| {
-            multiply(cx, all[0].tensor()?, all[1].tensor()?, all[2].tensor()?)
-        };
-        once(cx, mma, |_, sums| Flow::result(sums.clone()))
-    });
-}
-
-fn wgmma(cx: &mut OpContext<'_>, operands: &[Value]) -> Result<(Value, Accesses)> {
-    let factor = |cx: &mut OpContext<'_>, index: usize| {
-        if let Ok(registers) = operands[index].tensor() {
-            return Ok(registers.clone());
-        }
-        let matrix = Reference::of_operand(cx, index, &operands[index])?;
-        let start = matrix.byte_at(matrix.place(matrix.memref.offset));
-        require_shared(cx, start, DESCRIPTOR_ALIGNMENT, "the address of a factor")?;
-        matrix.read(cx)
-    };
-    let ((a, b), reads) = proxy::read(cx, |cx| Ok((factor(cx, 1)?, factor(cx, 2)?)))?;
-    Ok((
-        multiply(cx, operands[0].tensor()?, &a, &b)?,
-        Accesses {
-            reads,
-            ..Accesses::default()
         },
-    ))
+    );
+    define_once(
+        ops,
+        "mosaic_gpu.mma",
+        Multiply::prepare,
+        Multiply::in_registers,
+        share,
+    );
 }
 
 fn entry(matrix: &Type) -> Result<Entry> {
@@ -59,41 +45,100 @@ fn entry(matrix: &Type) -> Result<Entry> {
     entry.ok_or_else(|| Stop::unsupported(format!("a product of a {matrix}")))
 }
 
-fn multiply(cx: &mut OpContext<'_>, sums: &Tensor, a: &Tensor, b: &Tensor) -> Result<Value> {
-    if [sums, a, b]
-        .iter()
-        .any(|matrix| matrix.len() > MAX_ELEMENTS as usize)
-    {
-        return Err(Stop::limit(format!(
-            "a matrix of more than {MAX_ELEMENTS} elements"
-        )));
+/// A matrix that is either a vector or a memref in shared memory.
+struct Factor {
+    matrix: MemRefOperand,
+    entry: Entry,
+}
+
+impl Factor {
+    fn prepare(op: OpView<'_>, name: &str) -> Result<Self> {
+        let matrix = MemRefOperand::prepare(op, name)?;
+        let entry = entry(op.type_of(matrix.operand))?.as_factor();
+        Ok(Self { matrix, entry })
     }
-    let factor = |index| entry(cx.operand_type(index)).map(Entry::as_factor);
-    let left = factor(1)?;
-    let right = factor(2)?;
-    let total = entry(cx.operand_type(0))?;
-    let rows = a.shape()[0];
-    let depth = a.shape()[1];
-    let columns = b.shape()[1];
-    let mut entries = numbers(sums, 0..sums.len())?;
-    let step = (STEP_BITS / left.width()) as usize;
-    for first in (0..depth).step_by(step) {
-        let steps = first..depth.min(first + step);
-        let by_row = numbers(
-            a,
-            (0..rows).flat_map(|row| steps.clone().map(move |k| row * depth + k)),
+
+    fn read(&self, cx: &mut OpContext<'_>, operands: Uniform<'_>) -> Result<Tensor> {
+        if let Value::Tensor(registers) = &operands[self.matrix.operand] {
+            return Ok(Tensor::clone(registers));
+        }
+        let shared = self.matrix.among(cx, operands)?;
+        require_shared(
+            cx,
+            shared.start(),
+            DESCRIPTOR_ALIGNMENT,
+            "the address of a factor",
         )?;
-        let by_column = numbers(
-            b,
-            (0..columns).flat_map(|column| steps.clone().map(move |k| k * columns + column)),
-        )?;
-        let product = Product::new([rows, columns, steps.len()], left, right, total);
-        entries = product.compute(&by_row, &by_column, Some(&entries), &mut cx.env);
+        shared.read(cx)
     }
-    Ok(Tensor::from_fn(sums.shape(), |position| {
-        Ok(entries[position].clone().into())
-    })?
-    .into())
+}
+
+/// `sums + a × b`.
+struct Multiply {
+    a: Factor,
+    b: Factor,
+    sums: Operand,
+    sum_entry: Entry,
+}
+
+impl Multiply {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        let sums = op.named("sums")?;
+        Ok(Self {
+            a: Factor::prepare(op, "a")?,
+            b: Factor::prepare(op, "b")?,
+            sums,
+            sum_entry: entry(op.type_of(sums))?,
+        })
+    }
+
+    fn read_factors(&self, cx: &mut OpContext<'_>, operands: Uniform<'_>) -> Result<[Tensor; 2]> {
+        Ok([self.a.read(cx, operands)?, self.b.read(cx, operands)?])
+    }
+
+    /// `wgmma` reads shared memory through the async proxy.
+    fn asynchronously(
+        &self,
+        cx: &mut OpContext<'_>,
+        operands: Uniform<'_>,
+    ) -> Result<(Value, Accesses)> {
+        let (factors, reads) = proxy::read(cx, |cx| self.read_factors(cx, operands))?;
+        let sums = self.compute(operands[self.sums].tensor()?, &factors, &mut cx.env)?;
+        Ok((sums, Accesses::reading(reads)))
+    }
+
+    fn in_registers(&self, cx: &mut OpContext<'_>, operands: Uniform<'_>) -> Result<Value> {
+        let factors = self.read_factors(cx, operands)?;
+        self.compute(operands[self.sums].tensor()?, &factors, &mut cx.env)
+    }
+
+    fn compute(&self, sums: &Tensor, [a, b]: &[Tensor; 2], env: &mut Env) -> Result<Value> {
+        if [sums, a, b]
+            .iter()
+            .any(|matrix| matrix.len() > MAX_ELEMENTS as usize)
+        {
+            return Err(Stop::limit(format!(
+                "a matrix of more than {MAX_ELEMENTS} elements"
+            )));
+        }
+        let (&[rows, depth], &[_, columns]) = (a.shape(), b.shape()) else {
+            return Err(Stop::invalid("the factors of a product must be matrices"));
+        };
+        let mut entries = numbers(sums, 0..sums.len())?;
+        let terms_per_step = (STEP_BITS / self.a.entry.width()) as usize;
+        for first in (0..depth).step_by(terms_per_step) {
+            let terms = first..depth.min(first + terms_per_step);
+            let row = |row: usize| terms.clone().map(move |k| row * depth + k);
+            let column = |column: usize| terms.clone().map(move |k| k * columns + column);
+            let by_row = numbers(a, (0..rows).flat_map(row))?;
+            let by_column = numbers(b, (0..columns).flat_map(column))?;
+            let shape = [rows, columns, terms.len()];
+            let product = Product::new(shape, self.a.entry, self.b.entry, self.sum_entry);
+            entries = product.compute(&by_row, &by_column, Some(&entries), env);
+        }
+        let entry_at = |position: usize| Ok(entries[position].clone().into());
+        Ok(Tensor::from_fn(sums.shape(), entry_at)?.into())
+    }
 }
 
 fn numbers(matrix: &Tensor, positions: impl Iterator<Item = usize>) -> Result<Vec<Number>> {

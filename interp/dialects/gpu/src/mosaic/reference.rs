@@ -6,7 +6,7 @@
 
 use std::cmp::Reverse;
 
-use mliri_ir::{Attr, Op, Type, TypeKind};
+use mliri_ir::{Attr, Type, TypeKind};
 use mliri_kit::memref::layout::require_strided;
 use mliri_kit::memref::on_grid::is_shared;
 use mliri_kit::shape::{
@@ -14,11 +14,13 @@ use mliri_kit::shape::{
 };
 use mliri_kit::slice::{Placement, gather_box};
 use mliri_machine::OpContext;
+use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{MemRef, Pointer, Tensor, Value};
 use mliri_semantics::Number;
 use smallvec::{SmallVec, smallvec};
 
+use super::warpgroup::Uniform;
 use super::{integers, parameters};
 use crate::hardware::copies::PIECE;
 use crate::hardware::tensor_map::Swizzle;
@@ -63,32 +65,63 @@ impl Transforms {
 
     /// `in_transforms` has an entry for each operand in shared memory, except barriers, which come
     /// last.
-    fn of_operand(op: Op<'_>, index: usize) -> Result<Self> {
-        let entry = op
-            .operands()
-            .take(index)
-            .filter(|operand| is_in_cluster(operand.ty()))
-            .count();
-        let Some(lists) = op
-            .attr("in_transforms")
-            .filter(|_| is_in_cluster(op.operand(index).ty()))
-        else {
+    fn of_operand(op: OpView<'_>, operand: Operand) -> Result<Self> {
+        let is_shared = |operand: Operand| is_in_cluster(op.type_of(operand));
+        let Some(lists) = op.attr("in_transforms").filter(|_| is_shared(operand)) else {
             return Ok(Self::NONE);
         };
-        let missing = || Stop::invalid(format!("`in_transforms` has no entry for operand {index}"));
-        Self::read(
-            lists
-                .as_array()
-                .and_then(|lists| lists.get(entry))
-                .ok_or_else(missing)?,
-        )
+        let index = operand.position();
+        let (earlier, _) = op.all_operands().split_at(index);
+        let entry = earlier.iter().filter(|&earlier| is_shared(earlier)).count();
+        match lists.as_array().and_then(|lists| lists.get(entry)) {
+            Some(list) => Self::read(list),
+            None => Err(Stop::invalid(format!(
+                "`in_transforms` has no entry for operand {index}"
+            ))),
+        }
     }
 }
 
-/// In the shared memory of this block or another.
+/// An operand that is a memref, with the transforms that its op gives it.
+pub(super) struct MemRefOperand {
+    pub operand: Operand,
+    /// Transforms that are not understood stop only an op that comes to use the memref.
+    transforms: Result<Transforms>,
+}
+
+impl MemRefOperand {
+    pub fn prepare(op: OpView<'_>, name: &str) -> Result<Self> {
+        let operand = op.named(name)?;
+        Ok(Self {
+            operand,
+            transforms: Transforms::of_operand(op, operand),
+        })
+    }
+
+    /// The memref as the running thread has it.
+    pub fn read(&self, cx: &OpContext<'_>) -> Result<Reference> {
+        self.with_value(cx, &cx.read(self.operand)?)
+    }
+
+    /// The memref on which the warpgroup agrees.
+    pub fn among(&self, cx: &OpContext<'_>, operands: Uniform<'_>) -> Result<Reference> {
+        self.with_value(cx, &operands[self.operand])
+    }
+
+    fn with_value(&self, cx: &OpContext<'_>, value: &Value) -> Result<Reference> {
+        let memref = value.memref()?.clone();
+        Reference::new(memref, cx.type_of(self.operand), self.transforms.clone()?)
+    }
+}
+
+/// Whether a memref is in the shared memory of this block or another.
 pub(super) fn is_in_cluster(ty: &Type) -> bool {
-    is_shared(ty)
-        || matches!(ty.kind(), TypeKind::MemRef { space: Some(space), .. } if parameters(space, "smem_cluster").is_some())
+    match ty.kind() {
+        TypeKind::MemRef {
+            space: Some(space), ..
+        } if parameters(space, "smem_cluster").is_some() => true,
+        _ => is_shared(ty),
+    }
 }
 
 /// The bits from one element of a memref to the next.
@@ -163,7 +196,7 @@ fn tiled_dimensions(memref: &MemRef, tile: &[i64]) -> Option<SmallVec<[Tiled; 2]
 
 pub(super) struct Reference {
     pub memref: MemRef,
-    /// Of an element, in bits.
+    /// The bits in one element.
     pub width: u32,
     pub transforms: Transforms,
     /// The dimensions by falling stride.
@@ -173,7 +206,7 @@ pub(super) struct Reference {
 
 /// Elements that are adjacent in the memref and in memory, within 16 aligned bytes.
 pub(super) struct Piece<'a> {
-    /// Of its first element.
+    /// The indices of its first element.
     pub indices: &'a [i64],
     /// Its positions, when the dimensions run in [`Reference::order`].
     pub lanes: std::ops::Range<usize>,
@@ -190,12 +223,8 @@ impl Reference {
             memref.sizes = smallvec![1];
             memref.strides = smallvec![1];
         }
-        if !(1..=MAX_ELEMENTS).contains(
-            &memref
-                .sizes
-                .iter()
-                .fold(1, |count: i64, &size| count.saturating_mul(size)),
-        ) {
+        let element_count = memref.sizes.iter().copied().fold(1, i64::saturating_mul);
+        if !(1..=MAX_ELEMENTS).contains(&element_count) {
             return Err(Stop::limit(format!(
                 "a Mosaic op takes from 1 to {MAX_ELEMENTS} elements, and not a {ty}"
             )));
@@ -216,13 +245,9 @@ impl Reference {
         })
     }
 
-    /// `value` is that of the running op's operand `index`.
-    pub fn of_operand(cx: &OpContext<'_>, index: usize, value: &Value) -> Result<Self> {
-        Self::new(
-            value.memref()?.clone(),
-            cx.operand_type(index),
-            Transforms::of_operand(cx.op(), index)?,
-        )
+    /// The byte that holds the first element, before the swizzle.
+    pub fn start(&self) -> Pointer {
+        self.byte_at(self.place(self.memref.offset))
     }
 
     pub fn len(&self) -> usize {
@@ -250,7 +275,38 @@ impl Reference {
             .offset(place.saturating_mul(self.width.into()) >> 3)
     }
 
+    /// Visits the elements in the order of [`Self::order`], as few pieces as can be.
     pub fn for_each_piece(&self, mut visit: impl FnMut(Piece<'_>) -> Result<()>) -> Result<()> {
+        let sizes = &self.memref.sizes;
+        let outer = &self.order[..self.order.len() - 1];
+        let minor = self.order[self.order.len() - 1];
+        let outer_sizes: Indices = outer.iter().map(|&axis| sizes[axis]).collect();
+        let mut indices: Indices = smallvec![0; sizes.len()];
+        let mut lane = 0;
+        for_each_index(&outer_sizes, |row| {
+            for (&axis, &index) in outer.iter().zip(row) {
+                indices[axis] = index;
+            }
+            indices[minor] = 0;
+            while indices[minor] < sizes[minor] {
+                let piece = self.piece_at(&indices, minor, lane)?;
+                let count = piece.lanes.len();
+                visit(piece)?;
+                lane += count;
+                indices[minor] += count as i64;
+            }
+            Ok(())
+        })
+    }
+
+    /// The longest piece along the axis `minor` that starts at these indices, as lane `first_lane`.
+    #[inline]
+    fn piece_at<'a>(
+        &self,
+        indices: &'a [i64],
+        minor: usize,
+        first_lane: usize,
+    ) -> Result<Piece<'a>> {
         let MemRef {
             offset,
             sizes,
@@ -258,47 +314,27 @@ impl Reference {
             ..
         } = &self.memref;
         let width = i64::from(self.width);
-        let outer = &self.order[..self.order.len() - 1];
-        let minor = self.order[self.order.len() - 1];
-        let (mut indices, mut lane): (Indices, _) = (smallvec![0; sizes.len()], 0);
-        for_each_index(
-            &outer.iter().map(|&axis| sizes[axis]).collect::<Indices>(),
-            |row| {
-                outer
-                    .iter()
-                    .zip(row)
-                    .for_each(|(&axis, &index)| indices[axis] = index);
-                indices[minor] = 0;
-                while indices[minor] < sizes[minor] {
-                    let position = exact_position(*offset, &indices, strides)?;
-                    let place = self.place(position);
-                    let byte = self.byte_at(place);
-                    let bit = place.wrapping_mul(width) & 7;
-                    let in_piece = (PIECE_BITS - 8 * (byte.address() % PIECE) as i64 - bit) / width;
-                    let in_tile = self
-                        .tiled
-                        .first()
-                        .map_or(in_piece, |tiled| tiled.tile - position % tiled.tile);
-                    let most = if strides[minor] == 1 {
-                        sizes[minor] - indices[minor]
-                    } else {
-                        1
-                    };
-                    let count = most.min(in_piece).min(in_tile).max(1);
-                    let lanes = lane..lane + count as usize;
-                    let at = self.transforms.swizzle.apply(byte);
-                    lane = lanes.end;
-                    visit(Piece {
-                        indices: &indices,
-                        lanes,
-                        at,
-                        bit: bit as u32,
-                    })?;
-                    indices[minor] += count;
-                }
-                Ok(())
-            },
-        )
+        let position = exact_position(*offset, indices, strides)?;
+        let place = self.place(position);
+        let byte = self.byte_at(place);
+        let bit = place.wrapping_mul(width) & 7;
+        let in_piece = (PIECE_BITS - 8 * (byte.address() % PIECE) as i64 - bit) / width;
+        let in_tile = self
+            .tiled
+            .first()
+            .map_or(in_piece, |tiled| tiled.tile - position % tiled.tile);
+        let in_row = if strides[minor] == 1 {
+            sizes[minor] - indices[minor]
+        } else {
+            1
+        };
+        let count = in_row.min(in_piece).min(in_tile).max(1);
+        Ok(Piece {
+            indices,
+            lanes: first_lane..first_lane + count as usize,
+            at: self.transforms.swizzle.apply(byte),
+            bit: bit as u32,
+        })
     }
 
     fn ordered(&self, list: &[i64]) -> Indices {
@@ -313,21 +349,17 @@ impl Reference {
             if width >= 8 {
                 return cx.memory.load_lanes(at, width, &mut elements, lanes);
             }
-            lanes
-                .zip((bit..).step_by(width as usize))
-                .try_for_each(|(lane, bit)| {
-                    let byte = Number::from_word(
-                        8,
-                        cx.memory.load_word(at.offset((bit / 8).into()), 8, 1)?,
-                    );
-                    elements.set(lane, byte.extract(bit % 8, width).into())
-                })
+            for (lane, bit) in lanes.zip((bit..).step_by(width as usize)) {
+                let byte = cx.memory.load_word(at.offset((bit / 8).into()), 8, 1)?;
+                let element = Number::from_word(8, byte).extract(bit % 8, width);
+                elements.set(lane, element.into())?;
+            }
+            Ok(())
         })?;
         let mut strides: Indices = smallvec![0; sizes.len()];
-        self.order
-            .iter()
-            .zip(row_major_strides(&sizes))
-            .for_each(|(&axis, stride)| strides[axis] = stride);
+        for (&axis, stride) in self.order.iter().zip(row_major_strides(&sizes)) {
+            strides[axis] = stride;
+        }
         gather_box(
             &elements,
             &Placement { offset: 0, strides },
@@ -360,16 +392,15 @@ impl Reference {
             if bit != 0 || !lanes.len().is_multiple_of(per_byte) {
                 return Err(Stop::unsupported("a store to a part of a byte"));
             }
-            lanes
-                .step_by(per_byte)
-                .zip(0..)
-                .try_for_each(|(first, offset)| {
-                    let join =
-                        |low: Number, lane| Ok::<_, Stop>(low.concat(elements.get(lane).number()?));
-                    let byte = (first..first + per_byte).try_fold(Number::zero(0), join)?;
-                    cx.memory
-                        .store_word(at.offset(offset), 8, 1, byte.word().unwrap_or_default())
-                })
+            for (first, offset) in lanes.step_by(per_byte).zip(0..) {
+                let mut byte = Number::zero(0);
+                for lane in first..first + per_byte {
+                    byte = byte.concat(elements.get(lane).number()?);
+                }
+                let byte = byte.word().unwrap_or_default();
+                cx.memory.store_word(at.offset(offset), 8, 1, byte)?;
+            }
+            Ok(())
         })
     }
 }

@@ -3,49 +3,71 @@
 use mliri_ir::{Attr, Type};
 use mliri_kit::memref::layout::{conform, lay_out};
 use mliri_kit::shape::dynamic_sizes;
+use mliri_machine::plan::{OpView, Operand, Operands};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{MemRef, Pointer};
 use mliri_machine::{Flow, OpContext, Step};
 
-use super::reference::{Reference, Transforms, element_width};
+use super::reference::{MemRefOperand, Reference, Transforms, element_width};
+use crate::attributes::setting;
 use crate::hardware::broken;
-use crate::operands::setting;
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("mosaic_gpu.slice_smem", slice);
-    ops.add("mosaic_gpu.with_transforms", |cx| {
-        // Until then the ops that access the memref do not say how it is laid out.
-        if !cx.op().has_attr("out_transforms")
-            && cx
-                .attr("transforms")?
-                .as_array()
-                .is_some_and(|list| !list.is_empty())
-        {
-            return Err(Stop::unsupported(
-                "transforms in a Mosaic module before layout inference",
-            ));
-        }
-        Flow::result(cx.take(0)?)
-    });
-    ops.add("mosaic_gpu.reinterpret_cast", |cx| {
-        let source = Reference::of_operand(cx, 0, &cx.operand(0)?)?;
-        let lists = cx
-            .op()
-            .attr("out_transforms")
-            .and_then(Attr::as_array)
-            .unwrap_or_default();
-        let transforms = lists
-            .first()
-            .map_or(Ok(Transforms::NONE), Transforms::read)?;
-        Flow::result(starting_at(
-            cx,
-            source.byte_at(source.place(source.memref.offset)),
-            cx.result_type(0),
-            transforms,
-        )?)
-    });
-    ops.add("mosaic_gpu.get_cluster_ref", cluster_reference);
+    ops.define(
+        "mosaic_gpu.slice_smem",
+        |op| Ok(setting(op, "offset").unwrap_or(0)),
+        slice,
+    );
+    ops.define(
+        "mosaic_gpu.with_transforms",
+        annotated_memref,
+        |&source, cx| Flow::result(cx.consume(source)?),
+    );
+    ops.define(
+        "mosaic_gpu.reinterpret_cast",
+        |op| {
+            Ok((
+                MemRefOperand::prepare(op, "source")?,
+                result_transforms(op)?,
+            ))
+        },
+        |(source, transforms), cx| {
+            let start = source.read(cx)?.start();
+            Flow::result(starting_at(
+                cx,
+                start,
+                cx.result_type(0),
+                transforms.clone(),
+            )?)
+        },
+    );
+    ops.define(
+        "mosaic_gpu.get_cluster_ref",
+        |op| {
+            let [x, y, z] = ["x", "y", "z"].map(|axis| op.optional(axis));
+            Ok((op.named("source")?, [x?, y?, z?]))
+        },
+        cluster_reference,
+    );
+}
+
+/// Until layout inference has run, the ops that access the memref do not say how it is laid out.
+fn annotated_memref(op: OpView<'_>) -> Result<Operand> {
+    let transforms = op.required("transforms")?.as_array().unwrap_or_default();
+    if !transforms.is_empty() && !op.has_attr("out_transforms") {
+        return Err(Stop::unsupported(
+            "transforms in a Mosaic module before layout inference",
+        ));
+    }
+    op.named("source")
+}
+
+fn result_transforms(op: OpView<'_>) -> Result<Transforms> {
+    let lists = op.attr("out_transforms").and_then(Attr::as_array);
+    lists
+        .and_then(<[_]>::first)
+        .map_or(Ok(Transforms::NONE), Transforms::read)
 }
 
 /// The memref of a static type whose first element is at `start`.
@@ -58,7 +80,7 @@ pub(super) fn starting_at(
     let memref = MemRef {
         allocated: start,
         base: start,
-        ..lay_out(ty, &dynamic_sizes(cx, ty, 0..0)?, &[])?
+        ..lay_out(ty, &dynamic_sizes(cx, ty, Operands::default())?, &[])?
     };
     let reference = Reference::new(memref.clone(), ty, transforms)?;
     Ok(MemRef {
@@ -67,10 +89,11 @@ pub(super) fn starting_at(
     })
 }
 
-fn slice(cx: &mut OpContext<'_>) -> Step {
+/// Gives the part of the dynamic shared memory that starts at `offset`.
+fn slice(&offset: &i64, cx: &mut OpContext<'_>) -> Step {
     let ty = cx.result_type(0);
-    let offset = setting(cx.op(), "offset").unwrap_or(0);
-    let memref = lay_out(ty, &dynamic_sizes(cx, ty, 0..0)?, &[])?;
+
+    let memref = lay_out(ty, &dynamic_sizes(cx, ty, Operands::default())?, &[])?;
     let size = (memref.sizes.iter().product::<i64>() as u64)
         .saturating_mul(element_width(ty)?.into())
         .div_ceil(8);
@@ -106,23 +129,20 @@ pub(super) fn peer(cx: &OpContext<'_>, coordinates: [Option<i64>; 3]) -> Result<
     })
 }
 
-fn cluster_reference(cx: &mut OpContext<'_>) -> Step {
+/// Gives the same memref in the shared memory of another block of the cluster.
+fn cluster_reference(
+    &(source, block): &(Operand, [Option<Operand>; 3]),
+    cx: &mut OpContext<'_>,
+) -> Step {
     let mut coordinates = [None; 3];
-    for (axis, coordinate) in coordinates.iter_mut().enumerate() {
-        let operand = cx.op().operand_group(1 + axis).next();
-        *coordinate = operand
-            .map(|index| cx.operand(index)?.to_i64("the block"))
-            .transpose()?;
+    for (coordinate, operand) in coordinates.iter_mut().zip(block) {
+        if let Some(operand) = operand {
+            *coordinate = Some(cx.read(operand)?.to_i64("the block")?);
+        }
     }
-    let source = cx.operand(0)?.memref()?.clone();
+    let mut memref = cx.read(source)?.memref()?.clone();
     let rank = peer(cx, coordinates)?;
-    let base = cx.map_shared(source.base, rank)?;
-    Flow::result(conform(
-        MemRef {
-            allocated: base,
-            base,
-            ..source
-        },
-        cx.result_type(0),
-    )?)
+    memref.base = cx.map_shared(memref.base, rank)?;
+    memref.allocated = memref.base;
+    Flow::result(conform(memref, cx.result_type(0))?)
 }

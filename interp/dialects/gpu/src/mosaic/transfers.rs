@@ -1,104 +1,177 @@
 //! Loads and stores of a warpgroup's vectors.
 
 use mliri_kit::shape::element_type;
+use mliri_machine::OpContext;
+use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::threads::Scope;
-use mliri_machine::value::{Tensor, Value, static_shape};
-use mliri_machine::{Flow, OpContext};
+use mliri_machine::value::{Shape, Tensor, Value};
 
-use super::reference::{Reference, is_in_cluster};
-use super::warpgroup::{THREADS, once};
-use super::{barriers, slices};
+use super::reference::{MemRefOperand, Reference, is_in_cluster};
+use super::warpgroup::{THREADS, Uniform, define_once, no_result, share};
+use super::{barriers, result_shape, slices};
+use crate::attributes::{flag, setting};
 use crate::hardware::copies::Delivery;
 use crate::hardware::mbarrier::{self, Arrival};
-use crate::hardware::reduction::Reduction;
-use crate::operands::{flag, setting};
+use crate::hardware::reduction::{Reduction, Rule};
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("mosaic_gpu.vector_load", |cx| {
-        once(cx, load, |_, value| Flow::result(value.clone()))
-    });
-    ops.add("mosaic_gpu.vector_store", |cx| {
-        once(cx, store, |_, ()| Flow::done())
-    })
-    .partial("other devices' memory");
-    ops.add("mosaic_gpu.async_store_smem", |cx| {
-        once(cx, store_to_peer, |_, ()| Flow::done())
-    });
-}
-
-fn load(cx: &mut OpContext<'_>, operands: &[Value]) -> Result<Value> {
-    let mut elements = Reference::of_operand(cx, 0, &operands[0])?.read(cx)?;
-    elements.reshape(&static_shape(cx.result_type(0), cx.layout()).unwrap_or_default())?;
-    Ok(elements.into())
-}
-
-fn store(cx: &mut OpContext<'_>, operands: &[Value]) -> Result<()> {
-    if flag(cx.op(), "multimem") {
-        return Err(Stop::unsupported("a store to other devices"));
-    }
-    let scope = if is_in_cluster(cx.operand_type(1)) {
-        Scope::Block
-    } else {
-        Scope::Device
-    };
-    write(
-        cx,
-        &Reference::of_operand(cx, 1, &operands[1])?,
-        operands[0].tensor()?,
-        scope,
+    define_once(
+        ops,
+        "mosaic_gpu.vector_load",
+        Load::prepare,
+        Load::act,
+        share,
+    );
+    define_once(
+        ops,
+        "mosaic_gpu.vector_store",
+        Store::prepare,
+        Store::act,
+        no_result,
     )
+    .partial("other devices' memory");
+    define_once(
+        ops,
+        "mosaic_gpu.async_store_smem",
+        PeerStore::prepare,
+        PeerStore::act,
+        no_result,
+    );
 }
 
-/// `scope` is that of the op's `atomic_type`, if it has one.
-fn write(cx: &mut OpContext<'_>, target: &Reference, value: &Tensor, scope: Scope) -> Result<()> {
-    use Reduction::*;
-    let Some(case) = setting(cx.op(), "atomic_type") else {
-        return target.write(cx, value);
-    };
-    let rule = [Add, Min, Max, And, Or, Xor][case as usize]
-        .on_type(element_type(cx.operand_type(1))?, false)?;
-    let rule = if scope == Scope::Device {
-        rule.in_global_memory()
-    } else {
-        rule
-    };
-    cx.atomically(scope, |cx| {
-        target.scatter(value, |elements, piece| {
-            let offsets = (0..).step_by(target.width as usize / 8);
-            piece.lanes.zip(offsets).try_for_each(|(lane, at)| {
-                rule.update(cx, piece.at.offset(at), elements.get(lane).number()?)
+/// Reads a whole memref.
+struct Load {
+    source: MemRefOperand,
+    shape: Shape,
+}
+
+impl Load {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        Ok(Self {
+            source: MemRefOperand::prepare(op, "source")?,
+            shape: result_shape(op)?,
+        })
+    }
+
+    fn act(&self, cx: &mut OpContext<'_>, operands: Uniform<'_>) -> Result<Value> {
+        let mut elements = self.source.among(cx, operands)?.read(cx)?;
+        elements.reshape(&self.shape)?;
+        Ok(elements.into())
+    }
+}
+
+/// Writes a whole memref, or updates each element atomically if the op has an `atomic_type`.
+struct Store {
+    value: Operand,
+    target: MemRefOperand,
+    update: Option<Rule>,
+    /// The scope of the atomic updates.
+    scope: Scope,
+}
+
+impl Store {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        if flag(op, "multimem") {
+            return Err(Stop::unsupported("a store to other devices"));
+        }
+        let is_shared = is_in_cluster(op.type_of(op.named("target")?));
+        Self::with_scope(
+            op,
+            if is_shared {
+                Scope::Block
+            } else {
+                Scope::Device
+            },
+        )
+    }
+
+    fn with_scope(op: OpView<'_>, scope: Scope) -> Result<Self> {
+        use Reduction::{Add, And, Max, Min, Or, Xor};
+        const ATOMIC_TYPES: [Reduction; 6] = [Add, Min, Max, And, Or, Xor];
+        let target = MemRefOperand::prepare(op, "target")?;
+        let mut update = None;
+        if let Some(case) = setting(op, "atomic_type") {
+            let element = element_type(op.type_of(target.operand))?;
+            let rule = ATOMIC_TYPES[case as usize].on_type(element, false)?;
+            update = Some(if scope == Scope::Device {
+                rule.in_global_memory()
+            } else {
+                rule
+            });
+        }
+        Ok(Self {
+            value: op.named("value")?,
+            target,
+            update,
+            scope,
+        })
+    }
+
+    fn act(&self, cx: &mut OpContext<'_>, operands: Uniform<'_>) -> Result<()> {
+        let target = self.target.among(cx, operands)?;
+        self.write(cx, &target, operands[self.value].tensor()?)
+    }
+
+    fn write(&self, cx: &mut OpContext<'_>, target: &Reference, value: &Tensor) -> Result<()> {
+        let Some(rule) = self.update else {
+            return target.write(cx, value);
+        };
+        cx.atomically(self.scope, |cx| {
+            target.scatter(value, |elements, piece| {
+                let offsets = (0..).step_by(target.width as usize / 8);
+                for (lane, offset) in piece.lanes.zip(offsets) {
+                    rule.update(cx, piece.at.offset(offset), elements.get(lane).number()?)?;
+                }
+                Ok(())
             })
         })
-    })
+    }
 }
 
-/// The warpgroup arrives at the peer's barrier, and announces the bytes, itself.
-fn store_to_peer(cx: &mut OpContext<'_>, operands: &[Value]) -> Result<()> {
-    let mut coordinates = [None; 3];
-    coordinates[setting(cx.op(), "cluster_dim").unwrap_or(0) as usize] =
-        Some(operands[3].to_i64("the block")?);
-    let rank = slices::peer(cx, coordinates)?;
-    let mut target = Reference::of_operand(cx, 1, &operands[1])?;
-    target.memref.base = cx.map_shared(target.memref.base, rank)?;
-    let barrier = cx.map_shared(barriers::address(&operands[2])?, rank)?;
-    let bytes = target.len() as u64 * u64::from(target.width) / 8;
-    mbarrier::arrive(
-        cx,
-        barrier,
-        Arrival {
-            count: THREADS.into(),
-            bytes,
-            ..Arrival::ONE
-        },
-    )?;
-    let delivery = Delivery {
-        target: target.memref.base,
-        barrier,
-        multicast: None,
-    };
-    delivery.complete(cx, bytes, |cx, _| {
-        write(cx, &target, operands[0].tensor()?, Scope::Cluster)
-    })
+/// An asynchronous store to another block of the cluster. The warpgroup arrives at that block's
+/// barrier, and announces the bytes, itself.
+struct PeerStore {
+    store: Store,
+    barrier: Operand,
+    /// The peer's coordinate along `cluster_axis`.
+    block: Operand,
+    cluster_axis: usize,
+}
+
+impl PeerStore {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        Ok(Self {
+            store: Store::with_scope(op, Scope::Cluster)?,
+            barrier: op.named("barrier")?,
+            block: op.named("block")?,
+            cluster_axis: setting(op, "cluster_dim").unwrap_or(0) as usize,
+        })
+    }
+
+    fn act(&self, cx: &mut OpContext<'_>, operands: Uniform<'_>) -> Result<()> {
+        let mut coordinates = [None; 3];
+        coordinates[self.cluster_axis] = Some(operands[self.block].to_i64("the block")?);
+        let rank = slices::peer(cx, coordinates)?;
+        let mut target = self.store.target.among(cx, operands)?;
+        target.memref.base = cx.map_shared(target.memref.base, rank)?;
+        let barrier = cx.map_shared(barriers::address(&operands[self.barrier])?, rank)?;
+        let bytes = target.len() as u64 * u64::from(target.width) / 8;
+        mbarrier::arrive(
+            cx,
+            barrier,
+            Arrival {
+                bytes,
+                ..Arrival::of(THREADS.into())
+            },
+        )?;
+        let delivery = Delivery {
+            target: target.memref.base,
+            barrier,
+            multicast: None,
+        };
+        let value = operands[self.store.value].tensor()?;
+        delivery.complete(cx, bytes, |cx, _| self.store.write(cx, &target, value))
+    }
 }

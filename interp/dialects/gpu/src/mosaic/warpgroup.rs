@@ -1,45 +1,47 @@
 //! Who acts for the threads that run an op, and the ops that have regions.
 
+use std::ops::Index;
+
 use mliri_kit::control::define_yield;
-use mliri_machine::registry::Ops;
-use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::plan::{OpView, Operand, Operands};
+use mliri_machine::registry::{OpDef, Ops};
+use mliri_machine::stop::{Result, Stop};
 use mliri_machine::threads::{Collective, Participants};
 use mliri_machine::value::{Value, Values};
 use mliri_machine::{Flow, OpContext, Step};
 
 use crate::hardware::mma::gather;
-use crate::hardware::{WARP_SIZE, warp, wgmma};
+use crate::hardware::{WARP_SIZE, broken, warp, wgmma};
 
 pub(super) const THREADS: u32 = wgmma::THREADS as u32;
 const PARTICIPANTS: Participants = Participants::Warps(THREADS / WARP_SIZE);
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("mosaic_gpu.custom_primitive", enter);
+    let values = |op: OpView<'_>| op.variadic("values");
+    ops.define("mosaic_gpu.custom_primitive", values, |&values, cx| {
+        enter(cx, values)
+    });
     define_yield(ops, "mosaic_gpu.return");
-    ops.add("mosaic_gpu.warp_map", |cx| {
+    // Each warp runs the region, between two barriers of the warpgroup.
+    ops.define("mosaic_gpu.warp_map", values, |&values, cx| {
         cx.then(|cx, _| synchronise(cx));
-        cx.then(|cx, _| enter(cx));
+        cx.then(move |cx, _| enter(cx, values));
         synchronise(cx)
     });
 }
 
-fn enter(cx: &mut OpContext<'_>) -> Step {
-    Flow::enter(cx.op().region(0), operands(cx)?)
+fn enter(cx: &mut OpContext<'_>, arguments: Operands) -> Step {
+    Flow::enter(cx.op().region(0), cx.read_each(arguments)?)
 }
 
-fn operands(cx: &OpContext<'_>) -> Result<Values> {
-    cx.operands(0..cx.op().operand_ids().len())
-}
-
-/// How many threads the running op acts for: a warp inside `warp_map`, else a warpgroup.
-pub(super) fn scope(cx: &OpContext<'_>) -> Result<u32> {
-    struct Scope(u32);
-    let scope = cx.cached(|op| {
-        let is_mapped = std::iter::successors(op.parent(), |op| op.parent())
-            .any(|op| op.name() == "mosaic_gpu.warp_map");
-        Ok(Scope(if is_mapped { WARP_SIZE } else { THREADS }))
-    })?;
-    Ok(scope.0)
+/// How many threads the op acts for: a warp inside `warp_map`, else a warpgroup.
+pub(super) fn acting_threads(op: OpView<'_>) -> u32 {
+    let mut ancestors = std::iter::successors(op.parent(), |op| op.parent());
+    if ancestors.any(|op| op.name() == "mosaic_gpu.warp_map") {
+        WARP_SIZE
+    } else {
+        THREADS
+    }
 }
 
 /// Whether the running thread acts for its group of so many. It is the one that `elect.sync` picks
@@ -53,26 +55,35 @@ pub(super) fn synchronise(cx: &mut OpContext<'_>) -> Step {
     cx.barrier(Collective::new("warpgroup barrier", PARTICIPANTS).uniform())
 }
 
+/// An op that a whole warpgroup must run cannot lie inside a `warp_map`.
+pub(super) fn require_warpgroup(op: OpView<'_>) -> Result<()> {
+    if acting_threads(op) == THREADS {
+        return Ok(());
+    }
+    Err(Stop::unsupported(format!(
+        "`{}` inside `mosaic_gpu.warp_map`",
+        op.name()
+    )))
+}
+
 /// Once the warpgroup has met, one thread does `act` with what all have brought. Each goes on after
-/// that.
+/// that, with `then`.
 pub(super) fn gathered<R: Send + Sync + 'static>(
     cx: &mut OpContext<'_>,
     contribution: Values,
     act: impl FnOnce(&mut OpContext<'_>, &[&Values]) -> Result<R> + Clone + Send + Sync + 'static,
-    then: impl FnOnce(&mut OpContext<'_>, &R) -> Step + Clone + Send + Sync + 'static,
+    then: fn(&mut OpContext<'_>, &R) -> Step,
 ) -> Step {
-    if scope(cx)? != THREADS {
-        return Err(Stop::unsupported(format!(
-            "`{}` inside `mosaic_gpu.warp_map`",
-            cx.op().name()
-        )));
-    }
-    let act = move |cx: &mut OpContext<'_>, all: &[&Values]| Ok((act(cx, all)?, cx.release()));
+    let act_and_release = move |cx: &mut OpContext<'_>, all: &[&Values]| {
+        let result = act(cx, all)?;
+        Ok((result, cx.release()))
+    };
+    let group = ("warpgroup op", PARTICIPANTS, THREADS);
     gather(
         cx,
-        ("warpgroup op", PARTICIPANTS, THREADS),
+        group,
         contribution,
-        act,
+        act_and_release,
         move |cx, (result, past), _| {
             cx.acquire(past);
             then(cx, result)
@@ -80,31 +91,76 @@ pub(super) fn gathered<R: Send + Sync + 'static>(
     )
 }
 
+/// The values of an op's operands, on which the threads of the warpgroup agree.
+#[derive(Clone, Copy)]
+pub(super) struct Uniform<'a>(&'a [Value]);
+
+impl Index<Operand> for Uniform<'_> {
+    type Output = Value;
+
+    fn index(&self, operand: Operand) -> &Value {
+        &self.0[operand.position()]
+    }
+}
+
+/// What one thread does for its warpgroup, given the op's plan.
+type Action<P, R> = fn(&P, &mut OpContext<'_>, Uniform<'_>) -> Result<R>;
+
 /// As [`gathered`], with the op's operands, on which the threads must agree.
-pub(super) fn once<R: Send + Sync + 'static>(
+pub(super) fn once<P: Send + Sync + 'static, R: Send + Sync + 'static>(
     cx: &mut OpContext<'_>,
-    act: impl FnOnce(&mut OpContext<'_>, &[Value]) -> Result<R> + Clone + Send + Sync + 'static,
-    then: impl FnOnce(&mut OpContext<'_>, &R) -> Step + Clone + Send + Sync + 'static,
+    act: Action<P, R>,
+    then: fn(&mut OpContext<'_>, &R) -> Step,
 ) -> Step {
-    let checked = move |cx: &mut OpContext<'_>, all: &[&Values]| {
+    let check_and_act = move |cx: &mut OpContext<'_>, all: &[&Values]| {
         // Each thread computes its own copy of a vector, so under other choices the copies may
         // differ.
-        if cx.takes_plain_choices()
-            && let Some(thread) = all.iter().position(|theirs| *theirs != all[0])
-        {
-            let message = format!(
-                "threads 0 and {thread} of a warpgroup differ in what they give to `{}`",
-                cx.op().name()
-            );
-            let is_vector = |(one, other): (&Value, &Value)| one == other || one.tensor().is_ok();
-            let is_spread = all[0].iter().zip(all[thread]).all(is_vector);
-            return Err(if is_spread {
-                Stop::unsupported(message)
-            } else {
-                Stop::ub(Ub::Precondition, message)
-            });
+        if cx.takes_plain_choices() {
+            require_uniform(cx, all)?;
         }
-        act(cx, all[0])
+        act(cx.plan()?, cx, Uniform(all[0]))
     };
-    gathered(cx, operands(cx)?, checked, then)
+    let operands = cx.read_each(cx.view().all_operands())?;
+    gathered(cx, operands, check_and_act, then)
+}
+
+/// Defines an op that acts [`once`] for its warpgroup.
+pub(super) fn define_once<'o, P: Send + Sync + 'static, R: Send + Sync + 'static>(
+    ops: &'o mut Ops,
+    name: &str,
+    prepare: fn(OpView<'_>) -> Result<P>,
+    act: Action<P, R>,
+    then: fn(&mut OpContext<'_>, &R) -> Step,
+) -> &'o mut OpDef {
+    let prepare = move |op: OpView<'_>| {
+        require_warpgroup(op)?;
+        prepare(op)
+    };
+    ops.define(name, prepare, move |_, cx| once(cx, act, then))
+}
+
+/// Every thread gets the value that one has computed.
+pub(super) fn share(_: &mut OpContext<'_>, value: &Value) -> Step {
+    Flow::result(value.clone())
+}
+
+pub(super) fn no_result(_: &mut OpContext<'_>, (): &()) -> Step {
+    Flow::done()
+}
+
+/// Vectors that differ between threads are valid, but cannot be held whole.
+fn require_uniform(cx: &OpContext<'_>, all: &[&Values]) -> Result<()> {
+    let Some(thread) = all.iter().position(|theirs| *theirs != all[0]) else {
+        return Ok(());
+    };
+    let message = format!(
+        "threads 0 and {thread} of a warpgroup differ in what they give to `{}`",
+        cx.op().name()
+    );
+    let mut pairs = all[0].iter().zip(all[thread]);
+    if pairs.all(|(one, other)| one == other || one.tensor().is_ok()) {
+        Err(Stop::unsupported(message))
+    } else {
+        Err(broken(message))
+    }
 }

@@ -1,89 +1,109 @@
-//! Barriers of a warp, a block and a cluster; mbarriers; fences.
+//! Barriers of a warp, a block and a cluster, and fences.
 
 use mliri_machine::instruction::Instruction;
+use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
-use mliri_machine::threads::{Collective, Ordering, Participants, Scope, VectorClock};
+use mliri_machine::threads::{Collective, Ordering, Participants, Scope};
 use mliri_machine::{Flow, OpContext, Step};
-use mliri_semantics::Number;
 
-use super::threads::mask;
-use crate::hardware::mbarrier::{self, Arrival, Phase};
+use super::threads::member_mask;
+use crate::attributes::{case, keyword};
 use crate::hardware::named_barrier::{self, NamedBarrier, Question};
 use crate::hardware::{proxy, scope_named};
-use crate::operands::{
-    case, flag, give, give_integer, keyword, number, optional, pointer, predicated, unsigned,
-};
+use crate::operands::{give_integer, optional_unsigned};
 
 pub(super) fn register(ops: &mut Ops) {
     ops.add("nvvm.barrier0", |cx| {
         cx.barrier(Collective::new("barrier", Participants::Block).aligned())
     })
-    .decode(|d, _| {
-        d.emit(Instruction::Barrier);
+    .decode(|decoder, _| {
+        decoder.emit(Instruction::Barrier);
         Some(())
     });
-    ops.add("nvvm.barrier", |cx| {
-        let vote = optional(cx, 2, "the predicate")?.map(|vote| vote != 0);
-        named(
-            cx,
-            NamedBarrier {
-                vote,
-                ..counted(cx, true)?
-            },
-            Question::named(keyword(cx.op(), "reductionOp")),
-        )
+    ops.define(
+        "nvvm.barrier",
+        BlockBarrier::prepare_sync,
+        BlockBarrier::run,
+    );
+    ops.define(
+        "nvvm.barrier.arrive",
+        BlockBarrier::prepare_arrive,
+        BlockBarrier::run,
+    );
+    ops.define_on("nvvm.bar.warp.sync", ["mask"], warp_barrier);
+    ops.add("nvvm.cluster.arrive", |cx| {
+        cluster_arrive(cx, Ordering::Release)
     });
-    ops.add("nvvm.barrier.arrive", |cx| {
-        named(cx, counted(cx, false)?, None)
+    ops.add("nvvm.cluster.arrive.relaxed", |cx| {
+        cluster_arrive(cx, Ordering::Relaxed)
     });
-    ops.add("nvvm.bar.warp.sync", warp_barrier);
-    for (name, releases) in [
-        ("nvvm.cluster.arrive", true),
-        ("nvvm.cluster.arrive.relaxed", false),
-    ] {
-        ops.add(name, move |cx| {
-            cx.cluster_arrive(releases).and_then(|()| Flow::done())
-        });
-    }
     ops.add("nvvm.cluster.wait", |cx| cx.cluster_wait());
     register_fences(ops);
-    register_mbarriers(ops);
 }
 
-fn counted(cx: &OpContext<'_>, waits: bool) -> Result<NamedBarrier> {
-    let id = optional(cx, 0, "the barrier's id")?.unwrap_or(0) as u32;
-    let threads = optional(cx, 1, "the number of threads")?.map(|count| count as u32);
-    Ok(NamedBarrier {
-        id,
-        threads,
-        waits,
-        is_aligned: true,
-        vote: None,
-    })
+/// `barrier.sync`, `barrier.red` or `barrier.arrive`, on one of the block's named barriers.
+pub(super) struct BlockBarrier {
+    /// With no id, it is barrier 0.
+    pub id: Option<Operand>,
+    /// With no count of threads, the whole block takes part.
+    pub threads: Option<Operand>,
+    pub vote: Option<Operand>,
+    /// What a reduction asks of the votes. The answer is the op's result.
+    pub question: Option<Question>,
+    pub waits: bool,
+    pub is_aligned: bool,
 }
 
-/// A question is present where the op has a result.
-pub(super) fn named(
-    cx: &mut OpContext<'_>,
-    barrier: NamedBarrier,
-    question: Option<Question>,
-) -> Step {
-    named_barrier::arrive(cx, barrier, move |cx, tally| {
-        give_integer(
-            cx,
-            question
-                .map_or(0, |question| tally.verdict(question))
-                .into(),
-        )
-    })
+impl BlockBarrier {
+    fn prepare_arrive(op: OpView<'_>) -> Result<Self> {
+        Ok(Self {
+            id: op.optional("id")?,
+            threads: op.optional("threads")?,
+            vote: None,
+            question: None,
+            waits: false,
+            is_aligned: true,
+        })
+    }
+
+    fn prepare_sync(op: OpView<'_>) -> Result<Self> {
+        Ok(Self {
+            vote: op.optional("vote")?,
+            question: Question::named(keyword(op, "reductionOp")),
+            waits: true,
+            ..Self::prepare_arrive(op)?
+        })
+    }
+
+    pub fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let vote = optional_unsigned(cx, self.vote, "the predicate")?;
+        let id = optional_unsigned(cx, self.id, "the barrier's id")?;
+        let threads = optional_unsigned(cx, self.threads, "the number of threads")?;
+        let barrier = NamedBarrier {
+            id: id.unwrap_or(0) as u32,
+            threads: threads.map(|count| count as u32),
+            waits: self.waits,
+            is_aligned: self.is_aligned,
+            vote: vote.map(|vote| vote != 0),
+        };
+        let question = self.question;
+        named_barrier::arrive(cx, barrier, move |cx, tally| {
+            let answer = question.map_or(0, |question| tally.verdict(question));
+            give_integer(cx, answer.into())
+        })
+    }
 }
 
-pub(super) fn warp_barrier(cx: &mut OpContext<'_>) -> Step {
-    cx.barrier(Collective::new(
-        "bar.warp.sync",
-        Participants::Lanes(mask(cx, 0)?.into()),
-    ))
+/// `bar.warp.sync`: the lanes of the mask wait for each other.
+pub(super) fn warp_barrier([mask]: [Operand; 1], cx: &mut OpContext<'_>) -> Step {
+    let lanes = Participants::Lanes(member_mask(cx, mask)?.into());
+    cx.barrier(Collective::new("bar.warp.sync", lanes))
+}
+
+pub(super) fn cluster_arrive(cx: &mut OpContext<'_>, ordering: Ordering) -> Step {
+    cx.cluster_arrive(ordering == Ordering::Release)?;
+    Flow::done()
 }
 
 pub(super) fn fence(cx: &mut OpContext<'_>, ordering: Ordering, scope: Scope) -> Step {
@@ -91,136 +111,49 @@ pub(super) fn fence(cx: &mut OpContext<'_>, ordering: Ordering, scope: Scope) ->
     Flow::done()
 }
 
+/// The ordering of a fence that either acquires or releases.
+pub(super) fn one_sided(order: &str) -> Ordering {
+    match order {
+        "acquire" => Ordering::Acquire,
+        _ => Ordering::Release,
+    }
+}
+
 /// A fence that is restricted to some memory counts for all of it.
 fn register_fences(ops: &mut Ops) {
-    ops.add("nvvm.memory.barrier", |cx| {
-        fence(cx, Ordering::SeqCst, case(cx.op(), "scope", scope_named)?)
-    });
+    for (name, ordering) in [
+        ("nvvm.memory.barrier", Ordering::SeqCst),
+        ("nvvm.fence.proxy.acquire", Ordering::Acquire),
+        ("nvvm.fence.proxy.release", Ordering::Release),
+    ] {
+        ops.define(
+            name,
+            |op| case(op, "scope", scope_named),
+            move |&scope, cx| fence(cx, ordering, scope),
+        );
+    }
     ops.add("nvvm.fence.sc.cluster", |cx| {
         fence(cx, Ordering::SeqCst, Scope::Cluster)
     });
     ops.add("nvvm.fence.mbarrier.init", |cx| {
         fence(cx, Ordering::Release, Scope::Cluster)
     });
-    for name in ["nvvm.fence.sync_restrict", "nvvm.fence.proxy.sync_restrict"] {
-        ops.add(name, |cx| {
-            if cx.op().name().contains("proxy") {
+    let order = |op: OpView<'_>| Ok(one_sided(keyword(op, "order")));
+    ops.define("nvvm.fence.sync_restrict", order, |&ordering, cx| {
+        fence(cx, ordering, Scope::Cluster)
+    });
+    ops.define("nvvm.fence.proxy.sync_restrict", order, |&ordering, cx| {
+        proxy::fence(cx);
+        fence(cx, ordering, Scope::Cluster)
+    });
+    ops.define(
+        "nvvm.fence.proxy",
+        |op| Ok(matches!(keyword(op, "kind"), "async" | "async.shared")),
+        |&orders_shared_memory, cx| {
+            if orders_shared_memory {
                 proxy::fence(cx);
             }
-            let ordering = if keyword(cx.op(), "order") == "acquire" {
-                Ordering::Acquire
-            } else {
-                Ordering::Release
-            };
-            fence(cx, ordering, Scope::Cluster)
-        });
-    }
-    for (name, ordering) in [
-        ("acquire", Ordering::Acquire),
-        ("release", Ordering::Release),
-    ] {
-        ops.add(&format!("nvvm.fence.proxy.{name}"), move |cx| {
-            fence(cx, ordering, case(cx.op(), "scope", scope_named)?)
-        });
-    }
-    ops.add("nvvm.fence.proxy", |cx| {
-        if matches!(keyword(cx.op(), "kind"), "async" | "async.shared") {
-            proxy::fence(cx);
-        }
-        Flow::done()
-    });
-}
-
-fn register_mbarriers(ops: &mut Ops) {
-    ops.add("nvvm.mbarrier.init", |cx| predicated(cx, 2, init));
-    ops.add("nvvm.mbarrier.inval", invalidate);
-    ops.add("nvvm.mbarrier.expect_tx", expect_bytes);
-    ops.add("nvvm.mbarrier.complete_tx", complete_bytes);
-    for (name, drops) in [
-        ("nvvm.mbarrier.arrive", false),
-        ("nvvm.mbarrier.arrive_drop", true),
-    ] {
-        let plain = move |cx: &OpContext<'_>| Arrival {
-            drops,
-            is_relaxed: flag(cx.op(), "relaxed"),
-            ..Arrival::ONE
-        };
-        ops.add(name, move |cx| {
-            arrive(
-                cx,
-                Arrival {
-                    count: optional(cx, 1, "the count")?.unwrap_or(1),
-                    ..plain(cx)
-                },
-            )
-        });
-        ops.add(&format!("{name}.nocomplete"), move |cx| {
-            arrive(
-                cx,
-                Arrival {
-                    count: unsigned(cx, 1, "the count")?,
-                    may_complete: false,
-                    ..plain(cx)
-                },
-            )
-        });
-        ops.add(&format!("{name}.expect_tx"), move |cx| {
-            match optional(cx, 2, "the predicate")? {
-                Some(0) => give(cx, &[Number::undef(64)]),
-                _ => arrive(
-                    cx,
-                    Arrival {
-                        bytes: bytes(cx)?,
-                        ..plain(cx)
-                    },
-                ),
-            }
-        });
-    }
-    for name in ["nvvm.mbarrier.test.wait", "nvvm.mbarrier.try_wait"] {
-        ops.add(name, |cx| test(cx, flag(cx.op(), "relaxed")));
-    }
-    ops.add("nvvm.mbarrier.try_wait.parity", |cx| {
-        mbarrier::wait(cx, pointer(cx, 0)?, phase(cx)?)
-    });
-}
-
-fn bytes(cx: &OpContext<'_>) -> Result<u64> {
-    unsigned(cx, 1, "the count of bytes")
-}
-
-pub(super) fn expect_bytes(cx: &mut OpContext<'_>) -> Step {
-    mbarrier::expect_bytes(cx, pointer(cx, 0)?, bytes(cx)?).and_then(|()| Flow::done())
-}
-
-pub(super) fn complete_bytes(cx: &mut OpContext<'_>) -> Step {
-    mbarrier::complete_bytes(cx, pointer(cx, 0)?, bytes(cx)?, &VectorClock::default())
-        .and_then(|()| Flow::done())
-}
-
-pub(super) fn init(cx: &mut OpContext<'_>) -> Result<()> {
-    mbarrier::init(cx, pointer(cx, 0)?, unsigned(cx, 1, "the count")?)
-}
-
-pub(super) fn invalidate(cx: &mut OpContext<'_>) -> Step {
-    mbarrier::invalidate(cx, pointer(cx, 0)?).and_then(|()| Flow::done())
-}
-
-pub(super) fn arrive(cx: &mut OpContext<'_>, arrival: Arrival) -> Step {
-    mbarrier::arrive(cx, pointer(cx, 0)?, arrival).and_then(|state| give_integer(cx, state))
-}
-
-/// A state has 64 bits, and a parity 32.
-fn phase(cx: &OpContext<'_>) -> Result<Phase> {
-    let bits = unsigned(cx, 1, "the phase")?;
-    Ok(if number(cx, 1)?.width() == 64 {
-        Phase::State(bits)
-    } else {
-        Phase::Parity(bits % 2 == 1)
-    })
-}
-
-pub(super) fn test(cx: &mut OpContext<'_>, is_relaxed: bool) -> Step {
-    let answer = |cx: &mut OpContext<'_>, has_ended: bool| give_integer(cx, has_ended.into());
-    mbarrier::test(cx, pointer(cx, 0)?, phase(cx)?, is_relaxed, answer)
+            Flow::done()
+        },
+    );
 }

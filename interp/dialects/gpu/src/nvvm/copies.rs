@@ -1,86 +1,165 @@
 //! Asynchronous copies, plain and through tensor maps.
 
 use mliri_kit::shape::index_operands;
+use mliri_machine::plan::{OpView, Operand, Operands};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::{Flow, OpContext, Step};
 
+use crate::attributes::{amount, case, flag, keyword, require_default};
 use crate::hardware::copies::{self, Delivery};
 use crate::hardware::groups::{self, Queue};
+use crate::hardware::mbarrier::{self, PendingCount};
 use crate::hardware::reduction::Reduction;
 use crate::hardware::tensor_map::TensorMap;
-use crate::hardware::{mbarrier, tma};
-use crate::operands::{amount, case, flag, keyword, only, optional, pointer, predicated, unsigned};
-
-const MODES: &str = "the im2col modes, and those that need Blackwell";
+use crate::hardware::tma;
+use crate::operands::{is_enabled, multicast_mask, optional_unsigned, pointer, unsigned};
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("nvvm.cp.async.shared.global", |cx| {
-        copy(cx, amount(cx.op(), "size"))
-    });
+    ops.define(
+        "nvvm.cp.async.shared.global",
+        AsyncCopy::prepare,
+        AsyncCopy::run,
+    );
     ops.add("nvvm.cp.async.commit.group", |cx| commit(cx, Queue::Copy));
-    ops.add("nvvm.cp.async.wait.group", |cx| {
-        wait(cx, Queue::Copy, amount(cx.op(), "n"))
-    });
-    ops.add("nvvm.cp.async.mbarrier.arrive", |cx| {
-        arrive(cx, flag(cx.op(), "noinc"))
-    });
-    ops.add("nvvm.cp.async.bulk.commit.group", |cx| {
-        commit(cx, Queue::Bulk)
-    });
-    ops.add("nvvm.cp.async.bulk.wait_group", |cx| {
-        wait_for_bulk(cx, amount(cx.op(), "group"), flag(cx.op(), "read"))
-    });
-    ops.add("nvvm.cp.async.bulk.shared.cluster.global", |cx| {
-        bulk_load(cx, multicast(cx, 4)?)
-    });
-    ops.add("nvvm.cp.async.bulk.shared.cluster.shared.cta", |cx| {
-        bulk_load(cx, None)
-    });
-    ops.add("nvvm.cp.async.bulk.global.shared.cta", |cx| {
-        if optional(cx, 4, "the mask")?.is_some() {
-            return Err(Stop::unsupported("a bulk copy with a byte mask"));
-        }
-        copies::bulk_store(
-            cx,
-            pointer(cx, 0)?,
-            pointer(cx, 1)?,
-            unsigned(cx, 2, "the size")?,
-            None,
-        )
-        .and_then(|()| Flow::done())
-    })
-    .partial("byte masks, which need Blackwell");
-    ops.add("nvvm.cp.async.bulk.tensor.shared.cluster.global", |cx| {
-        predicated(cx, 7, tensor_load)
-    })
-    .partial(MODES);
-    ops.add("nvvm.cp.async.bulk.tensor.global.shared.cta", |cx| {
-        predicated(cx, 4, |cx| tensor_store(cx, None))
-    })
-    .partial(MODES);
-    ops.add("nvvm.cp.async.bulk.tensor.reduce", |cx| {
-        tensor_store(cx, Some(case(cx.op(), "redKind", Reduction::from_name)?))
-            .and_then(|()| Flow::done())
-    })
-    .partial(MODES);
+    ops.define(
+        "nvvm.cp.async.wait.group",
+        |op| Ok(amount(op, "n")),
+        |&pending, cx| wait(cx, Queue::Copy, pending),
+    );
+    ops.define(
+        "nvvm.cp.async.mbarrier.arrive",
+        |op| {
+            Ok((
+                PendingCount::by_noinc(flag(op, "noinc")),
+                op.named("address")?,
+            ))
+        },
+        |&(count, address), cx| arrive(count, [address], cx),
+    );
+    register_bulk_copies(ops);
+    register_tensor_copies(ops);
     for name in [
-        "prefetch",
-        "prefetch.tensormap",
-        "cp.async.bulk.prefetch",
-        "cp.async.bulk.tensor.prefetch",
+        "nvvm.prefetch",
+        "nvvm.prefetch.tensormap",
+        "nvvm.cp.async.bulk.prefetch",
+        "nvvm.cp.async.bulk.tensor.prefetch",
     ] {
-        ops.inert(&format!("nvvm.{name}"));
+        ops.inert(name);
     }
 }
 
-pub(super) fn copy(cx: &mut OpContext<'_>, size: u64) -> Step {
-    let read = if cx.op().operand_ids().len() > 2 {
-        unsigned(cx, 2, "the size of the source")?
-    } else {
-        size
-    };
-    copies::copy(cx, pointer(cx, 0)?, pointer(cx, 1)?, size, read).and_then(|()| Flow::done())
+fn register_bulk_copies(ops: &mut Ops) {
+    ops.add("nvvm.cp.async.bulk.commit.group", |cx| {
+        commit(cx, Queue::Bulk)
+    });
+    ops.define(
+        "nvvm.cp.async.bulk.wait_group",
+        |op| Ok((amount(op, "group"), flag(op, "read"))),
+        |&(pending, is_only_for_reads), cx| {
+            if is_only_for_reads {
+                wait_for_reads(cx, pending)
+            } else {
+                wait(cx, Queue::Bulk, pending)
+            }
+        },
+    );
+    ops.define(
+        "nvvm.cp.async.bulk.shared.cluster.global",
+        |op| BulkLoad::prepare(op, op.optional("mask")?),
+        BulkLoad::run,
+    );
+    ops.define(
+        "nvvm.cp.async.bulk.shared.cluster.shared.cta",
+        |op| BulkLoad::prepare(op, None),
+        BulkLoad::run,
+    );
+    ops.define(
+        "nvvm.cp.async.bulk.global.shared.cta",
+        |op| match op.optional("bytes")? {
+            Some(_) => Err(Stop::unsupported("a bulk copy with a byte mask")),
+            None => op.all_named(["target", "source", "size"]),
+        },
+        |&operands, cx| bulk_store(operands, cx),
+    )
+    .partial("byte masks, which need Blackwell");
+}
+
+fn register_tensor_copies(ops: &mut Ops) {
+    const MODES: &str = "the im2col modes, and those that need Blackwell";
+    ops.define(
+        "nvvm.cp.async.bulk.tensor.shared.cluster.global",
+        |op| Predicated::prepare(op, TensorLoad::prepare(op)),
+        |plan, cx| plan.run(cx, TensorLoad::run),
+    )
+    .partial(MODES);
+    ops.define(
+        "nvvm.cp.async.bulk.tensor.global.shared.cta",
+        |op| Predicated::prepare(op, TensorStore::prepare(op, None)),
+        |plan, cx| plan.run(cx, TensorStore::run),
+    )
+    .partial(MODES);
+    ops.define(
+        "nvvm.cp.async.bulk.tensor.reduce",
+        |op| TensorStore::prepare(op, Some(case(op, "redKind", Reduction::from_name)?)),
+        TensorStore::run,
+    )
+    .partial(MODES);
+}
+
+/// An op that does nothing if its predicate is false, even if what it would do is unsupported.
+struct Predicated<P> {
+    predicate: Option<Operand>,
+    action: Result<P>,
+}
+
+impl<P> Predicated<P> {
+    fn prepare(op: OpView<'_>, action: Result<P>) -> Result<Self> {
+        Ok(Self {
+            predicate: op.optional("predicate")?,
+            action,
+        })
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>, run: fn(&P, &mut OpContext<'_>) -> Step) -> Step {
+        if !is_enabled(cx, self.predicate)? {
+            return Flow::done();
+        }
+        run(self.action.as_ref().map_err(Stop::clone)?, cx)
+    }
+}
+
+/// `cp.async`: it writes `size` bytes, of which those that it does not read are zeros.
+pub(super) struct AsyncCopy {
+    pub target: Operand,
+    pub source: Operand,
+    pub size: u64,
+    pub source_size: Option<Operand>,
+}
+
+impl AsyncCopy {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        Ok(Self {
+            target: op.named("target")?,
+            source: op.named("source")?,
+            size: amount(op, "size"),
+            source_size: op.optional("read")?,
+        })
+    }
+
+    pub fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let source_size = optional_unsigned(cx, self.source_size, "the size of the source")?;
+        let target = pointer(cx, self.target)?;
+        let source = pointer(cx, self.source)?;
+        copies::copy(
+            cx,
+            target,
+            source,
+            self.size,
+            source_size.unwrap_or(self.size),
+        )?;
+        Flow::done()
+    }
 }
 
 pub(super) fn commit(cx: &mut OpContext<'_>, queue: Queue) -> Step {
@@ -93,56 +172,140 @@ pub(super) fn wait(cx: &mut OpContext<'_>, queue: Queue, pending: u64) -> Step {
     Flow::done()
 }
 
-pub(super) fn wait_for_bulk(cx: &mut OpContext<'_>, pending: u64, is_for_reads: bool) -> Step {
-    (if is_for_reads {
-        groups::wait_for_reads
-    } else {
-        groups::wait
-    })(cx, Queue::Bulk, pending);
+/// `cp.async.bulk.wait_group.read`: the sources of the copies may be written again.
+pub(super) fn wait_for_reads(cx: &mut OpContext<'_>, pending: u64) -> Step {
+    groups::wait_for_reads(cx, Queue::Bulk, pending);
     Flow::done()
 }
 
-pub(super) fn arrive(cx: &mut OpContext<'_>, is_expected: bool) -> Step {
-    mbarrier::arrive_after_copies(cx, pointer(cx, 0)?, is_expected).and_then(|()| Flow::done())
+/// `cp.async.mbarrier.arrive`: the thread's earlier copies arrive at the barrier when they end.
+pub(super) fn arrive(count: PendingCount, [address]: [Operand; 1], cx: &mut OpContext<'_>) -> Step {
+    mbarrier::arrive_after_copies(cx, pointer(cx, address)?, count)?;
+    Flow::done()
 }
 
-fn multicast(cx: &OpContext<'_>, group: usize) -> Result<Option<u32>> {
-    Ok(optional(cx, group, "the multicast mask")?.map(|mask| mask as u32))
+/// The operands that say where a bulk copy writes, and which mbarrier it tells.
+pub(super) struct Destination {
+    pub target: Operand,
+    pub barrier: Operand,
+    pub multicast: Option<Operand>,
+    /// An intrinsic always has a mask, and this flag says whether it counts.
+    pub uses_multicast: Option<Operand>,
 }
 
-fn bulk_load(cx: &mut OpContext<'_>, multicast: Option<u32>) -> Step {
-    let delivery = Delivery {
-        target: pointer(cx, 0)?,
-        barrier: pointer(cx, 2)?,
-        multicast,
-    };
-    copies::bulk_load(cx, delivery, pointer(cx, 1)?, unsigned(cx, 3, "the size")?)
-        .and_then(|()| Flow::done())
-}
-
-fn tiled_map(cx: &mut OpContext<'_>, operand: usize) -> Result<TensorMap> {
-    case(cx.op(), "mode", |mode| mode.is_empty().then_some(()))?;
-    TensorMap::read(cx, pointer(cx, operand)?)
-}
-
-fn tensor_load(cx: &mut OpContext<'_>) -> Result<()> {
-    if !cx.op().declared_group(4).is_empty() || keyword(cx.op(), "group") == "cta_2" {
-        return Err(Stop::unsupported(
-            "a tensor copy with im2col offsets, or for a pair of blocks",
-        ));
+impl Destination {
+    fn prepare(op: OpView<'_>, multicast: Option<Operand>) -> Result<Self> {
+        let [target, barrier] = op.all_named(["target", "barrier"])?;
+        Ok(Self {
+            target,
+            barrier,
+            multicast,
+            uses_multicast: None,
+        })
     }
-    let map = tiled_map(cx, 1)?;
-    let corner = index_operands(cx, cx.op().declared_group(2), "a coordinate")?;
-    let delivery = Delivery {
-        target: pointer(cx, 0)?,
-        barrier: pointer(cx, only(cx, 3))?,
-        multicast: multicast(cx, 5)?,
-    };
-    tma::load(cx, delivery, &map, &corner)
+
+    fn read(&self, cx: &OpContext<'_>) -> Result<Delivery> {
+        let multicast = match optional_unsigned(cx, self.uses_multicast, "a flag")? {
+            Some(0) => None,
+            _ => multicast_mask(cx, self.multicast)?,
+        };
+        Ok(Delivery {
+            target: pointer(cx, self.target)?,
+            barrier: pointer(cx, self.barrier)?,
+            multicast,
+        })
+    }
 }
 
-fn tensor_store(cx: &mut OpContext<'_>, reduction: Option<Reduction>) -> Result<()> {
-    let map = tiled_map(cx, 0)?;
-    let corner = index_operands(cx, cx.op().declared_group(2), "a coordinate")?;
-    tma::store(cx, pointer(cx, 1)?, &map, &corner, reduction)
+/// `cp.async.bulk` to shared memory, which completes its bytes on an mbarrier.
+pub(super) struct BulkLoad {
+    pub destination: Destination,
+    pub source: Operand,
+    pub size: Operand,
+}
+
+impl BulkLoad {
+    fn prepare(op: OpView<'_>, multicast: Option<Operand>) -> Result<Self> {
+        Ok(Self {
+            destination: Destination::prepare(op, multicast)?,
+            source: op.named("source")?,
+            size: op.named("size")?,
+        })
+    }
+
+    pub fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let delivery = self.destination.read(cx)?;
+        let source = pointer(cx, self.source)?;
+        let size = unsigned(cx, self.size, "the size")?;
+        copies::bulk_load(cx, delivery, source, size)?;
+        Flow::done()
+    }
+}
+
+/// `cp.async.bulk` to global memory, which joins the open bulk group.
+pub(super) fn bulk_store([target, source, size]: [Operand; 3], cx: &mut OpContext<'_>) -> Step {
+    let target = pointer(cx, target)?;
+    let source = pointer(cx, source)?;
+    let size = unsigned(cx, size, "the size")?;
+    copies::bulk_store(cx, target, source, size, None)?;
+    Flow::done()
+}
+
+/// `cp.async.bulk.tensor` from the box at the coordinates to shared memory.
+pub(super) struct TensorLoad {
+    pub destination: Destination,
+    pub map: Operand,
+    pub coordinates: Operands,
+}
+
+impl TensorLoad {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        if !op.variadic("offsets")?.is_empty() || keyword(op, "group") == "cta_2" {
+            return Err(Stop::unsupported(
+                "a tensor copy with im2col offsets, or for a pair of blocks",
+            ));
+        }
+        require_default(op, "mode")?;
+        Ok(Self {
+            destination: Destination::prepare(op, op.optional("mask")?)?,
+            map: op.named("map")?,
+            coordinates: op.variadic("coordinates")?,
+        })
+    }
+
+    pub fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let map = TensorMap::read(cx, pointer(cx, self.map)?)?;
+        let corner = index_operands(cx, self.coordinates, "a coordinate")?;
+        let delivery = self.destination.read(cx)?;
+        tma::load(cx, delivery, &map, &corner)?;
+        Flow::done()
+    }
+}
+
+/// `cp.async.bulk.tensor` or `cp.reduce.async.bulk.tensor` to the box at the coordinates.
+pub(super) struct TensorStore {
+    pub source: Operand,
+    pub map: Operand,
+    pub coordinates: Operands,
+    pub reduction: Option<Reduction>,
+}
+
+impl TensorStore {
+    fn prepare(op: OpView<'_>, reduction: Option<Reduction>) -> Result<Self> {
+        require_default(op, "mode")?;
+        Ok(Self {
+            source: op.named("source")?,
+            map: op.named("map")?,
+            coordinates: op.variadic("coordinates")?,
+            reduction,
+        })
+    }
+
+    pub fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let map = TensorMap::read(cx, pointer(cx, self.map)?)?;
+        let corner = index_operands(cx, self.coordinates, "a coordinate")?;
+        let source = pointer(cx, self.source)?;
+        tma::store(cx, source, &map, &corner, self.reduction)?;
+        Flow::done()
+    }
 }

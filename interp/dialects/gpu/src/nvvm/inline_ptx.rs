@@ -3,46 +3,42 @@
 
 use std::sync::Arc;
 
-use mliri_ir::Op;
+use mliri_machine::plan::OpView;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::{Flow, OpContext, Step};
 
+use crate::attributes::text;
 use crate::ptx::{self, Assembly};
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("nvvm.inline_ptx", run).partial("`rw` operands");
+    ops.define("nvvm.inline_ptx", assemble, run)
+        .partial("`rw` operands");
 }
 
-fn assemble(op: Op<'_>) -> Result<Arc<Assembly>> {
-    if !op.operand_group(1).is_empty() {
+/// Rewrites the op's code as that of an `llvm.inline_asm`, whose registers are all `$N`.
+fn assemble(op: OpView<'_>) -> Result<Arc<Assembly>> {
+    if !op.variadic("updated")?.is_empty() {
         return Err(Stop::unsupported(
             "inline PTX that changes an operand in place",
         ));
     }
-    let outputs = op.results().len();
-    let inputs = op.operands().len();
-    let mut code = op
-        .attr("ptxCode")
-        .and_then(|code| code.as_str())
-        .unwrap_or_default()
-        .to_owned();
-    for register in 0..outputs + inputs {
-        let name = register
-            .checked_sub(outputs)
-            .map_or(format!("{{$w{register}}}"), |input| {
-                format!("{{$r{input}}}")
-            });
+    let output_count = op.results().len();
+    let input_count = op.operands().len();
+    let outputs = (0..output_count).map(|output| format!("{{$w{output}}}"));
+    let inputs = (0..input_count).map(|input| format!("{{$r{input}}}"));
+    let mut code = text(op, "ptxCode").to_owned();
+    for (register, name) in outputs.chain(inputs).enumerate() {
         code = code.replace(&name, &format!("${register}"));
     }
-    if !op.operand_group(2).is_empty() {
-        code = format!("@${} {code}", outputs + inputs - 1);
+    if let Some(predicate) = op.optional("predicate")? {
+        code = format!("@${} {code}", output_count + predicate.position());
     }
-    Assembly::new(&code, &("=r,".repeat(outputs) + &"r,".repeat(inputs)))
+    let constraints = "=r,".repeat(output_count) + &"r,".repeat(input_count);
+    Assembly::new(&code, &constraints)
 }
 
-fn run(cx: &mut OpContext<'_>) -> Step {
-    let assembly = cx.cached(assemble)?;
+fn run(assembly: &Arc<Assembly>, cx: &mut OpContext<'_>) -> Step {
     let inputs = cx.take_all()?;
     assembly.run(cx, &inputs, |cx, registers| {
         let types = cx.op().results().map(|result| result.ty());

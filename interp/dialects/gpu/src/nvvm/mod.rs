@@ -3,14 +3,15 @@
 
 mod barriers;
 mod copies;
-mod copy_intrinsics;
+
 pub(crate) mod inline_asm;
 mod inline_ptx;
 mod intrinsics;
 mod matrices;
-mod matrix_intrinsics;
+mod mbarriers;
 mod numbers;
 mod threads;
+mod wmma;
 
 use mliri_machine::registry::Ops;
 
@@ -23,7 +24,9 @@ pub fn register(ops: &mut Ops) {
     inline_ptx::register(ops);
     copies::register(ops);
     matrices::register(ops);
+    mbarriers::register(ops);
     numbers::register(ops);
     threads::register(ops);
+    wmma::register(ops);
     ops.require_subgroup_size("", WARP_SIZE);
 }

@@ -1,6 +1,7 @@
 //! Conversions and arithmetic.
 
 use mliri_ir::{Attr, Type};
+use mliri_machine::plan::{OpView, Operand, Operands};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::Value;
@@ -8,57 +9,65 @@ use mliri_machine::{OpContext, Step};
 use mliri_semantics::Number;
 use mliri_semantics::float::Format;
 
+use crate::attributes::{case, flag, keyword};
 use crate::hardware::convert::{self, Conversion};
 use crate::hardware::functions::{self, Function};
+use crate::hardware::integers::{self, Factors, Permutation};
 use crate::hardware::matrix::unpack;
-use crate::hardware::{integers, register_bits};
-use crate::operands::{case, flag, give, keyword, number, only};
+use crate::hardware::register_bits;
+use crate::operands::{give, number};
 
 pub(super) fn register(ops: &mut Ops) {
     const LATER: &str = "the types and roundings that need Blackwell";
-    ops.add("nvvm.rcp.approx.ftz.f", |cx| {
-        call_named(cx, "llvm.nvvm.rcp.approx.ftz.f")
-    });
-    ops.add("nvvm.prmt", |cx| {
-        let low = number(cx, 0)?;
-        let selector = number(cx, only(cx, 2))?;
-        let high = cx
-            .op()
-            .declared_group(1)
-            .next()
-            .map_or(Ok(Number::zero(32)), |index| number(cx, index))?;
-        give(
-            cx,
-            &[integers::permute(
-                keyword(cx.op(), "mode"),
-                &low,
-                &high,
-                &selector,
-            )],
-        )
-    });
-    ops.add("nvvm.dot.accumulate.4way", |cx| dot(cx, 8));
-    ops.add("nvvm.dot.accumulate.2way", |cx| dot(cx, 16));
+    ops.define(
+        "nvvm.rcp.approx.ftz.f",
+        |op| Call::prepare(op, "llvm.nvvm.rcp.approx.ftz.f"),
+        Call::run,
+    );
+    ops.define("nvvm.prmt", Permute::prepare, Permute::run);
+    ops.define(
+        "nvvm.dot.accumulate.4way",
+        |op| Dot::prepare(op, 8),
+        Dot::run,
+    );
+    ops.define(
+        "nvvm.dot.accumulate.2way",
+        |op| Dot::prepare(op, 16),
+        Dot::run,
+    );
+    ops.define(
+        "nvvm.convert.float.to.tf32",
+        |op| Convert::of_singles(op, &["value"], Format::TF32),
+        Convert::run,
+    )
+    .partial(LATER);
     for (name, to) in [
-        ("float.to.tf32", Format::TF32),
-        ("f32x2.to.f16x2", Format::F16),
-        ("f32x2.to.bf16x2", Format::BF16),
+        ("nvvm.convert.f32x2.to.f16x2", Format::F16),
+        ("nvvm.convert.f32x2.to.bf16x2", Format::BF16),
     ] {
-        ops.add(&format!("nvvm.convert.{name}"), move |cx| {
-            from_singles(cx, to)
-        })
+        ops.define(
+            name,
+            move |op| Convert::of_singles(op, &["low", "high"], to),
+            Convert::run,
+        )
         .partial(LATER);
     }
-    ops.add("nvvm.convert.f32x2.to.f8x2", |cx| {
-        from_singles(cx, byte_format(cx, "dstTy")?)
-    })
+    ops.define(
+        "nvvm.convert.f32x2.to.f8x2",
+        |op| Convert::of_singles(op, &["low", "high"], byte_format(op, "dstTy")?),
+        Convert::run,
+    )
     .partial(LATER);
-    ops.add("nvvm.convert.f16x2.to.f8x2", |cx| {
-        pair(cx, Format::F16, byte_format(cx, "dstTy")?, true)
-    });
-    ops.add("nvvm.convert.f8x2.to.f16x2", |cx| {
-        pair(cx, byte_format(cx, "srcType")?, Format::F16, false)
-    });
+    ops.define(
+        "nvvm.convert.f16x2.to.f8x2",
+        |op| Convert::of_pair(op, Format::F16, byte_format(op, "dstTy")?),
+        Convert::run,
+    );
+    ops.define(
+        "nvvm.convert.f8x2.to.f16x2",
+        |op| Convert::of_pair(op, byte_format(op, "srcType")?, Format::F16),
+        Convert::run,
+    );
 }
 
 /// Runs the op as a call of a scalar function. A vector counts as the register that holds it.
@@ -67,80 +76,173 @@ pub(crate) fn call_function(
     function: &Function,
     arguments: &[Value],
 ) -> Step {
-    let result = function.apply(
-        &arguments
-            .iter()
-            .map(register_bits)
-            .collect::<Result<Vec<_>>>()?,
-        &mut cx.env,
-    )?;
+    let registers: Vec<_> = arguments.iter().map(register_bits).collect::<Result<_>>()?;
+    let result = function.apply(&registers, &mut cx.env)?;
     give(cx, &[result])
 }
 
-pub(super) fn call_named(cx: &mut OpContext<'_>, name: &str) -> Step {
-    let function = cx.cached(|_| {
-        functions::find(name).ok_or_else(|| Stop::unsupported(format!("the intrinsic `{name}`")))
-    })?;
-    call_function(cx, function, &cx.operands(0..cx.op().operand_ids().len())?)
+/// Applies an arithmetic intrinsic to all the operands.
+pub(super) struct Call {
+    function: Function,
+    arguments: Operands,
 }
 
-fn dot(cx: &mut OpContext<'_>, width: u32) -> Step {
-    let op = cx.op();
-    let a = unpack(&[cx.operand(0)?], width)?;
-    let b = unpack(&[cx.operand(1)?], 8)?;
-    let is_signed = |name| keyword(op, name) == "signed";
-    let b = &b[if flag(op, "b_hi") { 2 } else { 0 }..][..a.len()];
-    give(
-        cx,
-        &[integers::dot(
-            (&a, is_signed("a_type")),
-            (b, is_signed("b_type")),
-            &number(cx, 2)?,
-        )],
-    )
+impl Call {
+    pub fn prepare(op: OpView<'_>, intrinsic: &str) -> Result<Self> {
+        let Some(function) = functions::find(intrinsic) else {
+            return Err(Stop::unsupported(format!("the intrinsic `{intrinsic}`")));
+        };
+        Ok(Self {
+            function,
+            arguments: op.all_operands(),
+        })
+    }
+
+    pub fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        call_function(cx, &self.function, &cx.read_each(self.arguments)?)
+    }
 }
 
-fn byte_format(cx: &OpContext<'_>, name: &str) -> Result<Format> {
-    let format = cx
-        .op()
+/// `prmt`: picks four of the eight bytes of `high` and `low`.
+struct Permute {
+    low: Operand,
+    high: Option<Operand>,
+    selector: Operand,
+    mode: Permutation,
+}
+
+impl Permute {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        Ok(Self {
+            low: op.named("low")?,
+            high: op.optional("high")?,
+            selector: op.named("selector")?,
+            mode: Permutation::from_name(keyword(op, "mode")).unwrap_or_default(),
+        })
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let low = number(cx, self.low)?;
+        let high = self
+            .high
+            .map_or(Ok(Number::zero(32)), |high| number(cx, high))?;
+        let selector = number(cx, self.selector)?;
+        give(cx, &[self.mode.apply(&low, &high, &selector)])
+    }
+}
+
+/// `dp4a` and `dp2a`: `c` plus the products of the entries of `a` with bytes of `b`.
+struct Dot {
+    operands: [Operand; 3],
+    /// The bits in one entry of `a`.
+    entry_width: u32,
+    is_a_signed: bool,
+    is_b_signed: bool,
+    /// The first byte of `b` that takes part.
+    first_byte: usize,
+}
+
+impl Dot {
+    fn prepare(op: OpView<'_>, entry_width: u32) -> Result<Self> {
+        Ok(Self {
+            operands: op.all_named(["a", "b", "c"])?,
+            entry_width,
+            is_a_signed: keyword(op, "a_type") == "signed",
+            is_b_signed: keyword(op, "b_type") == "signed",
+            first_byte: if flag(op, "b_hi") { 2 } else { 0 },
+        })
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let [a, b, c] = self.operands;
+        let a = unpack(&[cx.read(a)?], self.entry_width)?;
+        let b = unpack(&[cx.read(b)?], 8)?;
+        let left = Factors {
+            entries: &a,
+            is_signed: self.is_a_signed,
+        };
+        let right = Factors {
+            entries: &b[self.first_byte..][..a.len()],
+            is_signed: self.is_b_signed,
+        };
+        let sum = integers::dot(left, right, &number(cx, c)?);
+        give(cx, &[sum])
+    }
+}
+
+fn byte_format(op: OpView<'_>, name: &str) -> Result<Format> {
+    match op
         .attr(name)
         .and_then(Attr::as_type)
-        .and_then(Type::float_format);
-    let format = format.filter(|format| matches!(format, Format::F8E4M3FN | Format::F8E5M2));
-    format.ok_or_else(|| {
-        Stop::unsupported("a conversion of an 8-bit float other than f8E4M3FN and f8E5M2")
-    })
+        .and_then(Type::float_format)
+    {
+        Some(format @ (Format::F8E4M3FN | Format::F8E5M2)) => Ok(format),
+        _ => Err(Stop::unsupported(
+            "a conversion of an 8-bit float other than f8E4M3FN and f8E5M2",
+        )),
+    }
 }
 
-/// Of two operands, the first goes in the high half.
-fn from_singles(cx: &mut OpContext<'_>, to: Format) -> Step {
-    let op = cx.op();
-    let rounding = case(op, "rnd", convert::rounding)?;
-    let how = Conversion {
-        rounding,
-        is_finite: keyword(op, "sat") == "satfinite",
-        is_rectified: flag(op, "relu"),
-    };
-    let convert = |index| Ok(how.apply(Format::F32, to, &number(cx, index)?, &mut cx.env));
-    let parts = (0..op.operand_ids().len().min(2))
-        .rev()
-        .map(convert)
-        .collect::<Result<Vec<_>>>()?;
-    give(cx, &parts)
+/// `cvt`: converts each float of the operands, and packs the results.
+struct Convert {
+    /// The operands, from the one that goes in the lowest bits.
+    sources: Vec<Operand>,
+    from: Format,
+    to: Format,
+    conversion: Conversion,
 }
 
-/// Each half keeps its place, as in PTX. The documentation of `convert.f16x2.to.f8x2` exchanges
-/// them.
-fn pair(cx: &mut OpContext<'_>, from: Format, to: Format, is_finite: bool) -> Step {
-    let how = Conversion {
-        is_finite,
-        is_rectified: flag(cx.op(), "relu"),
-        ..Conversion::default()
-    };
-    let halves = unpack(&[cx.operand(0)?], from.width())?;
-    let parts: Vec<_> = halves
-        .iter()
-        .map(|half| how.apply(from, to, half, &mut cx.env))
-        .collect();
-    give(cx, &parts)
+impl Convert {
+    /// Converts the `f32` operands that have these names.
+    fn of_singles(op: OpView<'_>, names: &[&str], to: Format) -> Result<Self> {
+        let conversion = Conversion {
+            rounding: case(op, "rnd", convert::rounding)?,
+            is_finite: keyword(op, "sat") == "satfinite",
+            is_rectified: flag(op, "relu"),
+        };
+        let sources = names
+            .iter()
+            .map(|name| op.named(name))
+            .collect::<Result<_>>()?;
+        Ok(Self {
+            sources,
+            from: Format::F32,
+            to,
+            conversion,
+        })
+    }
+
+    /// Each half keeps its place, as in PTX. The documentation of `convert.f16x2.to.f8x2` exchanges
+    /// them. A conversion to 8 bits always saturates.
+    fn of_pair(op: OpView<'_>, from: Format, to: Format) -> Result<Self> {
+        let conversion = Conversion {
+            is_finite: to.width() == 8,
+            is_rectified: flag(op, "relu"),
+            ..Conversion::default()
+        };
+        Ok(Self {
+            sources: vec![op.named("value")?],
+            from,
+            to,
+            conversion,
+        })
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let mut converted = Vec::new();
+        for &source in &self.sources {
+            match cx.read(source)? {
+                Value::Number(single) if single.width() == self.from.width() => {
+                    converted.push(single)
+                }
+                packed => converted.extend(unpack(&[packed], self.from.width())?),
+            }
+        }
+        for float in &mut converted {
+            *float = self
+                .conversion
+                .apply(self.from, self.to, float, &mut cx.env);
+        }
+        give(cx, &converted)
+    }
 }

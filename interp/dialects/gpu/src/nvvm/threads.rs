@@ -1,67 +1,44 @@
 //! Special registers, and what the lanes of a warp do together.
 
+use mliri_ir::Op;
 use mliri_kit::grid::define_coordinate;
+use mliri_machine::code::Decoder;
 use mliri_machine::instruction::Instruction;
-use mliri_machine::registry::Ops;
+use mliri_machine::plan::{OpView, Operand};
+use mliri_machine::registry::{OpDef, Ops};
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::Values;
 use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Number;
 use mliri_semantics::int::BinaryOp;
 
+use crate::attributes::case;
 use crate::hardware::registers::Register;
-use crate::hardware::warp::{self, Shuffle, Vote};
-use crate::operands::{case, give, give_integer, keyword, number, optional, pointer, unsigned};
+use crate::hardware::warp::{self, Match, Shuffle, Vote};
+use crate::operands::{give, give_integer, number, pointer, unsigned};
 
 pub(super) fn register(ops: &mut Ops) {
     for (name, register) in Register::all() {
         let name = format!("nvvm.read.ptx.sreg.{name}");
-        match register {
-            Register::Coordinate(coordinate, axis) => {
-                define_coordinate(ops, &name, coordinate, move |_| Some(axis))
-            }
-            _ => drop(ops.add(&name, move |cx| read(cx, register))),
+        if let Register::Coordinate(coordinate, axis) = register {
+            define_coordinate(ops, &name, coordinate, move |_| Some(axis));
+        } else {
+            ops.add(&name, move |cx| read(cx, register));
         }
     }
-    ops.add("nvvm.shfl.sync", |cx| {
-        shuffle(cx, *cx.cached(|op| case(op, "kind", Shuffle::from_name))?)
-    })
-    .decode(|d, op| {
-        let rule = case(op, "kind", Shuffle::from_name).ok()?.rule();
-        let mut slots = d.slots(op.result(0))?;
-        let results = (slots.next()?, slots.next());
-        let value = d.slot(op.operand(1))?;
-        let operands = [
-            d.slot(op.operand(0))?,
-            d.slot(op.operand(2))?,
-            d.slot(op.operand(3))?,
-        ];
-        d.emit(Instruction::Shuffle {
-            results,
-            value,
-            operands,
-            rule,
-        });
-        Some(())
-    });
-    for name in ["nvvm.vote.sync", "nvvm.vote.ballot.sync"] {
-        ops.add(name, |cx| vote(cx, case(cx.op(), "kind", Vote::from_name)?));
-    }
-    ops.add("nvvm.match.sync", |cx| {
-        matching(cx, keyword(cx.op(), "kind") == "all")
-    });
-    ops.add("nvvm.redux.sync", |cx| {
-        reduce(cx, case(cx.op(), "kind", reduction)?)
-    })
-    .partial("floats, which need Blackwell");
-    ops.add("nvvm.elect.sync", |cx| {
-        let mask = optional(cx, 0, "the mask")?.map_or(!0, |mask| mask as u32);
-        let lane = cx.position()?.lane();
-        warp::elect(cx, mask, move |cx: &mut OpContext<'_>, leader| {
-            give(cx, &[Number::from_bool(leader == lane)])
-        })
-    });
-    ops.add("nvvm.mapa", map_shared);
+    ops.define(
+        "nvvm.shfl.sync",
+        prepare_shuffle,
+        |&(mode, operands), cx| shuffle(mode, operands, cx),
+    )
+    .decode(decode_shuffle);
+    define_with_kind(ops, "nvvm.vote.sync", Vote::from_name, vote);
+    define_with_kind(ops, "nvvm.vote.ballot.sync", Vote::from_name, vote);
+    define_with_kind(ops, "nvvm.match.sync", Match::from_name, matching);
+    define_with_kind(ops, "nvvm.redux.sync", reduction, reduce)
+        .partial("floats, which need Blackwell");
+    ops.define("nvvm.elect.sync", |op| op.optional("mask"), elect);
+    ops.define_on("nvvm.mapa", ["address", "rank"], map_shared);
     ops.add("nvvm.exit", exit);
     ops.add("nvvm.breakpoint", |_| {
         Err(Stop::trap("a breakpoint, with no debugger to take it"))
@@ -69,77 +46,114 @@ pub(super) fn register(ops: &mut Ops) {
     ops.add("nvvm.nanosleep", sleep);
     // A kernel starts after those before it have ended, and registers never run out.
     for name in [
-        "pmevent",
-        "setmaxregister",
-        "griddepcontrol",
-        "griddepcontrol.wait",
-        "griddepcontrol.launch.dependents",
+        "nvvm.pmevent",
+        "nvvm.setmaxregister",
+        "nvvm.griddepcontrol",
+        "nvvm.griddepcontrol.wait",
+        "nvvm.griddepcontrol.launch.dependents",
     ] {
-        ops.inert(&format!("nvvm.{name}"));
+        ops.inert(name);
     }
 }
 
+/// Defines an op that has a `kind`, and whose operands are a member mask and a value.
+fn define_with_kind<'o, K: Copy + Send + Sync + 'static>(
+    ops: &'o mut Ops,
+    name: &str,
+    kind: fn(&str) -> Option<K>,
+    rule: fn(K, [Operand; 2], &mut OpContext<'_>) -> Step,
+) -> &'o mut OpDef {
+    ops.define(
+        name,
+        move |op| Ok((case(op, "kind", kind)?, op.all_named(["mask", "value"])?)),
+        move |&(kind, operands), cx| rule(kind, operands, cx),
+    )
+}
+
 pub(super) fn read(cx: &mut OpContext<'_>, register: Register) -> Step {
-    register.read(cx).and_then(|value| give_integer(cx, value))
+    let value = register.read(cx)?;
+    give_integer(cx, value)
 }
 
-pub(super) fn mask(cx: &OpContext<'_>, index: usize) -> Result<u32> {
-    Ok(unsigned(cx, index, "the mask")? as u32)
+/// The lanes that take part in a collective, with one bit for each.
+pub(super) fn member_mask(cx: &OpContext<'_>, mask: Operand) -> Result<u32> {
+    Ok(unsigned(cx, mask, "the mask")? as u32)
 }
 
-fn has_pair(cx: &OpContext<'_>) -> bool {
-    cx.op()
+/// Gives the value, and the predicate too if the op's result is a struct.
+fn give_with_predicate(cx: &mut OpContext<'_>, value: Number, predicate: Number) -> Step {
+    let is_pair = cx
+        .op()
         .results()
-        .any(|result| result.ty().fields().is_some())
+        .any(|result| result.ty().fields().is_some());
+    if is_pair {
+        give(cx, &[value, predicate])
+    } else {
+        give(cx, &[value])
+    }
 }
 
-pub(super) fn shuffle(cx: &mut OpContext<'_>, mode: Shuffle) -> Step {
-    let mask = mask(cx, 0)?;
-    let value = number(cx, 1)?;
-    let lanes = [
-        unsigned(cx, 2, "the offset")? as u32,
-        unsigned(cx, 3, "the clamp")? as u32,
-    ];
-    warp::shuffle(
-        cx,
-        mode,
-        mask,
-        value,
-        lanes,
-        |cx: &mut OpContext<'_>, (value, is_valid)| {
-            let count = 1 + usize::from(has_pair(cx));
-            give(cx, &[value, Number::from_bool(is_valid)][..count])
-        },
-    )
+fn give_number(cx: &mut OpContext<'_>, result: Number) -> Step {
+    give(cx, &[result])
 }
 
-pub(super) fn vote(cx: &mut OpContext<'_>, kind: Vote) -> Step {
-    warp::vote(
-        cx,
-        kind,
-        mask(cx, 0)?,
-        number(cx, 1)?,
-        |cx: &mut OpContext<'_>, result| give(cx, &[result]),
-    )
+fn prepare_shuffle(op: OpView<'_>) -> Result<(Shuffle, [Operand; 4])> {
+    let mode = case(op, "kind", Shuffle::from_name)?;
+    Ok((mode, op.all_named(["mask", "value", "offset", "clamp"])?))
 }
 
-pub(super) fn matching(cx: &mut OpContext<'_>, needs_all: bool) -> Step {
-    warp::matching(
-        cx,
-        needs_all,
-        mask(cx, 0)?,
-        number(cx, 1)?,
-        |cx: &mut OpContext<'_>, lanes: Number| {
-            let agree = lanes.to_u64().map_or_else(
-                || lanes.extract(0, 1),
-                |lanes| Number::from_bool(lanes != 0),
-            );
-            let count = 1 + usize::from(has_pair(cx));
-            give(cx, &[lanes, agree][..count])
-        },
-    )
+/// `shfl.sync`: gives the value of the source lane, and whether that lane is in range.
+pub(super) fn shuffle(
+    mode: Shuffle,
+    [mask, value, offset, clamp]: [Operand; 4],
+    cx: &mut OpContext<'_>,
+) -> Step {
+    let mask = member_mask(cx, mask)?;
+    let value = number(cx, value)?;
+    let offset = unsigned(cx, offset, "the offset")? as u32;
+    let clamp = unsigned(cx, clamp, "the clamp")? as u32;
+    let answer = |cx: &mut OpContext<'_>, (value, is_in_range)| {
+        give_with_predicate(cx, value, Number::from_bool(is_in_range))
+    };
+    warp::shuffle(cx, mode, mask, value, [offset, clamp], answer)
 }
 
+fn decode_shuffle<'p>(decoder: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
+    let op = OpView::new(op, decoder.program);
+    let (mode, operands) = prepare_shuffle(op).ok()?;
+    let mut result_slots = decoder.slots(op.result(0))?;
+    let results = (result_slots.next()?, result_slots.next());
+    let [mask, value, offset, clamp] = operands.map(|operand| decoder.slot(op.value_of(operand)));
+    decoder.emit(Instruction::Shuffle {
+        results,
+        value: value?,
+        operands: [mask?, offset?, clamp?],
+        rule: mode.rule(),
+    });
+    Some(())
+}
+
+/// `vote.sync`: combines one predicate of each lane.
+pub(super) fn vote(kind: Vote, [mask, predicate]: [Operand; 2], cx: &mut OpContext<'_>) -> Step {
+    let mask = member_mask(cx, mask)?;
+    warp::vote(cx, kind, mask, number(cx, predicate)?, give_number)
+}
+
+/// `match.sync`: gives the lanes that have the same value, and whether there are any.
+pub(super) fn matching(kind: Match, [mask, value]: [Operand; 2], cx: &mut OpContext<'_>) -> Step {
+    let mask = member_mask(cx, mask)?;
+    let answer = |cx: &mut OpContext<'_>, lanes: Number| {
+        let is_matched = match lanes.to_u64() {
+            Some(lanes) => Number::from_bool(lanes != 0),
+            // The predicate is as undefined as the mask.
+            None => lanes.extract(0, 1),
+        };
+        give_with_predicate(cx, lanes, is_matched)
+    };
+    warp::matching(cx, kind, mask, number(cx, value)?, answer)
+}
+
+/// The operation of `redux.sync` that has this name.
 pub(super) fn reduction(name: &str) -> Option<BinaryOp> {
     Some(match name {
         "add" => BinaryOp::Add,
@@ -154,25 +168,35 @@ pub(super) fn reduction(name: &str) -> Option<BinaryOp> {
     })
 }
 
-pub(super) fn reduce(cx: &mut OpContext<'_>, op: BinaryOp) -> Step {
-    warp::reduce(
-        cx,
-        op,
-        mask(cx, 1)?,
-        number(cx, 0)?,
-        |cx: &mut OpContext<'_>, result| give(cx, &[result]),
-    )
+/// `redux.sync`: every lane of the mask gets the reduction of their values.
+pub(super) fn reduce(op: BinaryOp, [mask, value]: [Operand; 2], cx: &mut OpContext<'_>) -> Step {
+    let mask = member_mask(cx, mask)?;
+    warp::reduce(cx, op, mask, number(cx, value)?, give_number)
 }
 
-pub(super) fn map_shared(cx: &mut OpContext<'_>) -> Step {
-    Flow::result(cx.map_shared(pointer(cx, 0)?, unsigned(cx, 1, "the rank")? as u32)?)
+/// `elect.sync`: the result is true in one lane of the mask, which is the whole warp by default.
+fn elect(&mask: &Option<Operand>, cx: &mut OpContext<'_>) -> Step {
+    let mask = mask.map_or(Ok(u32::MAX), |mask| member_mask(cx, mask))?;
+    let lane = cx.position()?.lane();
+    warp::elect(cx, mask, move |cx: &mut OpContext<'_>, leader| {
+        give(cx, &[Number::from_bool(leader == lane)])
+    })
+}
+
+/// `mapa`: gives the same place in the shared memory of another block of the cluster.
+pub(super) fn map_shared([address, rank]: [Operand; 2], cx: &mut OpContext<'_>) -> Step {
+    let address = pointer(cx, address)?;
+    let rank = unsigned(cx, rank, "the rank")? as u32;
+    Flow::result(cx.map_shared(address, rank)?)
 }
 
 pub(super) fn exit(cx: &mut OpContext<'_>) -> Step {
+    // Only a thread of a grid has a position, and only such a thread can exit.
     cx.position()?;
     cx.exit_thread(Values::new())
 }
 
+/// No time passes, but the other threads get a turn.
 pub(super) fn sleep(cx: &mut OpContext<'_>) -> Step {
     cx.give_way();
     Flow::done()

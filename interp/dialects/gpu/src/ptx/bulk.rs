@@ -55,10 +55,10 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
     }
     if modifiers.has("mbarrier") {
         modifiers.ignore(&["arrive", "b64"]);
-        let is_expected = modifiers.has("noinc");
+        let count = mbarrier::PendingCount::by_noinc(modifiers.has("noinc"));
         return doing(move |cx, x| {
             x.address(cx, 0)
-                .and_then(|at| mbarrier::arrive_after_copies(cx, at, is_expected))
+                .and_then(|at| mbarrier::arrive_after_copies(cx, at, count))
         });
     }
     doing(move |cx, x| {

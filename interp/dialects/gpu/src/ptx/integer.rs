@@ -168,12 +168,10 @@ pub(super) fn action(
         }),
         "prmt" => {
             let mode = modifiers
-                .one_of(&["f4e", "b4e", "rc8", "ecl", "ecr", "rc16"])
-                .unwrap_or_default()
-                .to_owned();
+                .take(integers::Permutation::from_name)
+                .unwrap_or_default();
             computing(move |cx, x| {
-                Ok(integers::permute(
-                    &mode,
+                Ok(mode.apply(
                     &x.number(cx, 1, 32)?,
                     &x.number(cx, 2, 32)?,
                     &x.number(cx, 3, 32)?,
@@ -198,11 +196,15 @@ pub(super) fn action(
                 let b: Vec<_> = (first..first + count)
                     .map(|index| b.extract(index * 8, 8))
                     .collect();
-                Ok(integers::dot(
-                    (&a, ty.is_signed()),
-                    (&b, other.is_signed()),
-                    &x.number(cx, 3, 32)?,
-                ))
+                let a = integers::Factors {
+                    entries: &a,
+                    is_signed: ty.is_signed(),
+                };
+                let b = integers::Factors {
+                    entries: &b,
+                    is_signed: other.is_signed(),
+                };
+                Ok(integers::dot(a, b, &x.number(cx, 3, 32)?))
             })
         }
         _ => bit_field(name, ty, modifiers),

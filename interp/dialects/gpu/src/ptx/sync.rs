@@ -61,12 +61,12 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
             })
         }),
         "match" => {
-            let needs_all = modifiers.one_of(&["any", "all"])? == "all";
+            let kind = modifiers.take(warp::Match::from_name)?;
             let width = ty?.width();
             blocking(move |cx, x| {
                 let value = x.number(cx, 1, width)?;
                 let mask = x.control(cx, 2, 32)? as u32;
-                warp::matching(cx, needs_all, mask, value, |_, lanes| {
+                warp::matching(cx, kind, mask, value, |_, lanes| {
                     let is_any = lanes
                         .to_u64()
                         .map_or_else(|| lanes.extract(0, 1).into(), |bits| Value::bool(bits != 0));

@@ -45,10 +45,10 @@ fn unknown(name: &str) -> Stop {
 
 fn libdevice(cx: &mut OpContext<'_>, name: &str, arguments: &[Value]) -> Step {
     let find = || functions::find(name).ok_or_else(|| unknown(name));
-    if cx.op().has_attr("callee") {
-        let function = cx.cached(|_| find())?;
-        call_function(cx, function, arguments)
-    } else {
-        call_function(cx, &find()?, arguments)
+    // An indirect call may reach another function each time, so it keeps none.
+    let direct_callee = cx.prepared(|op| op.has_attr("callee").then(find).transpose())?;
+    match direct_callee {
+        Some(function) => call_function(cx, function, arguments),
+        None => call_function(cx, &find()?, arguments),
     }
 }

@@ -1,8 +1,9 @@
 //! Atomic updates, lane by lane. The tables follow the numbering of the enums.
 
-use mliri_ir::{IntegerSign, Op, Type, TypeKind};
+use mliri_ir::{IntegerSign, TypeKind};
 use mliri_kit::atomic::Update;
 use mliri_kit::combining::Combiner;
+use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::threads::{Atomic, Exchange, Ordering, Scope};
@@ -12,108 +13,152 @@ use mliri_semantics::float::BinaryOp as Float;
 use mliri_semantics::int::BinaryOp as Int;
 
 use super::access::Places;
-use super::{lanes_of, optional_operand, value_of};
-use crate::hardware::reduction::Reduction;
-use crate::operands::setting;
+use super::windows::block_of;
+use super::{lanes_of, value_of};
+use crate::attributes::setting;
+use crate::hardware::reduction::{Reduction, Rule};
+
+const ORDERINGS: [Ordering; 4] = [
+    Ordering::Relaxed,
+    Ordering::Acquire,
+    Ordering::Release,
+    Ordering::AcqRel,
+];
+const SCOPES: [Scope; 3] = [Scope::Device, Scope::Block, Scope::System];
+const COMBINERS: [Combiner; 10] = [
+    Combiner::Int(Int::And),
+    Combiner::Int(Int::Or),
+    Combiner::Int(Int::Xor),
+    Combiner::Int(Int::Add),
+    Combiner::Float(Float::Add),
+    Combiner::Int(Int::SMax),
+    Combiner::Int(Int::SMin),
+    Combiner::Int(Int::UMax),
+    Combiner::Int(Int::UMin),
+    Combiner::Assign,
+];
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("tt.atomic_rmw", update);
-    ops.add("tt.atomic_cas", compare_exchange);
+    ops.define(
+        "tt.atomic_rmw",
+        ReadModifyWrite::prepare,
+        ReadModifyWrite::run,
+    );
+    ops.define(
+        "tt.atomic_cas",
+        CompareExchange::prepare,
+        CompareExchange::run,
+    );
 }
 
-/// The entry for an enum that counts from 1.
-fn case<T: Copy>(op: Op<'_>, name: &str, table: &[T]) -> Result<T> {
-    let found = setting(op, name).and_then(|number| table.get(number as usize - 1));
-    found
-        .copied()
-        .ok_or_else(|| Stop::invalid(format!("`{}` has no valid `{name}`", op.name())))
+/// The entry of the table for an enum attribute that counts from 1.
+fn numbered_case<T: Copy>(op: OpView<'_>, name: &str, table: &[T]) -> Result<T> {
+    let entry = setting(op, name).and_then(|number| table.get(number as usize - 1));
+    let missing = || Stop::invalid(format!("`{}` has no valid `{name}`", op.name()));
+    entry.copied().ok_or_else(missing)
 }
 
-pub(super) fn atomic(op: Op<'_>) -> Result<Atomic> {
-    let ordering = case(
-        op,
-        "sem",
-        &[
-            Ordering::Relaxed,
-            Ordering::Acquire,
-            Ordering::Release,
-            Ordering::AcqRel,
-        ],
-    )?;
-    Ok(Atomic::new(
-        ordering,
-        case(op, "scope", &[Scope::Device, Scope::Block, Scope::System])?,
-    ))
+/// The ordering and the scope that the op's attributes give.
+pub(super) fn atomic(op: OpView<'_>) -> Result<Atomic> {
+    let ordering = numbered_case(op, "sem", &ORDERINGS)?;
+    let scope = numbered_case(op, "scope", &SCOPES)?;
+    Ok(Atomic::new(ordering, scope))
 }
 
-/// Gives what `access` gives for each enabled lane. The others are undefined.
+/// The result has what `access` gives for each enabled lane. Its other lanes are undefined.
 fn each_lane(
     cx: &mut OpContext<'_>,
-    mask: Option<Value>,
+    pointers: Operand,
+    mask: Option<Operand>,
     mut access: impl FnMut(&mut OpContext<'_>, usize, Pointer) -> Result<Value>,
 ) -> Step {
     let ty = cx.result_type(0);
     let mut old = lanes_of(&Value::filled(ty, Fill::Undef, cx.layout())?).into_owned();
-    Places::masked(&cx.operand(0)?, mask, ty.lane())?
-        .for_each(|lane, pointer| old.set(lane, access(cx, lane, pointer)?))?;
+    let places = Places::masked(cx, pointers, mask, ty.lane())?;
+    places.for_each(|lane, pointer| old.set(lane, access(cx, lane, pointer)?))?;
     Flow::result(value_of(old, ty))
 }
 
-fn update(cx: &mut OpContext<'_>) -> Step {
-    use Combiner::{Assign, Float as OfFloats, Int as Of};
-    const COMBINERS: [Combiner; 10] = [
-        Of(Int::And),
-        Of(Int::Or),
-        Of(Int::Xor),
-        Of(Int::Add),
-        OfFloats(Float::Add),
-        Of(Int::SMax),
-        Of(Int::SMin),
-        Of(Int::UMax),
-        Of(Int::UMin),
-        Assign,
-    ];
-    let rule = Update::Combine(case(cx.op(), "atomic_rmw_op", &COMBINERS)?);
-    let atomic = atomic(cx.op())?;
-    let values = cx.operand(1)?;
-    let element = cx.result_type(0).lane();
-    let values = lanes_of(&values);
-    let mask = optional_operand(cx, 2)?;
-    each_lane(cx, mask, |cx, lane, pointer| {
-        rule.perform(cx, pointer, &values.get(lane), element, atomic)
-    })
+/// Combines each lane with what its pointer holds, and gives what it held.
+struct ReadModifyWrite {
+    pointers: Operand,
+    values: Operand,
+    mask: Option<Operand>,
+    combiner: Combiner,
+    atomic: Atomic,
 }
 
-fn compare_exchange(cx: &mut OpContext<'_>) -> Step {
-    let atomic = atomic(cx.op())?;
-    let element = cx.result_type(0).lane();
-    let operands = [cx.operand(1)?, cx.operand(2)?];
-    let failure = if atomic.ordering.acquires() {
-        Ordering::Acquire
-    } else {
-        Ordering::Relaxed
-    };
-    let operands = operands.each_ref().map(lanes_of);
-    let exchange = Exchange {
-        failure,
-        is_weak: false,
-    };
-    each_lane(cx, None, |cx, lane, pointer| {
-        let pair = operands.each_ref().map(|operand| operand.get(lane));
-        Ok(cx
-            .compare_exchange(pointer, element, pair.each_ref(), atomic, exchange)?
-            .0)
-    })
+impl ReadModifyWrite {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        Ok(Self {
+            pointers: op.named("ptr")?,
+            values: op.named("val")?,
+            mask: op.optional("mask")?,
+            combiner: numbered_case(op, "atomic_rmw_op", &COMBINERS)?,
+            atomic: atomic(op)?,
+        })
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let update = Update::Combine(self.combiner);
+        let element = cx.type_of(self.values).lane();
+        let values = cx.read(self.values)?;
+        let values = lanes_of(&values);
+        each_lane(cx, self.pointers, self.mask, |cx, lane, pointer| {
+            update.perform(cx, pointer, &values.get(lane), element, self.atomic)
+        })
+    }
 }
 
-/// The running op's `kind` of reduction into a descriptor's tensor, whose element type has the
+/// Stores each lane whose pointer holds the expected value, and gives what each held.
+struct CompareExchange {
+    pointers: Operand,
+    expected: Operand,
+    desired: Operand,
+    atomic: Atomic,
+    exchange: Exchange,
+}
+
+impl CompareExchange {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        let [pointers, expected, desired] = op.all_named(["ptr", "cmp", "val"])?;
+        let atomic = atomic(op)?;
+        let failure = if atomic.ordering.acquires() {
+            Ordering::Acquire
+        } else {
+            Ordering::Relaxed
+        };
+        let exchange = Exchange {
+            failure,
+            is_weak: false,
+        };
+        Ok(Self {
+            pointers,
+            expected,
+            desired,
+            atomic,
+            exchange,
+        })
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let element = cx.type_of(self.desired).lane();
+        let expected = cx.read(self.expected)?;
+        let desired = cx.read(self.desired)?;
+        let [expected, desired] = [&expected, &desired].map(lanes_of);
+        each_lane(cx, self.pointers, None, |cx, lane, pointer| {
+            let values = [&expected.get(lane), &desired.get(lane)];
+            let (old, _) =
+                cx.compare_exchange(pointer, element, values, self.atomic, self.exchange)?;
+            Ok(old)
+        })
+    }
+}
+
+/// The op's `kind` of reduction into its descriptor's tensor, whose element type has the
 /// signedness.
-pub(super) fn reduce_into(
-    cx: &mut OpContext<'_>,
-    places: &Places<'_>,
-    values: &Tensor,
-    element: &Type,
-) -> Result<()> {
+pub(super) fn descriptor_reduction(op: OpView<'_>) -> Result<Rule> {
+    let element = block_of(op.type_of(op.named("desc")?))?.lane();
     let is_signed = matches!(
         element.kind(),
         TypeKind::Integer {
@@ -121,7 +166,15 @@ pub(super) fn reduce_into(
             ..
         }
     );
-    let rule = case(cx.op(), "kind", &Reduction::ALL)?.on_type(element, is_signed)?;
+    numbered_case(op, "kind", &Reduction::ALL)?.on_type(element, is_signed)
+}
+
+pub(super) fn reduce_into(
+    cx: &mut OpContext<'_>,
+    rule: Rule,
+    places: &Places<'_>,
+    values: &Tensor,
+) -> Result<()> {
     cx.atomically(Scope::Device, |cx| {
         places.for_each(|lane, pointer| rule.update(cx, pointer, values.get(lane).number()?))
     })

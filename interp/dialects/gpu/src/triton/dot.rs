@@ -3,415 +3,403 @@
 
 use mliri_ir::Type;
 use mliri_kit::dot::Dot;
-use mliri_kit::lanewise::{self, lane_format, lane_width, map_numbers, map_words};
+use mliri_kit::lanewise::{lane_format, lane_width, map_numbers, map_words};
 use mliri_kit::slice::Placement;
+use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Tensor, Value};
-use mliri_machine::{Flow, OpContext, Step, meter};
+use mliri_machine::{Flow, OpContext, meter};
 use mliri_semantics::float::{self, BinaryOp, Classes, FastMath, Format, FreeSum, Rounding};
 use mliri_semantics::{Env, Number, int};
+use rustc_hash::FxHashMap;
 
-use super::elementwise::{convert, unpack_nibbles};
-use super::grouped_operand;
+use super::elementwise::{convert, convert_rounding};
 use super::reductions::is_regrouped;
+use crate::attributes::setting;
 use crate::hardware::matrix::TF32_BITS;
-use crate::operands::{is_off, setting};
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("tt.dot", |cx| {
-        let operands = lanewise::operands(cx)?;
-        let types = [0, 1].map(|index| cx.operand_type(index).lane());
-        Flow::result(multiply(cx, operands, types)?)
-    });
-    ops.add("tt.dot_scaled", scaled);
+    ops.define(
+        "tt.dot",
+        |op| Ok((op.all_named(["a", "b", "c"])?, Multiplication::prepare(op)?)),
+        |(operands, multiplication), cx| {
+            let [a, b, c] = operands.map(|operand| cx.read(operand));
+            Flow::result(multiplication.apply(cx, [a?, b?, c?])?)
+        },
+    );
 }
 
-/// `c + a × b` for the running op, which has the result's type and the `inputPrecision`. `types`
-/// are the factors'.
-pub(super) fn multiply(
-    cx: &mut OpContext<'_>,
-    [a, b, c]: [Value; 3],
-    types: [&Type; 2],
-) -> Result<Value> {
-    let Some(result) = cx.result_type(0).lane().float_format() else {
-        let width = lane_width(cx.result_type(0))?;
-        let [a, b] = [
-            extend(&a, types[0], width, &mut cx.env)?,
-            extend(&b, types[1], width, &mut cx.env)?,
-        ];
-        return accumulate(cx, [&a, &b, &c], width, None);
-    };
-    let formats = [lane_format(types[0])?, lane_format(types[1])?];
-    let format = if result.width() > 32 {
+/// How `c + a × b` is computed, by the op's types and its `inputPrecision`.
+pub(super) enum Multiplication {
+    Integers {
+        factor_widths: [u32; 2],
+        sum_width: u32,
+    },
+    Floats {
+        factor_formats: [Format; 2],
+        result_format: Format,
+        precision: Precision,
+    },
+}
+
+/// What a product of `f32` does to its factors.
+#[derive(Clone, Copy)]
+pub(super) enum Precision {
+    Full,
+    /// They lose the bits that `tf32` lacks.
+    Tf32,
+    /// Each is split into so many parts of a narrow format.
+    Split {
+        narrow: Format,
+        part_count: usize,
+    },
+}
+
+impl Precision {
+    fn of(op: OpView<'_>) -> Self {
+        const TF32: i64 = 0;
+        const TF32_X3: i64 = 1;
+        const BF16_X3: i64 = 3;
+        const BF16_X6: i64 = 4;
+        let split = |narrow, part_count| Self::Split { narrow, part_count };
+        match setting(op, "inputPrecision") {
+            Some(TF32) => Self::Tf32,
+            Some(TF32_X3) => split(Format::TF32, 2),
+            Some(BF16_X3) => split(Format::BF16, 2),
+            Some(BF16_X6) => split(Format::BF16, 3),
+            _ => Self::Full,
+        }
+    }
+}
+
+/// The format in which the sums of a result are kept.
+fn sum_format(result: Format) -> Format {
+    if result.width() > 32 {
         result
     } else {
         Format::F32
-    };
-    let mut widen = |value, from| convert(value, from, format, Rounding::NearestEven, &mut cx.env);
-    let [a, b, c] = [
-        widen(&a, formats[0])?,
-        widen(&b, formats[1])?,
-        widen(&c, result)?,
-    ];
-    let sums = match setting(cx.op(), "inputPrecision")
-        .filter(|_| [formats[0], formats[1], format] == [Format::F32; 3])
-    {
-        Some(0) => accumulate(cx, [&as_tf32(&a)?, &as_tf32(&b)?, &c], 32, Some(format))?,
-        Some(1) => in_parts(cx, [a, b, c], Format::TF32, 2)?,
-        Some(3) => in_parts(cx, [a, b, c], Format::BF16, 2)?,
-        Some(4) => in_parts(cx, [a, b, c], Format::BF16, 3)?,
-        _ => accumulate(cx, [&a, &b, &c], format.width(), Some(format))?,
-    };
-    convert(&sums, format, result, Rounding::NearestEven, &mut cx.env)
+    }
 }
 
-fn extend(value: &Value, from: &Type, to: u32, env: &mut Env) -> Result<Value> {
-    let from = lane_width(from)?;
+impl Multiplication {
+    pub fn prepare(op: OpView<'_>) -> Result<Self> {
+        // A factor is a tensor, or a descriptor of one in shared memory.
+        let tile = |factor: Operand| -> Type {
+            let ty = op.type_of(factor);
+            ty.memdesc_tile().unwrap_or_else(|| ty.clone())
+        };
+        let [a, b] = op.all_named(["a", "b"])?.map(tile);
+        let result = op.result_type()?;
+        let Some(result_format) = result.lane().float_format() else {
+            return Ok(Self::Integers {
+                factor_widths: [lane_width(&a)?, lane_width(&b)?],
+                sum_width: lane_width(result)?,
+            });
+        };
+        let factor_formats = [lane_format(&a)?, lane_format(&b)?];
+        let is_single =
+            factor_formats == [Format::F32; 2] && sum_format(result_format) == Format::F32;
+        let precision = if is_single {
+            Precision::of(op)
+        } else {
+            Precision::Full
+        };
+        Ok(Self::Floats {
+            factor_formats,
+            result_format,
+            precision,
+        })
+    }
+
+    pub fn apply(&self, cx: &mut OpContext<'_>, [a, b, c]: [Value; 3]) -> Result<Value> {
+        match *self {
+            Self::Integers {
+                factor_widths: [of_a, of_b],
+                sum_width,
+            } => {
+                let a = resize(&a, of_a, sum_width, &mut cx.env)?;
+                let b = resize(&b, of_b, sum_width, &mut cx.env)?;
+                accumulate(cx, [&a, &b, &c], sum_width, None)
+            }
+            Self::Floats {
+                factor_formats: [of_a, of_b],
+                result_format,
+                precision,
+            } => {
+                let format = sum_format(result_format);
+                let a = convert(&a, of_a, format, &mut cx.env)?;
+                let b = convert(&b, of_b, format, &mut cx.env)?;
+                let c = convert(&c, result_format, format, &mut cx.env)?;
+                let sums = match precision {
+                    Precision::Full => accumulate(cx, [&a, &b, &c], format.width(), Some(format))?,
+                    Precision::Tf32 => accumulate_singles(cx, [&as_tf32(&a)?, &as_tf32(&b)?, &c])?,
+                    Precision::Split { narrow, part_count } => {
+                        multiply_in_parts(cx, [a, b, c], narrow, part_count)?
+                    }
+                };
+                convert(&sums, format, result_format, &mut cx.env)
+            }
+        }
+    }
+}
+
+/// Sign-extends or truncates each lane.
+fn resize(value: &Value, from: u32, to: u32, env: &mut Env) -> Result<Value> {
     let cast = if to < from {
         int::Cast::Trunc
     } else {
         int::Cast::SExt
     };
-    let quick = map_words([value], to, |[a]| {
-        int::cast_word(cast, from, to, int::Flags::NONE, a)
-    });
-    quick.map_or_else(
-        || {
-            map_numbers([value], |[a]| {
-                Ok(int::cast(cast, to, int::Flags::NONE, a, env))
-            })
-        },
-        Ok,
-    )
+    let flags = int::Flags::NONE;
+    match map_words([value], to, |[a]| int::cast_word(cast, from, to, flags, a)) {
+        Some(quick) => Ok(quick),
+        None => map_numbers([value], |[a]| Ok(int::cast(cast, to, flags, a, env))),
+    }
 }
 
 fn as_tf32(value: &Value) -> Result<Value> {
-    let cut = |a: &Number| {
-        a.to_u64()
-            .map_or_else(|| a.clone(), |bits| Number::from_u64(32, bits & TF32_BITS))
-    };
-    map_words([value], 32, |[a]| Some(a & TF32_BITS))
-        .map_or_else(|| map_numbers([value], |[a]| Ok(cut(a))), Ok)
+    if let Some(quick) = map_words([value], 32, |[bits]| Some(bits & TF32_BITS)) {
+        return Ok(quick);
+    }
+    map_numbers([value], |[lane]| match lane.to_u64() {
+        Some(bits) => Ok(Number::from_u64(32, bits & TF32_BITS)),
+        None => Ok(lane.clone()),
+    })
+}
+
+/// Applies an operation to each pair of `f32` lanes.
+pub(super) fn combine_singles(op: BinaryOp, a: &Value, b: &Value, env: &mut Env) -> Result<Value> {
+    map_numbers([a, b], |[a, b]| {
+        Ok(float::binary(op, Format::F32, FastMath::NONE, a, b, env))
+    })
+}
+
+/// Gives `f32` tensors, greatest first, whose lanes fit the narrow format and nearly sum to
+/// `whole`.
+fn split(whole: Value, narrow: Format, part_count: usize, env: &mut Env) -> Result<Vec<Value>> {
+    let mut parts = Vec::new();
+    let mut rest = whole;
+    for _ in 0..part_count {
+        let rounding = match narrow {
+            Format::TF32 if parts.is_empty() => Rounding::NearestAway,
+            Format::TF32 => Rounding::TowardZero,
+            _ => Rounding::NearestEven,
+        };
+        let narrowed = convert_rounding(&rest, Format::F32, narrow, rounding, env)?;
+        let part = convert_rounding(&narrowed, narrow, Format::F32, rounding, env)?;
+        rest = combine_singles(BinaryOp::Sub, &rest, &part, env)?;
+        parts.push(part);
+    }
+    Ok(parts)
 }
 
 /// Triton's `F32DotTC`: each factor is split into parts of a narrow type, and the least products
 /// are left out. The corrections count as zero where they are NaN, which an infinite factor makes
 /// them.
-fn in_parts(
+fn multiply_in_parts(
     cx: &mut OpContext<'_>,
     [a, b, c]: [Value; 3],
     narrow: Format,
-    count: usize,
+    part_count: usize,
 ) -> Result<Value> {
-    const F32: Format = Format::F32;
-    let mut split = |mut rest: Value| {
-        let part = |index| {
-            let rounding = match narrow {
-                Format::TF32 if index == 0 => Rounding::NearestAway,
-                Format::TF32 => Rounding::TowardZero,
-                _ => Rounding::NearestEven,
-            };
-            let part = convert(
-                &convert(&rest, F32, narrow, rounding, &mut cx.env)?,
-                narrow,
-                F32,
-                rounding,
-                &mut cx.env,
-            )?;
-            let subtract = |[a, b]: [&Number; 2]| {
-                Ok(float::binary(
-                    BinaryOp::Sub,
-                    F32,
-                    FastMath::NONE,
-                    a,
-                    b,
-                    &mut cx.env,
-                ))
-            };
-            rest = map_numbers([&rest, &part], subtract)?;
-            Ok(part)
-        };
-        (0..count).map(part).collect::<Result<Vec<_>>>()
-    };
-    let a = split(a)?;
-    let b = split(b)?;
-    let mut sums: Value = Tensor::zeros(c.tensor()?.shape(), 32)?.into();
+    let a = split(a, narrow, part_count, &mut cx.env)?;
+    let b = split(b, narrow, part_count, &mut cx.env)?;
+    let mut corrections: Value = Tensor::zeros(c.tensor()?.shape(), 32)?.into();
     for (left, right) in [(1, 1), (2, 0), (0, 2), (1, 0), (0, 1)] {
-        if left + right < count {
-            sums = accumulate(cx, [&a[left], &b[right], &sums], 32, Some(F32))?;
+        if left + right < part_count {
+            corrections = accumulate_singles(cx, [&a[left], &b[right], &corrections])?;
         }
     }
-    let is_nan = |sum: &Number| float::is_class(F32, Classes::NAN, sum).to_bool() == Some(true);
-    let corrections = map_numbers([&sums], |[sum]| {
-        Ok(if is_nan(sum) {
-            Number::zero(32)
-        } else {
-            sum.clone()
-        })
+    let corrections = map_numbers([&corrections], |[sum]| {
+        match float::is_class(Format::F32, Classes::NAN, sum).to_bool() {
+            Some(true) => Ok(Number::zero(32)),
+            _ => Ok(sum.clone()),
+        }
     })?;
-    let sums = accumulate(cx, [&a[0], &b[0], &corrections], 32, Some(F32))?;
-    map_numbers([&sums, &c], |[sum, c]| {
-        Ok(float::binary(
-            BinaryOp::Add,
-            F32,
-            FastMath::NONE,
-            sum,
-            c,
-            &mut cx.env,
-        ))
-    })
+    let product = accumulate_singles(cx, [&a[0], &b[0], &corrections])?;
+    combine_singles(BinaryOp::Add, &product, &c, &mut cx.env)
 }
 
-/// All three have lanes of one type.
+/// `c + a × b`, where all three have lanes of `f32`.
+pub(super) fn accumulate_singles(cx: &mut OpContext<'_>, operands: [&Value; 3]) -> Result<Value> {
+    accumulate(cx, operands, 32, Some(Format::F32))
+}
+
+/// `c + a × b`, where all three have lanes of this width, which are integers if there is no format.
 fn accumulate(
     cx: &mut OpContext<'_>,
     [a, b, c]: [&Value; 3],
     width: u32,
     format: Option<Format>,
 ) -> Result<Value> {
+    let [a, b, c] = [a.tensor()?, b.tensor()?, c.tensor()?];
+    let (&[.., rows, depth], &[.., columns]) = (a.shape(), b.shape()) else {
+        return Err(Stop::invalid("the factors of a product must be matrices"));
+    };
     let product = Product {
-        a: a.tensor()?,
-        b: b.tensor()?,
+        batches: c.len() / (rows * columns),
+        rows,
+        columns,
+        depth,
         width,
         format,
         is_backwards: format.is_some() && is_regrouped(cx),
     };
-    Ok(product.add_to(c.tensor()?, cx)?.into())
+    Ok(product.add(cx, [a, b, c])?.into())
 }
 
-struct Product<'a> {
-    a: &'a Tensor,
-    b: &'a Tensor,
+/// A batch of matrix products.
+struct Product {
+    batches: usize,
+    rows: usize,
+    columns: usize,
+    /// The extent of the contracted axis.
+    depth: usize,
     width: u32,
     format: Option<Format>,
+    /// The terms are added from last to first, to show how much their order matters.
     is_backwards: bool,
 }
 
-/// The tensor with zeros for its lanes that are not defined, and the first such lane of each line
-/// that `line` names.
+/// The first lane that is not defined in each row, column or other line that has one.
+type UndefinedLanes = FxHashMap<usize, Number>;
+
+/// Replaces the lanes that are not defined with zeros. `line_of` says to which line a lane belongs.
 fn without_undefined(
     tensor: &Tensor,
-    lines: usize,
-    line: impl Fn(usize) -> usize,
-) -> Result<(Tensor, Vec<Option<Number>>)> {
+    line_of: impl Fn(usize) -> usize,
+) -> Result<(Tensor, UndefinedLanes)> {
     let mut clean = tensor.spread_out()?.into_owned();
-    let mut undefined = vec![None; lines];
+    let mut undefined = UndefinedLanes::default();
     if !clean.is_packed() {
-        for (lane, value) in tensor
-            .iter()
-            .enumerate()
-            .filter(|(_, value)| !value.is_defined())
-        {
-            clean.set(lane, Number::zero(value.number()?.width()).into())?;
-            undefined[line(lane)].get_or_insert(value.number()?.clone());
+        for (lane, value) in tensor.iter().enumerate() {
+            let number = value.number()?;
+            if !number.is_defined() {
+                clean.set(lane, Number::zero(number.width()).into())?;
+                undefined
+                    .entry(line_of(lane))
+                    .or_insert_with(|| number.clone());
+            }
         }
     }
     Ok((clean, undefined))
 }
 
-impl Product<'_> {
+impl Product {
     /// An undefined factor, such as a masked-off load gives, spoils only its own row or column.
-    fn add_to(&self, initial: &Tensor, cx: &mut OpContext<'_>) -> Result<Tensor> {
-        let from_end = |tensor: &Tensor, back: usize| tensor.shape()[tensor.shape().len() - back];
-        let rows = from_end(self.a, 2);
-        let depth = from_end(self.a, 1);
-        let columns = from_end(self.b, 1);
-        let batches = initial.len() / (rows * columns);
-        let (a, by_row) = without_undefined(self.a, batches * rows, |lane| lane / depth)?;
-        let (b, by_column) = without_undefined(self.b, batches * columns, |lane| {
-            lane / (depth * columns) * columns + lane % columns
-        })?;
-        let (c, by_lane) = without_undefined(
-            initial,
-            if initial.is_packed() {
-                0
-            } else {
-                initial.len()
-            },
-            |lane| lane,
-        )?;
-        let mut sums = self.add_defined([&a, &b, &c], [batches, rows, columns, depth], cx)?;
-        if [&by_row, &by_column, &by_lane]
-            .iter()
-            .any(|undefined| undefined.iter().any(Option::is_some))
-        {
-            for lane in 0..sums.len() {
-                let column = lane / (rows * columns) * columns + lane % columns;
-                let undefined = [
-                    by_row.get(lane / columns),
-                    by_column.get(column),
-                    by_lane.get(lane),
-                ];
-                let undefined: Vec<_> = undefined.into_iter().flatten().flatten().collect();
-                if !undefined.is_empty() {
-                    sums.set(lane, Number::indeterminate(self.width, &undefined).into())?;
-                }
+    fn add(&self, cx: &mut OpContext<'_>, [a, b, c]: [&Tensor; 3]) -> Result<Tensor> {
+        let &Self {
+            rows,
+            columns,
+            depth,
+            ..
+        } = self;
+        // Rows and columns are numbered through all the matrices of the batch.
+        let column_of = |lane: usize, height| lane / (height * columns) * columns + lane % columns;
+        let (a, by_row) = without_undefined(a, |lane| lane / depth)?;
+        let (b, by_column) = without_undefined(b, |lane| column_of(lane, depth))?;
+        let (c, by_lane) = without_undefined(c, |lane| lane)?;
+        let mut sums = self.add_defined(cx, [&a, &b, &c])?;
+        if by_row.is_empty() && by_column.is_empty() && by_lane.is_empty() {
+            return Ok(sums);
+        }
+        for lane in 0..sums.len() {
+            let undefined = [
+                by_row.get(&(lane / columns)),
+                by_column.get(&column_of(lane, rows)),
+                by_lane.get(&lane),
+            ];
+            let undefined: Vec<_> = undefined.into_iter().flatten().collect();
+            if !undefined.is_empty() {
+                sums.set(lane, Number::indeterminate(self.width, &undefined).into())?;
             }
         }
         Ok(sums)
     }
 
-    fn add_defined(
-        &self,
-        [a, b, c]: [&Tensor; 3],
-        extents: [usize; 4],
-        cx: &mut OpContext<'_>,
-    ) -> Result<Tensor> {
+    fn add_defined(&self, cx: &mut OpContext<'_>, operands: [&Tensor; 3]) -> Result<Tensor> {
+        let is_perturbed = self.format.is_some() && cx.env.chooser.perturbs();
+        if !is_perturbed && let Some(sums) = self.add_packed(operands) {
+            return Ok(sums);
+        }
+        let Some(format) = self.format else {
+            return Err(Stop::unsupported(format!(
+                "a product of {}-bit integers",
+                self.width
+            )));
+        };
+        let [_, _, c] = operands;
+        Tensor::from_fn(c.shape(), |lane| {
+            Ok(self.sum_at(lane, format, operands, &mut cx.env)?.into())
+        })
+    }
+
+    /// The fast path, which declines what its kernels cannot compute exactly.
+    fn add_packed(&self, [a, b, c]: [&Tensor; 3]) -> Option<Tensor> {
+        let extents = [self.batches, self.rows, self.columns, self.depth];
         let extents @ [_, rows, columns, depth] = extents.map(|extent| extent as i64);
         let (first, step) = if self.is_backwards {
             (depth - 1, -1)
         } else {
             (0, 1)
         };
-        let places = [
-            (first, [rows * depth, depth, 0, step]),
-            (first * columns, [depth * columns, 0, 1, step * columns]),
-            (0, [rows * columns, columns, 1, 0]),
-        ]
-        .map(|(offset, strides)| Placement {
+        let place = |offset, strides: [i64; 4]| Placement {
             offset,
             strides: strides.into(),
-        });
+        };
+        let of_a = place(first, [rows * depth, depth, 0, step]);
+        let of_b = place(first * columns, [depth * columns, 0, 1, step * columns]);
+        let of_c = place(0, [rows * columns, columns, 1, 0]);
         let dot = Dot {
             extents: &extents,
-            operands: [(a, &places[0]), (b, &places[1]), (c, &places[2])],
+            operands: [(a, &of_a), (b, &of_b), (c, &of_c)],
         };
-        let is_perturbed = self.format.is_some() && cx.env.chooser.perturbs();
-        if !is_perturbed && let Some(sums) = dot.sums(self.width, self.format, false) {
-            return Ok(sums);
-        }
-        let format = self.format.ok_or_else(|| {
-            Stop::unsupported(format!("a product of {}-bit integers", self.width))
-        })?;
-        Tensor::from_fn(c.shape(), |lane| {
-            meter::spend(depth as usize)?;
-            let row = lane as i64 / columns;
-            let column = lane as i64 % columns;
-            let mut sum = c.get(lane).number()?.clone();
-            let mut free_sum = FreeSum::new(format);
-            free_sum.add(&sum);
-            for term in (0..depth).map(|term| first + term * step) {
-                let left = a.get((row * depth + term) as usize);
-                let right = b.get(((row / rows * depth + term) * columns + column) as usize);
-                let [left, right] = [left.number()?, right.number()?];
-                if is_perturbed {
-                    free_sum.add_product(left, right);
-                } else {
-                    let env = &mut cx.env;
-                    let product =
-                        float::binary(BinaryOp::Mul, format, FastMath::NONE, left, right, env);
-                    sum = float::binary(BinaryOp::Add, format, FastMath::NONE, &sum, &product, env);
-                }
-            }
+        dot.sums(self.width, self.format, false)
+    }
+
+    /// One lane of the result, term by term.
+    fn sum_at(
+        &self,
+        lane: usize,
+        format: Format,
+        [a, b, c]: [&Tensor; 3],
+        env: &mut Env,
+    ) -> Result<Number> {
+        let &Self {
+            rows,
+            columns,
+            depth,
+            ..
+        } = self;
+        meter::spend(depth)?;
+        let row = lane / columns;
+        let column = lane % columns;
+        let is_perturbed = env.chooser.perturbs();
+        let mut sum = c.get(lane).number()?.clone();
+        let mut free_sum = FreeSum::new(format);
+        free_sum.add(&sum);
+        for step in 0..depth {
+            let term = if self.is_backwards {
+                depth - 1 - step
+            } else {
+                step
+            };
+            let left = a.get(row * depth + term);
+            let right = b.get((row / rows * depth + term) * columns + column);
+            let [left, right] = [left.number()?, right.number()?];
             if is_perturbed {
-                sum = free_sum.perturbed(&mut cx.env);
+                free_sum.add_product(left, right);
+            } else {
+                let product =
+                    float::binary(BinaryOp::Mul, format, FastMath::NONE, left, right, env);
+                sum = float::binary(BinaryOp::Add, format, FastMath::NONE, &sum, &product, env);
             }
-            Ok(sum.into())
+        }
+        Ok(if is_perturbed {
+            free_sum.perturbed(env)
+        } else {
+            sum
         })
     }
-}
-
-fn scaled(cx: &mut OpContext<'_>) -> Step {
-    let [a, b] = [scaled_factor(cx, 0)?, scaled_factor(cx, 1)?];
-    let result = lane_format(cx.result_type(0))?;
-    let c = convert(
-        &cx.operand(2)?,
-        result,
-        Format::F32,
-        Rounding::NearestEven,
-        &mut cx.env,
-    )?;
-    let fits = match (
-        a.tensor()?.shape(),
-        b.tensor()?.shape(),
-        c.tensor()?.shape(),
-    ) {
-        ([first @ .., m, k], [second @ .., depth, n], [batch @ .., rows, columns]) => {
-            [first, second] == [batch; 2] && (m, n, k) == (rows, columns, depth)
-        }
-        _ => false,
-    };
-    if !fits {
-        return Err(Stop::invalid(
-            "the shapes of the factors and the sums disagree",
-        ));
-    }
-    let sums = accumulate(cx, [&a, &b, &c], 32, Some(Format::F32))?;
-    Flow::result(convert(
-        &sums,
-        Format::F32,
-        result,
-        Rounding::NearestEven,
-        &mut cx.env,
-    )?)
-}
-
-/// One side of a `tt.dot_scaled` as `f32`, after the OCP microscaling specification. A row of its
-/// scales belongs to a row of the left factor or a column of the right one, and each scale to a run
-/// of the contracted axis.
-fn scaled_factor(cx: &mut OpContext<'_>, side: usize) -> Result<Value> {
-    use Format::{BF16, F4E2M1FN, F6E2M3FN, F6E3M2FN, F8E4M3FN, F8E5M2, F8E8M0FNU, F16, F32};
-    let kind = setting(cx.op(), ["a_elem_type", "b_elem_type"][side]).unwrap_or(0);
-    let format = [F8E4M3FN, F8E5M2, F6E2M3FN, F6E3M2FN, F4E2M1FN, BF16, F16][kind as usize];
-    let stored = cx.operand(side)?;
-    let misfit = || Stop::invalid("a factor does not fit its element type or its scales");
-    let rank = stored.tensor()?.shape().len();
-    if rank < 2 || lane_width(cx.operand_type(side))? != format.width().max(8) {
-        return Err(misfit());
-    }
-    let contracted = rank - 1 - side;
-    let other = rank - 2 + side;
-    let elements = match format.width() {
-        4 if is_off(cx.op(), ["lhs_k_pack", "rhs_k_pack"][side]) => {
-            unpack_nibbles(stored.tensor()?, other)?
-        }
-        4 => unpack_nibbles(stored.tensor()?, contracted)?,
-        6 => map_numbers([&stored], |[byte]| Ok(byte.extract(0, 6)))?,
-        _ => stored,
-    };
-    let values = convert(&elements, format, F32, Rounding::NearestEven, &mut cx.env)?;
-    let Some(scales) = grouped_operand(cx, 3 + side)? else {
-        return Ok(values);
-    };
-    let scale_format = cx
-        .operand_type(cx.op().operand_group(3 + side).start)
-        .lane()
-        .float_format()
-        .unwrap_or(F8E8M0FNU);
-    let scales = convert(
-        &scales,
-        scale_format,
-        F32,
-        Rounding::NearestEven,
-        &mut cx.env,
-    )?;
-    let shape = values.tensor()?.shape();
-    let scales = scales.tensor()?;
-    let depth = shape[contracted];
-    let lines = shape[other];
-    let groups = scales.shape().last().copied().unwrap_or(1);
-    if !depth.is_multiple_of(groups) || scales.len() / groups != values.tensor()?.len() / depth {
-        return Err(misfit());
-    }
-    let spread = scales.gather(shape, |lane| {
-        let (line, term) = match side {
-            0 => (lane / depth, lane % depth),
-            _ => (
-                lane / (depth * lines) * lines + lane % lines,
-                lane / lines % depth,
-            ),
-        };
-        line * groups + term / (depth / groups)
-    })?;
-    map_numbers([&values, &spread.into()], |[a, scale]| {
-        Ok(float::binary(
-            BinaryOp::Mul,
-            F32,
-            FastMath::NONE,
-            a,
-            scale,
-            &mut cx.env,
-        ))
-    })
 }

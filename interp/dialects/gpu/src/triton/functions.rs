@@ -2,10 +2,11 @@
 
 use std::fmt::Display;
 
-use mliri_ir::{Attr, AttrKind, Op};
+use mliri_ir::{Attr, AttrKind, Op, OpId};
 use mliri_kit::control::define_return;
 use mliri_kit::grid::define_coordinate;
 use mliri_machine::memory::{Kind, Request};
+use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::program::Signature;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
@@ -13,32 +14,34 @@ use mliri_machine::threads::{Coordinate, Launch, Start};
 use mliri_machine::value::{Value, Values};
 use mliri_machine::{OpContext, Step};
 
-use super::windows::describe_arguments;
-use crate::operands::setting;
+use super::descriptors::describe_arguments;
 
 pub(super) fn register(ops: &mut Ops) {
     ops.inert("tt.func")
         .symbol(|_, _| Request::new(Kind::Code, 0, 16))
         .invoke(invoke)
         .shapes_launch(of_programs);
-    ops.add("tt.call", |cx| {
-        let undefined = || Stop::invalid("the function is not defined");
-        let callee = *cx.cached(|op| Ok(op.resolve_attr("callee").ok_or_else(undefined)?.id()))?;
+    ops.define("tt.call", callee, |&callee, cx| {
         let arguments = cx.take_all()?;
         cx.call(cx.program().module().op(callee), arguments)
     });
     define_return(ops, "tt.return");
-    let axis = |op: Op<'_>| setting(op, "axis").map(|axis| axis as usize);
+    let axis = |op: Op<'_>| Some(op.attr("axis")?.as_i64()? as usize);
     define_coordinate(ops, "tt.get_program_id", Coordinate::Block, axis);
     define_coordinate(ops, "tt.get_num_programs", Coordinate::GridSize, axis);
 }
 
+fn callee(op: OpView<'_>) -> Result<OpId> {
+    let callee = op.resolve_attr("callee");
+    callee
+        .map(Op::id)
+        .ok_or_else(|| Stop::invalid("the function is not defined"))
+}
+
 /// One program stands for a whole cluster of blocks.
 fn of_programs(_: Op<'_>, launch: Launch) -> Launch {
-    Launch::new(
-        std::array::from_fn(|axis| launch.grid[axis].div_ceil(launch.cluster[axis].max(1))),
-        [1; 3],
-    )
+    let programs = |axis: usize| launch.grid[axis].div_ceil(launch.cluster[axis].max(1));
+    Launch::new(std::array::from_fn(programs), [1; 3])
 }
 
 /// A lowered kernel gets the sizes that its module states, where the launch gives none.
@@ -54,11 +57,9 @@ pub(crate) fn with_declared_sizes(kernel: Op<'_>, mut launch: Launch) -> Launch 
             .attr("nvvm.reqntid")
             .and_then(Attr::as_dense_array)
             .unwrap_or_default();
-        launch
-            .block
-            .iter_mut()
-            .zip(required)
-            .for_each(|(size, &required)| *size = required as u32);
+        for (size, &required) in launch.block.iter_mut().zip(required) {
+            *size = required as u32;
+        }
     }
     let blocks = module
         .attr("ttg.num-ctas")
@@ -96,49 +97,59 @@ fn check_promise(value: &Value, divisor: Option<i64>, what: impl Display) -> Res
         Value::Number(number) => number.to_i64(),
         _ => None,
     };
-    let Some((value, divisor)) = value
-        .zip(divisor)
-        .filter(|&(value, divisor)| divisor > 0 && value % divisor != 0)
-    else {
-        return Ok(());
-    };
-    Err(Stop::ub(
-        Ub::Attribute,
-        format!("{what} is {value}, but `tt.divisibility` promises a multiple of {divisor}"),
-    ))
+    match (value, divisor) {
+        (Some(value), Some(divisor @ 1..)) if value % divisor != 0 => Err(Stop::ub(
+            Ub::Attribute,
+            format!("{what} is {value}, but `tt.divisibility` promises a multiple of {divisor}"),
+        )),
+        _ => Ok(()),
+    }
 }
 
 fn check_divisibility(function: Op<'_>, arguments: &[Value]) -> Result<()> {
-    let promises = function
+    let attributes = function
         .attr("arg_attrs")
         .and_then(Attr::as_array)
         .unwrap_or_default();
-    promises
-        .iter()
-        .zip(arguments)
-        .enumerate()
-        .try_for_each(|(index, (promise, argument))| {
-            check_promise(
-                argument,
-                promise.get("tt.divisibility").and_then(Attr::as_i64),
-                format_args!("argument {index}"),
-            )
-        })
+    for (index, (attributes, argument)) in attributes.iter().zip(arguments).enumerate() {
+        let divisor = attributes.get("tt.divisibility").and_then(Attr::as_i64);
+        check_promise(argument, divisor, format_args!("argument {index}"))?;
+    }
+    Ok(())
 }
 
-/// An operand of the running op. If it is a scalar, it must keep the promise that `tl.multiple_of`
-/// left on the op that made it.
-pub(super) fn promised_operand(cx: &OpContext<'_>, index: usize) -> Result<Value> {
-    let value = cx.operand(index)?;
-    let maker = cx.op().operand(index).defining_op();
-    if let Some(maker) = maker.filter(|maker| maker.results().len() == 1)
-        && let Some(AttrKind::Dense(promise)) = maker.attr("tt.divisibility").map(Attr::kind)
-    {
-        let divisor = promise.bytes[..]
-            .try_into()
-            .ok()
-            .map(|bytes| i32::from_le_bytes(bytes).into());
-        check_promise(&value, divisor, "the result").map_err(|stop| stop.at(maker.id()))?;
+/// An operand which, if it is a scalar, must keep the promise that `tl.multiple_of` left on the op
+/// that made it.
+pub(super) struct PromisedOperand {
+    pub operand: Operand,
+    /// The op that has the promise, and the divisor.
+    promise: Option<(OpId, i64)>,
+}
+
+impl PromisedOperand {
+    pub fn prepare(op: OpView<'_>, name: &str) -> Result<Self> {
+        let operand = op.named(name)?;
+        let maker = op.value_of(operand).defining_op();
+        let promise = maker.and_then(|maker| Some((maker.id(), promised_divisor(maker)?)));
+        Ok(Self { operand, promise })
     }
-    Ok(value)
+
+    pub fn read(&self, cx: &OpContext<'_>) -> Result<Value> {
+        let value = cx.read(self.operand)?;
+        if let Some((maker, divisor)) = self.promise {
+            check_promise(&value, Some(divisor), "the result").map_err(|stop| stop.at(maker))?;
+        }
+        Ok(value)
+    }
+}
+
+/// The `tt.divisibility` of an op's only result, which is a dense attribute of one `i32`.
+fn promised_divisor(op: Op<'_>) -> Option<i64> {
+    match op.attr("tt.divisibility")?.kind() {
+        AttrKind::Dense(promise) if op.results().len() == 1 => {
+            let bytes = promise.bytes[..].try_into().ok()?;
+            Some(i32::from_le_bytes(bytes).into())
+        }
+        _ => None,
+    }
 }

@@ -1,8 +1,9 @@
 //! Buffers in shared memory. Each holds its tensor in row-major order, whatever its layout says.
 
-use mliri_ir::{Attr, Op, OpId, Type, TypeKind};
+use mliri_ir::{Attr, OpId, Type, TypeKind};
 use mliri_kit::shape::{Indices, check_bounds, row_major_strides, sizes_of, strided_position};
-use mliri_machine::registry::Ops;
+use mliri_machine::plan::{OpView, Operand};
+use mliri_machine::registry::{OpDef, Ops};
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Pointer, Tensor, Value};
 use mliri_machine::{Flow, OpContext, Step};
@@ -11,97 +12,77 @@ use rustc_hash::FxHashMap;
 
 use super::access::Places;
 use super::pointers::size_of_element;
-use super::windows::handle;
-use super::{extents, positions};
-use crate::operands::setting;
+use super::{count, extents, handle, positions};
+use crate::attributes::list;
 
 const ALIGNMENT: u64 = 128;
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("ttg.local_alloc", allocate);
-    ops.add("ttg.local_dealloc", |cx| {
-        let origin = Buffer::operand(cx, 0)?.origin;
-        let op = cx.op().id();
-        cx.block_state::<Released>(None)?.0.insert(origin, op);
+    ops.define(
+        "ttg.local_alloc",
+        |op| Ok((result_tile(op)?, op.optional("src")?)),
+        allocate,
+    );
+    ops.define_on("ttg.local_dealloc", ["src"], |[buffer], cx| {
+        let origin = Buffer::operand(cx, buffer)?.origin;
+        let release = cx.op().id();
+        released(cx)?.insert(origin, release);
         Flow::done()
     });
-    ops.add("ttg.local_load", |cx| {
-        Flow::result(Buffer::operand(cx, 0)?.load(cx)?)
+    ops.define_on("ttg.local_load", ["src"], |[buffer], cx| {
+        Flow::result(Buffer::operand(cx, buffer)?.load(cx)?)
     });
-    ops.add("ttg.local_store", |cx| {
-        let values = cx.operand(0)?;
-        Buffer::operand(cx, 1)?.store(cx, values.tensor()?)?;
+    ops.define_on("ttg.local_store", ["src", "dst"], |[values, buffer], cx| {
+        let values = cx.read(values)?;
+        Buffer::operand(cx, buffer)?.store(cx, values.tensor()?)?;
         Flow::done()
     });
-    ops.add("ttg.global_scratch_alloc", |cx| {
-        let [size, align] =
-            ["nbytes", "alignment"].map(|name| setting(cx.op(), name).unwrap_or(0).max(0) as u64);
-        Flow::result(cx.allocate_on_stack(size, align, 0)?)
+    ops.define(
+        "ttg.global_scratch_alloc",
+        |op| Ok((count(op, "nbytes"), count(op, "alignment"))),
+        |&(size, align), cx| Flow::result(cx.allocate_on_stack(size, align, 0)?),
+    );
+    define_view(ops, "ttg.memdesc_index", |op| {
+        Ok(View::Index(op.named("index")?))
     });
-    define_view(ops, "ttg.memdesc_index", |cx, buffer, _| {
-        let index = cx.operand(1)?.to_i64("the index")?;
-        check_bounds(&[index], sizes_of(&extents(&buffer.tile)[..1]).into_iter())?;
-        Ok((
-            index * buffer.strides[0],
-            buffer.strides[usize::from(buffer.strides.len() > 1)..].into(),
-        ))
+    define_view(ops, "ttg.memdesc_subslice", |op| {
+        Ok(View::Subslice {
+            offsets: list(op, "offsets").into(),
+        })
     });
-    define_view(ops, "ttg.memdesc_subslice", |cx, buffer, _| {
-        let offsets = cx.attr("offsets")?.as_dense_array().unwrap_or_default();
-        Ok((
-            strided_position(0, offsets, &buffer.strides),
-            buffer.strides.clone(),
-        ))
+    define_view(ops, "ttg.memdesc_trans", |op| {
+        Ok(View::Transpose {
+            order: list(op, "order").into(),
+        })
     });
-    define_view(ops, "ttg.memdesc_trans", |cx, buffer, _| {
-        let order = cx.attr("order")?.as_dense_array().unwrap_or_default();
-        Ok((
-            0,
-            order
-                .iter()
-                .map(|&axis| buffer.strides[axis as usize])
-                .collect(),
-        ))
-    });
-    define_view(ops, "ttg.memdesc_reshape", |_, buffer, tile| {
-        buffer.recast(tile)
-    })
-    .partial("a view whose elements are not in row-major order");
-    define_view(ops, "ttg.memdesc_reinterpret", |cx, buffer, tile| {
-        let is_same = tile.static_shape() == buffer.tile.static_shape()
-            && tile.lane().bit_width() == buffer.tile.lane().bit_width()
-            && layout(cx.operand_type(0)) == layout(cx.result_type(0));
-        if !is_same
-            && ![cx.operand_type(0), cx.result_type(0)]
-                .into_iter()
-                .all(is_row_major)
-        {
-            return Err(Stop::unsupported(
-                "reinterpreting a swizzled or transposed buffer",
-            ));
-        }
-        buffer.recast(tile)
-    })
-    .partial("swizzled and transposed layouts");
+    define_view(ops, "ttg.memdesc_reshape", |_| Ok(View::Reshape))
+        .partial("a view whose elements are not in row-major order");
+    define_view(ops, "ttg.memdesc_reinterpret", reinterpretation)
+        .partial("swizzled and transposed layouts");
 }
 
 /// For each allocation that is not live, the op that released it.
 #[derive(Clone, Default)]
 struct Released(FxHashMap<OpId, OpId>);
 
+fn released<'m>(cx: &'m mut OpContext<'_>) -> Result<&'m mut FxHashMap<OpId, OpId>> {
+    let Released(by_origin) = cx.block_state(None)?;
+    Ok(by_origin)
+}
+
 /// What a `!ttg.memdesc` holds.
 #[derive(Clone)]
 pub(super) struct Buffer {
+    /// The op that allocated it.
     origin: OpId,
     pub start: Pointer,
     pub tile: Type,
-    /// In bytes.
+    /// The bytes from one element to the next, along each dimension.
     strides: Indices,
 }
 
-fn result_tile(op: Op<'_>) -> Result<Type> {
-    op.result(0)
-        .ty()
+fn result_tile(op: OpView<'_>) -> Result<Type> {
+    op.result_type()?
         .memdesc_tile()
         .ok_or_else(|| Stop::invalid("the result is no memory descriptor"))
 }
@@ -130,10 +111,10 @@ fn is_row_major(memdesc: &Type) -> bool {
 }
 
 impl Buffer {
-    /// It must not have been released.
-    pub fn operand(cx: &mut OpContext<'_>, index: usize) -> Result<Self> {
-        let buffer: Self = handle(&cx.operand(index)?, "the memory descriptor")?;
-        let Some(&release) = cx.block_state::<Released>(None)?.0.get(&buffer.origin) else {
+    /// The buffer that an operand describes, which must not have been released.
+    pub fn operand(cx: &mut OpContext<'_>, operand: Operand) -> Result<Self> {
+        let buffer: Self = handle(&cx.read(operand)?, "the memory descriptor")?;
+        let Some(&release) = released(cx)?.get(&buffer.origin) else {
             return Ok(buffer);
         };
         let stop = Stop::ub(
@@ -145,7 +126,7 @@ impl Buffer {
             .with_note(release, "it was deallocated here"))
     }
 
-    /// In bytes.
+    /// Its size in bytes.
     pub fn size(&self) -> u64 {
         extents(&self.tile).iter().product::<usize>() as u64 * size_of_element(self.tile.lane())
     }
@@ -171,41 +152,96 @@ impl Buffer {
     pub fn store(&self, cx: &mut OpContext<'_>, values: &Tensor) -> Result<()> {
         self.places()?.store(cx, values)
     }
+}
 
-    fn recast(&self, tile: &Type) -> Result<(i64, Indices)> {
-        if self.strides != dense_strides(&self.tile) {
-            return Err(Stop::unsupported(
+/// How a descriptor is made from another.
+enum View {
+    /// It is one element of the first dimension.
+    Index(Operand),
+    Subslice {
+        offsets: Indices,
+    },
+    Transpose {
+        order: Indices,
+    },
+    /// The same bytes hold a tile of another type.
+    Reshape,
+}
+
+impl View {
+    /// Gives the offset in bytes and the strides of the view, whose type is `tile`.
+    fn place(&self, cx: &OpContext<'_>, source: &Buffer, tile: &Type) -> Result<(i64, Indices)> {
+        let strides = &source.strides;
+        match self {
+            Self::Index(index) => {
+                let index = cx.read(*index)?.to_i64("the index")?;
+                check_bounds(&[index], sizes_of(&extents(&source.tile)[..1]).into_iter())?;
+                // An element of a buffer of rank 1 is still a buffer of rank 1.
+                let kept = if strides.len() > 1 {
+                    &strides[1..]
+                } else {
+                    strides
+                };
+                Ok((index * strides[0], kept.into()))
+            }
+            Self::Subslice { offsets } => {
+                Ok((strided_position(0, offsets, strides), strides.clone()))
+            }
+            Self::Transpose { order } => Ok((
+                0,
+                order.iter().map(|&axis| strides[axis as usize]).collect(),
+            )),
+            Self::Reshape if *strides == dense_strides(&source.tile) => {
+                Ok((0, dense_strides(tile)))
+            }
+            Self::Reshape => Err(Stop::unsupported(
                 "another shape for a view whose elements are not in row-major order",
-            ));
+            )),
         }
-        Ok((0, dense_strides(tile)))
     }
 }
 
-/// `place` gets the source and the result's tile, and gives the offset and the strides of the view.
+/// Buffers are kept in row-major order, so another type shows the same bytes as on the hardware
+/// only if both layouts are row-major, or if they are the same.
+fn reinterpretation(op: OpView<'_>) -> Result<View> {
+    let from = op.type_of(op.named("src")?);
+    let to = op.result_type()?;
+    let arrangement = |memdesc: &Type| {
+        let tile = memdesc.memdesc_tile()?;
+        Some((tile.static_shape(), tile.lane().bit_width()))
+    };
+    let is_same = arrangement(from) == arrangement(to) && layout(from) == layout(to);
+    if is_same || is_row_major(from) && is_row_major(to) {
+        return Ok(View::Reshape);
+    }
+    Err(Stop::unsupported(
+        "reinterpreting a swizzled or transposed buffer",
+    ))
+}
+
 fn define_view<'o>(
     ops: &'o mut Ops,
     name: &str,
-    place: fn(&OpContext<'_>, &Buffer, &Type) -> Result<(i64, Indices)>,
-) -> &'o mut mliri_machine::registry::OpDef {
-    ops.add(name, move |cx| {
-        let source = handle::<Buffer>(&cx.operand(0)?, "the memory descriptor")?;
-        let tile = cx.cached(result_tile)?;
-        let (offset, strides) = place(cx, &source, tile)?;
-        let origin = source.origin;
-        let start = source.start.offset(offset);
-        Flow::result(Value::from_opaque(Buffer {
-            origin,
-            start,
-            tile: tile.clone(),
-            strides,
-        }))
-    })
+    view: fn(OpView<'_>) -> Result<View>,
+) -> &'o mut OpDef {
+    ops.define(
+        name,
+        move |op| Ok((op.named("src")?, result_tile(op)?, view(op)?)),
+        |(source, tile, view), cx| {
+            let source: Buffer = handle(&cx.read(*source)?, "the memory descriptor")?;
+            let (offset, strides) = view.place(cx, &source, tile)?;
+            Flow::result(Value::from_opaque(Buffer {
+                origin: source.origin,
+                start: source.start.offset(offset),
+                tile: tile.clone(),
+                strides,
+            }))
+        },
+    )
 }
 
 /// As in the lowered kernel, an op that runs again gets the same memory.
-fn allocate(cx: &mut OpContext<'_>) -> Step {
-    let tile = cx.cached(result_tile)?;
+fn allocate((tile, initial): &(Type, Option<Operand>), cx: &mut OpContext<'_>) -> Step {
     let origin = cx.op().id();
     let mut buffer = Buffer {
         origin,
@@ -214,17 +250,13 @@ fn allocate(cx: &mut OpContext<'_>) -> Step {
         strides: dense_strides(tile),
     };
     buffer.start = cx.shared_memory((origin, 0), buffer.size(), ALIGNMENT)?;
-    let was_released = cx
-        .block_state::<Released>(None)?
-        .0
-        .remove(&origin)
-        .is_some();
-    match cx.take_all()?.first() {
-        Some(values) => buffer.store(cx, values.tensor()?)?,
-        None if was_released => cx
-            .memory
-            .fill(buffer.start, buffer.size(), &Number::undef(8))?,
-        None => {}
+    let was_released = released(cx)?.remove(&origin).is_some();
+    if let Some(initial) = *initial {
+        let values = cx.consume(initial)?;
+        buffer.store(cx, values.tensor()?)?;
+    } else if was_released {
+        cx.memory
+            .fill(buffer.start, buffer.size(), &Number::undef(8))?;
     }
     Flow::result(Value::from_opaque(buffer))
 }

@@ -5,44 +5,57 @@
 mod access;
 mod asynchronous;
 mod atomics;
+mod barriers;
+mod block_pointers;
 mod debugging;
+mod descriptors;
 mod dot;
+mod dot_scaled;
 mod elementwise;
 mod functions;
+mod loads;
 mod local;
 pub(super) mod lowering;
+mod packs;
 mod pipeline;
 mod pointers;
 mod reductions;
 mod shapes;
+mod tma;
 mod windows;
 
 use std::borrow::Cow;
 
 use mliri_ir::Type;
-use mliri_machine::OpContext;
+use mliri_machine::plan::OpView;
 use mliri_machine::registry::Ops;
-use mliri_machine::stop::Result;
-use mliri_machine::value::{Shape, Tensor, Value};
+use mliri_machine::stop::{Result, Stop};
+use mliri_machine::value::{Fill, Shape, Tensor, Value};
 
 pub(super) use self::functions::with_declared_sizes;
+use crate::attributes::setting;
 use crate::hardware::WARP_SIZE;
 
 pub fn register(ops: &mut Ops) {
-    access::register(ops);
     asynchronous::register(ops);
     atomics::register(ops);
+    barriers::register(ops);
+    block_pointers::register(ops);
     debugging::register(ops);
+    descriptors::register(ops);
     dot::register(ops);
+    dot_scaled::register(ops);
     elementwise::register(ops);
     functions::register(ops);
+    loads::register(ops);
     local::register(ops);
     lowering::register(ops);
+    packs::register(ops);
     pipeline::register(ops);
     pointers::register(ops);
     reductions::register(ops);
     shapes::register(ops);
-    windows::register(ops);
+    tma::register(ops);
     ops.require_subgroup_size("", WARP_SIZE);
 }
 
@@ -55,9 +68,18 @@ fn extents(ty: &Type) -> Shape {
         .collect()
 }
 
-/// Of the running op's first result.
-fn result_shape<'p>(cx: &OpContext<'p>) -> Result<&'p Shape> {
-    cx.cached(|op| Ok(extents(op.result(0).ty())))
+/// The shape of the op's first result.
+fn result_shape(op: OpView<'_>) -> Result<Shape> {
+    Ok(extents(op.result_type()?))
+}
+
+fn axis(op: OpView<'_>) -> usize {
+    setting(op, "axis").unwrap_or(0) as usize
+}
+
+/// A signed attribute that counts something. A negative one counts as 0.
+fn count(op: OpView<'_>, name: &str) -> u64 {
+    setting(op, name).unwrap_or(0).max(0) as u64
 }
 
 /// A scalar counts as a tensor of rank 0.
@@ -77,34 +99,24 @@ fn value_of(lanes: Tensor, ty: &Type) -> Value {
     }
 }
 
-/// The operand at an index that may be past the last.
-fn optional_operand(cx: &OpContext<'_>, index: usize) -> Result<Option<Value>> {
-    (index < cx.op().operand_ids().len())
-        .then(|| cx.operand(index))
-        .transpose()
-}
-
-/// The operand of an optional group.
-fn grouped_operand(cx: &OpContext<'_>, group: usize) -> Result<Option<Value>> {
-    cx.op()
-        .operand_group(group)
-        .next()
-        .map(|index| cx.operand(index))
-        .transpose()
+/// What an opaque value holds, unless it comes from `ub.poison`. A report calls it `what`.
+fn handle<T: Clone + 'static>(value: &Value, what: &str) -> Result<T> {
+    match value.opaque::<Fill>() {
+        Ok(Fill::Poison(poison)) => Err(Stop::not_defined(what, Some(*poison))),
+        _ => value.opaque().cloned(),
+    }
 }
 
 /// `offset` plus each index times its stride, for every element in row-major order.
 fn positions(offset: i64, shape: &[usize], strides: &[i64]) -> Vec<i64> {
-    shape
-        .iter()
-        .zip(strides)
-        .fold(vec![offset], |starts, (&extent, &stride)| {
-            let mut all = Vec::with_capacity(starts.len() * extent);
-            for start in starts {
-                all.extend(
-                    (0..extent as i64).map(|index| start.wrapping_add(index.wrapping_mul(stride))),
-                );
-            }
-            all
-        })
+    let mut starts = vec![offset];
+    for (&extent, &stride) in shape.iter().zip(strides) {
+        let mut refined = Vec::with_capacity(starts.len() * extent);
+        for start in starts {
+            let steps = (0..extent as i64).map(|index| index.wrapping_mul(stride));
+            refined.extend(steps.map(|step| start.wrapping_add(step)));
+        }
+        starts = refined;
+    }
+    starts
 }

@@ -2,6 +2,7 @@
 
 use mliri_kit::control::define_yield;
 use mliri_kit::lanewise::lane_width;
+use mliri_machine::plan::{OpView, Operand, Operands};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::threads::{Start, ThreadHandle};
@@ -9,36 +10,21 @@ use mliri_machine::value::{Fill, Value, Values};
 use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Number;
 
-use crate::operands::setting;
+use crate::attributes::setting;
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("ttg.predicate_stage", is_stage_due);
-    ops.add("ttg.mask", |cx| {
-        if cx.operand(0)?.to_bool("the predicate")? {
-            return Flow::enter(cx.op().region(0), Values::new());
-        }
-        if cx
-            .op()
-            .region(0)
-            .entry()
-            .into_iter()
-            .flat_map(|body| body.ops())
-            .any(|op| !op.name().contains("load") && op.results().len() > 0)
-        {
-            return Err(Stop::unsupported(
-                "a `ttg.mask` that is off, around anything but a load or an effect",
-            ));
-        }
-        let undef =
-            |result: mliri_ir::Value<'_>| Value::filled(result.ty(), Fill::Undef, cx.layout());
-        cx.op()
-            .results()
-            .map(undef)
-            .collect::<Result<_>>()
-            .map(Flow::Next)
-    })
-    .partial("results other than those of loads, when the predicate is false");
-    ops.add("ttg.warp_specialize", specialize);
+    ops.define(
+        "ttg.predicate_stage",
+        PredicateStage::prepare,
+        PredicateStage::run,
+    );
+    ops.define("ttg.mask", Mask::prepare, Mask::run)
+        .partial("results other than those of loads, when the predicate is false");
+    ops.define(
+        "ttg.warp_specialize",
+        |op| op.variadic("captures"),
+        specialize,
+    );
     for name in ["ttg.mask.return", "ttg.warp_yield", "ttg.warp_return"] {
         define_yield(ops, name);
     }
@@ -55,37 +41,83 @@ pub(super) fn register(ops: &mut Ops) {
 
 /// Whether the iteration that this stage works ahead on exists:
 /// `iv < ub - (maxStage - stage) * step`.
-fn is_stage_due(cx: &mut OpContext<'_>) -> Step {
-    let number = |index| cx.operand(index)?.to_i64("a bound of the loop");
-    let ahead = setting(cx.op(), "maxStage").unwrap_or(0) - setting(cx.op(), "stage").unwrap_or(0);
-    let limit = number(1)?.wrapping_sub(ahead.wrapping_mul(number(2)?));
-    let limit = Number::from_i64(lane_width(cx.operand_type(0))?, limit);
-    Flow::result(Value::bool(Some(number(0)?) < limit.to_i64()))
+struct PredicateStage {
+    bounds: [Operand; 3],
+    stages_ahead: i64,
+    width: u32,
+}
+
+impl PredicateStage {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        let bounds @ [counter, ..] = op.all_named(["iv", "ub", "step"])?;
+        let stage = |name| setting(op, name).unwrap_or(0);
+        Ok(Self {
+            bounds,
+            stages_ahead: stage("maxStage") - stage("stage"),
+            width: lane_width(op.type_of(counter))?,
+        })
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let [counter, end, step] = self.bounds;
+        let number = |bound| cx.read(bound)?.to_i64("a bound of the loop");
+        let limit = number(end)?.wrapping_sub(self.stages_ahead.wrapping_mul(number(step)?));
+        let wrapped_limit = Number::from_i64(self.width, limit).to_i64();
+        Flow::result(Value::bool(Some(number(counter)?) < wrapped_limit))
+    }
+}
+
+/// `ttg.mask` runs its region if the predicate is true. Otherwise a load gives undefined lanes.
+struct Mask {
+    predicate: Operand,
+    only_loads_have_results: bool,
+}
+
+impl Mask {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        let mut body = op.region(0).entry().into_iter().flat_map(|body| body.ops());
+        Ok(Self {
+            predicate: op.named("pred")?,
+            only_loads_have_results: body
+                .all(|op| op.name().contains("load") || op.results().len() == 0),
+        })
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        if cx.read(self.predicate)?.to_bool("the predicate")? {
+            return Flow::enter(cx.op().region(0), Values::new());
+        }
+        if !self.only_loads_have_results {
+            return Err(Stop::unsupported(
+                "a `ttg.mask` that is off, around anything but a load or an effect",
+            ));
+        }
+        let types = cx.op().results().map(|result| result.ty());
+        let undefined = types.map(|ty| Value::filled(ty, Fill::Undef, cx.layout()));
+        Ok(Flow::Next(undefined.collect::<Result<_>>()?))
+    }
 }
 
 /// Each partition is a thread of its own, which the op waits for after its default region.
-fn specialize(cx: &mut OpContext<'_>) -> Step {
+fn specialize(&captures: &Operands, cx: &mut OpContext<'_>) -> Step {
     let op = cx.op();
-    let captures = cx.operands(0..cx.op().operand_ids().len())?;
-    let spawn = |partition: mliri_ir::Region<'_>| {
+    let mut threads = Vec::new();
+    for partition in op.warp_partitions() {
         let region = partition.id();
-        let arguments = captures.clone();
-        cx.spawn(Start::here(cx, move |_| {
+        let captures = cx.read_each(captures)?;
+        let start = Start::here(cx, move |_| {
             Ok(Flow::Enter {
                 region,
-                arguments: arguments.clone(),
+                arguments: captures.clone(),
             })
-        }))
-    };
-    let threads = op
-        .warp_partitions()
-        .into_iter()
-        .map(spawn)
-        .collect::<Result<_>>()?;
+        });
+        threads.push(cx.spawn(start)?);
+    }
     cx.then(move |cx, results| join_all(cx, threads, results));
     Flow::enter(op.region(0), Values::new())
 }
 
+/// Waits for each of the threads, and then gives the results.
 fn join_all(cx: &mut OpContext<'_>, mut threads: Vec<ThreadHandle>, results: Values) -> Step {
     let Some(thread) = threads.pop() else {
         return Ok(Flow::Next(results));

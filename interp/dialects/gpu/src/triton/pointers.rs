@@ -2,33 +2,33 @@
 
 use mliri_ir::Type;
 use mliri_kit::lanewise::{self, lane_width};
+use mliri_machine::plan::OpView;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
 use mliri_machine::value::{Pointer, Tensor, Value, with_lane_type};
 use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::{Number, int};
 
-use super::functions::promised_operand;
+use super::functions::PromisedOperand;
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("tt.addptr", add);
-    ops.add("tt.ptr_to_int", |cx| {
+    ops.define("tt.addptr", AddPtr::prepare, AddPtr::run);
+    ops.define_on("tt.ptr_to_int", ["src"], |[pointers], cx| {
         let mut address =
             |[lane]: [&Value; 1]| Ok(Number::from_word(64, lane.pointer()?.to_bits()).into());
-        Flow::result(lanewise::map([&cx.operand(0)?], &mut address)?)
+        Flow::result(lanewise::map([&cx.read(pointers)?], &mut address)?)
     });
-    ops.add("tt.int_to_ptr", |cx| {
-        let addresses = cx.operand(0)?;
-        Flow::result(lanewise::map([&addresses], &mut |[lane]| {
-            Ok(cx
-                .memory
-                .pointer_from_bits(lane.number()?.word().unwrap_or_default())
-                .into())
-        })?)
+    ops.define_on("tt.int_to_ptr", ["src"], |[addresses], cx| {
+        let addresses = cx.read(addresses)?;
+        let mut pointer = |[lane]: [&Value; 1]| {
+            let address = lane.number()?.word().unwrap_or_default();
+            Ok(cx.memory.pointer_from_bits(address).into())
+        };
+        Flow::result(lanewise::map([&addresses], &mut pointer)?)
     });
 }
 
-/// In memory. An `i1` takes a byte.
+/// The bytes that an element takes in memory. An `i1` takes one.
 pub(super) fn size_of_element(element: &Type) -> u64 {
     element
         .bit_width()
@@ -36,40 +36,47 @@ pub(super) fn size_of_element(element: &Type) -> u64 {
 }
 
 /// It is a `getelementptr` with no flags: the offset is signed, and the address wraps.
-fn add(cx: &mut OpContext<'_>) -> Step {
-    let &(size, width) = cx.cached(|op| {
-        let size = op
-            .result(0)
-            .ty()
-            .lane()
-            .pointee()
-            .map_or(1, size_of_element);
-        Ok((size as i64, lane_width(op.operand(1).ty())?))
-    })?;
-    let pointers = promised_operand(cx, 0)?;
-    let offsets = promised_operand(cx, 1)?;
-    if let Some(moved) = add_packed(&pointers, &offsets, size, width) {
-        return Flow::result(moved);
-    }
-    let mut rule = |[pointer, offset]: [&Value; 2]| -> Result<Value> {
-        let pointer = pointer.pointer()?;
-        let offset = offset.number()?;
-        let not_defined = || {
-            pointer
-                .as_poison()
-                .or(offset.as_poison())
-                .map_or(Pointer::UNDEF, Pointer::poison)
-        };
-        Ok(offset
-            .to_i64()
-            .map_or_else(not_defined, |offset| {
-                pointer.offset(offset.wrapping_mul(size))
-            })
-            .into())
-    };
-    Flow::result(lanewise::map([&pointers, &offsets], &mut rule)?)
+struct AddPtr {
+    pointers: PromisedOperand,
+    offsets: PromisedOperand,
+    element_size: i64,
+    offset_width: u32,
 }
 
+impl AddPtr {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        let offsets = PromisedOperand::prepare(op, "offset")?;
+        let element = op.result_type()?.lane().pointee();
+        Ok(Self {
+            pointers: PromisedOperand::prepare(op, "ptr")?,
+            element_size: element.map_or(1, size_of_element) as i64,
+            offset_width: lane_width(op.type_of(offsets.operand))?,
+            offsets,
+        })
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let pointers = self.pointers.read(cx)?;
+        let offsets = self.offsets.read(cx)?;
+        if let Some(moved) = add_packed(&pointers, &offsets, self.element_size, self.offset_width) {
+            return Flow::result(moved);
+        }
+        let mut add = |[pointer, offset]: [&Value; 2]| {
+            Ok(self.add(pointer.pointer()?, offset.number()?).into())
+        };
+        Flow::result(lanewise::map([&pointers, &offsets], &mut add)?)
+    }
+
+    fn add(&self, pointer: Pointer, offset: &Number) -> Pointer {
+        if let Some(offset) = offset.to_i64() {
+            return pointer.offset(offset.wrapping_mul(self.element_size));
+        }
+        let poison = pointer.as_poison().or(offset.as_poison());
+        poison.map_or(Pointer::UNDEF, Pointer::poison)
+    }
+}
+
+/// The fast path, for defined pointers into one allocation and defined offsets.
 fn add_packed(pointers: &Value, offsets: &Value, size: i64, width: u32) -> Option<Tensor> {
     let (Value::Tensor(pointers), Value::Tensor(offsets)) = (pointers, offsets) else {
         return None;

@@ -6,20 +6,21 @@ use mliri_kit::arith_names::{FLOAT_OPS, INTEGER_OPS};
 use mliri_kit::combining::Combiner;
 use mliri_kit::control::define_yield;
 use mliri_kit::flags::{fastmath, integer_flags};
-use mliri_kit::lanewise::lane_format;
+
+use mliri_machine::plan::OpView;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
 use mliri_machine::value::{Lane, Tensor, Value, Values, with_lane_type};
 use mliri_machine::{Flow, OpContext, Step};
-use mliri_semantics::float::{self, FastMath, Format};
+use mliri_semantics::float::{self, BinaryOp, FastMath, Format};
 use mliri_semantics::{Choice, Env, Number, int};
 
-use super::{extents, value_of};
-use crate::operands::{flag, setting};
+use super::{axis, extents, value_of};
+use crate::attributes::flag;
 
 pub(super) fn register(ops: &mut Ops) {
     for name in ["tt.reduce", "tt.scan"] {
-        ops.add(name, run);
+        ops.define(name, Plan::prepare, Plan::run);
         define_yield(ops, &format!("{name}.return"));
     }
 }
@@ -36,121 +37,281 @@ pub(super) fn is_regrouped(cx: &mut OpContext<'_>) -> bool {
 /// measures how far regrouping can carry it: there `scale - scale` comes out as one unit in the
 /// last place of `scale`.
 fn with_slack(format: Format, sum: &Number, scale: &Number, env: &mut Env) -> Number {
-    let slack = float::binary(
-        float::BinaryOp::Sub,
-        format,
-        FastMath::REASSOC,
-        scale,
-        scale,
-        env,
-    );
+    let slack = float::binary(BinaryOp::Sub, format, FastMath::REASSOC, scale, scale, env);
     match float::to_f64(format, &slack) {
         Some(slack) if slack == 0.0 || slack.is_nan() => sum.clone(),
-        _ => float::binary(
-            float::BinaryOp::Add,
-            format,
-            FastMath::NONE,
-            sum,
-            &slack,
-            env,
-        ),
+        _ => float::binary(BinaryOp::Add, format, FastMath::NONE, sum, &slack, env),
     }
 }
 
-/// The left operand, the right one, and where the result goes, as offsets from the start of a line.
-type Combination = [usize; 3];
+/// One step on a line: `line[to] = combine(line[left], line[right])`.
+#[derive(Clone, Copy)]
+struct Combination {
+    left: usize,
+    right: usize,
+    to: usize,
+}
+
+impl Combination {
+    fn map(self, place: impl Fn(usize) -> usize) -> Self {
+        Self {
+            left: place(self.left),
+            right: place(self.right),
+            to: place(self.to),
+        }
+    }
+}
+
+/// Which steps to take. Both groupings keep the order of the lanes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Grouping {
+    Plain,
+    /// This one shows how much the rounding depends on the grouping.
+    Other,
+}
+
+/// The powers of two below `len`.
+fn distances(len: usize) -> impl Iterator<Item = usize> {
+    (0..usize::BITS)
+        .map(|level| 1 << level)
+        .take_while(move |&distance| distance < len)
+}
+
+/// A scan plainly goes from lane to lane. The other grouping is Hillis and Steele's.
+fn scan_steps(len: usize, grouping: Grouping) -> Vec<Combination> {
+    let step = |distance: usize, to: usize| Combination {
+        left: to - distance,
+        right: to,
+        to,
+    };
+    match grouping {
+        Grouping::Plain => (1..len).map(|to| step(1, to)).collect(),
+        Grouping::Other => distances(len)
+            .flat_map(|distance| (distance..len).rev().map(move |to| step(distance, to)))
+            .collect(),
+    }
+}
+
+/// A reduction is plainly a balanced tree. The other grouping goes from lane to lane. Both leave
+/// the result in the first lane.
+fn reduction_steps(len: usize, grouping: Grouping) -> Vec<Combination> {
+    let step = |distance: usize, to: usize| Combination {
+        left: to,
+        right: to + distance,
+        to,
+    };
+    match grouping {
+        Grouping::Plain => distances(len)
+            .flat_map(|distance| {
+                (0..len - distance)
+                    .step_by(2 * distance)
+                    .map(move |to| step(distance, to))
+            })
+            .collect(),
+        Grouping::Other => (1..len).map(|distance| step(distance, 0)).collect(),
+    }
+}
 
 struct Plan {
     /// Where each line along the axis starts.
     lines: Vec<usize>,
-    /// The plain steps, and those of another grouping. Both keep the order of the lanes.
-    steps: [Vec<Combination>; 2],
+    /// The steps of each grouping, as offsets from the start of a line.
+    plain_steps: Vec<Combination>,
+    other_steps: Vec<Combination>,
     is_scan: bool,
     /// What the region does, if that is one operation on its two arguments.
     combiner: Option<Combiner>,
+    /// The format of each operand whose lanes are floats.
+    formats: Vec<Option<Format>>,
+    /// Whether the grouping can change the result.
     may_round: bool,
 }
 
 impl Plan {
-    fn of(op: Op<'_>) -> Result<Self> {
-        let shape = extents(op.operand(0).ty());
-        let axis = setting(op, "axis").unwrap_or(0) as usize;
-        let (len, stride): (usize, usize) = (shape[axis], shape[axis + 1..].iter().product());
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        let sources = op.variadic("srcs")?;
+        let [first] = sources.first()?;
+        let shape = extents(op.type_of(first));
+        let axis = axis(op);
+        let len = shape[axis];
+        let stride: usize = shape[axis + 1..].iter().product();
         let lines = (0..shape.iter().product())
             .step_by(len * stride)
             .flat_map(|start| start..start + stride)
             .collect();
         let is_scan = op.name() == "tt.scan";
         let is_reverse = flag(op, "reverse");
-        let offsets = |step: Combination| {
-            step.map(|index| stride * if is_reverse { len - 1 - index } else { index })
+        let offset = |index| stride * if is_reverse { len - 1 - index } else { index };
+        let steps = |grouping| {
+            let steps = if is_scan {
+                scan_steps(len, grouping)
+            } else {
+                reduction_steps(len, grouping)
+            };
+            steps.into_iter().map(|step| step.map(offset)).collect()
         };
-        let spans = (0..usize::BITS)
-            .map(|level| 1 << level)
-            .take_while(|&span| span < len);
-        let steps: [Vec<Combination>; 2] = if is_scan {
-            let doubling =
-                spans.flat_map(|span| (span..len).rev().map(move |at| [at - span, at, at]));
-            [
-                (1..len).map(|at| [at - 1, at, at]).map(offsets).collect(),
-                doubling.map(offsets).collect(),
-            ]
-        } else {
-            let tree = spans.flat_map(|span| {
-                (0..len - span)
-                    .step_by(2 * span)
-                    .map(move |at| [at, at + span, at])
-            });
-            [
-                tree.map(offsets).collect(),
-                (1..len).map(|at| [0, at, 0]).map(offsets).collect(),
-            ]
-        };
-        let combiner = only_operation(op);
-        let has_floats = op
-            .operands()
-            .any(|operand| operand.ty().lane().float_format().is_some());
-        let may_round =
-            len > 2 && has_floats && combiner.map_or_else(|| may_round(op), Combiner::rounds);
+        let combiner = only_operation(*op);
+        let format = |source| op.type_of(source).lane().float_format();
+        let formats: Vec<_> = sources.iter().map(format).collect();
+        let rounds = combiner.map_or_else(|| may_round(*op), Combiner::rounds);
         Ok(Self {
             lines,
-            steps,
+            plain_steps: steps(Grouping::Plain),
+            other_steps: steps(Grouping::Other),
             is_scan,
             combiner,
-            may_round,
+            may_round: len > 2 && formats.iter().any(Option::is_some) && rounds,
+            formats,
         })
     }
 
-    /// False if some step needs the general function, which leaves the lanes changed.
+    fn steps(&self, grouping: Grouping) -> &[Combination] {
+        match grouping {
+            Grouping::Plain => &self.plain_steps,
+            Grouping::Other => &self.other_steps,
+        }
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let grouping = if self.may_round && is_regrouped(cx) {
+            Grouping::Other
+        } else {
+            Grouping::Plain
+        };
+        let tensors = cx.take_all()?;
+        let (Some(combiner), [source], &[format]) =
+            (self.combiner, &tensors[..], &self.formats[..])
+        else {
+            return self.combine_in_region(cx, tensors, grouping, 0);
+        };
+        let source = source.tensor()?;
+        let quick = match grouping {
+            Grouping::Plain => self.combine_packed(combiner, format, source)?,
+            Grouping::Other => None,
+        };
+        let combined = match quick {
+            Some(combined) => combined,
+            None => self.combine_numbers(combiner, format, source, grouping, &mut cx.env)?,
+        };
+        self.finish(cx, [combined.into()].into_iter().collect())
+    }
+
+    /// Takes the plain steps. It is false if `rule` declines, which leaves the lanes changed.
     fn fold<L: Lane>(&self, lanes: &mut [L], rule: impl Fn(u64, u64) -> Option<u64>) -> bool {
-        self.lines.iter().all(|&line| {
+        for &line in &self.lines {
             let lanes = &mut lanes[line..];
-            self.steps[0].iter().all(|&[left, right, to]| {
-                rule(lanes[left].into(), lanes[right].into())
-                    .map(|bits| lanes[to] = L::truncate(bits))
-                    .is_some()
-            })
-        })
+            for &Combination { left, right, to } in &self.plain_steps {
+                let Some(bits) = rule(lanes[left].into(), lanes[right].into()) else {
+                    return false;
+                };
+                lanes[to] = L::truncate(bits);
+            }
+        }
+        true
     }
 
+    /// The fast path, for one operation on defined lanes.
+    fn combine_packed(
+        &self,
+        combiner: Combiner,
+        format: Option<Format>,
+        source: &Tensor,
+    ) -> Result<Option<Tensor>> {
+        let mut tensor = source.spread_out()?.into_owned();
+        let Some(width) = tensor.packed_width() else {
+            return Ok(None);
+        };
+        let is_done = with_lane_type!(width, L => {
+            let lanes = tensor.packed_mut::<L>().unwrap_or_default();
+            match (combiner, format) {
+                (Combiner::Int(op), _) => {
+                    self.fold(lanes, |a, b| int::binary_word(op, width, int::Flags::NONE, a, b))
+                }
+                (Combiner::Float(op), Some(format)) => {
+                    self.fold(lanes, |a, b| float::binary_word(op, format, a, b))
+                }
+                _ => false,
+            }
+        });
+        Ok(is_done.then_some(tensor))
+    }
+
+    fn combine_numbers(
+        &self,
+        combiner: Combiner,
+        format: Option<Format>,
+        source: &Tensor,
+        grouping: Grouping,
+        env: &mut Env,
+    ) -> Result<Tensor> {
+        let mut tensor = source.clone();
+        for line in &self.lines {
+            for step in self.steps(grouping) {
+                let left = tensor.get(line + step.left);
+                let right = tensor.get(line + step.right);
+                let [left, right] = [left.number()?, right.number()?];
+                let combined = match (combiner, format, grouping) {
+                    (Combiner::Float(op), Some(format), Grouping::Other) => {
+                        float::binary(op, format, FastMath::REASSOC, left, right, env)
+                    }
+                    _ => combiner.apply(format, left, right, env)?,
+                };
+                tensor.set(line + step.to, combined.into())?;
+            }
+        }
+        Ok(tensor)
+    }
+
+    /// Runs the region for each step of each line, after the `done` steps that it has run for.
+    fn combine_in_region(
+        &self,
+        cx: &mut OpContext<'_>,
+        mut tensors: Values,
+        grouping: Grouping,
+        done: usize,
+    ) -> Step {
+        let steps = self.steps(grouping);
+        if done == steps.len() * self.lines.len() {
+            return self.finish(cx, tensors);
+        }
+        let line = self.lines[done / steps.len()];
+        let step = steps[done % steps.len()].map(|offset| line + offset);
+        let mut arguments = Values::new();
+        for lane in [step.left, step.right] {
+            for tensor in &tensors {
+                arguments.push(tensor.tensor()?.get(lane));
+            }
+        }
+        cx.then(move |cx, yielded| {
+            let plan = cx.plan::<Self>()?;
+            for ((tensor, mut lane), &format) in tensors.iter_mut().zip(yielded).zip(&plan.formats)
+            {
+                let tensor = tensor.tensor_mut()?;
+                if let (Grouping::Other, Some(format)) = (grouping, format) {
+                    for scale in [tensor.get(step.left), tensor.get(step.right), lane.clone()] {
+                        lane =
+                            with_slack(format, lane.number()?, scale.number()?, &mut cx.env).into();
+                    }
+                }
+                tensor.set(step.to, lane)?;
+            }
+            plan.combine_in_region(cx, tensors, grouping, done + 1)
+        });
+        Flow::enter(cx.op().region(0), arguments)
+    }
+
+    /// A scan gives all the lanes, and a reduction the first of each line.
     fn finish(&self, cx: &OpContext<'_>, tensors: Values) -> Step {
         if self.is_scan {
             return Ok(Flow::Next(tensors));
         }
-        let first_lanes = |(tensor, result): (&Value, mliri_ir::Value<'_>)| {
-            Ok(value_of(
-                tensor
-                    .tensor()?
-                    .gather(&extents(result.ty()), |line| self.lines[line])?,
-                result.ty(),
-            ))
-        };
-        tensors
-            .iter()
-            .zip(cx.op().results())
-            .map(first_lanes)
-            .collect::<Result<_>>()
-            .map(Flow::Next)
+        let mut results = Values::new();
+        for (tensor, result) in tensors.iter().zip(cx.op().results()) {
+            let shape = extents(result.ty());
+            let firsts = tensor.tensor()?.gather(&shape, |line| self.lines[line])?;
+            results.push(value_of(firsts, result.ty()));
+        }
+        Ok(Flow::Next(results))
     }
 }
 
@@ -172,6 +333,7 @@ fn may_round(op: Op<'_>) -> bool {
         .any(rounds)
 }
 
+/// The operation that the region applies to its two arguments, if it does nothing else.
 fn only_operation(op: Op<'_>) -> Option<Combiner> {
     let body = op.region(0).entry()?;
     let [only, end] = body.ops().collect::<Vec<_>>()[..] else {
@@ -195,116 +357,4 @@ fn only_operation(op: Op<'_>) -> Option<Combiner> {
     known
         .find(|&(name, _)| name == only.name())
         .map(|(_, combiner)| combiner)
-}
-
-fn run(cx: &mut OpContext<'_>) -> Step {
-    let plan = cx.cached(Plan::of)?;
-    let grouping = usize::from(plan.may_round && is_regrouped(cx));
-    let tensors = cx.take_all()?;
-    let Some(combiner) = plan.combiner else {
-        return combine_in_region(cx, tensors, grouping, 0);
-    };
-    let source = tensors[0].tensor()?;
-    let quick = if grouping == 0 {
-        combine_packed(cx, plan, combiner, source)?
-    } else {
-        None
-    };
-    let combined =
-        quick.map_or_else(|| combine_numbers(cx, plan, combiner, source, grouping), Ok)?;
-    plan.finish(cx, [combined.into()].into_iter().collect())
-}
-
-fn combine_packed(
-    cx: &OpContext<'_>,
-    plan: &Plan,
-    combiner: Combiner,
-    source: &Tensor,
-) -> Result<Option<Tensor>> {
-    let mut tensor = source.spread_out()?.into_owned();
-    let Some(width) = tensor.packed_width() else {
-        return Ok(None);
-    };
-    let is_done = with_lane_type!(width, L => {
-        let lanes = tensor.packed_mut::<L>().unwrap_or_default();
-        match combiner {
-            Combiner::Int(op) => plan.fold(lanes, |a, b| int::binary_word(op, width, int::Flags::NONE, a, b)),
-            Combiner::Float(op) => {
-                let format = lane_format(cx.operand_type(0))?;
-                plan.fold(lanes, |a, b| float::binary_word(op, format, a, b))
-            }
-            Combiner::Assign => false,
-        }
-    });
-    Ok(is_done.then_some(tensor))
-}
-
-fn combine_numbers(
-    cx: &mut OpContext<'_>,
-    plan: &Plan,
-    combiner: Combiner,
-    source: &Tensor,
-    grouping: usize,
-) -> Result<Tensor> {
-    let mut tensor = source.clone();
-    let format = cx.operand_type(0).lane().float_format();
-    for line in &plan.lines {
-        for [left, right, to] in &plan.steps[grouping] {
-            let left = tensor.get(line + left);
-            let right = tensor.get(line + right);
-            let left = left.number()?;
-            let right = right.number()?;
-            let combined = match (combiner, format) {
-                (Combiner::Float(op), Some(format)) if grouping > 0 => {
-                    float::binary(op, format, FastMath::REASSOC, left, right, &mut cx.env)
-                }
-                _ => combiner.apply(format, left, right, &mut cx.env)?,
-            };
-            tensor.set(line + to, combined.into())?;
-        }
-    }
-    Ok(tensor)
-}
-
-/// Runs the steps of all lines, from the one with this number.
-fn combine_in_region(
-    cx: &mut OpContext<'_>,
-    mut tensors: Values,
-    grouping: usize,
-    number: usize,
-) -> Step {
-    let plan = cx.cached(Plan::of)?;
-    let steps = &plan.steps[grouping];
-    if number == steps.len() * plan.lines.len() {
-        return plan.finish(cx, tensors);
-    }
-    let [left, right, to] =
-        steps[number % steps.len()].map(|offset| plan.lines[number / steps.len()] + offset);
-    let lanes = |lane| {
-        tensors
-            .iter()
-            .map(move |tensor| Ok(tensor.tensor()?.get(lane)))
-    };
-    let arguments = lanes(left).chain(lanes(right)).collect::<Result<_>>()?;
-    cx.then(move |cx, combined| {
-        for (index, (tensor, mut lane)) in tensors.iter_mut().zip(combined).enumerate() {
-            if let Some(format) = cx
-                .operand_type(index)
-                .lane()
-                .float_format()
-                .filter(|_| grouping > 0)
-            {
-                for scale in [
-                    tensor.tensor()?.get(left),
-                    tensor.tensor()?.get(right),
-                    lane.clone(),
-                ] {
-                    lane = with_slack(format, lane.number()?, scale.number()?, &mut cx.env).into();
-                }
-            }
-            tensor.tensor_mut()?.set(to, lane)?;
-        }
-        combine_in_region(cx, tensors, grouping, number + 1)
-    });
-    Flow::enter(cx.op().region(0), arguments)
 }

@@ -9,7 +9,7 @@ use super::{
     saturated,
 };
 use crate::hardware::convert::{self, Conversion, canonical, flushed};
-use crate::hardware::integers::{dot, permute};
+use crate::hardware::integers::{Factors, Permutation, dot};
 use crate::hardware::modifiers::Modifiers;
 
 pub(super) fn find(name: &str) -> Option<Function> {
@@ -46,19 +46,27 @@ fn integer(name: &str) -> Option<Function> {
             Function::new(&[32; 3], move |x, _| {
                 let [a, b] = [&x[0], &x[1]]
                     .map(|argument| [0, 8, 16, 24].map(|offset| argument.extract(offset, 8)));
-                dot((&a, is_first_signed), (&b, is_signed), &x[2])
+                let a = Factors {
+                    entries: &a,
+                    is_signed: is_first_signed,
+                };
+                let b = Factors {
+                    entries: &b,
+                    is_signed,
+                };
+                dot(a, b, &x[2])
             })
         }
         ("d2i", "lo") => half(0),
         ("d2i", "hi") => half(32),
         ("lohi", "i2d") => halves(false),
         ("prmt", "" | "f4e" | "b4e") => {
-            let mode = suffix.to_owned();
-            Function::new(&[32; 3], move |x, _| permute(&mode, &x[0], &x[1], &x[2]))
+            let mode = Permutation::from_name(suffix).unwrap_or_default();
+            Function::new(&[32; 3], move |x, _| mode.apply(&x[0], &x[1], &x[2]))
         }
         ("prmt", "rc8" | "ecl" | "ecr" | "rc16") => {
-            let mode = suffix.to_owned();
-            Function::new(&[32; 2], move |x, _| permute(&mode, &x[0], &x[0], &x[1]))
+            let mode = Permutation::from_name(suffix).unwrap_or_default();
+            Function::new(&[32; 2], move |x, _| mode.apply(&x[0], &x[0], &x[1]))
         }
         _ => return None,
     })

@@ -8,7 +8,7 @@ use super::{
     Function, Scalar, absolute_difference, conversion, half, halves, intrinsics, multiply_24,
     multiply_high, saturated, special,
 };
-use crate::hardware::integers::{compute, extrema, permute};
+use crate::hardware::integers::{Permutation, compute, extrema};
 
 const NEAREST: Rounding = Rounding::NearestEven;
 /// These also have a `fast_` form.
@@ -81,7 +81,7 @@ fn integer(name: &str) -> Option<Function> {
             let selector = x[2]
                 .to_u64()
                 .map_or(x[2].clone(), |bits| Number::from_u64(32, bits & 0x7777));
-            permute("", &x[0], &x[1], &selector)
+            Permutation::Generic.apply(&x[0], &x[1], &selector)
         }),
         _ => return None,
     })

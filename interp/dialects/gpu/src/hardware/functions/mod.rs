@@ -22,7 +22,7 @@ pub(crate) struct Function {
     rule: Rule,
 }
 
-/// Finding one takes time, so an op keeps it in `OpContext::cached`.
+/// Finding one takes time, so an op keeps it in its plan.
 pub(crate) fn find(name: &str) -> Option<Function> {
     match name.strip_prefix("__nv_") {
         Some(name) => libdevice::find(name),
