@@ -133,9 +133,8 @@ fn launch_region(sizes: &Sizes, cx: &mut OpContext<'_>) -> Step {
             arguments.extend(indices(position.cluster()));
             arguments.extend(indices(launch.cluster));
         }
-        for memory in add_attributions(cx, op, &mut arguments)? {
-            cx.own(memory);
-        }
+        let private_memory = add_attributions(cx, op, &mut arguments)?;
+        cx.adopt(private_memory);
         Flow::enter(op.region(0), arguments)
     });
     sizes.launch(cx, start)

@@ -10,7 +10,7 @@ use mliri_kit::flags::{fastmath, integer_flags};
 use mliri_machine::plan::OpView;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
-use mliri_machine::value::{Lane, Tensor, Value, Values, with_lane_type};
+use mliri_machine::value::{Lane, Tensor, Values, with_lane_type};
 use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::float::{self, BinaryOp, FastMath, Format};
 use mliri_semantics::{Choice, Env, Number, int};

@@ -2,6 +2,7 @@
 
 use mliri_interp::{BuiltIn, Machine, Options, Program, Reason, Target, Ub};
 
+use crate::preconditions::assert_breaks;
 use crate::support::{assert_returns, assert_stops, assert_twins, run, run_with};
 
 const BARRIER: &str = r#""gpu.barrier"() : () -> ()"#;
@@ -179,9 +180,9 @@ fn a_ptx_barrier_does_not_wait_for_threads_that_have_ended() {
 #[test]
 fn a_lane_must_be_in_its_own_mask() {
     let body = r#""nvvm.bar.warp.sync"($) : (i32) -> () // here"#;
-    assert_twins(
+    assert_breaks(
         &launch([1, 2, 1], body),
-        ("%i1", Ub::Precondition),
+        ("%i1", "which leaves it out"),
         ("%all", "0"),
     );
 }

@@ -5,6 +5,7 @@ mod gpu;
 mod grid;
 mod lockstep;
 mod mosaic;
+mod preconditions;
 mod subgroups;
 mod triton;
 

@@ -216,6 +216,11 @@ impl<'p> OpContext<'p> {
         &self.thread.owned[self.thread.frame.owned as usize..]
     }
 
+    /// The running frame ends these when it returns.
+    pub fn adopt(&mut self, owned: impl IntoIterator<Item = Owned>) {
+        self.thread.owned.extend(owned);
+    }
+
     /// Ends all but the first `kept` of [`Self::owned`].
     pub fn release_owned(&mut self, kept: usize) {
         self.thread

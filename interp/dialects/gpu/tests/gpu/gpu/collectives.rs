@@ -3,6 +3,7 @@
 use mliri_interp::Ub;
 
 use super::{KEEP, kernel, list};
+use crate::preconditions::assert_breaks;
 use crate::support::{assert_returns, assert_twins};
 
 fn each(threads: u32, body: &str) -> String {
@@ -24,13 +25,13 @@ fn a_shuffle_from_outside_its_width_is_poison() {
 #[test]
 fn a_shuffle_is_no_wider_than_a_subgroup() {
     let text = each(2, "%r, %valid = gpu.shuffle xor %ti, %i1, $ : i32 // here");
-    assert_twins(&text, ("%i64", Ub::Precondition), ("%i2", "[1, 0]"));
+    assert_breaks(&text, ("%i64", "a width of 64 lanes"), ("%i2", "[1, 0]"));
 }
 
 #[test]
 fn a_lane_must_be_in_its_own_mask() {
     let text = each(2, "%r = nvvm.redux.sync add %ti, $ : i32 -> i32 // here");
-    assert_twins(&text, ("%i2", Ub::Precondition), ("%i3", "[1, 1]"));
+    assert_breaks(&text, ("%i2", "which leaves it out"), ("%i3", "[1, 1]"));
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use mliri_interp::{Reason, Ub};
 
 use super::{KEEP, SHARED, kernel, list};
+use crate::preconditions::assert_breaks;
 use crate::support::{assert_returns, assert_twins, run};
 
 /// Makes each element of `%out` its own index.
@@ -85,7 +86,7 @@ fn an_mbarrier_must_be_valid() {
         "nvvm.mbarrier.inval %bar : !llvm.ptr<3>",
         "llvm.store %i0, %bar : i32, !llvm.ptr<3>",
     ] {
-        assert_twins(&text, (spoil, Ub::Precondition), ("", "[0]"));
+        assert_breaks(&text, (spoil, "no initialised mbarrier"), ("", "[0]"));
     }
 }
 
@@ -210,9 +211,9 @@ fn a_tensor_store_undoes_the_swizzle_and_drops_what_is_outside() {
         &format!("%edge = arith.constant 28 : index\n{store}"),
     );
     let expected = list((0..28).chain(40..44).chain(32..34));
-    assert_twins(
+    assert_breaks(
         &text.replacen("// here", "", 1),
-        ("%back", Ub::Precondition),
+        ("%back", "starts at a negative coordinate"),
         ("%edge", &expected),
     );
 }
@@ -222,6 +223,7 @@ fn only_floats_are_filled_with_nan() {
     let integers = with_tile("none", 8, "%back, %c1", ROW_4).replace("oob = zero", "oob = nan");
     let (reason, _, message) = run(&integers).ending.unwrap_err();
     assert_eq!(reason, Reason::Undefined(Ub::Precondition), "{message}");
+    assert!(message.contains("floats to fill with NaN"), "{message}");
     let floats = integers
         .replace("8x8xi32", "8x8xf32")
         .replace(
@@ -299,9 +301,9 @@ fn a_tensor_reduction_exists_only_at_some_types() {
     let body = "%twos = arith.constant dense<2> : vector<4xi32>
         llvm.store %twos, %sp : vector<4xi32>, !llvm.ptr<3>
         nvvm.cp.async.bulk.tensor.reduce %map, %sp, box[%i0] {redKind = #nvvm.tma_redux_kind<inc>} : !llvm.ptr, !llvm.ptr<3> // here";
-    assert_twins(
+    assert_breaks(
         &with_map(body),
-        ("%i3", Ub::Precondition),
+        ("%i3", "has no reduction Inc"),
         ("%i2", "[1, 2, 0, 0]"),
     );
 }
@@ -337,7 +339,7 @@ fn a_state_is_waited_for_within_one_phase_of_its_own() {
         %r = arith.extui %done : i1 to i32
         {KEEP}"
     ));
-    assert_twins(&text, (arrive, Ub::Precondition), ("", "[1]"));
+    assert_breaks(&text, (arrive, "a wait for phase 0"), ("", "[1]"));
 }
 
 #[test]
@@ -346,7 +348,11 @@ fn the_bytes_of_a_phase_add_up_to_less_than_a_mebibyte() {
     let text = alone(&format!(
         "{BARRIER}\n%half = arith.constant $ : i32\n{expect}\n{expect} // here"
     ));
-    assert_twins(&text, ("524288", Ub::Precondition), ("524287", "[0]"));
+    assert_breaks(
+        &text,
+        ("524288", "the count of pending bytes"),
+        ("524287", "[0]"),
+    );
 }
 
 #[test]
@@ -361,9 +367,9 @@ fn only_its_own_block_waits_for_an_mbarrier() {
         %mapped = llvm.call_intrinsic "llvm.nvvm.mapa.shared.cluster"(%bar, %rank) : (!llvm.ptr<3>, i32) -> !llvm.ptr<3>
         nvvm.mbarrier.try_wait.parity %mapped, %i0, %i1 : !llvm.ptr<3>, i32, i32 // here"#
     );
-    assert_twins(
+    assert_breaks(
         &in_two_blocks(1, &body),
-        ("%i1", Ub::Precondition),
+        ("%i1", "an mbarrier of another block"),
         ("%i0", "[0]"),
     );
 }

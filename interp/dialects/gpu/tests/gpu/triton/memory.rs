@@ -271,12 +271,13 @@ fn a_descriptor_pads_its_loads_and_clips_its_stores() {
         &[0, 1, 2, 3, 4, 5, 6, 7, -1, -1, -1, 11, 12],
     );
     let strided = "%d = tt.make_tensor_descriptor %p, [%c4], [$] : <i32>, <tensor<4xsi32>> // here";
-    assert_twins(
+    let message = assert_twins(
         1,
         &format!("%l2 = arith.constant 2 : i64\n{strided}"),
         ("%l2", Ub::Precondition),
         ("%l1", &[0]),
     );
+    assert!(message.contains("last stride must be 1"), "{message}");
 }
 
 #[test]
@@ -321,10 +322,11 @@ fn a_descriptor_gathers_and_scatters_rows() {
 fn a_descriptor_reduces_only_at_the_types_of_the_hardware() {
     let rest = "%v = arith.constant dense<1> : tensor<1x4xi32>
         tt.descriptor_reduce inc, %d[%c0, %c0], %v : !d, tensor<1x4xi32> // here";
-    assert_twins(
+    let message = assert_twins(
         1,
         &described("$", "1x4", "", rest),
         ("si32", Ub::Precondition),
         ("ui32", &[1, 0, 0]),
     );
+    assert!(message.contains("has no reduction Inc"), "{message}");
 }
