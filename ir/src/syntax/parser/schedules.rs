@@ -13,8 +13,8 @@ impl<'s> Parser<'s> {
                 .starts_with(PREFIX)
     }
 
-    /// Skips an op and gives its name. It ends where a line outside its brackets starts with something
-    /// that cannot continue it.
+    /// Skips an op and gives its name. It ends where a line outside its brackets starts with
+    /// something that cannot continue it.
     pub(super) fn skip_schedule(&mut self, start: usize) -> Parsed<&'s str> {
         const CONTINUATIONS: [&str; 6] = ["->", ":", "(", "{", ",", "attributes"];
         let rest = self.text[self.at..].trim_start_matches('"');
