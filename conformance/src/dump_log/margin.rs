@@ -13,6 +13,10 @@ pub(super) fn removed_from(log: &str) -> Cow<'_, str> {
     if log.contains('\x1b') {
         log = Cow::Owned(anstream::adapter::strip_str(&log).to_string());
     }
+    // MLIR prints only ASCII, so these come from a log that was copied out of a web page.
+    if log.contains('\u{A0}') {
+        log = Cow::Owned(log.replace('\u{A0}', " "));
+    }
     let mut margins = log.lines().filter_map(margin_of_header).peekable();
     let mut margin = margins.peek().copied().unwrap_or_default();
     if margins.all(str::is_empty) {

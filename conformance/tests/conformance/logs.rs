@@ -23,6 +23,8 @@ fn a_margin_before_each_line_is_ignored() {
         |line| format!("\x1b[2m#9 {line}.5\x1b[0m \x1b[1;31m"),
     ];
     let clean = read_log(&guilty_log(), None).unwrap().stages;
+    let pasted = guilty_log().replace(' ', "\u{A0}");
+    assert_eq!(read_log(&pasted, None).unwrap().stages, clean);
     for margin in margins {
         let log = guilty_log();
         let lines = log.lines().enumerate();
