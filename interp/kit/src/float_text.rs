@@ -41,7 +41,7 @@ impl Style {
         Some(if negative { format!("-{text}") } else { text })
     }
 
-    /// In lower case, and with no `0x`.
+    /// The magnitude, in lower case and with no `0x`.
     pub fn unsigned(self, format: Format, magnitude: &Magnitude) -> String {
         let (significand, exponent) = match magnitude {
             Magnitude::Finite {
@@ -71,21 +71,18 @@ impl Style {
     fn fixed(self, mut decimal: Decimal, precision: i64) -> String {
         decimal.round(decimal.point + precision);
         let point = decimal.point;
-        self.join(
-            decimal.text(point.min(1) - 1..point),
-            &decimal.text(point..point + precision),
-        )
+        let whole = decimal.text(point.min(1) - 1..point);
+        self.join(whole, &decimal.text(point..point + precision))
     }
 
     fn scientific(self, mut decimal: Decimal, precision: i64) -> String {
         decimal.round(1 + precision);
-        format!(
-            "{}e{:+03}",
-            self.join(decimal.text(0..1), &decimal.text(1..1 + precision)),
-            decimal.point - 1
-        )
+        let significand = self.join(decimal.text(0..1), &decimal.text(1..1 + precision));
+        let exponent = decimal.point - 1;
+        format!("{significand}e{exponent:+03}")
     }
 
+    /// C's rule for `%g`: fixed notation if the exponent is at least -4 and below the precision.
     fn general(self, mut decimal: Decimal, precision: i64) -> String {
         decimal.round(precision);
         let shown = if self.alternate {
@@ -93,11 +90,11 @@ impl Style {
         } else {
             decimal.digits.len().max(1) as i64
         };
-        match decimal.point {
-            point if (-4..precision).contains(&(point - 1)) => {
-                self.fixed(decimal, (shown - point).max(0))
-            }
-            _ => self.scientific(decimal, shown - 1),
+        let point = decimal.point;
+        if (-4..precision).contains(&(point - 1)) {
+            self.fixed(decimal, (shown - point).max(0))
+        } else {
+            self.scientific(decimal, shown - 1)
         }
     }
 
@@ -117,17 +114,16 @@ impl Style {
         let unit = 1u128 << (4 * (stored - kept));
         let quotient = bits / unit;
         let twice_the_rest = 2 * (bits % unit);
-        bits = quotient
-            + u128::from(twice_the_rest > unit || twice_the_rest == unit && quotient % 2 == 1);
+        let is_tie = twice_the_rest == unit;
+        let rounds_up = twice_the_rest > unit || (is_tie && quotient % 2 == 1);
+        bits = quotient + u128::from(rounds_up);
         if bits >> (4 * kept) > 0xF {
             bits >>= 4;
             exponent += 4;
         }
         let digits = format!("{bits:0width$x}", width = kept + 1) + &"0".repeat(precision - kept);
-        format!(
-            "{}p{exponent:+}",
-            self.join(digits[..1].into(), &digits[1..])
-        )
+        let significand = self.join(digits[..1].into(), &digits[1..]);
+        format!("{significand}p{exponent:+}")
     }
 }
 
@@ -185,7 +181,7 @@ impl Decimal {
             .collect()
     }
 
-    /// Keeps `count` digits.
+    /// Rounds to `count` digits, to nearest with ties to even.
     fn round(&mut self, count: i64) {
         let is_above_half_or_odd =
             self.digits.len() as i64 > count + 1 || self.digit(count - 1) % 2 == 1;
@@ -197,7 +193,10 @@ impl Decimal {
         self.drop_trailing(9);
         match self.digits.last_mut() {
             Some(last) => *last += 1,
-            None => (self.digits, self.point) = (vec![1], self.point + 1),
+            None => {
+                self.digits.push(1);
+                self.point += 1;
+            }
         }
     }
 }

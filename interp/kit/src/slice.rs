@@ -92,8 +92,8 @@ impl SliceLists {
         })
     }
 
-    /// The dimensions of the slice that its rank-reduced type keeps. Where several of size 1 could go,
-    /// `may_keep(dimension, position in the type)` decides, and after it the first ones stay.
+    /// The dimensions of the slice that its rank-reduced type keeps. Where several of size 1 could
+    /// go, `may_keep(dimension, position in the type)` decides, and after it the first ones stay.
     pub fn kept_axes(&self, reduced: &Type, may_keep: impl Fn(usize, usize) -> bool) -> Vec<usize> {
         let rank = self.sizes.entries().len();
         let is_unit = |axis: &usize| self.sizes.static_entry(*axis) == Some(1);

@@ -28,7 +28,8 @@ pub fn cast(cx: &OpContext<'_>, value: &Value, from: &Type, to: &Type) -> Result
     Ok(conform(memref.clone(), to)?.into())
 }
 
-/// Copies each element. The shapes must agree. Where the two overlap, every element is read before any is written.
+/// Copies each element. The shapes must agree. Where the two overlap, every element is read before
+/// any is written.
 pub fn copy(cx: &mut OpContext<'_>, source: &View, target: &View) -> Result<()> {
     check_same_shape(source.sizes(), target.sizes())?;
     let axis = source

@@ -5,15 +5,16 @@
 use mliri_ir::{StructType, Type, TypeKind};
 use mliri_machine::OpContext;
 use mliri_machine::memory::{Kind, Request};
-use mliri_machine::stop::{Result, Stop};
-use mliri_machine::value::{Fill, MemRef, Pointer, Tensor, Value, Values};
+use mliri_machine::stop::{Result, Stop, require};
+use mliri_machine::value::{Fill, MemRef, Tensor, Value, Values};
 
+use super::layout::Strides;
 use crate::shape::{Indices, declared_shape};
 
 /// Larger ranks are taken for garbage.
 const MAX_RANK: i64 = 1 << 10;
 
-/// `rank` is `None` for an unranked memref.
+/// The struct that describes a memref of this rank, which is `None` for an unranked one.
 pub(crate) fn descriptor_type(rank: Option<usize>) -> Type {
     let pointer = Type::new(TypeKind::Pointer { space: 0 });
     let index = Type::integer(64);
@@ -49,37 +50,31 @@ pub(crate) fn rank_of(ty: &Type) -> Option<usize> {
 /// type.
 pub fn descriptor_width(memref: &Type, scalars: &[&Type]) -> Option<u32> {
     let (pointers, integers) = match rank_of(memref) {
-        Some(rank) => scalars
-            .split_at_checked(2)
-            .filter(|(_, integers)| integers.len() == 1 + 2 * rank)?,
-        None => scalars
-            .split_at_checked(1)
-            .filter(|_| scalars.len() == 2)
-            .map(|(rank, pointer)| (pointer, rank))?,
+        Some(rank) if scalars.len() == 3 + 2 * rank => (&scalars[..2], &scalars[2..]),
+        None if scalars.len() == 2 => (&scalars[1..], &scalars[..1]),
+        _ => return None,
     };
-    let is_uniform = integers
-        .iter()
-        .all(|ty| ty.float_format().is_none() && *ty == integers[0]);
-    integers[0]
-        .bit_width()
-        .filter(|_| is_uniform && pointers.iter().all(|ty| ty.is_pointer()))
+    let integer = integers[0];
+    require(pointers.iter().all(|ty| ty.is_pointer()))?;
+    require(integer.float_format().is_none() && integers.iter().all(|&ty| ty == integer))?;
+    integer.bit_width()
 }
 
 /// As [`descriptor_width`], for a struct.
 pub(crate) fn struct_width(memref: &Type, descriptor: &Type) -> Option<u32> {
-    let (head, lists) = descriptor
-        .fields()
-        .map(|fields| fields.split_at(fields.len().min(3)))?;
+    let fields = descriptor.fields()?;
+    let (head, lists) = fields.split_at(fields.len().min(3));
     let mut scalars: Vec<_> = head.iter().collect();
-    match (lists, rank_of(memref)) {
-        ([], _) => {}
-        ([sizes, strides], Some(rank @ 1..)) if sizes == strides => match sizes.kind() {
-            TypeKind::Array { len, element } if *len == rank as u64 => {
-                scalars.extend(vec![element; 2 * rank])
-            }
-            _ => return None,
-        },
-        _ => return None,
+    if !lists.is_empty() {
+        let [sizes, strides] = lists else {
+            return None;
+        };
+        let TypeKind::Array { len, element } = sizes.kind() else {
+            return None;
+        };
+        let rank = rank_of(memref)?;
+        require(rank > 0 && *len == rank as u64 && sizes == strides)?;
+        scalars.extend(vec![element; 2 * rank]);
     }
     descriptor_width(memref, &scalars)
 }
@@ -96,6 +91,7 @@ pub fn flatten(descriptor: &Value) -> Result<Values> {
     Ok(scalars)
 }
 
+/// The reverse of [`flatten`].
 pub fn unflatten(scalars: &[Value]) -> Result<Value> {
     let (head, lists) = scalars.split_at(scalars.len().min(3));
     let mut fields = head.to_vec();
@@ -105,7 +101,7 @@ pub fn unflatten(scalars: &[Value]) -> Result<Value> {
     Ok(Value::from_fields(fields))
 }
 
-/// With integers of `width` bits.
+/// The descriptor of a ranked memref, with integers of `width` bits.
 pub fn ranked_descriptor(memref: &MemRef, width: u32) -> Result<Value> {
     let list = |list: &[i64]| {
         Tensor::from_fn(&[list.len()], |axis| Ok(Value::int(width, list[axis]))).map(Value::from)
@@ -133,19 +129,12 @@ pub(crate) fn to_descriptor(
         return ranked_descriptor(memref, width);
     }
     let rank = memref.sizes.len();
-    let pointer = cx
-        .memory
-        .allocate(Request::new(Kind::External, 8 * (3 + 2 * rank as u64), 8))?;
-    cx.store(
-        pointer,
-        &ranked_descriptor(memref, 64)?,
-        &descriptor_type(Some(rank)),
-        None,
-    )?;
-    Ok(Value::from_fields(vec![
-        Value::int(width, rank as i64),
-        pointer.into(),
-    ]))
+    let request = Request::new(Kind::External, 8 * (3 + 2 * rank as u64), 8);
+    let pointer = cx.memory.allocate(request)?;
+    let ranked = ranked_descriptor(memref, 64)?;
+    cx.store(pointer, &ranked, &descriptor_type(Some(rank)), None)?;
+    let fields = vec![Value::int(width, rank as i64), pointer.into()];
+    Ok(Value::from_fields(fields))
 }
 
 /// A memref that is poison or undef, as `not_defined` is.
@@ -154,9 +143,8 @@ fn not_defined_memref(cx: &OpContext<'_>, not_defined: &Value, ty: &Type) -> Res
         Value::Pointer(pointer) => pointer.as_poison(),
         _ => not_defined.number()?.as_poison(),
     };
-    Value::filled(ty, poison.map_or(Fill::Undef, Fill::Poison), cx.layout())?
-        .memref()
-        .cloned()
+    let fill = poison.map_or(Fill::Undef, Fill::Poison);
+    Value::filled(ty, fill, cx.layout())?.memref().cloned()
 }
 
 /// The memref of the type `ty` that a descriptor stands for. The lowering reads from a descriptor
@@ -167,12 +155,11 @@ pub(crate) fn from_descriptor(
     descriptor: &Value,
     ty: &Type,
 ) -> Result<MemRef> {
-    let malformed = || Stop::unsupported(format!("a descriptor of another form for {ty}"));
     if rank_of(ty).is_some() {
-        return from_ranked(cx, descriptor.fields()?, ty)?.ok_or_else(malformed);
+        return from_ranked(cx, descriptor.fields()?, ty);
     }
     let [rank, pointer] = descriptor.fields()? else {
-        return Err(malformed());
+        return Err(malformed(ty));
     };
     if let Some(not_defined) = [rank, pointer].into_iter().find(|part| !part.is_defined()) {
         return not_defined_memref(cx, not_defined, ty);
@@ -185,62 +172,60 @@ pub(crate) fn from_descriptor(
     }
     // The lowering of a call copies the descriptor of an unranked result into bytes with no
     // alignment.
-    let ranked = cx.load(
-        pointer.pointer()?,
-        &descriptor_type(Some(rank as usize)),
-        Some(1),
-    )?;
-    from_ranked(cx, ranked.fields()?, ty)?.ok_or_else(malformed)
+    let ranked_type = descriptor_type(Some(rank as usize));
+    let ranked = cx.load(pointer.pointer()?, &ranked_type, Some(1))?;
+    from_ranked(cx, ranked.fields()?, ty)
 }
 
-fn from_ranked(cx: &OpContext<'_>, fields: &[Value], ty: &Type) -> Result<Option<MemRef>> {
-    let lanes = |list: &Value| Ok::<Vec<_>, Stop>(list.tensor()?.iter().collect());
-    let (allocated, base, offset, sizes, strides) = match fields {
-        [allocated, base, offset] => (allocated, base, offset, Vec::new(), Vec::new()),
-        [allocated, base, offset, sizes, strides] => {
-            (allocated, base, offset, lanes(sizes)?, lanes(strides)?)
-        }
-        _ => return Ok(None),
+fn malformed(ty: &Type) -> Stop {
+    Stop::unsupported(format!("a descriptor of another form for {ty}"))
+}
+
+fn from_ranked(cx: &OpContext<'_>, fields: &[Value], ty: &Type) -> Result<MemRef> {
+    let [allocated, base, offset, lists @ ..] = fields else {
+        return Err(malformed(ty));
     };
-    if sizes.len() != strides.len() || rank_of(ty).is_some_and(|rank| rank != sizes.len()) {
-        return Ok(None);
+    let (sizes, strides): (Vec<_>, Vec<_>) = match lists {
+        [] => Default::default(),
+        [sizes, strides] => (
+            sizes.tensor()?.iter().collect(),
+            strides.tensor()?.iter().collect(),
+        ),
+        _ => return Err(malformed(ty)),
+    };
+    let rank = sizes.len();
+    if strides.len() != rank || rank_of(ty).is_some_and(|declared| declared != rank) {
+        return Err(malformed(ty));
     }
+
+    let mut first_not_defined = None;
+    let mut declared_or = |declared: Option<i64>, value: &Value| {
+        let number = declared.or_else(|| value.number().ok()?.to_i64());
+        if number.is_none() {
+            first_not_defined.get_or_insert_with(|| value.clone());
+        }
+        number.unwrap_or(0)
+    };
     let shape = declared_shape(ty);
-    let declared = super::layout::Strides::of(ty);
-    let mut not_defined = None;
-    let mut number = |value: &Value, known: Option<i64>| {
-        known
-            .or_else(|| value.number().ok()?.to_i64())
-            .unwrap_or_else(|| {
-                not_defined.get_or_insert_with(|| value.clone());
-                0
-            })
+    let layout = Strides::of(ty);
+    let layout = layout.as_ref();
+    let mut memref = MemRef {
+        allocated: allocated.pointer()?,
+        base: base.pointer()?,
+        offset: declared_or(layout.and_then(|layout| layout.offset), offset),
+        sizes: Indices::new(),
+        strides: Indices::new(),
     };
-    let offset = number(
-        offset,
-        declared.as_ref().and_then(|declared| declared.offset),
-    );
-    let sizes: Indices = (0..sizes.len())
-        .map(|axis| number(&sizes[axis], shape.and_then(|declared| declared[axis])))
-        .collect();
-    let stride = |axis: usize| {
-        number(
-            &strides[axis],
-            declared
-                .as_ref()
-                .and_then(|declared| declared.strides[axis]),
-        )
-    };
-    let strides = (0..sizes.len()).map(stride).collect();
-    let (allocated, base): (Pointer, Pointer) = (allocated.pointer()?, base.pointer()?);
-    match not_defined {
-        Some(not_defined) => not_defined_memref(cx, &not_defined, ty).map(Some),
-        None => Ok(Some(MemRef {
-            allocated,
-            base,
-            offset,
-            sizes,
-            strides,
-        })),
+    for (axis, size) in sizes.iter().enumerate() {
+        let declared = shape.and_then(|shape| shape[axis]);
+        memref.sizes.push(declared_or(declared, size));
+    }
+    for (axis, stride) in strides.iter().enumerate() {
+        let declared = layout.and_then(|layout| layout.strides[axis]);
+        memref.strides.push(declared_or(declared, stride));
+    }
+    match first_not_defined {
+        Some(not_defined) => not_defined_memref(cx, &not_defined, ty),
+        None => Ok(memref),
     }
 }

@@ -90,7 +90,8 @@ impl AllocationPlan {
             (Kind::Stack | Kind::Global, Some(_)) => 1,
             (Kind::Stack, None) => element_layout.align,
             (Kind::Global, None) if size <= HEAP_ALIGNMENT => element_layout.align,
-            // The lowering aligns the heap memory of anything but scalars to the size of an element.
+            // The lowering aligns the heap memory of anything but scalars to the size of an
+            // element.
             (Kind::Heap, None) if element.bit_width().is_none() => {
                 let lowest_bit = element_layout.stride & element_layout.stride.wrapping_neg();
                 lowest_bit.max(HEAP_ALIGNMENT)

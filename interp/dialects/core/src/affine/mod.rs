@@ -35,8 +35,8 @@ impl AppliedMap {
         Self::take(op, attribute, &mut op.variadic(inputs)?)
     }
 
-    /// For an op that lists the inputs of several maps in a row. This takes as many as the map needs
-    /// from the front of `operands`.
+    /// For an op that lists the inputs of several maps in a row. This takes as many as the map
+    /// needs from the front of `operands`.
     fn take(op: OpView<'_>, attribute: &str, operands: &mut Operands) -> Result<Self> {
         let Some(map) = op.required(attribute)?.as_affine_map() else {
             return Err(Stop::invalid(format!(

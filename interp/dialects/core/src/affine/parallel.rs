@@ -64,7 +64,7 @@ impl Parallel {
             .iter()
             .any(|reduction| reduction.combiner.rounds());
         let order = if rounds {
-            Order::ChangesResults
+            Order::ShowsInResults
         } else {
             Order::of_body(*op)
         };

@@ -103,8 +103,8 @@ impl End {
 /// The operands that say which elements a DMA moves.
 pub(crate) struct Transfer {
     pub count: Operand,
-    /// Either none, or a stride and the number of elements in a chunk. The end in the lower-numbered
-    /// memory space then has a chunk at every stride.
+    /// Either none, or a stride and the number of elements in a chunk. The end in the
+    /// lower-numbered memory space then has a chunk at every stride.
     pub stride: Operands,
 }
 

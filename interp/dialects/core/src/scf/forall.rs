@@ -158,7 +158,7 @@ struct Update {
 #[derive(Clone, Copy)]
 struct Writer {
     op: OpId,
-    /// How many iterations ran before its own.
+    /// How many iterations ran before the one that made it.
     turn: u64,
 }
 
@@ -166,7 +166,8 @@ struct Writer {
 struct SharedOutput {
     initial: Value,
     result: Value,
-    /// For each element, the number of the first [`Writer`] that wrote it, counting from 1, or else 0.
+    /// For each element, the number of the first [`Writer`] that wrote it, counting from 1, or else
+    /// 0.
     first_writers: Vec<u32>,
 }
 
@@ -236,8 +237,8 @@ impl RunningForall {
         Flow::enter(cx.op().region(0), arguments)
     }
 
-    /// `tensor.parallel_insert_slice`: "Conflicting writes result in undefined semantics". Writes of
-    /// the same value get only a warning.
+    /// `tensor.parallel_insert_slice`: "Conflicting writes result in undefined semantics". Writes
+    /// of the same value get only a warning.
     fn apply(&mut self, cx: &mut OpContext<'_>, update: &Update) -> Result<()> {
         let writer = Writer {
             op: update.op,

@@ -11,7 +11,7 @@ use mliri_machine::value::{Value, Values};
 use mliri_semantics::Choice;
 
 use super::loops::step_not_positive;
-use super::races::{self, Level};
+use super::races::{self, WatchedLoop};
 
 /// The values of one induction variable.
 #[derive(Clone, Copy, Debug)]
@@ -80,19 +80,20 @@ pub(crate) struct Iterations {
     pub(super) schedule: Schedule,
     /// How many iterations have begun.
     pub(super) begun: u64,
-    /// The loop's place in the race detector. It is `None` where there are too few iterations to conflict.
-    level: Option<Level>,
+    /// The loop's place in the race detector. It is `None` where there are too few iterations to
+    /// conflict.
+    watched: Option<WatchedLoop>,
     scope: AllocationScope,
 }
 
-/// What the order of the iterations can change in a program that is free of races.
+/// Where the order of the iterations can show, in a program that is free of races.
 #[derive(Clone, Copy)]
 pub(crate) enum Order {
-    ChangesNothing,
+    Irrelevant,
     /// The body prints, or has atomic accesses.
-    ChangesEffects,
+    ShowsInEffects,
     /// A reduction is not associative and commutative.
-    ChangesResults,
+    ShowsInResults,
 }
 
 impl Order {
@@ -101,11 +102,11 @@ impl Order {
         let mut unvisited = vec![loop_op];
         while let Some(op) = unvisited.pop() {
             if op.name() == "vector.print" || races::is_atomic(op) {
-                return Self::ChangesEffects;
+                return Self::ShowsInEffects;
             }
             unvisited.extend(op.regions().flat_map(Region::blocks).flat_map(Block::ops));
         }
-        Self::ChangesNothing
+        Self::Irrelevant
     }
 }
 
@@ -121,10 +122,10 @@ impl Iterations {
         }
         // Any iteration may be the first, and there are two directions from it.
         let chosen = match order {
-            Order::ChangesEffects if count > 1 => {
+            Order::ShowsInEffects if count > 1 => {
                 cx.env.chooser.choose(Choice::Schedule, 2 * count)
             }
-            Order::ChangesResults if count > 1 => {
+            Order::ShowsInResults if count > 1 => {
                 cx.env.chooser.choose(Choice::Reassociation, 2 * count)
             }
             _ => 0,
@@ -135,11 +136,11 @@ impl Iterations {
             first: chosen / 2,
             is_backward: chosen % 2 == 1,
         };
-        let level = (count > 1).then(|| Level::open(cx, schedule.clone()));
+        let watched = (count > 1).then(|| WatchedLoop::open(cx, schedule.clone()));
         Ok(Self {
             schedule,
             begun: 0,
-            level,
+            watched,
             scope: AllocationScope::open(cx),
         })
     }
@@ -152,9 +153,9 @@ impl Iterations {
     /// one.
     pub fn next(&mut self, cx: &mut OpContext<'_>) -> Result<Option<Values>> {
         let is_over = self.begun == self.count();
-        match self.level {
-            Some(level) if is_over => level.close(cx)?,
-            Some(level) => level.begin_iteration(cx, self.begun)?,
+        match self.watched {
+            Some(watched) if is_over => watched.close(cx)?,
+            Some(watched) => watched.begin_iteration(cx, self.begun)?,
             None => {}
         }
         self.scope.end_iteration(cx);

@@ -64,7 +64,8 @@ impl For {
 }
 
 /// `scf.while`: the first region yields a condition and values. If the condition holds, the values
-/// go to the second region, whose own go back to the first. Otherwise they are the results.
+/// go to the second region, and what that yields goes back to the first. Otherwise they are the
+/// results.
 fn run_before_region(cx: &mut OpContext<'_>, carried: Values) -> Step {
     cx.then(|cx, mut forwarded| {
         if forwarded.is_empty() || !forwarded.remove(0).to_bool("the loop's condition")? {

@@ -33,7 +33,7 @@ impl Parallel {
         let order = if reduce_op(*op)?.regions().all(is_order_free) {
             Order::of_body(*op)
         } else {
-            Order::ChangesResults
+            Order::ShowsInResults
         };
         Ok(Self {
             lower: op.variadic("lower")?,

@@ -142,8 +142,8 @@ impl Picks<'_> {
         Ok(sizes)
     }
 
-    /// Visits where each slice lies in the whole and in the list. Undefined behaviour if one is out of
-    /// bounds, or breaks the promise of `unique`.
+    /// Visits where each slice lies in the whole and in the list. Undefined behaviour if one is out
+    /// of bounds, or breaks the promise of `unique`.
     fn for_each(&self, mut visit: impl FnMut(&Placement, &Placement) -> Result<()>) -> Result<()> {
         let coordinates = self.coordinates.tensor()?.spread_out()?;
         let rank = self.whole_sizes.len();

@@ -57,7 +57,8 @@ impl Reduction {
             steps: Steps::all(&[1]),
         };
         let result = terms.reduce(&space, acc, self.flags, &mut cx.env)?.get(0);
-        // With no accumulator, the lowering starts a sum from +0, and the folder from its first term.
+        // With no accumulator, the lowering starts a sum from +0, and the folder from its first
+        // term.
         if self.acc.is_none()
             && let Some(format) = self.kind.float_sum()
         {

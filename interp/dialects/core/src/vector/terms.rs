@@ -341,8 +341,8 @@ impl<'a> Terms<'a> {
         !has_one_order && self.is_exact_sum(count, acc) != Some(true)
     }
 
-    /// Whether every partial sum is a whole number of units that the format holds exactly. `None` if
-    /// that cannot be told.
+    /// Whether every partial sum is a whole number of units that the format holds exactly. `None`
+    /// if that cannot be told.
     fn is_exact_sum(&self, count: usize, acc: Option<&Value>) -> Option<bool> {
         let format = self.kind.float_sum()?;
         require(format.width() >= 16)?;
