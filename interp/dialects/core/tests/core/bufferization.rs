@@ -56,15 +56,18 @@ fn a_size_hint_fits_the_tensor() {
 #[test]
 fn a_tensor_materializes_in_a_destination_of_its_shape() {
     let into_buffer = "%t = tensor.splat %seven[$] : tensor<?x?xi32>
-        bufferization.materialize_in_destination %t in writable %d : (tensor<?x?xi32>, memref<?x?xi32>) -> () // here
+        bufferization.materialize_in_destination %t in writable %d // here
+          : (tensor<?x?xi32>, memref<?x?xi32>) -> ()
         %r = memref.load %m[%1, %1] : memref<2x3xi32>";
     assert_rule_twins(
         &with_buffer(into_buffer),
         ("%3, %2", "the source has the shape 3x2, but"),
         ("%2, %3", "7"),
     );
-    let into_tensor = "%t = tensor.splat %seven[$] : tensor<?xi32> %e = tensor.empty() : tensor<2xi32>
-        %u = bufferization.materialize_in_destination %t in %e : (tensor<?xi32>, tensor<2xi32>) -> tensor<2xi32> // here
+    let into_tensor = "%t = tensor.splat %seven[$] : tensor<?xi32> %e = tensor.empty()
+          : tensor<2xi32>
+        %u = bufferization.materialize_in_destination %t in %e // here
+          : (tensor<?xi32>, tensor<2xi32>) -> tensor<2xi32>
         %r = tensor.extract %u[%1] : tensor<2xi32>";
     assert_rule_twins(
         &with_buffer(into_tensor),

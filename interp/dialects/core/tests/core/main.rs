@@ -4,6 +4,7 @@ mod bufferization;
 mod linalg;
 mod memref;
 mod mixed;
+mod operands;
 mod overflow;
 mod scalar;
 mod tensor;

@@ -177,8 +177,8 @@ fn a_cast_asserts_rank_sizes_offset_and_strides() {
 
 #[test]
 fn a_subview_lies_within_its_source() {
-    let body =
-        "%s = memref.subview %m[1, 0] [1, 2] [1, $] : memref<2x3xi32> to memref<2xi32, strided<[?], offset: 3>> // here
+    let body = "%s = memref.subview %m[1, 0] [1, 2] [1, $] // here
+          : memref<2x3xi32> to memref<2xi32, strided<[?], offset: 3>>
         %r = memref.load %s[%1] : memref<2xi32, strided<[?], offset: 3>>";
     twins(body, ("%3", Ub::OutOfBounds), ("%2", "15"));
 }
@@ -215,8 +215,10 @@ fn a_reinterpreted_memref_stays_within_the_allocation() {
 
 #[test]
 fn only_contiguous_dimensions_collapse() {
-    let body = "%s = memref.subview %d[0, 0] [%2, $] [1, 1] : memref<?x?xi32> to memref<?x?xi32, strided<[?, 1]>>
-        %c = memref.collapse_shape %s [[0, 1]] : memref<?x?xi32, strided<[?, 1]>> into memref<?xi32, strided<[?]>> // here
+    let body = "%s = memref.subview %d[0, 0] [%2, $] [1, 1]
+          : memref<?x?xi32> to memref<?x?xi32, strided<[?, 1]>>
+        %c = memref.collapse_shape %s [[0, 1]] // here
+          : memref<?x?xi32, strided<[?, 1]>> into memref<?xi32, strided<[?]>>
         %r = memref.load %c[%1] : memref<?xi32, strided<[?]>>";
     rule_twins(body, ("%2", "are not contiguous"), ("%3", "11"));
     gives(&body.replace('$', "%1"), "13");
@@ -224,8 +226,8 @@ fn only_contiguous_dimensions_collapse() {
 
 #[test]
 fn an_expansion_keeps_each_dimension() {
-    let body =
-        "%e = memref.expand_shape %d [[0], [1, 2]] output_shape [$, 1] : memref<?x?xi32> into memref<?x?x1xi32> // here
+    let body = "%e = memref.expand_shape %d [[0], [1, 2]] output_shape [$, 1] // here
+          : memref<?x?xi32> into memref<?x?x1xi32>
         %r = memref.load %e[%1, %1, %0] : memref<?x?x1xi32>";
     rule_twins(body, ("%3, %2", "does not expand to"), ("%2, %3", "14"));
 }
@@ -245,7 +247,8 @@ fn a_reshape_keeps_the_number_of_elements() {
 
 #[test]
 fn a_transpose_permutes_the_metadata() {
-    let body = "%t = memref.transpose %m (i, j) -> (j, i) : memref<2x3xi32> to memref<3x2xi32, strided<[1, 3]>>
+    let body = "%t = memref.transpose %m (i, j) -> (j, i)
+          : memref<2x3xi32> to memref<3x2xi32, strided<[1, 3]>>
         %base, %offset, %sizes:2, %strides:2 = memref.extract_strided_metadata %t
           : memref<3x2xi32, strided<[1, 3]>> -> memref<i32>, index, index, index, index, index
         %r = memref.load %t[%strides#0, %strides#0] : memref<3x2xi32, strided<[1, 3]>>";
@@ -279,8 +282,10 @@ fn a_copy_has_one_shape() {
 fn an_endless_copy_is_refused() {
     let ty = "memref<1000000000000xi32, strided<[0]>>";
     let body = format!(
-        "%a = memref.reinterpret_cast %m to offset: [0], sizes: [1000000000000], strides: [0] : memref<2x3xi32> to {ty}
-        %b = memref.reinterpret_cast %table to offset: [0], sizes: [1000000000000], strides: [0] : memref<2x3xi32> to {ty}
+        "%a = memref.reinterpret_cast %m to offset: [0], sizes: [1000000000000], strides: [0]
+          : memref<2x3xi32> to {ty}
+        %b = memref.reinterpret_cast %table to offset: [0], sizes: [1000000000000], strides: [0]
+          : memref<2x3xi32> to {ty}
         memref.copy %b, %a : {ty} to {ty} // here
         %r = arith.constant 0 : i32"
     );
@@ -343,7 +348,8 @@ fn atomic_updates_give_the_old_value() {
 #[test]
 fn the_ends_of_a_transfer_are_apart() {
     let body = "%tag = memref.alloca() : memref<1xi32>
-        memref.dma_start %m[%0, %0], %m[%1, %0], $, %tag[%0] : memref<2x3xi32>, memref<2x3xi32>, memref<1xi32> // here
+        memref.dma_start %m[%0, %0], %m[%1, %0], $, %tag[%0] // here
+          : memref<2x3xi32>, memref<2x3xi32>, memref<1xi32>
         memref.dma_wait %tag[%0], %3 : memref<1xi32>
         %r = memref.load %m[%1, %2] : memref<2x3xi32>";
     twins(body, ("%4", Ub::OutOfBounds), ("%3", "12"));
@@ -357,7 +363,8 @@ fn the_ends_of_a_transfer_are_apart() {
 #[test]
 fn a_transfer_strides_through_the_slower_memory() {
     let body = "%tag = memref.alloca() : memref<1xi32> %fast = memref.alloc() : memref<4xi32, 1>
-        memref.dma_start %m[%0, %0], %fast[%0], %4, %tag[%0], %3, %2 : memref<2x3xi32>, memref<4xi32, 1>, memref<1xi32>
+        memref.dma_start %m[%0, %0], %fast[%0], %4, %tag[%0], %3, %2
+          : memref<2x3xi32>, memref<4xi32, 1>, memref<1xi32>
         memref.dma_wait %tag[%0], %4 : memref<1xi32>
         %r = memref.load %fast[%2] : memref<4xi32, 1>";
     gives(body, "13");
@@ -375,7 +382,8 @@ fn a_memref_can_hold_memrefs() {
 #[test]
 fn older_forms_keep_their_meaning() {
     let body = r#""memref.assume_alignment"(%m) <{alignment = 4 : i32}> : (memref<2x3xi32>) -> ()
-        %old = "memref.atomic_rmw"(%seven, %m, %0, %0) <{kind = 12 : i64}> : (i32, memref<2x3xi32>, index, index) -> i32
+        %old = "memref.atomic_rmw"(%seven, %m, %0, %0) <{kind = 12 : i64}>
+          : (i32, memref<2x3xi32>, index, index) -> i32
         %t = bufferization.to_tensor %m : memref<2x3xi32>
         %b = bufferization.to_memref %t : memref<2x3xi32>
         %r = memref.load %b[%0, %0] : memref<2x3xi32>"#;

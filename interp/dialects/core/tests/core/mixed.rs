@@ -162,7 +162,8 @@ fn lowered_code_calls_a_function_that_is_not() {
         %address = CAST %f : (memref<i32>, index) -> (i32, index) to !llvm.ptr
         %p = CAST %m : memref<2x3xi32> to !llvm.ptr
         %zero = llvm.mlir.zero : $
-        %pair = llvm.call %address(%p, %zero) : !llvm.ptr, (!llvm.ptr, $) -> !llvm.struct<(i32, i64)> // here
+        %pair = llvm.call %address(%p, %zero) // here
+          : !llvm.ptr, (!llvm.ptr, $) -> !llvm.struct<(i32, i64)>
         %r = llvm.extractvalue %pair[0] : !llvm.struct<(i32, i64)>";
     assert_twins(
         &(program(body) + callee),

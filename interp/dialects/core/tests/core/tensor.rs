@@ -46,7 +46,8 @@ fn an_insertion_leaves_its_operand_as_it_was() {
     let body = "%e = tensor.empty(%2) : tensor<?xi32>
         %a = tensor.insert %seven into %e[%0] : tensor<?xi32>
         %b = tensor.insert %seven into %a[%1] : tensor<?xi32>
-        %r = tensor.concat dim(0) %e, %a, %b : (tensor<?xi32>, tensor<?xi32>, tensor<?xi32>) -> tensor<?xi32>";
+        %r = tensor.concat dim(0) %e, %a, %b
+          : (tensor<?xi32>, tensor<?xi32>, tensor<?xi32>) -> tensor<?xi32>";
     assert_returns(
         &with_tensor("?xi32", body),
         "[undef, undef, 7, undef, 7, 7]",
@@ -90,14 +91,16 @@ fn a_cast_asserts_the_shape() {
 
 #[test]
 fn a_slice_lies_within_its_tensor() {
-    let extract = "%r = tensor.extract_slice %t[1, %2] [1, 2] [1, $] : tensor<2x3xi32> to tensor<2xi32> // here";
+    let extract = "%r = tensor.extract_slice %t[1, %2] [1, 2] [1, $] // here
+          : tensor<2x3xi32> to tensor<2xi32>";
     assert_twins(
         &with_tensor("2xi32", extract),
         ("%1", Ub::OutOfBounds),
         ("%n", "[15, 14]"),
     );
     let insert = "%s = tensor.splat %seven : tensor<2xi32>
-        %r = tensor.insert_slice %s into %t[0, $] [2, 1] [1, 1] : tensor<2xi32> into tensor<2x3xi32> // here";
+        %r = tensor.insert_slice %s into %t[0, $] [2, 1] [1, 1] // here
+          : tensor<2xi32> into tensor<2x3xi32>";
     assert_twins(
         &with_tensor("2x3xi32", insert),
         ("%3", Ub::OutOfBounds),
@@ -108,7 +111,8 @@ fn a_slice_lies_within_its_tensor() {
 #[test]
 fn an_inserted_slice_has_the_size_of_its_place() {
     let body = "%s = tensor.splat %seven[$] : tensor<?xi32>
-        %r = tensor.insert_slice %s into %t[0, 0] [1, %2] [1, 2] : tensor<?xi32> into tensor<2x3xi32> // here";
+        %r = tensor.insert_slice %s into %t[0, 0] [1, %2] [1, 2] // here
+          : tensor<?xi32> into tensor<2x3xi32>";
     assert_rule_twins(
         &with_tensor("2x3xi32", body),
         ("%3", "the source has the shape 3, but"),
@@ -119,7 +123,8 @@ fn an_inserted_slice_has_the_size_of_its_place() {
 #[test]
 fn regrouping_keeps_the_elements() {
     let expand = "%c = tensor.collapse_shape %d [[0, 1]] : tensor<?x?xi32> into tensor<?xi32>
-        %r = tensor.expand_shape %c [[0, 1]] output_shape [$, 2] : tensor<?xi32> into tensor<?x2xi32> // here";
+        %r = tensor.expand_shape %c [[0, 1]] output_shape [$, 2] // here
+          : tensor<?xi32> into tensor<?x2xi32>";
     assert_rule_twins(
         &with_tensor("?x2xi32", expand),
         ("%2", "6 does not expand to 2x2"),
@@ -137,7 +142,8 @@ fn regrouping_keeps_the_elements() {
 #[test]
 fn concatenated_tensors_agree_in_the_other_dimensions() {
     let body = "%s = tensor.splat %seven[$] : tensor<?x1xi32>
-        %r = tensor.concat dim(1) %d, %s : (tensor<?x?xi32>, tensor<?x1xi32>) -> tensor<?x?xi32> // here";
+        %r = tensor.concat dim(1) %d, %s // here
+          : (tensor<?x?xi32>, tensor<?x1xi32>) -> tensor<?x?xi32>";
     assert_rule_twins(
         &with_tensor("?x?xi32", body),
         (
@@ -188,7 +194,8 @@ fn the_body_of_a_pad_gets_indices_into_the_result() {
 #[test]
 fn gathered_coordinates_are_in_bounds_and_unique_if_promised() {
     let body = "%i = tensor.from_elements %2, $ : tensor<2x1xindex>
-        %r = tensor.gather %t[%i] gather_dims([1]) unique : (tensor<2x3xi32>, tensor<2x1xindex>) -> tensor<2x2xi32> // here";
+        %r = tensor.gather %t[%i] gather_dims([1]) unique // here
+          : (tensor<2x3xi32>, tensor<2x1xindex>) -> tensor<2x2xi32>";
     let text = with_tensor("2x2xi32", body);
     let good = ("%0", "[12, 15, 10, 13]");
     assert_twins(&text, ("%3", Ub::OutOfBounds), good);

@@ -32,19 +32,22 @@ fn a_read_permutes_broadcasts_and_pads() {
 fn the_mask_of_a_transfer_is_in_the_order_of_its_base() {
     let body = "%k = vector.constant_mask [1, 2] : vector<2x3xi1>
         %w = arith.constant dense<[[10, 20], [30, 40], [50, 60]]> : vector<3x2xi32>
-        %r = vector.transfer_write %w, %t[%c0, %c0], %k {permutation_map = affine_map<(i, j) -> (j, i)>} : vector<3x2xi32>, tensor<2x3xi32>";
+        %r = vector.transfer_write %w, %t[%c0, %c0], %k
+          {permutation_map = affine_map<(i, j) -> (j, i)>} : vector<3x2xi32>, tensor<2x3xi32>";
     check(body, "tensor<2x3xi32>", "[10, 30, 3, 4, 5, 6]");
 }
 
 #[test]
 fn a_false_in_bounds_is_undefined() {
-    let read = "%r = vector.transfer_read %m[%c0, %c2], %pad {in_bounds = [$]} : memref<2x3xi32>, vector<2xi32> // here";
+    let read = "%r = vector.transfer_read %m[%c0, %c2], %pad {in_bounds = [$]} // here
+          : memref<2x3xi32>, vector<2xi32>";
     assert_twins(
         &program(read, "vector<2xi32>"),
         ("true", Ub::OutOfBounds),
         ("false", "[3, -1]"),
     );
-    let write = "%r = vector.transfer_write %v, %t[%c1, %c0] {in_bounds = [$, true]} : vector<2x3xi32>, tensor<2x3xi32> // here";
+    let write = "%r = vector.transfer_write %v, %t[%c1, %c0] {in_bounds = [$, true]} // here
+          : vector<2x3xi32>, tensor<2x3xi32>";
     assert_twins(
         &program(write, "tensor<2x3xi32>"),
         ("true", Ub::OutOfBounds),
@@ -57,7 +60,8 @@ fn in_bounds_speaks_only_of_enabled_lanes() {
     let body = "%k = vector.create_mask $ : vector<2xi1>
         %p = arith.constant dense<9> : vector<2xi32>
         %r = vector.mask %k, %p {
-          vector.transfer_read %t[%c0, %c2], %pad {in_bounds = [true]} : tensor<2x3xi32>, vector<2xi32> // here
+          vector.transfer_read %t[%c0, %c2], %pad {in_bounds = [true]} // here
+            : tensor<2x3xi32>, vector<2xi32>
         } : vector<2xi1> -> vector<2xi32>";
     assert_twins(
         &program(body, "vector<2xi32>"),
@@ -114,10 +118,12 @@ fn a_load_may_leave_its_row_but_not_its_allocation() {
 
 #[test]
 fn a_masked_load_may_not_leave_its_view() {
-    let body = "%s = memref.subview %m[0, 0] [2, 2] [1, 1] : memref<2x3xi32> to memref<2x2xi32, strided<[3, 1]>>
+    let body = "%s = memref.subview %m[0, 0] [2, 2] [1, 1]
+          : memref<2x3xi32> to memref<2x2xi32, strided<[3, 1]>>
         %k = vector.constant_mask [$] : vector<3xi1>
         %p = vector.broadcast %pad : i32 to vector<3xi32>
-        %r = vector.maskedload %s[%c0, %c0], %k, %p : memref<2x2xi32, strided<[3, 1]>>, vector<3xi1>, vector<3xi32> into vector<3xi32> // here";
+        %r = vector.maskedload %s[%c0, %c0], %k, %p // here
+          : memref<2x2xi32, strided<[3, 1]>>, vector<3xi1>, vector<3xi32> into vector<3xi32>";
     assert_twins(
         &program(body, "vector<3xi32>"),
         ("3", Ub::OutOfBounds),
@@ -131,7 +137,8 @@ fn a_mask_of_memory_must_be_defined() {
         "%all = vector.constant_mask [1, 3] : vector<2x3xi1>
         %k = vector.shuffle %all, %all [1, $] : vector<2x3xi1>, vector<2x3xi1>
         %w = arith.addi %v, %v : vector<2x3xi32>
-        vector.maskedstore %m[%c0, %c0], %k, %w : memref<2x3xi32>, vector<2x3xi1>, vector<2x3xi32> // here
+        vector.maskedstore %m[%c0, %c0], %k, %w // here
+          : memref<2x3xi32>, vector<2x3xi1>, vector<2x3xi32>
         {WHOLE}"
     );
     assert_twins(
@@ -166,7 +173,8 @@ fn a_gather_takes_linear_offsets_within_its_base() {
     let body = "%i = arith.constant dense<[-1, $, 99]> : vector<3xi8>
         %k = vector.constant_mask [2] : vector<3xi1>
         %p = vector.broadcast %pad : i32 to vector<3xi32>
-        %r = vector.gather %t[%c0, %c1] [%i], %k, %p : tensor<2x3xi32>, vector<3xi8>, vector<3xi1>, vector<3xi32> into vector<3xi32> // here";
+        %r = vector.gather %t[%c0, %c1] [%i], %k, %p // here
+          : tensor<2x3xi32>, vector<3xi8>, vector<3xi1>, vector<3xi32> into vector<3xi32>";
     assert_twins(
         &program(body, "vector<3xi32>"),
         ("5", Ub::OutOfBounds),
@@ -179,7 +187,8 @@ fn a_scatter_may_not_repeat_an_index() {
     let body = "%i = arith.constant dense<[2, $]> : vector<2xindex>
         %k = vector.constant_mask [2] : vector<2xi1>
         %w = arith.constant dense<[8, 9]> : vector<2xi32>
-        %r = vector.scatter %t[%c1, %c0] [%i], %k, %w : tensor<2x3xi32>, vector<2xindex>, vector<2xi1>, vector<2xi32> -> tensor<2x3xi32> // here";
+        %r = vector.scatter %t[%c1, %c0] [%i], %k, %w // here
+          : tensor<2x3xi32>, vector<2xindex>, vector<2xi1>, vector<2xi32> -> tensor<2x3xi32>";
     assert_rule_twins(
         &program(body, "tensor<2x3xi32>"),
         ("2", "the lanes 0 and 1 have the same index"),
@@ -203,7 +212,8 @@ fn the_lanes_of_a_row_follow_its_stride_and_end_with_it() {
     let view = |strides: &str| {
         let ty = "memref<?xi32, strided<[?], offset: ?>>";
         format!(
-            "%s = memref.reinterpret_cast %m to offset: [%c1], sizes: [%c3], strides: [{strides}] : memref<2x3xi32> to {ty}
+            "%s = memref.reinterpret_cast %m to offset: [%c1], sizes: [%c3], strides: [{strides}]
+              : memref<2x3xi32> to {ty}
             %r = vector.transfer_read %s[$], %pad : {ty}, vector<2xi32>"
         )
     };

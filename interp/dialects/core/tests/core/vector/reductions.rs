@@ -59,7 +59,8 @@ fn a_masked_off_lane_does_not_spread_its_poison() {
 #[test]
 fn only_unordered_float_reductions_depend_on_the_seed() {
     let results = |op: &str| {
-        let body = "%a = arith.constant dense<[1.0e8, 1.0, -1.0e8, 1.0]> : vector<4xf32>\n%z = arith.constant 0.0 : f32";
+        let body = "%a = arith.constant dense<[1.0e8, 1.0, -1.0e8, 1.0]>
+          : vector<4xf32>\n%z = arith.constant 0.0 : f32";
         results_over_seeds(&format!("{body}\n%r = {op}"), "f32")
     };
     assert_eq!(
@@ -73,7 +74,8 @@ fn only_unordered_float_reductions_depend_on_the_seed() {
 #[test]
 fn a_scan_uses_its_initial_value_only_if_it_is_exclusive() {
     let body = "%a = vector.broadcast %pad : i32 to vector<2xi32>
-        %r, %last = vector.scan <add>, %v, %a {inclusive = $, reduction_dim = 1} : vector<2x3xi32>, vector<2xi32>";
+        %r, %last = vector.scan <add>, %v, %a {inclusive = $, reduction_dim = 1}
+          : vector<2x3xi32>, vector<2xi32>";
     check(
         &body.replace('$', "true"),
         "vector<2x3xi32>",
@@ -86,7 +88,8 @@ fn a_scan_uses_its_initial_value_only_if_it_is_exclusive() {
     );
 }
 
-const GRAM: &str = r#"{indexing_maps = [affine_map<(i, j, k) -> (i, k)>, affine_map<(i, j, k) -> (j, k)>, affine_map<(i, j, k) -> (i, j)>],
+const GRAM: &str = r#"{indexing_maps = [affine_map<(i, j, k) -> (i, k)>,
+  affine_map<(i, j, k) -> (j, k)>, affine_map<(i, j, k) -> (i, j)>],
     iterator_types = ["parallel", "parallel", "reduction"]}"#;
 
 #[test]
@@ -133,7 +136,8 @@ fn a_contraction_records_a_choice_only_if_it_may_round() {
         let body = format!(
             "%a = arith.constant dense<[[1.0, -2.0, {factor}], [4.0, 5.0, 6.0]]> : vector<2x3xf32>
             %acc = arith.constant dense<0.25> : vector<2x2xf32>
-            %r = vector.contract {GRAM} %a, %a, %acc : vector<2x3xf32>, vector<2x3xf32> into vector<2x2xf32>"
+            %r = vector.contract {GRAM} %a, %a, %acc
+              : vector<2x3xf32>, vector<2x3xf32> into vector<2x2xf32>"
         );
         let module = mliri_ir::parse(program(&body, "vector<2x2xf32>")).unwrap();
         let program = Program::new(module, Target::default()).unwrap();

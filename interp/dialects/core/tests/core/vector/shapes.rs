@@ -54,7 +54,8 @@ fn poison_moves_lane_by_lane() {
 
 #[test]
 fn broadcast_stretches_dimensions_of_one() {
-    let body = "%s = vector.extract_strided_slice %v {offsets = [0, 1], sizes = [2, 1], strides = [1, 1]} : vector<2x3xi32> to vector<2x1xi32>
+    let body = "%s = vector.extract_strided_slice %v
+          {offsets = [0, 1], sizes = [2, 1], strides = [1, 1]} : vector<2x3xi32> to vector<2x1xi32>
         %r = vector.broadcast %s : vector<2x1xi32> to vector<2x2x2xi32>";
     check(body, "vector<2x2x2xi32>", "[2, 2, 5, 5, 2, 2, 5, 5]");
 }
@@ -121,7 +122,8 @@ fn scalable_vectors_follow_vscale() {
 fn ops_of_older_versions_run() {
     let body = "%s = vector.splat %pad : vector<3xi32>
         %f = vector.shape_cast %v : vector<2x3xi32> to vector<6xi32>
-        %u = vector.flat_transpose %f {rows = 2 : i32, columns = 3 : i32} : vector<6xi32> -> vector<6xi32>
+        %u = vector.flat_transpose %f {rows = 2 : i32, columns = 3 : i32}
+          : vector<6xi32> -> vector<6xi32>
         %e = vector.extractelement %u[%c1 : index] : vector<6xi32>
         %r = vector.insertelement %e, %s[%c2 : index] : vector<3xi32>";
     check(body, "vector<3xi32>", "[-1, -1, 3]");
@@ -136,8 +138,10 @@ fn ill_formed_ops_are_refused() {
         ("%x = vector.broadcast %v : vector<2x3xi32> to vector<3x3xi32>", "cannot broadcast"),
         ("%x = vector.transpose %v, [0, 0] : vector<2x3xi32> to vector<2x2xi32>", "permutation"),
         ("%x = vector.shuffle %v, %v [4] : vector<2x3xi32>, vector<2x3xi32>", "mask index 4"),
-        ("%x = vector.multi_reduction <maxnumf>, %v, %pad [0, 1] : vector<2x3xi32> to i32", "cannot combine"),
-        ("%x = vector.transfer_read %m[%c0], %pad : memref<2x3xi32>, vector<2xi32>", "needs 2 indices"),
+        ("%x = vector.multi_reduction <maxnumf>, %v, %pad [0, 1]
+          : vector<2x3xi32> to i32", "cannot combine"),
+        ("%x = vector.transfer_read %m[%c0], %pad
+          : memref<2x3xi32>, vector<2xi32>", "needs 2 indices"),
         (
             "%k = vector.constant_mask [1] : vector<6xi1>
             %x = vector.mask %k { vector.multi_reduction <add>, %v, %pad [0, 1] : vector<2x3xi32> to i32 } : vector<6xi1> -> i32",
@@ -154,7 +158,8 @@ fn ill_formed_ops_are_refused() {
 
 #[test]
 fn a_bare_print_leaves_the_next_results_alone() {
-    let body = "vector.print\n%e:6 = vector.to_elements %v : vector<2x3xi32>\nvector.print\n%r = arith.addi %e#5, %pad : i32";
+    let body = "vector.print\n%e:6 = vector.to_elements %v
+          : vector<2x3xi32>\nvector.print\n%r = arith.addi %e#5, %pad : i32";
     let run = run(&program(body, "i32"));
     assert_eq!(
         (run.stdout.as_str(), run.ending.as_deref()),
