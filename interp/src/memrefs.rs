@@ -1,7 +1,8 @@
 //! Memrefs as the caller of an entry point gives and takes them.
 
 use mliri_ir::Type;
-use mliri_kit::memref::view::{AllocationPlan, View};
+use mliri_kit::memref::allocation::AllocationPlan;
+use mliri_kit::memref::view::View;
 use mliri_kit::shape::{indices_at, shape_of, sizes_of};
 use mliri_machine::memory::{Extent, Kind};
 use mliri_machine::stop::Result;

@@ -27,6 +27,7 @@ pub mod scalar;
 pub mod select;
 pub mod shape;
 pub mod slice;
+pub mod slice_lists;
 
 /// How many processors a program is told that the host has.
 pub const PROCESSORS: u32 = 4;

@@ -217,12 +217,6 @@ pub fn index_operands(
     operands.into().iter().map(read).collect()
 }
 
-/// The operands from `first` on, which index an element.
-#[inline]
-pub fn trailing_indices(cx: &OpContext<'_>, first: usize) -> Result<Indices> {
-    index_operands(cx, first..cx.op().operand_ids().len(), "the index")
-}
-
 /// Takes the next of the operands for each entry that is not known.
 fn fill_in(
     cx: &OpContext<'_>,

@@ -1,8 +1,9 @@
 //! The bufferization dialect: between tensors and memrefs.
 
 use mliri_ir::Op;
+use mliri_kit::memref::allocation::allocate;
 use mliri_kit::memref::buffers::{buffer_of, cast, copy, deallocate, tensor_of};
-use mliri_kit::memref::view::{View, allocate, is_memref};
+use mliri_kit::memref::view::{View, is_memref};
 use mliri_kit::shape::check_same_shape;
 use mliri_machine::memory::Kind;
 use mliri_machine::plan::{OpView, Operand, Operands};

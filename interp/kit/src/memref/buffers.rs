@@ -6,8 +6,9 @@ use mliri_machine::memory::Kind;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Fill, MemRef, Tensor, Value};
 
+use super::allocation::allocate;
 use super::layout::{conform, irregular_map};
-use super::view::{View, allocate};
+use super::view::View;
 use crate::shape::{check_same_shape, check_shape, sizes_of};
 
 /// What One-Shot Bufferize asks of the memory that it allocates.

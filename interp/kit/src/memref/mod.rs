@@ -1,5 +1,6 @@
 //! Memrefs, for every dialect that takes one.
 
+pub mod allocation;
 pub mod buffers;
 pub mod descriptor;
 pub mod layout;

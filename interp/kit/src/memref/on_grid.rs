@@ -6,7 +6,7 @@ use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{MemRef, static_shape};
 use mliri_machine::{OpContext, Owned};
 
-use super::view::AllocationPlan;
+use super::allocation::AllocationPlan;
 use crate::shape::sizes_of;
 
 /// `#gpu.address_space<workgroup>`, or its number in NVVM and ROCDL.

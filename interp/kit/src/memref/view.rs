@@ -4,21 +4,19 @@ use std::sync::Arc;
 
 use mliri_ir::{AffineMap, Attr, DataLayout, Type, TypeKind};
 use mliri_machine::OpContext;
-use mliri_machine::memory::{Kind, Request, layout_of};
+use mliri_machine::memory::layout_of;
 use mliri_machine::plan::Operand;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Fill, MemRef, Pointer, Tensor, Value};
 
 use super::descriptor::{descriptor_type, from_descriptor, rank_of, to_descriptor};
-use super::layout::{Span, irregular_map, lay_out, mapped_position, span};
+use super::layout::{irregular_map, mapped_position};
 use crate::shape::{
     check_bounds, check_same_shape, element_type, exact_position, for_each_index,
     overflowing_position, shape_of, sizes_of,
 };
 use crate::slice::{Placement, copy_box, gather_box};
 
-/// What `malloc` guarantees.
-const HEAP_ALIGNMENT: u64 = 16;
 /// Shorter runs of adjacent elements move faster one by one.
 const SHORTEST_RUN: i64 = 8;
 /// Strides of 0 let a small allocation have any number of elements.
@@ -37,7 +35,7 @@ pub struct View {
 }
 
 /// A memref within a memref is held as its descriptor.
-fn stored_type(element: &Type) -> Type {
+pub(super) fn stored_type(element: &Type) -> Type {
     if is_memref(element) {
         descriptor_type(rank_of(element))
     } else {
@@ -61,79 +59,6 @@ pub fn numbered_space(ty: &Type) -> u32 {
         return 0;
     };
     space.as_ref().and_then(Attr::as_u64).unwrap_or(0) as u32
-}
-
-/// A memref of some type that has no memory yet, and the memory that it needs.
-pub struct AllocationPlan {
-    pub memref: MemRef,
-    pub request: Request,
-    /// The bytes that negative strides or a negative offset reach before offset 0.
-    lead: u64,
-}
-
-impl AllocationPlan {
-    /// The memory is as aligned as the lowering to LLVM guarantees, and at least as `align` asks.
-    pub fn new(
-        ty: &Type,
-        sizes: &[i64],
-        symbols: &[i64],
-        kind: Kind,
-        align: Option<u64>,
-        layout: &DataLayout,
-    ) -> Result<Self> {
-        let memref = lay_out(ty, sizes, symbols)?;
-        let element = element_type(ty)?;
-        let element_layout = layout_of(&stored_type(element), layout)?;
-        let Span { first, count } = span(ty, &memref)?;
-        let size = count.saturating_mul(element_layout.stride);
-        let guaranteed = match (kind, align) {
-            (Kind::Stack | Kind::Global, Some(_)) => 1,
-            (Kind::Stack, None) => element_layout.align,
-            (Kind::Global, None) if size <= HEAP_ALIGNMENT => element_layout.align,
-            // The lowering aligns the heap memory of anything but scalars to the size of an
-            // element.
-            (Kind::Heap, None) if element.bit_width().is_none() => {
-                let lowest_bit = element_layout.stride & element_layout.stride.wrapping_neg();
-                lowest_bit.max(HEAP_ALIGNMENT)
-            }
-            _ => element_layout.align.max(HEAP_ALIGNMENT),
-        };
-        let request = Request::new(kind, size, guaranteed.max(align.unwrap_or(1)));
-        let request = request.pointer_width(layout.pointer_width(numbered_space(ty)));
-        Ok(Self {
-            memref,
-            request,
-            lead: first.unsigned_abs().saturating_mul(element_layout.stride),
-        })
-    }
-
-    /// The memref, in the memory that was allocated for it.
-    pub fn at(self, pointer: Pointer) -> MemRef {
-        MemRef {
-            allocated: pointer,
-            base: pointer.offset(self.lead as i64),
-            ..self.memref
-        }
-    }
-}
-
-/// A fresh memref of undef elements. `symbols` are those of the type's layout; with none, what the
-/// layout leaves open is as in a row-major buffer. One on the stack lasts until the running
-/// function returns.
-pub fn allocate(
-    cx: &mut OpContext<'_>,
-    ty: &Type,
-    sizes: &[i64],
-    symbols: &[i64],
-    kind: Kind,
-    align: Option<u64>,
-) -> Result<View> {
-    let plan = AllocationPlan::new(ty, sizes, symbols, kind, align, cx.layout())?;
-    let pointer = cx.memory.allocate(plan.request)?;
-    if kind == Kind::Stack {
-        cx.free_on_return(pointer);
-    }
-    View::new(&plan.at(pointer).into(), ty, cx.layout())
 }
 
 impl From<View> for Value {

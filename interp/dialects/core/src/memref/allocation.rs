@@ -2,8 +2,9 @@
 
 use mliri_kit::allocation_scope::AllocationScope;
 use mliri_kit::control::define_yield;
+use mliri_kit::memref::allocation::allocate;
 use mliri_kit::memref::buffers::deallocate;
-use mliri_kit::memref::view::{View, allocate};
+use mliri_kit::memref::view::View;
 use mliri_kit::shape::{dynamic_sizes, index_operands};
 use mliri_machine::memory::Kind;
 use mliri_machine::plan::{OpView, Operand, Operands};

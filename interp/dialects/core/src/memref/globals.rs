@@ -1,8 +1,9 @@
 //! Memrefs that last for the whole run: globals, and the constants of `arith.constant`.
 
 use mliri_ir::{Attr, AttrKind, DataLayout, Dense, Op, OpId, Type};
+use mliri_kit::memref::allocation::{AllocationPlan, allocate};
 use mliri_kit::memref::on_grid;
-use mliri_kit::memref::view::{AllocationPlan, View, allocate};
+use mliri_kit::memref::view::View;
 use mliri_kit::shape::sizes_of;
 use mliri_machine::memory::{Kind, Request};
 use mliri_machine::plan::OpView;

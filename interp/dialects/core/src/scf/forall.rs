@@ -5,7 +5,8 @@
 use mliri_ir::{Definition, Op, OpId};
 use mliri_kit::mixed_list::MixedList;
 use mliri_kit::shape::indices_at;
-use mliri_kit::slice::{Slice, SliceLists};
+use mliri_kit::slice::Slice;
+use mliri_kit::slice_lists::SliceLists;
 use mliri_machine::host::zeroed;
 use mliri_machine::plan::{OpView, Operand, Operands};
 use mliri_machine::registry::Ops;

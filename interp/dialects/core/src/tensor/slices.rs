@@ -1,7 +1,8 @@
 //! Taking slices out of tensors, putting them in, and joining tensors.
 
 use mliri_kit::shape::{Indices, check_same_shape, check_shape, sizes_of};
-use mliri_kit::slice::{Slice, SliceLists};
+use mliri_kit::slice::Slice;
+use mliri_kit::slice_lists::SliceLists;
 use mliri_machine::plan::{OpView, Operand, Operands};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};

@@ -1,7 +1,8 @@
 //! Device memory, as the host sees it.
 
+use mliri_kit::memref::allocation::allocate;
 use mliri_kit::memref::buffers::{copy, deallocate};
-use mliri_kit::memref::view::{View, allocate};
+use mliri_kit::memref::view::View;
 use mliri_kit::shape::{dynamic_sizes, index_operands, shape_of};
 use mliri_machine::memory::Kind;
 use mliri_machine::plan::{Operand, Operands};
