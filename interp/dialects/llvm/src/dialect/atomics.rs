@@ -1,9 +1,10 @@
-//! `atomicrmw`, `cmpxchg`, `fence`, and the `load`s and `store`s that are atomic.
+//! `atomicrmw`, `cmpxchg`, `fence`, and what makes a `load` or `store` atomic.
 
-use mliri_ir::{Attr, Module, Op, Value as IrValue};
+use mliri_ir::{Attr, Op};
 use mliri_kit::atomic::Update;
 use mliri_kit::combining::Combiner;
-use mliri_kit::lanewise::operands;
+use mliri_machine::code::Decoder;
+use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::threads::{Atomic, Exchange, Ordering, Scope};
@@ -12,9 +13,10 @@ use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::float::BinaryOp as Float;
 use mliri_semantics::int::BinaryOp as Int;
 
-use super::alignment;
+use super::attributes::alignment;
+use super::intrinsics::call_only;
 
-/// `AtomicBinOp`, by number.
+/// The operations of `atomicrmw`, in the order of `AtomicBinOp`.
 const UPDATES: [Update; 21] = [
     Update::Combine(Combiner::Assign),
     Update::Combine(Combiner::Int(Int::Add)),
@@ -40,43 +42,27 @@ const UPDATES: [Update; 21] = [
 ];
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("llvm.atomicrmw", |cx| {
-        let unknown = || Stop::unsupported("this operation of `llvm.atomicrmw`");
-        let &(atomic, update) =
-            cx.cached(|op| Ok((atomic(op, "ordering")?, update(op).ok_or_else(unknown)?)))?;
-        let [pointer, operand] = operands(cx)?;
-        Flow::result(update.perform(
-            cx,
-            pointer.pointer()?,
-            &operand,
-            cx.operand_type(1),
-            atomic,
-        )?)
-    })
-    .decode(|d, op| {
-        let slots = [d.slot(op.operand(0))?, d.slot(op.operand(1))?];
-        update(op)?.decode(d, op, slots, atomic(op, "ordering").ok()?)
-    });
-    // What a thread runs while it spins.
-    super::intrinsics::add(ops, "llvm.x86.sse2.pause", "->", |cx| {
+    ops.define(
+        "llvm.atomicrmw",
+        ReadModifyWrite::prepare,
+        ReadModifyWrite::run,
+    )
+    .decode(ReadModifyWrite::decode);
+    ops.define(
+        "llvm.cmpxchg",
+        CompareExchange::prepare,
+        CompareExchange::run,
+    );
+    ops.define("llvm.fence", |op| atomic(*op, "ordering"), fence);
+    // A thread runs this while it spins, so another should get a turn.
+    call_only("llvm.x86.sse2.pause", "->").define_on(ops, |[], cx| {
         cx.give_way();
         Flow::done()
     });
-    ops.add("llvm.cmpxchg", compare_exchange);
-    ops.add("llvm.fence", |cx| {
-        let Atomic {
-            ordering, scope, ..
-        } = *cx.cached(|op| atomic(op, "ordering"))?;
-        cx.fence(ordering, scope);
-        Flow::done()
-    });
 }
 
-fn update(op: Op<'_>) -> Option<Update> {
-    UPDATES.get(op.attr("bin_op")?.as_u64()? as usize).copied()
-}
-
-/// `unordered` is taken for `monotonic`, which promises a little more.
+/// The numbers are those of `AtomicOrdering`. `unordered` is taken for `monotonic`, which promises
+/// a little more.
 fn ordering(op: Op<'_>, name: &str) -> Option<Ordering> {
     match op.attr(name)?.as_u64()? {
         0 => None,
@@ -88,123 +74,155 @@ fn ordering(op: Op<'_>, name: &str) -> Option<Ordering> {
     }
 }
 
-/// The names are LangRef's, NVPTX's and AMDGPU's.
+/// The names are LangRef's, NVPTX's and AMDGPU's. AMDGPU's suffix `one-as` limits the ordering to
+/// one address space, and is ignored.
 fn scope(op: Op<'_>) -> Result<Scope> {
-    let name = op
-        .attr("syncscope")
-        .and_then(Attr::as_str)
-        .unwrap_or_default();
-    Ok(
-        match name
-            .strip_suffix("one-as")
-            .map_or(name, |name| name.trim_end_matches('-'))
-        {
-            "" => Scope::System,
-            "singlethread" => Scope::Thread,
-            "wavefront" | "subgroup" => Scope::Warp,
-            "block" | "workgroup" => Scope::Block,
-            "cluster" => Scope::Cluster,
-            "device" | "agent" => Scope::Device,
-            _ => {
-                return Err(Stop::unsupported(format!(
-                    "the synchronisation scope `{name}`"
-                )));
-            }
-        },
-    )
+    let name = op.attr("syncscope").and_then(Attr::as_str);
+    let name = name.unwrap_or_default();
+    let stem = match name.strip_suffix("one-as") {
+        Some(stem) => stem.trim_end_matches('-'),
+        None => name,
+    };
+    match stem {
+        "" => Ok(Scope::System),
+        "singlethread" => Ok(Scope::Thread),
+        "wavefront" | "subgroup" => Ok(Scope::Warp),
+        "block" | "workgroup" => Ok(Scope::Block),
+        "cluster" => Ok(Scope::Cluster),
+        "device" | "agent" => Ok(Scope::Device),
+        _ => Err(Stop::unsupported(format!(
+            "the synchronisation scope `{name}`"
+        ))),
+    }
 }
 
-fn atomic(op: Op<'_>, name: &str) -> Result<Atomic> {
-    let ordering =
-        ordering(op, name).ok_or_else(|| Stop::invalid(format!("`{name}` must be atomic")))?;
+/// The op's scope and alignment, with the ordering in the attribute of this name.
+fn atomic(op: Op<'_>, ordering_name: &str) -> Result<Atomic> {
+    let not_atomic = || Stop::invalid(format!("`{ordering_name}` must be atomic"));
     Ok(Atomic {
-        ordering,
+        ordering: ordering(op, ordering_name).ok_or_else(not_atomic)?,
         scope: scope(op)?,
         align: alignment(op),
     })
 }
 
-fn compare_exchange(cx: &mut OpContext<'_>) -> Step {
-    let &(success, exchange) = cx.cached(|op| {
+/// LangRef, `atomicrmw`: in one step, combines the value at the address with the operand. The
+/// result is the old value.
+struct ReadModifyWrite {
+    address: Operand,
+    value: Operand,
+    atomic: Atomic,
+    update: Update,
+}
+
+impl ReadModifyWrite {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        let number = op.attr("bin_op").and_then(Attr::as_u64);
+        let update = number.and_then(|number| UPDATES.get(number as usize));
+        let unknown = || Stop::unsupported("this operation of `llvm.atomicrmw`");
+        Ok(Self {
+            address: op.named("addr")?,
+            value: op.named("value")?,
+            atomic: atomic(*op, "ordering")?,
+            update: *update.ok_or_else(unknown)?,
+        })
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let pointer = cx.read(self.address)?.pointer()?;
+        let value = cx.read(self.value)?;
+        let ty = cx.type_of(self.value);
+        Flow::result(self.update.perform(cx, pointer, &value, ty, self.atomic)?)
+    }
+
+    fn decode<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
+        let view = OpView::new(op, d.program);
+        let plan = Self::prepare(view).ok()?;
+        let pointer = d.slot(view.value_of(plan.address))?;
+        let value = d.slot(view.value_of(plan.value))?;
+        plan.update.decode(d, op, [pointer, value], plan.atomic)
+    }
+}
+
+/// LangRef, `cmpxchg`: in one step, stores the new value if the old one is as expected. The result
+/// is the old value and whether it stored. A `weak` one may fail for no reason.
+struct CompareExchange {
+    address: Operand,
+    expected: Operand,
+    new: Operand,
+    success: Atomic,
+    exchange: Exchange,
+}
+
+impl CompareExchange {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
         let exchange = Exchange {
-            failure: atomic(op, "failure_ordering")?.ordering,
+            failure: atomic(*op, "failure_ordering")?.ordering,
             is_weak: op.has_attr("weak"),
         };
-        Ok((atomic(op, "success_ordering")?, exchange))
-    })?;
-    let [pointer, expected, new] = operands(cx)?;
-    let (old, succeeded) = cx.compare_exchange(
-        pointer.pointer()?,
-        cx.operand_type(1),
-        [&expected, &new],
-        success,
-        exchange,
-    )?;
-    Flow::result(Value::from_fields(vec![old, Value::bool(succeeded)]))
-}
-
-/// PTX ISA, "Volatile Operation": on a GPU a volatile access is a relaxed one at system scope.
-fn is_volatile_on_gpu(access: Op<'_>) -> bool {
-    let has_kernels = |module: &Module| {
-        module
-            .op_names()
-            .iter()
-            .any(|name| name.starts_with("nvvm.") || name.starts_with("gpu."))
-    };
-    access.has_attr("volatile_") && has_kernels(access.module())
-}
-
-/// Whether a `load` or `store` is never atomic.
-pub(super) fn is_plain(access: Op<'_>) -> bool {
-    ordering(access, "ordering").is_none() && !is_volatile_on_gpu(access)
-}
-
-/// How the running `load` or `store` is atomic, if it is.
-#[inline]
-pub(super) fn of_access(cx: &OpContext<'_>) -> Result<Option<Atomic>> {
-    let &(atomic, is_volatile) = cx.cached(|op| {
-        Ok((
-            ordering(op, "ordering")
-                .map(|_| atomic(op, "ordering"))
-                .transpose()?,
-            is_volatile_on_gpu(op),
-        ))
-    })?;
-    let relaxed = || Atomic {
-        align: alignment(cx.op()).or(Some(1)),
-        ..Atomic::new(Ordering::Relaxed, Scope::System)
-    };
-    Ok(atomic.or_else(|| (is_volatile && cx.is_on_grid()).then(relaxed)))
-}
-
-/// False where the loaded value is sure to be used: on the straight path that follows it is stored,
-/// passed, returned or branched on, with nothing between that could discard it.
-pub(super) fn may_be_hoisted(load: Op<'_>) -> bool {
-    if load.has_attr("volatile_") {
-        return false;
+        Ok(Self {
+            address: op.named("addr")?,
+            expected: op.named("expected")?,
+            new: op.named("value")?,
+            success: atomic(*op, "success_ordering")?,
+            exchange,
+        })
     }
-    let mut derived: Vec<IrValue<'_>> = vec![load.result(0)];
-    for op in load
-        .block()
-        .into_iter()
-        .flat_map(|block| block.ops())
-        .skip_while(|&op| op != load)
-    {
-        let is_derived = |operand| derived.contains(&operand);
-        let name = op.name().strip_prefix("llvm.").unwrap_or_default();
-        match name {
-            "store" | "call" | "invoke" | "return" | "atomicrmw" | "load"
-                if op.operands().any(is_derived) =>
-            {
-                return false;
-            }
-            "cond_br" | "switch" if is_derived(op.operand(0)) => return false,
-            "select" if is_derived(op.operand(0)) => derived.extend(op.results()),
-            "select" | "freeze" | "cmpxchg" | "insertvalue" | "insertelement"
-            | "extractelement" | "shufflevector" => {}
-            _ if op.operands().any(is_derived) => derived.extend(op.results()),
-            _ => {}
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let pointer = cx.read(self.address)?.pointer()?;
+        let expected = cx.read(self.expected)?;
+        let new = cx.read(self.new)?;
+        let ty = cx.type_of(self.expected);
+        let (old, has_stored) =
+            cx.compare_exchange(pointer, ty, [&expected, &new], self.success, self.exchange)?;
+        Flow::result(Value::from_fields(vec![old, Value::bool(has_stored)]))
+    }
+}
+
+/// LangRef, `fence`: lends its ordering to the atomic accesses around it.
+fn fence(atomic: &Atomic, cx: &mut OpContext<'_>) -> Step {
+    cx.fence(atomic.ordering, atomic.scope);
+    Flow::done()
+}
+
+/// When a `load` or `store` is atomic.
+#[derive(Clone, Copy)]
+pub(super) enum Atomicity {
+    Never,
+    Always(Atomic),
+    /// PTX ISA, "Volatile Operation": on a GPU a volatile access is a relaxed one at system scope.
+    OnGpu(Atomic),
+}
+
+impl Atomicity {
+    pub fn of(access: Op<'_>) -> Result<Self> {
+        if ordering(access, "ordering").is_some() {
+            return Ok(Self::Always(atomic(access, "ordering")?));
+        }
+        let has_kernels = || {
+            let mut names = access.module().op_names().iter();
+            names.any(|name| name.starts_with("nvvm.") || name.starts_with("gpu."))
+        };
+        if access.has_attr("volatile_") && has_kernels() {
+            return Ok(Self::OnGpu(Atomic {
+                align: alignment(access).or(Some(1)),
+                ..Atomic::new(Ordering::Relaxed, Scope::System)
+            }));
+        }
+        Ok(Self::Never)
+    }
+
+    pub fn is_plain(self) -> bool {
+        matches!(self, Self::Never)
+    }
+
+    #[inline]
+    pub fn on_this_thread(self, cx: &OpContext<'_>) -> Option<Atomic> {
+        match self {
+            Self::Never => None,
+            Self::Always(atomic) => Some(atomic),
+            Self::OnGpu(atomic) => cx.is_on_grid().then_some(atomic),
         }
     }
-    true
 }

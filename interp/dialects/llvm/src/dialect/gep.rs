@@ -1,115 +1,163 @@
 //! `getelementptr`, with the rules of `inbounds`, `nusw` and `nuw`.
 
-use mliri_ir::{DataLayout, Op, Type};
-use mliri_machine::code::Decoder;
-use mliri_machine::instruction::{self, Form, Instruction, Unary};
+use mliri_ir::{Attr, DataLayout, Type};
 use mliri_machine::memory::{Memory, layout_of};
+use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Pointer, Tensor, Value};
 use mliri_machine::{Flow, OpContext, Step};
-use mliri_semantics::{Cause, Env, Number, int};
+use mliri_semantics::int::{self, Cast, Flags};
+use mliri_semantics::{Cause, Env, Number};
 use smallvec::SmallVec;
 
-use super::{address_space, type_attr};
+use super::attributes::{address_space, integers_attr, type_attr};
 
-/// In `rawConstantIndices`, an index that is an operand.
+/// In `rawConstantIndices`, this stands for an index that is an operand.
 const DYNAMIC: i64 = i32::MIN as i64;
+/// The bits of `noWrapFlags`.
+const INBOUNDS: u64 = 1;
+const NUSW: u64 = 2;
+const NUW: u64 = 4;
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("llvm.getelementptr", run).decode(decode).sinks();
+    ops.define("llvm.getelementptr", Gep::prepare, Gep::run)
+        .sinks();
 }
 
 #[derive(Clone, Copy)]
-enum Index {
+pub(super) enum Index {
     Literal(i64),
-    Operand(usize),
+    Operand(Operand),
 }
 
-/// The op's indices, each with the bytes that one unit of it stands for. A field is one unit of its
-/// offset.
-struct Plan {
-    steps: SmallVec<[(Index, u64); 3]>,
-    index_width: u32,
+/// One summand of the offset: an index, times the bytes that one unit of it stands for.
+#[derive(Clone, Copy)]
+pub(super) struct Term {
+    pub index: Index,
+    pub scale: u64,
+}
+
+/// LangRef, `getelementptr`: adds each scaled index to the base, in turn. The result keeps the
+/// base's provenance, and is poison if a flag's rule is broken on the way.
+pub(super) struct Gep {
+    pub base: Operand,
+    pub terms: SmallVec<[Term; 3]>,
+    /// The width at which the address space computes offsets.
+    pub index_width: u32,
+    /// Each address on the way lies in the base's allocation, unless all indices are zero.
     inbounds: bool,
-    nusw: bool,
-    nuw: bool,
+    /// No product or sum of offsets wraps as a signed number, and the address does not wrap.
+    /// `inbounds` implies this.
+    pub nusw: bool,
+    /// No product or sum wraps as an unsigned number.
+    pub nuw: bool,
 }
 
-impl Plan {
-    fn of(op: Op<'_>, layout: &DataLayout) -> Result<Self> {
-        let raw = op
-            .attr("rawConstantIndices")
-            .and_then(|attr| attr.as_dense_array())
-            .unwrap_or_default();
-        let (mut ty, mut operands, mut steps): (&Type, _, _) =
-            (type_attr(op, "elem_type")?, 1.., SmallVec::new());
-        for (depth, &raw) in raw.iter().enumerate() {
-            let index = if raw == DYNAMIC {
-                Index::Operand(operands.next().unwrap_or(0))
-            } else {
-                Index::Literal(raw)
-            };
-            if depth > 0
-                && let Some(fields) = ty.fields()
-            {
-                let offset = layout
-                    .field_offsets(ty)
-                    .and_then(|offsets| offsets.get(raw as usize).copied());
-                let offset = offset.ok_or_else(|| {
-                    Stop::invalid("a struct index must be a constant within range")
-                })?;
-                steps.push((Index::Literal((raw != 0).into()), offset));
-                ty = &fields[raw as usize];
-                continue;
-            }
-            if depth > 0 {
-                ty = ty
-                    .element()
-                    .ok_or_else(|| Stop::invalid(format!("the type {ty} cannot be indexed")))?;
-            }
-            steps.push((index, layout_of(ty, layout)?.stride));
-        }
-        let flags = op
-            .attr("noWrapFlags")
-            .and_then(|attr| attr.as_u64())
-            .unwrap_or(0);
-        let index_width = layout
-            .index_width(address_space(op.operand(0).ty()))
-            .min(64);
-        Ok(Self {
-            steps,
-            index_width,
-            inbounds: flags & 1 != 0,
-            nusw: flags & 3 != 0,
-            nuw: flags & 4 != 0,
-        })
-    }
+/// The term that selects a field of a struct, and the field's type.
+fn field_term<'t>(ty: &'t Type, field: i64, layout: &DataLayout) -> Option<(Term, &'t Type)> {
+    let offset = *layout.field_offsets(ty)?.get(field as usize)?;
+    let term = Term {
+        index: Index::Literal((field != 0).into()),
+        scale: offset,
+    };
+    Some((term, ty.fields()?.get(field as usize)?))
+}
 
-    /// An index at the width of the address space, as signed and as unsigned, unless a flag forbids
-    /// that conversion.
-    fn convert(&self, index: &Number, env: &mut Env) -> Result<(i128, u128), Cause> {
-        let width = self.index_width;
-        let cast = if index.width() > width {
-            int::Cast::Trunc
+/// The first index counts whole objects of the op's element type, and each later one goes into the
+/// type that the one before selected.
+fn terms(op: OpView<'_>) -> Result<SmallVec<[Term; 3]>> {
+    let mut operands = op.variadic("indices")?.iter();
+    let mut ty = type_attr(*op, "elem_type")?;
+    let mut terms = SmallVec::new();
+    for &raw in integers_attr(*op, "rawConstantIndices") {
+        let is_first = terms.is_empty();
+        if !is_first && ty.fields().is_some() {
+            let (term, field) = field_term(ty, raw, op.layout())
+                .ok_or_else(|| Stop::invalid("a struct index must be a constant within range"))?;
+            terms.push(term);
+            ty = field;
+            continue;
+        }
+        if !is_first {
+            let scalar = || Stop::invalid(format!("the type {ty} cannot be indexed"));
+            ty = ty.element().ok_or_else(scalar)?;
+        }
+        let index = if raw == DYNAMIC {
+            let missing = || Stop::invalid("an index has no operand");
+            Index::Operand(operands.next().ok_or_else(missing)?)
         } else {
-            int::Cast::SExt
+            Index::Literal(raw)
         };
-        let mut with = |flags| int::cast(cast, width, flags, index, env).to_u64();
-        if cast == int::Cast::Trunc && self.nusw && with(int::Flags::NSW).is_none() {
-            return Err(Cause::GepNusw);
-        }
-        let checks_nuw = cast == int::Cast::Trunc && self.nuw;
-        let bits = with(if checks_nuw {
-            int::Flags::NUW
-        } else {
-            int::Flags::NONE
+        let scale = layout_of(ty, op.layout())?.stride;
+        terms.push(Term { index, scale });
+    }
+    Ok(terms)
+}
+
+/// The offset that the indices add up to, and how far it went on the way.
+#[derive(Default)]
+struct Walk {
+    offset: i128,
+    lowest: i128,
+    highest: i128,
+    has_nonzero_index: bool,
+}
+
+impl Gep {
+    pub fn prepare(op: OpView<'_>) -> Result<Self> {
+        let base = op.named("base")?;
+        let space = address_space(op.type_of(base));
+        let flags = op.attr("noWrapFlags").and_then(Attr::as_u64).unwrap_or(0);
+        Ok(Self {
+            base,
+            terms: terms(op)?,
+            index_width: op.layout().index_width(space).min(64),
+            inbounds: flags & INBOUNDS != 0,
+            nusw: flags & (INBOUNDS | NUSW) != 0,
+            nuw: flags & NUW != 0,
         })
-        .ok_or(Cause::GepNuw)?;
-        Ok((int::sign_extend(width, bits).into(), bits.into()))
     }
 
-    /// `base` and the indices are defined.
+    /// If any operand is a vector, so is the result, and a scalar operand counts for each lane.
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let operands = cx.read_each(cx.view().all_operands())?;
+        let vector = operands.iter().find_map(|operand| match operand {
+            Value::Tensor(vector) => Some(vector),
+            _ => None,
+        });
+        let mut lane = |lane| self.run_lane(cx, &operands, lane).map(Value::Pointer);
+        match vector {
+            Some(vector) => Flow::result(Tensor::from_fn(vector.shape(), lane)?),
+            None => Flow::result(lane(0)?),
+        }
+    }
+
+    fn run_lane(&self, cx: &mut OpContext<'_>, operands: &[Value], lane: usize) -> Result<Pointer> {
+        let lane_of = |operand: Operand| match &operands[operand.position()] {
+            Value::Tensor(vector) if lane < vector.len() => vector.get(lane),
+            scalar => scalar.clone(),
+        };
+        let base = lane_of(self.base).pointer()?;
+        let mut indices = SmallVec::<[Number; 3]>::new();
+        for term in &self.terms {
+            indices.push(match term.index {
+                Index::Literal(literal) => Number::from_i64(32, literal),
+                Index::Operand(operand) => lane_of(operand).number()?.clone(),
+            });
+        }
+        let poison_index = || indices.iter().find_map(Number::as_poison);
+        if let Some(poison) = base.as_poison().or_else(poison_index) {
+            return Ok(Pointer::poison(poison));
+        }
+        if !base.is_defined() || !indices.iter().all(Number::is_defined) {
+            return Ok(Pointer::UNDEF);
+        }
+        let result = self.apply(base, &indices, &mut cx.memory, &mut cx.env);
+        Ok(result.unwrap_or_else(|cause| Pointer::poison(cx.env.poison(cause))))
+    }
+
+    /// The base and the indices are well defined. The error is the flag that is broken.
     fn apply(
         &self,
         base: Pointer,
@@ -117,185 +165,79 @@ impl Plan {
         memory: &mut Memory,
         env: &mut Env,
     ) -> Result<Pointer, Cause> {
-        let mask = int::mask(self.index_width);
-        let fits_signed = |value: i128| {
-            i128::from(int::sign_extend(self.index_width, value as u64 & mask)) == value
+        let walk = self.walk(base, indices, env)?;
+        if !self.inbounds || !walk.has_nonzero_index {
+            return Ok(self.moved(base, walk.offset));
+        }
+        let base = memory.resolve(base);
+        let stays_inside = match memory.past_extent(base) {
+            Some(extent) => [walk.lowest, walk.highest]
+                .into_iter()
+                .all(|offset| extent.touches(self.moved(base, offset).address())),
+            // Nothing is known of an allocation that was freed long ago, nor of one behind a bare
+            // address.
+            None => base.allocation().is_some() || base.is_guessed(),
         };
+        if !stays_inside {
+            return Err(Cause::GepInbounds);
+        }
+        Ok(self.moved(base, walk.offset))
+    }
+
+    /// Adds up the terms at full precision, and checks `nusw` and `nuw` after each.
+    fn walk(&self, base: Pointer, indices: &[Number], env: &mut Env) -> Result<Walk, Cause> {
+        let width = self.index_width;
+        let mask = int::mask(width);
+        let fits_signed =
+            |value: i128| i128::from(int::sign_extend(width, value as u64 & mask)) == value;
         let start = base.address() & mask;
-        let mut signed_sum = 0i128;
-        let mut unsigned_sum = 0u128;
-        let mut lowest = 0i128;
-        let mut highest = 0i128;
-        let mut moves = false;
-        for (index, &(_, scale)) in indices.iter().zip(&self.steps) {
-            let (signed, unsigned) = self.convert(index, env)?;
-            let signed_offset = signed * i128::from(scale);
-            let unsigned_offset = unsigned * u128::from(scale);
-            signed_sum = signed_sum.wrapping_add(signed_offset);
-            unsigned_sum = unsigned_sum.saturating_add(unsigned_offset);
-            let address = signed_sum.wrapping_add(start.into());
-            if self.nusw
-                && !(fits_signed(signed_offset)
-                    && fits_signed(signed_sum)
-                    && (0..=mask.into()).contains(&address))
-            {
+        let mut walk = Walk::default();
+        let mut unsigned_address = u128::from(start);
+        for (index, term) in indices.iter().zip(&self.terms) {
+            let bits = self.to_index_width(index, env)?;
+            let product = i128::from(int::sign_extend(width, bits)) * i128::from(term.scale);
+            walk.offset = walk.offset.wrapping_add(product);
+            let address = walk.offset.wrapping_add(start.into());
+            let keeps_nusw = fits_signed(product)
+                && fits_signed(walk.offset)
+                && (0..=mask.into()).contains(&address);
+            if self.nusw && !keeps_nusw {
                 return Err(if self.inbounds {
                     Cause::GepInbounds
                 } else {
                     Cause::GepNusw
                 });
             }
-            if self.nuw && unsigned_sum.saturating_add(start.into()) > mask.into() {
+            let unsigned_product = u128::from(bits) * u128::from(term.scale);
+            unsigned_address = unsigned_address.saturating_add(unsigned_product);
+            if self.nuw && unsigned_address > mask.into() {
                 return Err(Cause::GepNuw);
             }
-            lowest = lowest.min(signed_sum);
-            highest = highest.max(signed_sum);
-            moves = moves || signed != 0;
+            walk.lowest = walk.lowest.min(walk.offset);
+            walk.highest = walk.highest.max(walk.offset);
+            walk.has_nonzero_index |= bits != 0;
         }
-        let moved = |base: Pointer, by: i128| {
-            base.with_address(base.address() & !mask | start.wrapping_add(by as u64) & mask)
-        };
-        if !(self.inbounds && moves) {
-            return Ok(moved(base, signed_sum));
-        }
-        let base = memory.resolve(base);
-        let stays_inside = match memory.past_extent(base) {
-            Some(extent) => [lowest, highest]
-                .into_iter()
-                .all(|by| extent.touches(moved(base, by).address())),
-            // Nothing is known of an allocation that was freed long ago, nor of one behind a bare
-            // address.
-            None => base.allocation().is_some() || base.is_guessed(),
-        };
-        if stays_inside {
-            Ok(moved(base, signed_sum))
-        } else {
-            Err(Cause::GepInbounds)
-        }
+        Ok(walk)
     }
-}
 
-fn run(cx: &mut OpContext<'_>) -> Step {
-    let plan = cx.cached(|op| Plan::of(op, cx.layout()))?;
-    let operands = cx.operands(0..cx.op().operand_ids().len())?;
-    let mut lane = |lane: usize| {
-        let of = |operand: usize| match operands.get(operand) {
-            Some(Value::Tensor(vector)) if lane < vector.len() => Ok(vector.get(lane)),
-            Some(scalar) => Ok(scalar.clone()),
-            None => Err(Stop::invalid("an index has no operand")),
-        };
-        let index = |&(index, _): &(Index, u64)| match index {
-            Index::Literal(literal) => Ok(Number::from_i64(32, literal)),
-            Index::Operand(operand) => of(operand)?.number().cloned(),
-        };
-        let base = of(0)?.pointer()?;
-        let indices = plan
-            .steps
-            .iter()
-            .map(index)
-            .collect::<Result<SmallVec<[_; 3]>>>()?;
-        Ok(Value::Pointer(
-            match base
-                .as_poison()
-                .or_else(|| indices.iter().find_map(Number::as_poison))
-            {
-                Some(poison) => Pointer::poison(poison),
-                None if !base.is_defined() || !indices.iter().all(Number::is_defined) => {
-                    Pointer::UNDEF
-                }
-                None => plan
-                    .apply(base, &indices, &mut cx.memory, &mut cx.env)
-                    .unwrap_or_else(|cause| Pointer::poison(cx.env.poison(cause))),
-            },
-        ))
-    };
-    match operands.iter().find_map(|operand| {
-        if let Value::Tensor(vector) = operand {
-            Some(vector)
-        } else {
-            None
+    /// Sign-extends or truncates an index. Under a flag, a truncation must keep its value.
+    fn to_index_width(&self, index: &Number, env: &mut Env) -> Result<u64, Cause> {
+        let width = self.index_width;
+        let mut cast = |cast, flags| int::cast(cast, width, flags, index, env).to_u64();
+        if index.width() <= width {
+            return cast(Cast::SExt, Flags::NONE).ok_or(Cause::GepNuw);
         }
-    }) {
-        Some(vector) => Flow::result(Tensor::from_fn(vector.shape(), lane)?),
-        None => Flow::result(lane(0)?),
+        if self.nusw && cast(Cast::Trunc, Flags::NSW).is_none() {
+            return Err(Cause::GepNusw);
+        }
+        let flags = if self.nuw { Flags::NUW } else { Flags::NONE };
+        cast(Cast::Trunc, flags).ok_or(Cause::GepNuw)
     }
-}
 
-/// An address that never leaves its allocation on the way breaks no flag, and cannot wrap in a
-/// narrow address space.
-fn decode<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
-    let plan = Plan::of(op, d.program.layout())
-        .ok()
-        .filter(|_| d.form(op.result(0)) == Some(Form::Pointer))?;
-    let in_bounds = plan.nusw || plan.nuw || plan.index_width < 64;
-    let mut offset = 0i64;
-    let mut literals = 0;
-    let mut indices = SmallVec::<[instruction::Index; 2]>::new();
-    for &(index, scale) in &plan.steps {
-        let literal = match index {
-            Index::Literal(literal) => literal,
-            Index::Operand(operand) => {
-                let operand = op.operand(operand);
-                let Form::Number { width: width @ 1.. } = d.form(operand)? else {
-                    return None;
-                };
-                let Some(literal) = d.literal(operand) else {
-                    // The instruction adds the literals last, which reaches as far unless an index
-                    // goes back.
-                    let may_be_negative = !plan.nuw && (!in_bounds || offset == 0);
-                    let slot = d.slot(operand)?;
-                    let scale = u32::try_from(scale).ok().filter(|&scale| scale > 0)?;
-                    indices.push(instruction::Index {
-                        slot,
-                        width: width as u8,
-                        may_be_negative,
-                        scale,
-                    });
-                    continue;
-                };
-                literal
-            }
-        };
-        let bytes = literal.checked_mul(
-            scale
-                .try_into()
-                .ok()
-                .filter(|&scale| scale > 0 || literal == 0)?,
-        )?;
-        literals += usize::from(bytes != 0);
-        if in_bounds && ((bytes < 0 && plan.nuw) || (literals > 1 && (bytes < 0 || offset < 0))) {
-            return None;
-        }
-        offset = offset.checked_add(bytes)?;
+    /// The offset wraps at the index width, and leaves the bits of the address above that alone.
+    fn moved(&self, base: Pointer, offset: i128) -> Pointer {
+        let mask = int::mask(self.index_width);
+        let low = base.address().wrapping_add(offset as u64) & mask;
+        base.with_address(base.address() & !mask | low)
     }
-    let mut slots = Unary {
-        to: d.slot(op.result(0))?,
-        a: d.slot(op.operand(0))?,
-    };
-    let Some((&last, earlier)) = indices.split_last() else {
-        d.emit(Instruction::Offset {
-            slots,
-            index: None,
-            offset,
-            in_bounds: in_bounds && offset != 0,
-        });
-        return Some(());
-    };
-    for &index in earlier {
-        let to = d.scratch(1)?;
-        d.emit(Instruction::Offset {
-            slots: Unary { to, ..slots },
-            index: Some(index),
-            offset: 0,
-            in_bounds,
-        });
-        slots.a = to;
-    }
-    d.emit(Instruction::Offset {
-        slots,
-        index: Some(last),
-        offset,
-        in_bounds,
-    });
-    Some(())
 }

@@ -1,101 +1,140 @@
 //! Globals of which each thread, or each block of a grid, has an instance.
 
-use mliri_ir::{Attr, Op, OpId};
+use mliri_ir::{Op, OpId};
 use mliri_machine::memory::{Kind, Request};
+use mliri_machine::plan::Operand;
+use mliri_machine::program::Program;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
 use mliri_machine::value::Pointer;
-use mliri_machine::{Flow, OpContext, Owned};
+use mliri_machine::{Flow, OpContext, Step};
 use rustc_hash::FxHashMap;
 
-use super::symbols::{is_declaration, placement};
+use super::intrinsics::with_op;
+use super::symbols::{Placement, address_space_of, is_declaration};
 
-const SHARED_SPACE: u64 = 3;
+/// The address space of the memory that a block of GPU threads shares.
+const SHARED_SPACE: u32 = 3;
 
-/// The initial contents of each thread-local.
+/// A copy of the initial contents of each thread-local, from which new threads take theirs.
 #[derive(Clone, Default)]
 struct Images(FxHashMap<OpId, Pointer>);
 
+/// The instances that one thread has made of thread-locals.
 #[derive(Clone, Default)]
 struct Instances(FxHashMap<OpId, Pointer>);
 
 pub(super) fn register(ops: &mut Ops) {
-    // A coroutine may have taken the operand on another thread.
-    let name = "llvm.threadlocal.address";
-    super::intrinsics::add_with_op(ops, name, "p -> p", |cx| {
-        let pointer = cx.operand(0)?.pointer()?;
-        let global = cx
-            .memory
-            .past_extent(pointer)
-            .and_then(|extent| extent.origin)
-            .map(|op| cx.program().module().op(op));
-        Flow::result(
-            global
-                .filter(|&global| is_thread_local(global))
-                .map_or(Ok(pointer), |global| address(cx, global))?,
-        )
-    });
+    with_op("llvm.threadlocal.address", "p -> p").define_on(ops, thread_local_address);
 }
 
-fn is_thread_local(global: Op<'_>) -> bool {
-    global.has_attr("thread_local_")
-}
-
-fn is_shared(global: Op<'_>) -> bool {
-    global.attr("addr_space").and_then(Attr::as_u64) == Some(SHARED_SPACE)
-}
-
-pub(super) fn has_instances(global: Op<'_>) -> bool {
-    is_thread_local(global) || is_shared(global)
-}
-
-/// To be called when a global has been initialised.
-pub(super) fn keep_image(cx: &mut OpContext<'_>, global: Op<'_>) -> Result<()> {
-    if is_thread_local(global) {
-        let image = duplicate(cx, global, cx.program().address_of(global)?)?;
-        cx.state::<Images>().0.insert(global.id(), image);
+/// LangRef, `llvm.threadlocal.address`: the running thread's instance of a global. The operand may
+/// be another thread's, since a coroutine may have taken it before it moved.
+fn thread_local_address([global]: [Operand; 1], cx: &mut OpContext<'_>) -> Step {
+    let pointer = cx.read(global)?.pointer()?;
+    let program = cx.program();
+    let origin = cx
+        .memory
+        .past_extent(pointer)
+        .and_then(|extent| extent.origin);
+    let origin = origin.map(|origin| program.module().op(origin));
+    let global = origin.and_then(|op| program.cached(op, || Instanced::of(op, program)).ok());
+    match global {
+        Some(Some(global)) if global.is_thread_local => Flow::result(global.address(cx)?),
+        _ => Flow::result(pointer),
     }
-    Ok(())
 }
 
-fn duplicate(cx: &mut OpContext<'_>, global: Op<'_>, source: Pointer) -> Result<Pointer> {
-    let (size, align) = placement(global, cx.program());
-    let running = std::mem::replace(&mut cx.memory.op, global.id());
-    let copy = cx.memory.allocate(Request::new(Kind::Global, size, align));
-    cx.memory.op = running;
-    cx.memory.copy(copy.clone()?, source, size)?;
-    copy
+/// How a global lies in the shared memory of a block.
+#[derive(Clone, Copy)]
+enum Shared {
+    Static,
+    /// The launch gives its size.
+    Dynamic,
 }
 
-/// The running thread's instance. The main thread's is the global itself.
-pub(super) fn address(cx: &mut OpContext<'_>, global: Op<'_>) -> Result<Pointer> {
-    if is_shared(global) && cx.is_on_grid() {
-        let (size, align) = placement(global, cx.program());
-        return if is_declaration(global) || size == 0 {
-            cx.dynamic_shared_memory()
+/// A global that is thread-local, or lies in shared memory.
+pub(super) struct Instanced {
+    global: OpId,
+    placement: Placement,
+    is_thread_local: bool,
+    shared: Option<Shared>,
+}
+
+impl Instanced {
+    /// `None` for a symbol that has one address for all threads.
+    pub fn of(global: Op<'_>, program: &Program) -> Option<Self> {
+        let is_thread_local = global.has_attr("thread_local_");
+        let is_shared = address_space_of(global) == SHARED_SPACE;
+        if !is_thread_local && !is_shared {
+            return None;
+        }
+        let placement = Placement::of(global, program);
+        let shared = if placement.size == 0 || is_declaration(global) {
+            Shared::Dynamic
         } else {
-            cx.shared_memory((global.id(), 0), size, align)
+            Shared::Static
         };
+        Some(Self {
+            global: global.id(),
+            placement,
+            is_thread_local,
+            shared: is_shared.then_some(shared),
+        })
     }
-    let is_main = !cx.is_on_grid() && cx.thread_handle().0 == 0;
-    let Some(&image) = cx
-        .state::<Images>()
-        .0
-        .get(&global.id())
-        .filter(|_| !is_main)
-    else {
-        return cx.program().address_of(global);
-    };
-    if let Some(&instance) = cx.thread_state::<Instances>().0.get(&global.id()) {
-        return Ok(instance);
+
+    /// Keeps the contents of a thread-local that has just been initialised.
+    pub fn keep_image(&self, cx: &mut OpContext<'_>) -> Result<()> {
+        if self.is_thread_local {
+            let image = self.duplicate(cx, self.main_instance(cx)?)?;
+            cx.state::<Images>().0.insert(self.global, image);
+        }
+        Ok(())
     }
-    let instance = duplicate(cx, global, image)?;
-    cx.thread_state::<Instances>()
-        .0
-        .insert(global.id(), instance);
-    instance
-        .allocation()
-        .into_iter()
-        .for_each(|id| cx.thread.own_until_exit(Owned::Allocation(id)));
-    Ok(instance)
+
+    /// The main thread's instance is the global itself.
+    fn main_instance(&self, cx: &OpContext<'_>) -> Result<Pointer> {
+        let program = cx.program();
+        program.address_of(program.module().op(self.global))
+    }
+
+    /// The global counts as the origin of the copy, so that a report points to it.
+    fn duplicate(&self, cx: &mut OpContext<'_>, source: Pointer) -> Result<Pointer> {
+        let Placement { size, align } = self.placement;
+        let running = std::mem::replace(&mut cx.memory.op, self.global);
+        let copy = cx.memory.allocate(Request::new(Kind::Global, size, align));
+        cx.memory.op = running;
+        let copy = copy?;
+        cx.memory.copy(copy, source, size)?;
+        Ok(copy)
+    }
+
+    /// The address of the running thread's instance.
+    pub fn address(&self, cx: &mut OpContext<'_>) -> Result<Pointer> {
+        let Placement { size, align } = self.placement;
+        match self.shared.filter(|_| cx.is_on_grid()) {
+            Some(Shared::Static) => cx.shared_memory((self.global, 0), size, align),
+            Some(Shared::Dynamic) => cx.dynamic_shared_memory(),
+            None => self.thread_instance(cx),
+        }
+    }
+
+    /// A thread gets its instance when it first asks.
+    fn thread_instance(&self, cx: &mut OpContext<'_>) -> Result<Pointer> {
+        let is_main_thread = !cx.is_on_grid() && cx.thread_handle().0 == 0;
+        let image = cx.state::<Images>().0.get(&self.global).copied();
+        let Some(image) = image.filter(|_| !is_main_thread) else {
+            return self.main_instance(cx);
+        };
+        if let Some(&instance) = cx.thread_state::<Instances>().0.get(&self.global) {
+            return Ok(instance);
+        }
+        let instance = self.duplicate(cx, image)?;
+        let Instances(instances) = cx.thread_state();
+        instances.insert(self.global, instance);
+        if let Some(allocation) = instance.allocation() {
+            cx.release_at_thread_exit(allocation);
+        }
+        Ok(instance)
+    }
 }

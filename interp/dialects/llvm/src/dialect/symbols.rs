@@ -1,31 +1,50 @@
 //! Globals, aliases, constructors, and the addresses of symbols.
 
-use mliri_ir::{Attr, Op, Type};
+use mliri_ir::{Attr, Op, OpId};
 use mliri_machine::memory::{Kind, Request, layout_of};
+use mliri_machine::plan::OpView;
 use mliri_machine::program::{Program, has_body};
 use mliri_machine::registry::{Data, Ops};
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Pointer, Value, Values};
 use mliri_machine::{Flow, OpContext, Step};
 
-use super::{alignment, instances, type_attr};
+use super::attributes::{alignment, array_attr, type_attr};
+use super::instances::Instanced;
 
 /// A global larger than this gets this many addresses. No memory limit lets it have its bytes.
 const MAX_RESERVED: u64 = 1 << 44;
+/// An external global of unknown size gets this many addresses, so that no `inbounds` fails on it.
+const UNKNOWN_SIZE: u64 = 1 << 20;
 
 pub(super) fn register(ops: &mut Ops) {
+    // A global is set up once, so a plan would save nothing.
     ops.add("llvm.mlir.global", set_up_global)
         .symbol(reserve_global)
         .at_startup();
     ops.inert("llvm.mlir.alias")
         .symbol(|_, _| Request::new(Kind::Global, 0, 1));
-    ops.add("llvm.mlir.global_ctors", |cx| {
-        schedule(cx, "ctors", OpContext::add_constructor)
-    })
+    ops.define(
+        "llvm.mlir.global_ctors",
+        |op| structors(op, "ctors"),
+        |list, cx| {
+            for constructor in list {
+                cx.add_constructor(constructor.priority, constructor.function);
+            }
+            Flow::done()
+        },
+    )
     .at_startup();
-    ops.add("llvm.mlir.global_dtors", |cx| {
-        schedule(cx, "dtors", OpContext::add_destructor)
-    })
+    ops.define(
+        "llvm.mlir.global_dtors",
+        |op| structors(op, "dtors"),
+        |list, cx| {
+            for destructor in list {
+                cx.add_destructor(destructor.priority, destructor.function);
+            }
+            Flow::done()
+        },
+    )
     .at_startup();
     for name in [
         "llvm.comdat",
@@ -36,87 +55,140 @@ pub(super) fn register(ops: &mut Ops) {
         ops.inert(name);
     }
     for name in ["llvm.mlir.addressof", "llvm.dso_local_equivalent"] {
-        let def = ops.add(name, |cx| match referenced(cx.op())? {
-            alias if alias.name() == "llvm.mlir.alias" => {
+        let def = ops.define(name, Address::prepare, Address::run);
+        def.constant = Some(Address::constant);
+    }
+}
+
+/// The address of a symbol.
+enum Address {
+    Fixed(Pointer),
+    /// The address of an alias is what its region returns.
+    Alias(OpId),
+    /// The address depends on the thread that asks.
+    Instanced(Instanced),
+}
+
+impl Address {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        let program = op.program();
+        let symbol = op
+            .resolve_attr("global_name")
+            .or_else(|| op.resolve_attr("function_name"))
+            .ok_or_else(|| Stop::invalid("the symbol is not defined"))?;
+        if symbol.name() == "llvm.mlir.alias" {
+            return Ok(Self::Alias(symbol.id()));
+        }
+        if let Some(global) = Instanced::of(symbol, program) {
+            return Ok(Self::Instanced(global));
+        }
+        if is_unresolved_weak(symbol, program) {
+            return Ok(Self::Fixed(Pointer::NULL));
+        }
+        program.address_of(symbol).map(Self::Fixed)
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        match self {
+            Self::Fixed(pointer) => Flow::result(*pointer),
+            Self::Alias(alias) => {
+                let alias = cx.program().module().op(*alias);
                 cx.call_plainly(alias, Values::new(), Vec::new())
             }
-            global if instances::has_instances(global) => {
-                Flow::result(instances::address(cx, global)?)
-            }
-            _ => Flow::result(fixed_address(cx.op(), cx.program())?),
-        });
-        def.constant = Some(fixed_address);
+            Self::Instanced(global) => Flow::result(global.address(cx)?),
+        }
+    }
+
+    fn constant(op: Op<'_>, program: &Program) -> Result<Value> {
+        match Self::prepare(OpView::new(op, program))? {
+            Self::Fixed(pointer) => Ok(pointer.into()),
+            Self::Alias(_) => Err(Stop::unsupported("an alias as a constant")),
+            Self::Instanced(_) => Err(Stop::unsupported(
+                "a thread-local or shared global as a constant",
+            )),
+        }
     }
 }
 
-fn referenced(op: Op<'_>) -> Result<Op<'_>> {
-    let symbol = op
-        .resolve_attr("global_name")
-        .or_else(|| op.resolve_attr("function_name"));
-    symbol.ok_or_else(|| Stop::invalid("the symbol is not defined"))
+fn linkage(symbol: Op<'_>) -> &str {
+    let linkage = symbol.attr("linkage").and_then(Attr::keyword);
+    linkage.unwrap_or("external")
 }
 
-/// An alias has none: its address is what its region returns.
-fn fixed_address(op: Op<'_>, program: &Program) -> Result<Value> {
-    let symbol = referenced(op)?;
+/// LangRef, "Linkage Types": an `extern_weak` symbol that nothing defines is null.
+fn is_unresolved_weak(symbol: Op<'_>, program: &Program) -> bool {
+    if linkage(symbol) != "extern_weak" {
+        return false;
+    }
     let name = symbol.symbol_name().unwrap_or_default();
-    if symbol.name() == "llvm.mlir.alias" {
-        return Err(Stop::unsupported("an alias as a constant"));
-    }
-    if instances::has_instances(symbol) {
-        return Err(Stop::unsupported(
-            "a thread-local or shared global as a constant",
-        ));
-    }
-    // A weak reference that nothing defines is null.
-    let is_weak = symbol.attr("linkage").and_then(Attr::keyword) == Some("extern_weak");
     let library = program.registry().library();
-    if is_weak && library.find(name).is_none() && library.find_data(name).is_none() {
-        return Ok(Pointer::NULL.into());
-    }
-    Ok(program.address_of(symbol)?.into())
+    library.find(name).is_none() && library.find_data(name).is_none()
+}
+
+fn has_initialiser(global: Op<'_>) -> bool {
+    has_body(global) || global.has_attr("value")
 }
 
 pub(super) fn is_declaration(global: Op<'_>) -> bool {
-    let linkage = global
-        .attr("linkage")
-        .and_then(Attr::keyword)
-        .unwrap_or("external");
-    !has_body(global) && !global.has_attr("value") && matches!(linkage, "external" | "extern_weak")
+    !has_initialiser(global) && matches!(linkage(global), "external" | "extern_weak")
 }
 
+/// The runtime library's definition of a global that the program only declares.
 fn library_data(global: Op<'_>, program: &Program) -> Option<&'static Data> {
-    let library = program.registry().library();
-    is_declaration(global).then(|| library.find_data(global.symbol_name()?))?
+    if !is_declaration(global) {
+        return None;
+    }
+    program
+        .registry()
+        .library()
+        .find_data(global.symbol_name()?)
 }
 
-/// The size and the alignment.
-pub(super) fn placement(global: Op<'_>, program: &Program) -> (u64, u64) {
-    let layout = program.layout();
-    let type_layout = type_attr(global, "global_type")
-        .ok()
-        .and_then(|ty| layout.layout(ty));
-    let (size, natural) = type_layout.map_or((0, 1), |layout| (layout.stride, layout.align));
-    // With no alignment given, LLVM gives a global of more than 16 bytes at least 16.
-    let align = alignment(global).unwrap_or(if size > 16 { natural.max(16) } else { natural });
-    match library_data(global, program) {
-        Some(data) => (data.size, align.max(16)),
-        // The real size is unknown, and no `inbounds` may fail on it.
-        None if is_declaration(global) && size == 0 => (1 << 20, align),
-        None => (size.min(MAX_RESERVED), align),
+/// The room that a global takes.
+#[derive(Clone, Copy)]
+pub(super) struct Placement {
+    pub size: u64,
+    pub align: u64,
+}
+
+impl Placement {
+    pub fn of(global: Op<'_>, program: &Program) -> Self {
+        let ty = type_attr(global, "global_type").ok();
+        let layout = ty.and_then(|ty| program.layout().layout(ty));
+        let size = layout.map_or(0, |layout| layout.stride);
+        let natural = layout.map_or(1, |layout| layout.align);
+        // With no alignment given, LLVM gives a global of more than 16 bytes at least 16.
+        let align = alignment(global).unwrap_or(if size > 16 { natural.max(16) } else { natural });
+        match library_data(global, program) {
+            Some(data) => Self {
+                size: data.size,
+                align: align.max(16),
+            },
+            None if size == 0 && is_declaration(global) => Self {
+                size: UNKNOWN_SIZE,
+                align,
+            },
+            None => Self {
+                size: size.min(MAX_RESERVED),
+                align,
+            },
+        }
     }
 }
 
-fn reserve_global(global: Op<'_>, program: &Program) -> Request {
-    let layout = program.layout();
-    let (size, align) = placement(global, program);
-    let space = global
-        .attr("addr_space")
-        .and_then(Attr::as_u64)
-        .unwrap_or(0) as u32;
-    Request::new(Kind::Global, size, align).pointer_width(layout.pointer_width(space))
+pub(super) fn address_space_of(global: Op<'_>) -> u32 {
+    let space = global.attr("addr_space").and_then(Attr::as_u64);
+    space.unwrap_or(0) as u32
 }
 
+fn reserve_global(global: Op<'_>, program: &Program) -> Request {
+    let Placement { size, align } = Placement::of(global, program);
+    let width = program.layout().pointer_width(address_space_of(global));
+    Request::new(Kind::Global, size, align).pointer_width(width)
+}
+
+/// Gives a global its bytes: from the runtime library, its region or its `value`. A global with no
+/// initialiser is undef.
 fn set_up_global(cx: &mut OpContext<'_>) -> Step {
     let global = cx.op();
     let program = cx.program();
@@ -124,68 +196,60 @@ fn set_up_global(cx: &mut OpContext<'_>) -> Step {
     let ty = type_attr(global, "global_type")?;
     if is_declaration(global) {
         let name = global.symbol_name().unwrap_or_default();
-        let data = library_data(global, cx.program())
+        let data = library_data(global, program)
             .ok_or_else(|| Stop::unsupported(format!("the external global `{name}`")))?;
         cx.memory.commit(pointer, true)?;
         (data.initialise)(cx, pointer)?;
         return Flow::done();
     }
-    layout_of(ty, cx.layout())?;
-    cx.memory
-        .commit(pointer, has_body(global) || global.has_attr("value"))?;
+    // A type that has no layout cannot be stored.
+    layout_of(ty, program.layout())?;
+    cx.memory.commit(pointer, has_initialiser(global))?;
     if has_body(global) {
-        cx.then(move |cx, values| {
-            initialise(
-                cx,
-                pointer,
-                values.first(),
-                type_attr(cx.op(), "global_type")?,
-            )
-        });
+        cx.then(move |cx, results| initialise(cx, pointer, results.first()));
         return cx.call_plainly(global, Values::new(), Vec::new());
     }
-    let value = global
-        .attr("value")
-        .map(|value| Value::from_attr(value, ty, program.module(), cx.layout()));
-    initialise(cx, pointer, value.transpose()?.as_ref(), ty)
+    let Some(literal) = global.attr("value") else {
+        return initialise(cx, pointer, None);
+    };
+    let value = Value::from_attr(literal, ty, program.module(), program.layout())?;
+    initialise(cx, pointer, Some(&value))
 }
 
-/// A global with no initialiser is undef.
-fn initialise(cx: &mut OpContext<'_>, pointer: Pointer, value: Option<&Value>, ty: &Type) -> Step {
+fn initialise(cx: &mut OpContext<'_>, pointer: Pointer, value: Option<&Value>) -> Step {
+    let global = cx.op();
+    let program = cx.program();
     if let Some(value) = value {
-        cx.memory
-            .initialise(pointer, value, ty, cx.program().layout())?;
+        let ty = type_attr(global, "global_type")?;
+        cx.memory.initialise(pointer, value, ty, program.layout())?;
     }
-    instances::keep_image(cx, cx.op())?;
-    if cx.op().has_attr("constant") {
-        pointer
-            .allocation()
-            .into_iter()
-            .for_each(|id| cx.memory.make_constant(id));
+    if let Some(instanced) = Instanced::of(global, program) {
+        instanced.keep_image(cx)?;
+    }
+    if global.has_attr("constant")
+        && let Some(allocation) = pointer.allocation()
+    {
+        cx.memory.make_constant(allocation);
     }
     Flow::done()
 }
 
-fn schedule<'p>(
-    cx: &mut OpContext<'p>,
-    list: &str,
-    add: fn(&mut OpContext<'p>, i64, mliri_ir::OpId),
-) -> Step {
-    let functions = cx.attr(list)?.as_array();
-    let priorities = cx.attr("priorities")?.as_array();
-    for (function, priority) in functions
-        .unwrap_or_default()
-        .iter()
-        .zip(priorities.unwrap_or_default())
-    {
-        let function = function.as_symbol().and_then(|path| cx.op().resolve(path));
-        add(
-            cx,
-            priority.as_i64().unwrap_or(0),
-            function
-                .ok_or_else(|| Stop::invalid("the function is not defined"))?
-                .id(),
-        );
-    }
-    Flow::done()
+/// A constructor or a destructor of the program.
+struct Structor {
+    function: OpId,
+    priority: i64,
+}
+
+fn structors(op: OpView<'_>, list_name: &str) -> Result<Vec<Structor>> {
+    let functions = array_attr(*op, list_name);
+    let priorities = array_attr(*op, "priorities");
+    let structor = |(function, priority): (&Attr, &Attr)| {
+        let function = function.as_symbol().and_then(|path| op.resolve(path));
+        let function = function.ok_or_else(|| Stop::invalid("the function is not defined"))?;
+        Ok(Structor {
+            function: function.id(),
+            priority: priority.as_i64().unwrap_or(0),
+        })
+    };
+    functions.iter().zip(priorities).map(structor).collect()
 }

@@ -1,8 +1,8 @@
 //! Typed signatures for the functions of the runtime library.
 //!
 //! ```text
-//! library.define("strchr", |m, (text, byte): (Pointer, i32)| -> Result<Pointer> { … });
-//! library.define_with("printf", |m, arguments| { let format: Pointer = arguments.take(m)?; … });
+//! library.define("strchr", |cx, (text, byte): (Pointer, i32)| -> Result<Pointer> { … });
+//! library.define_with("printf", |cx, arguments| { let format: Pointer = arguments.take(cx)?; … });
 //! ```
 //!
 //! Programs declare these functions loosely, so a call is held only to what the x86-64 System V ABI
@@ -137,11 +137,9 @@ impl<'a> Arguments<'a> {
         if let Some(ty) = self.parameters.get(self.taken - 1) {
             return ty.float_format();
         }
-        let position = self
-            .call
-            .operand_group(0)
-            .end
-            .checked_sub(self.values.len() + 1 - self.taken)?;
+        let passed = self.call.operands_named("callee_operands")?;
+        let remaining = self.values.len() - self.taken;
+        let position = passed.end.checked_sub(remaining + 1)?;
         self.call.operand(position).ty().float_format()
     }
 
@@ -247,8 +245,8 @@ macro_rules! tuples {
     ($(($($part:ident),*))*) => {$(
         impl<$($part: Parameter),*> Parameter for ($($part,)*) {
             #[inline]
-            fn take(_m: &mut OpContext<'_>, _arguments: &mut Arguments<'_>) -> Result<Self> {
-                Ok(($($part::take(_m, _arguments)?,)*))
+            fn take(_cx: &mut OpContext<'_>, _arguments: &mut Arguments<'_>) -> Result<Self> {
+                Ok(($($part::take(_cx, _arguments)?,)*))
             }
         }
     )*};

@@ -6,6 +6,7 @@
 use mliri_ir::{Op, Type};
 use mliri_kit::control::{call, define_return, define_yield, handle_failures};
 use mliri_machine::memory::{Kind, Request};
+use mliri_machine::plan::{OpView, Operands};
 use mliri_machine::program::{Signature, has_body};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
@@ -13,10 +14,11 @@ use mliri_machine::threads::Start;
 use mliri_machine::value::Values;
 use mliri_machine::{Flow, OpContext, Step};
 
-use super::objects::Handle;
-use super::{create, object_operand, pool};
+use super::objects::{Handle, Outcome};
+use super::{create, pool, read_object};
 
-/// Of a thread that runs a body. It has no results once that has ended, or on any other thread.
+/// The state of a thread that runs a body. It has no results once that has ended, or on any other
+/// thread.
 #[derive(Clone, Default)]
 struct Task {
     results: Vec<(Handle, Type)>,
@@ -25,7 +27,7 @@ struct Task {
 }
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.add("async.execute", execute);
+    ops.define("async.execute", all_operands, execute);
     define_yield(ops, "async.yield");
     ops.inert("async.func")
         .symbol(|_, _| Request::new(Kind::Code, 0, 16))
@@ -33,8 +35,15 @@ pub(super) fn register(ops: &mut Ops) {
     ops.add("async.call", call);
     define_return(ops, "async.return");
     for name in ["async.await", "async.await_all"] {
-        ops.add(name, |cx| await_operands(cx, 0, Values::new()));
+        ops.define(name, all_operands, |&awaited, cx| {
+            await_each(cx, awaited, Values::new())
+        });
     }
+}
+
+/// Each of these ops awaits all its operands.
+fn all_operands(op: OpView<'_>) -> Result<Operands> {
+    Ok(op.all_operands())
 }
 
 impl Task {
@@ -65,30 +74,38 @@ impl Task {
 
 /// Whether the running op lies in the body of a task, and not in a function that this has called.
 fn is_in_task(cx: &mut OpContext<'_>) -> bool {
-    cx.thread.callers.len() == 1 && !cx.thread_state::<Task>().results.is_empty()
+    cx.call_depth() == 1 && !cx.thread_state::<Task>().results.is_empty()
 }
 
 /// Ends the running task with these payloads, or else in the error state.
 fn finish(cx: &mut OpContext<'_>, payloads: Option<Values>) -> Step {
     let Task { results, caller } = std::mem::take(cx.thread_state());
-    let has_failed = payloads.is_none();
+    let outcome = match payloads {
+        Some(_) => Outcome::Available,
+        None => Outcome::Error,
+    };
     let values = results
         .iter()
         .filter_map(|(handle, ty)| Some((handle, ty.async_payload()?)));
     for ((handle, ty), payload) in values.zip(payloads.unwrap_or_default()) {
         handle.store(cx, payload, ty)?;
     }
+    // The continuation that is added last runs first. So the task's token, which is its first
+    // result, is the last to be ready.
     cx.then(|cx, _| pool::retire(cx));
     cx.then(move |cx, _| release(cx, caller));
-    // The token is first, and so the last to be ready.
-    results
-        .into_iter()
-        .for_each(|(handle, _)| cx.then(move |cx, _| handle.complete(cx, has_failed)));
+    for (handle, _) in results {
+        cx.then(move |cx, _| handle.complete(cx, outcome));
+    }
     Flow::done()
 }
 
+/// Lets the caller of an `async.func` go on, if it still waits.
 fn release(cx: &mut OpContext<'_>, caller: Option<Handle>) -> Step {
-    caller.map_or_else(Flow::done, |token| token.complete(cx, false))
+    match caller {
+        Some(token) => token.complete(cx, Outcome::Available),
+        None => Flow::done(),
+    }
 }
 
 /// A failure puts the results of a task in the error state. Anywhere else it is `trap`.
@@ -100,20 +117,21 @@ fn fail(cx: &mut OpContext<'_>, trap: Stop) -> Step {
     }
 }
 
-/// Awaits the operands from `index` on, and goes on with the payloads of those that are values.
-fn await_operands(cx: &mut OpContext<'_>, index: usize, mut payloads: Values) -> Step {
-    if index == cx.op().operand_ids().len() {
+/// Awaits these operands in turn, and goes on with the payloads of those that are values.
+fn await_each(cx: &mut OpContext<'_>, awaited: Operands, mut payloads: Values) -> Step {
+    let (first, rest) = awaited.split_at(1);
+    let Some(operand) = first.iter().next() else {
         return Ok(Flow::Next(payloads));
-    }
-    let object = object_operand(cx, index)?;
+    };
+    let object = read_object(cx, operand)?;
     cx.then(move |cx, _| {
         if object.has_failed(cx)? {
             return fail(cx, Stop::trap("what is awaited is in the error state"));
         }
-        if let Some(ty) = cx.operand_type(index).async_payload() {
+        if let Some(ty) = cx.type_of(operand).async_payload() {
             payloads.push(object.load(cx, ty)?);
         }
-        cx.then(move |cx, _| await_operands(cx, index + 1, payloads));
+        cx.then(move |cx, _| await_each(cx, rest, payloads));
         Flow::done()
     });
     if !is_in_task(cx) || object.is_ready(cx)? {
@@ -124,18 +142,22 @@ fn await_operands(cx: &mut OpContext<'_>, index: usize, mut payloads: Values) ->
     release(cx, caller)
 }
 
-fn execute(cx: &mut OpContext<'_>) -> Step {
+/// `async.execute`: a new task awaits the operands, and runs the body on their payloads. The op's
+/// results are ready once the body has ended.
+fn execute(&dependencies: &Operands, cx: &mut OpContext<'_>) -> Step {
     let task = Task::new(cx, cx.op().results().map(|result| result.ty()))?;
     let handles = task.handles();
     let start = Start::here(cx, move |cx| {
         task.begin(cx);
         cx.then(|cx, payloads| Flow::enter(cx.op().region(0), payloads));
-        await_operands(cx, 0, Values::new())
+        await_each(cx, dependencies, Values::new())
     });
     pool::spawn(cx, start)?;
     Ok(Flow::Next(handles))
 }
 
+/// Calls an `async.func`. The caller waits for a token, which the task completes when it ends or
+/// first has to wait.
 fn invoke<'p>(cx: &mut OpContext<'p>, function: Op<'p>, arguments: Values) -> Step {
     let Some(signature) = Signature::of(function).filter(|_| has_body(function)) else {
         return cx.call_plainly(function, arguments, Vec::new());

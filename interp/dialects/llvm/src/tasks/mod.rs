@@ -8,6 +8,7 @@ mod primitives;
 
 use mliri_ir::Type;
 use mliri_machine::OpContext;
+use mliri_machine::plan::Operand;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
 
@@ -27,12 +28,10 @@ fn sort_of(ty: &Type) -> Sort {
     }
 }
 
-fn object_operand(cx: &mut OpContext<'_>, index: usize) -> Result<Handle> {
-    Handle::at(
-        cx,
-        cx.operand(index)?.pointer()?,
-        sort_of(cx.operand_type(index)),
-    )
+/// The token, value or group that an operand refers to.
+fn read_object(cx: &mut OpContext<'_>, operand: Operand) -> Result<Handle> {
+    let pointer = cx.read(operand)?.pointer()?;
+    Handle::at(cx, pointer, sort_of(cx.type_of(operand)))
 }
 
 /// A token or value of this type that is not ready.

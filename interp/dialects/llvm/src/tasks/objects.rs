@@ -29,6 +29,15 @@ impl Sort {
     }
 }
 
+/// The state in which an object becomes ready. An error is the greater, because one is enough to
+/// put a group in that state.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Outcome {
+    Available,
+    Error,
+}
+
+/// What goes on when an object becomes ready, other than a thread that is blocked.
 #[derive(Clone, Copy)]
 enum Awaiter {
     Coroutine(Resumption),
@@ -50,18 +59,20 @@ struct Object {
     references: i64,
     /// It is ready at 0: a token or value after one event, and a group after one for each member.
     pending: i64,
-    has_failed: bool,
-    /// Of a group: how many members it is to have, and how many it has been given.
+    outcome: Outcome,
+    /// How many members a group is to have.
     size: i64,
+    /// How many members a group has been given.
     members: i64,
     typed: Option<Typed>,
+    /// What happens before the events so far, and so before the end of any wait for the object.
     past: VectorClock,
     awaiters: Vec<Awaiter>,
-    /// Of the threads that left the awaiters.
+    /// What the threads that left the awaiters had done by then.
     handed_over: VectorClock,
     /// How many tasks have left the pool to wait for it.
     suspended: u32,
-    /// See [`Handle::pin`].
+    /// How many continuations hold it. See [`Handle::pin`].
     pins: u32,
 }
 
@@ -72,7 +83,7 @@ impl Object {
             // The second reference is the runtime's, until the object is ready.
             references: if sort == Sort::Group { 1 } else { 2 },
             pending: size,
-            has_failed: false,
+            outcome: Outcome::Available,
             size,
             members: 0,
             typed: None,
@@ -85,7 +96,7 @@ impl Object {
     }
 }
 
-/// By address.
+/// The objects that have not ended, by their addresses.
 #[derive(Clone, Default)]
 struct Objects(FxHashMap<u64, Object>);
 
@@ -96,6 +107,10 @@ impl HoldsValues for Objects {
             survey.visit(payload);
         }
     }
+}
+
+fn objects<'c>(cx: &'c mut OpContext<'_>) -> &'c mut FxHashMap<u64, Object> {
+    &mut cx.state_with_values::<Objects>().0
 }
 
 /// An object, which may have ended since.
@@ -132,19 +147,13 @@ impl Handle {
     }
 
     pub(super) fn typed_value(cx: &mut OpContext<'_>, ty: &Type) -> Result<Self> {
-        let typed = Some(Typed {
+        let mut object = Object::new(Sort::Value, 1);
+        object.typed = Some(Typed {
             ty: ty.clone(),
             payload: None,
             version: 0,
         });
-        Self::create(
-            cx,
-            1,
-            Object {
-                typed,
-                ..Object::new(Sort::Value, 1)
-            },
-        )
+        Self::create(cx, 1, object)
     }
 
     pub fn group(cx: &mut OpContext<'_>, size: i64) -> Result<Self> {
@@ -153,9 +162,7 @@ impl Handle {
 
     fn create(cx: &mut OpContext<'_>, size: u64, object: Object) -> Result<Self> {
         let pointer = cx.memory.allocate(Request::new(Kind::External, size, 16))?;
-        cx.state_with_values::<Objects>()
-            .0
-            .insert(pointer.address(), object);
+        objects(cx).insert(pointer.address(), object);
         Ok(Self(pointer))
     }
 
@@ -163,11 +170,8 @@ impl Handle {
     /// the program's reference, so the machine does once no value holds it.
     pub(super) fn collectable(self, cx: &mut OpContext<'_>) -> Self {
         cx.make_collectable(self.0, |cx, pointer| {
-            let objects = &cx.state_with_values::<Objects>().0;
-            let object = objects.get(&pointer.address());
-            if object.is_some_and(|object| {
-                object.references == 1 && object.pending == 0 && object.pins == 0
-            }) {
+            let is_idle = |it: &Object| it.references == 1 && it.pending == 0 && it.pins == 0;
+            if objects(cx).get(&pointer.address()).is_some_and(is_idle) {
                 Self(pointer).end(cx);
             }
         });
@@ -176,29 +180,19 @@ impl Handle {
 
     /// Keeps it from being collected while a continuation holds it, until [`Self::unpin`].
     pub(super) fn pin(self, cx: &mut OpContext<'_>) {
-        if let Some(object) = cx
-            .state_with_values::<Objects>()
-            .0
-            .get_mut(&self.0.address())
-        {
+        if let Some(object) = objects(cx).get_mut(&self.0.address()) {
             object.pins += 1;
         }
     }
 
     pub(super) fn unpin(self, cx: &mut OpContext<'_>) {
-        if let Some(object) = cx
-            .state_with_values::<Objects>()
-            .0
-            .get_mut(&self.0.address())
-        {
+        if let Some(object) = objects(cx).get_mut(&self.0.address()) {
             object.pins -= 1;
         }
     }
 
     fn end(self, cx: &mut OpContext<'_>) {
-        cx.state_with_values::<Objects>()
-            .0
-            .remove(&self.0.address());
+        objects(cx).remove(&self.0.address());
         if let Some(id) = cx.memory.resolve(self.0).allocation() {
             cx.memory.release(id);
         }
@@ -206,30 +200,25 @@ impl Handle {
 
     /// The object at a pointer, which must be of this sort.
     pub fn at(cx: &mut OpContext<'_>, pointer: Pointer, sort: Sort) -> Result<Self> {
-        match Self(pointer).object(cx)?.sort {
-            actual if actual == sort => Ok(Self(pointer)),
-            actual => Err(misuse(format!(
+        let actual = Self(pointer).object(cx)?.sort;
+        if actual != sort {
+            return Err(misuse(format!(
                 "{} is used as {}",
                 actual.noun(),
                 sort.noun()
-            ))),
+            )));
         }
+        Ok(Self(pointer))
     }
 
+    /// Fails if the object has ended, or never was one.
     fn object<'m>(self, cx: &'m mut OpContext<'_>) -> Result<&'m mut Object> {
+        let pointer = self.0.defined("the async token, value or group")?;
         cx.memory
-            .probe(
-                self.0.defined("the async token, value or group")?,
-                0,
-                1,
-                Action::Read,
-            )
+            .probe(pointer, 0, 1, Action::Read)
             .map_err(reword)?;
         let foreign = || misuse("the pointer is no token, value or group of the async runtime");
-        cx.state_with_values::<Objects>()
-            .0
-            .get_mut(&self.0.address())
-            .ok_or_else(foreign)
+        objects(cx).get_mut(&self.0.address()).ok_or_else(foreign)
     }
 
     fn signal(self) -> Signal {
@@ -257,7 +246,7 @@ impl Handle {
     }
 
     pub fn has_failed(self, cx: &mut OpContext<'_>) -> Result<bool> {
-        Ok(self.object(cx)?.has_failed)
+        Ok(self.object(cx)?.outcome == Outcome::Error)
     }
 
     /// The bytes of a value.
@@ -286,9 +275,8 @@ impl Handle {
             cx.let_escape(std::slice::from_ref(&value));
             return cx.store(self.0, &value, ty, Some(1));
         };
-        let version = storage
-            .version
-            .wrapping_add(u8::from(storage.payload.as_ref() != Some(&value)));
+        let has_changed = storage.payload.as_ref() != Some(&value);
+        let version = storage.version.wrapping_add(has_changed.into());
         storage.payload = Some(value);
         storage.version = version;
         cx.memory
@@ -307,7 +295,7 @@ impl Handle {
 
     /// One of the events that an object waits for. Whoever brings the last runs the awaiters. Each
     /// drops a reference.
-    pub fn complete(self, cx: &mut OpContext<'_>, has_failed: bool) -> Step {
+    pub fn complete(self, cx: &mut OpContext<'_>, outcome: Outcome) -> Step {
         let past = cx.release();
         let object = self.object(cx)?;
         if object.pending <= 0 {
@@ -317,10 +305,11 @@ impl Handle {
             )));
         }
         object.past.join(&past);
-        (object.pending, object.has_failed) = (object.pending - 1, object.has_failed | has_failed);
+        object.pending -= 1;
+        object.outcome = object.outcome.max(outcome);
         let mut awaiters = Vec::new();
         let mut past = VectorClock::default();
-        let has_failed = object.has_failed;
+        let outcome = object.outcome;
         if object.pending == 0 {
             awaiters = std::mem::take(&mut object.awaiters);
             past = std::mem::take(&mut object.handed_over);
@@ -340,7 +329,7 @@ impl Handle {
             let past = past.clone();
             cx.then(move |cx, _| {
                 cx.acquire(&past);
-                awaiter.notify(cx, has_failed)
+                awaiter.notify(cx, outcome)
             });
         }
         Flow::done()
@@ -373,35 +362,34 @@ impl Handle {
 
     fn when_ready(self, cx: &mut OpContext<'_>, awaiter: Awaiter) -> Step {
         cx.interleave();
-        let own_past = cx.release();
+        let thread_past = cx.release();
         let object = self.object(cx)?;
         if object.pending != 0 {
             // The awaiter runs on the thread that completes the object, after what this thread has
             // done.
             object.awaiters.push(awaiter);
-            object.handed_over.join(&own_past);
+            object.handed_over.join(&thread_past);
             return Flow::done();
         }
         let past = object.past.clone();
-        let has_failed = object.has_failed;
+        let outcome = object.outcome;
         cx.acquire(&past);
-        awaiter.notify(cx, has_failed)
+        awaiter.notify(cx, outcome)
     }
 
     /// Blocks the running thread until the object is ready.
     pub fn block(self, cx: &mut OpContext<'_>) -> Step {
         let noun = self.object(cx)?.sort.noun();
-        cx.wait_until(
-            Wait::new(self.signal(), move |_| noun.into()),
-            move |cx, _| {
-                let object = self.object(cx)?;
-                let Some(past) = (object.pending == 0).then(|| object.past.clone()) else {
-                    return Ok(None);
-                };
-                cx.acquire(&past);
-                Flow::done().map(Some)
-            },
-        )
+        let wait = Wait::new(self.signal(), move |_| noun.into());
+        cx.wait_until(wait, move |cx, _| {
+            let object = self.object(cx)?;
+            if object.pending != 0 {
+                return Ok(None);
+            }
+            let past = object.past.clone();
+            cx.acquire(&past);
+            Flow::done().map(Some)
+        })
     }
 
     /// As [`Self::block`], for a task, which meanwhile does not keep the program from ending.
@@ -415,10 +403,10 @@ impl Handle {
 }
 
 impl Awaiter {
-    fn notify(self, cx: &mut OpContext<'_>, has_failed: bool) -> Step {
+    fn notify(self, cx: &mut OpContext<'_>, outcome: Outcome) -> Step {
         match self {
             Self::Coroutine(resumption) => resumption.run(cx),
-            Self::Group(group) => group.complete(cx, has_failed),
+            Self::Group(group) => group.complete(cx, outcome),
         }
     }
 }

@@ -3,93 +3,142 @@
 
 use mliri_kit::PROCESSORS;
 use mliri_machine::memory::Kind;
+use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
 use mliri_machine::value::Value;
-use mliri_machine::{Flow, OpContext};
+use mliri_machine::{Flow, OpContext, Step};
 
-use super::objects::Handle;
+use super::objects::{Handle, Outcome};
 use super::pool::Resumption;
-use super::{create, object_operand};
-use crate::dialect::coroutines;
+use super::{create, read_object};
+use crate::dialect::coroutines::{self, Exit};
 
 pub(super) fn register(ops: &mut Ops) {
     register_objects(ops);
+    register_groups(ops);
     register_coroutines(ops);
+    ops.add("async.runtime.num_worker_threads", |_| {
+        Flow::result(Value::index(PROCESSORS.into()))
+    });
 }
 
 fn register_objects(ops: &mut Ops) {
     ops.add("async.runtime.create", |cx| {
         Flow::result(create(cx, cx.result_type(0))?.0)
     });
-    for prefix in ["async", "async.runtime"] {
-        ops.add(&format!("{prefix}.create_group"), |cx| {
-            let size = cx.operand(0)?.to_i64("the size of the group")?;
-            Flow::result(Handle::group(cx, size)?.collectable(cx).0)
-        });
-        ops.add(&format!("{prefix}.add_to_group"), |cx| {
-            let member = object_operand(cx, 0)?;
-            let group = object_operand(cx, 1)?;
-            group.add_member(cx, member, |_, rank| Flow::result(Value::index(rank)))
-        });
-    }
-    ops.add("async.runtime.set_available", |cx| {
-        object_operand(cx, 0)?.complete(cx, false)
+    ops.define_on("async.runtime.set_available", ["object"], |[object], cx| {
+        read_object(cx, object)?.complete(cx, Outcome::Available)
     });
-    ops.add("async.runtime.set_error", |cx| {
-        object_operand(cx, 0)?.complete(cx, true)
+    ops.define_on("async.runtime.set_error", ["object"], |[object], cx| {
+        read_object(cx, object)?.complete(cx, Outcome::Error)
     });
-    ops.add("async.runtime.is_error", |cx| {
-        Flow::result(Value::bool(object_operand(cx, 0)?.has_failed(cx)?))
+    ops.define_on("async.runtime.is_error", ["object"], |[object], cx| {
+        let has_failed = read_object(cx, object)?.has_failed(cx)?;
+        Flow::result(Value::bool(has_failed))
     });
-    ops.add("async.runtime.await", |cx| object_operand(cx, 0)?.block(cx));
-    ops.add("async.runtime.store", |cx| {
-        object_operand(cx, 1)?.store(cx, cx.operand(0)?, cx.operand_type(0))?;
-        Flow::done()
+    ops.define_on("async.runtime.await", ["object"], |[object], cx| {
+        read_object(cx, object)?.block(cx)
     });
-    ops.add("async.runtime.load", |cx| {
-        Flow::result(object_operand(cx, 0)?.load(cx, cx.result_type(0))?)
+    ops.define_on("async.runtime.store", ["value", "storage"], store);
+    ops.define_on("async.runtime.load", ["storage"], |[storage], cx| {
+        Flow::result(read_object(cx, storage)?.load(cx, cx.result_type(0))?)
     });
     for (name, sign) in [("async.runtime.add_ref", 1), ("async.runtime.drop_ref", -1)] {
-        ops.add(name, move |cx| {
-            object_operand(cx, 0)?
-                .add_references(cx, sign * cx.attr("count")?.as_i64().unwrap_or_default())?;
-            Flow::done()
-        });
+        ops.define(
+            name,
+            move |op| References::prepare(op, sign),
+            References::run,
+        );
     }
-    ops.add("async.runtime.num_worker_threads", |_| {
-        Flow::result(Value::index(PROCESSORS.into()))
-    });
+}
+
+fn store([value, storage]: [Operand; 2], cx: &mut OpContext<'_>) -> Step {
+    let storage = read_object(cx, storage)?;
+    storage.store(cx, cx.read(value)?, cx.type_of(value))?;
+    Flow::done()
+}
+
+/// A change to the reference count of an object.
+struct References {
+    object: Operand,
+    change: i64,
+}
+
+impl References {
+    fn prepare(op: OpView<'_>, sign: i64) -> Result<Self> {
+        let count = op.required("count")?.as_i64().unwrap_or_default();
+        Ok(Self {
+            object: op.named("object")?,
+            change: sign * count,
+        })
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        read_object(cx, self.object)?.add_references(cx, self.change)?;
+        Flow::done()
+    }
+}
+
+fn register_groups(ops: &mut Ops) {
+    ops.define_on("async.create_group", ["size"], create_group);
+    ops.define_on("async.runtime.create_group", ["size"], create_group);
+    ops.define_on("async.add_to_group", ["task", "group"], add_to_group);
+    ops.define_on(
+        "async.runtime.add_to_group",
+        ["object", "group"],
+        add_to_group,
+    );
+}
+
+/// A group is ready once `size` members have been added to it and are ready.
+fn create_group([size]: [Operand; 1], cx: &mut OpContext<'_>) -> Step {
+    let size = cx.read(size)?.to_i64("the size of the group")?;
+    Flow::result(Handle::group(cx, size)?.collectable(cx).0)
+}
+
+/// The result is the member's rank, which counts those that were added before it.
+fn add_to_group([member, group]: [Operand; 2], cx: &mut OpContext<'_>) -> Step {
+    let member = read_object(cx, member)?;
+    let group = read_object(cx, group)?;
+    group.add_member(cx, member, |_, rank| Flow::result(Value::index(rank)))
 }
 
 fn register_coroutines(ops: &mut Ops) {
     ops.add("async.coro.id", |_| coroutines::identify())
         .returns_twice(|_| true);
     ops.add("async.coro.begin", |cx| {
-        let frame = cx.memory.allocate(coroutines::frame_request(cx)?)?;
-        coroutines::begin(cx, frame)
+        let memory = cx.memory.allocate(coroutines::frame_request(cx)?)?;
+        coroutines::begin(cx, memory)
     });
-    ops.add("async.coro.free", |cx| {
+    ops.define_on("async.coro.free", ["handle"], |[handle], cx| {
         coroutines::free(cx)?;
-        cx.memory.free(cx.operand(1)?.pointer()?, Kind::Heap)?;
+        let memory = cx.read(handle)?.pointer()?;
+        cx.memory.free(memory, Kind::Heap)?;
         Flow::done()
     });
-    ops.add("async.coro.end", |cx| coroutines::end(cx, false));
+    ops.add("async.coro.end", |cx| coroutines::end(cx, Exit::Normal));
     ops.add("async.coro.save", coroutines::save);
-    ops.add("async.coro.suspend", coroutines::suspend);
-    ops.add("async.runtime.resume", |cx| {
-        resumption(cx, 0)?
-            .run_on_new_thread(cx)
-            .and_then(|()| Flow::done())
+    ops.define_on("async.coro.suspend", ["state"], coroutines::suspend);
+    ops.define_on("async.runtime.resume", ["handle"], |[handle], cx| {
+        resumption(cx, handle)?.run_on_new_thread(cx)?;
+        Flow::done()
     });
-    ops.add("async.runtime.await_and_resume", |cx| {
-        object_operand(cx, 0)?.resume_when_ready(cx, resumption(cx, 1)?)
-    });
+    ops.define_on(
+        "async.runtime.await_and_resume",
+        ["object", "handle"],
+        await_and_resume,
+    );
 }
 
-fn resumption(cx: &OpContext<'_>, operand: usize) -> Result<Resumption> {
+fn await_and_resume([object, handle]: [Operand; 2], cx: &mut OpContext<'_>) -> Step {
+    let object = read_object(cx, object)?;
+    object.resume_when_ready(cx, resumption(cx, handle)?)
+}
+
+fn resumption(cx: &OpContext<'_>, handle: Operand) -> Result<Resumption> {
     Ok(Resumption {
-        handle: cx.operand(operand)?.pointer()?,
+        handle: cx.read(handle)?.pointer()?,
         function: None,
     })
 }

@@ -2,7 +2,7 @@
 
 use mliri_interp::Ub;
 
-use crate::support::{assert_returns, assert_twins, run, with_fixtures};
+use crate::support::{assert_returns, assert_rule_twins, assert_twins, run, with_fixtures};
 
 /// Runs `before`, then calls `name(arguments)` on the marked line. It returns an `i32` result, or
 /// else 0.
@@ -80,14 +80,14 @@ fn a_copy_must_fit_and_must_not_overlap() {
 #[test]
 fn arguments_must_be_in_their_domain() {
     let before = "%least = llvm.mlir.constant(-2147483648 : i32) : i32";
-    assert_twins(
+    assert_rule_twins(
         &calling(before, "abs", "$", "(i32) -> i32"),
-        ("%least", Ub::Precondition),
+        ("%least", "does not fit its type"),
         ("%i1", "1"),
     );
-    assert_twins(
+    assert_rule_twins(
         &calling(before, "isalpha", "$", "(i32) -> i32"),
-        ("%least", Ub::Precondition),
+        ("%least", "not a character"),
         ("%i1", "0"),
     );
     assert_twins(
@@ -181,9 +181,9 @@ fn longjmp_needs_a_live_setjmp() {
         ("wrapped", Ub::UseAfterFree),
         ("setjmp", "1"),
     );
-    assert_twins(
+    assert_rule_twins(
         &with_fixtures(symbols, body),
-        ("forget", Ub::Precondition),
+        ("forget", "`setjmp` has not filled"),
         ("setjmp", "1"),
     );
 }
@@ -213,9 +213,9 @@ fn a_static_initialiser_runs_once_and_must_not_need_itself() {
       llvm.call @$(%buffer) : (!llvm.ptr) -> ()
       %r = llvm.call @__cxa_guard_acquire(%buffer) : (!llvm.ptr) -> i32 // here
       llvm.return %r : i32";
-    assert_twins(
+    assert_rule_twins(
         &with_fixtures(symbols, body),
-        ("nothing", Ub::Precondition),
+        ("nothing", "needs that variable"),
         ("__cxa_guard_release", "0"),
     );
     assert_returns(
@@ -231,9 +231,9 @@ fn rtrand_gives_the_sequence_of_the_runner_library() {
       %generator = llvm.call @rtsrand(%n) : (i64) -> !llvm.ptr
       %r = llvm.call @rtrand($, %n) : (!llvm.ptr, i64) -> i32 // here
       llvm.return %r : i32";
-    assert_twins(
+    assert_rule_twins(
         &with_fixtures(symbols, body),
-        ("%buffer", Ub::Precondition),
+        ("%buffer", "not a live generator"),
         ("%generator", "16"),
     );
 }

@@ -2,7 +2,7 @@
 
 use mliri_interp::Ub;
 
-use crate::support::{assert_returns, assert_twins};
+use crate::support::{assert_returns, assert_rule_twins, assert_twins};
 
 const CONSTANTS: &str = "%null = llvm.mlir.zero : !llvm.ptr
     %none = llvm.mlir.none : !llvm.token
@@ -84,14 +84,14 @@ fn it_may_be_resumed_before_it_reaches_its_suspension() {
 #[test]
 fn it_must_not_be_resumed_when_done_or_running() {
     let again = format!("{RESUME} // here");
-    assert_twins(
+    assert_rule_twins(
         &program("", "", &format!("{RESUME}\n$")),
-        (&again, Ub::Precondition),
+        (&again, "at its final suspension"),
         ("", "5, 1"),
     );
-    assert_twins(
+    assert_rule_twins(
         &program("", "$", RESUME),
-        (&again, Ub::Precondition),
+        (&again, "while it is not suspended"),
         ("", "5, 1"),
     );
 }

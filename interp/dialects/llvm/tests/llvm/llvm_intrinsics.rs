@@ -3,7 +3,7 @@
 
 use mliri_interp::{Options, Reason, Target, Ub};
 
-use crate::support::{assert_returns, assert_stops, assert_twins, run_with};
+use crate::support::{assert_returns, assert_rule_twins, assert_stops, assert_twins, run_with};
 
 /// `body` defines `%r`. `%p` points to the six `i32` from 1 to 6, and is aligned to 16.
 fn main(result: &str, body: &str) -> String {
@@ -138,9 +138,9 @@ fn a_first_fault_load_needs_only_its_first_lane() {
 fn the_vector_length_must_not_exceed_the_lanes() {
     let body = r#"%n = llvm.mlir.constant($ : i32) : i32
         %r = "llvm.intr.vp.add"(%v, %v, %odd, %n) : (!v, !v, !m, i32) -> !v // here"#;
-    assert_twins(
+    assert_rule_twins(
         &main("!v", body),
-        ("5", Ub::Precondition),
+        ("5", "explicit vector length 5 is more than"),
         ("4", "[poison, 40, poison, 80]"),
     );
 }
@@ -160,9 +160,9 @@ fn predicated_shuffles() {
         "!v, !v, i32, !m, i32, i32",
         "!v",
     );
-    assert_twins(
+    assert_rule_twins(
         &splice,
-        ("%c2", Ub::Precondition),
+        ("%c2", "is outside the"),
         ("%c1", "[20, 10, 20, undef]"),
     );
     assert_returns(
@@ -181,7 +181,11 @@ fn the_columns_of_a_matrix_must_not_overlap() {
     let body = "%r = llvm.intr.matrix.column.major.load %p, <stride = $>
         {isVolatile = false, rows = 2 : i32, columns = 2 : i32} : !v from !llvm.ptr stride i32";
     let text = main("!v", &body.replacen('\n', " // here\n", 1));
-    assert_twins(&text, ("%c1", Ub::Precondition), ("%c4", "[1, 2, 5, 6]"));
+    assert_rule_twins(
+        &text,
+        ("%c1", "is less than the 2 rows"),
+        ("%c4", "[1, 2, 5, 6]"),
+    );
 }
 
 #[test]

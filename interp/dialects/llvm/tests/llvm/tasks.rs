@@ -2,7 +2,7 @@
 
 use mliri_interp::{Reason, Ub};
 
-use crate::support::{assert_returns, assert_stops, assert_twins, run};
+use crate::support::{assert_returns, assert_rule_twins, assert_stops, assert_twins, run};
 
 /// The first task stores 1 to `%cell`, and gives 2 as `%future`.
 fn after_a_task(rest: &str) -> String {
@@ -56,7 +56,7 @@ fn a_group_takes_no_more_than_its_size() {
         %rank = async.runtime.add_to_group %future, %group : !async.value<i32> // here
         %r = arith.index_cast %rank : index to i32",
     );
-    assert_twins(&text, ("%c1", Ub::Precondition), ("%c2", "1"));
+    assert_rule_twins(&text, ("%c1", "is already full"), ("%c2", "1"));
 }
 
 #[test]
@@ -70,7 +70,11 @@ fn an_object_ends_with_its_last_reference() {
         ))
     };
     assert_twins(&text("// here", ""), ("3", Ub::UseAfterFree), ("2", "2"));
-    assert_twins(&text("", "// here"), ("4", Ub::Precondition), ("1", "2"));
+    assert_rule_twins(
+        &text("", "// here"),
+        ("4", "more references are dropped"),
+        ("1", "2"),
+    );
 }
 
 #[test]
@@ -96,7 +100,7 @@ fn a_token_is_completed_once() {
         %failed = async.runtime.is_error %token : !async.token
         %r = arith.extui %failed : i1 to i32",
     );
-    assert_twins(&text, ("%first", Ub::Precondition), ("%token", "1"));
+    assert_rule_twins(&text, ("%first", "is completed again"), ("%token", "1"));
 }
 
 #[test]
@@ -106,9 +110,9 @@ fn the_runtime_functions_take_the_objects_of_ops() {
         func.call @mlirAsyncRuntimeAwaitToken(%pointer) : (!llvm.ptr) -> () // here
         %r = memref.load %cell[] : memref<i32>",
     ) + "func.func private @mlirAsyncRuntimeAwaitToken(!llvm.ptr)";
-    assert_twins(
+    assert_rule_twins(
         &text,
-        ("%future : !async.value<i32>", Ub::Precondition),
+        ("%future : !async.value<i32>", "is used as an async token"),
         ("%first : !async.token", "1"),
     );
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use mliri_interp::{BuiltIn, Ending, Machine, Options, Program, Reason, Target, Ub};
 
-use crate::support::{assert_returns, assert_stops, assert_twins, run, show};
+use crate::support::{assert_returns, assert_rule_twins, assert_stops, assert_twins, run, show};
 
 const PRELUDE: &str = "%null = llvm.mlir.zero : !llvm.ptr
     %c0 = llvm.mlir.constant(0 : i32) : i32
@@ -369,14 +369,14 @@ fn a_deadlock_says_what_is_awaited() {
 
 #[test]
 fn a_mutex_must_be_held_to_unlock_and_free_to_destroy() {
-    assert_twins(
+    assert_rule_twins(
         &threads(&["call pthread_mutex_lock %m\ncall pthread_mutex_unlock $ // here"]),
-        ("%n", Ub::Precondition),
+        ("%n", "a thread that does not hold it"),
         ("%m", "0"),
     );
-    assert_twins(
+    assert_rule_twins(
         &threads(&["call pthread_mutex_lock %m\ncall pthread_mutex_destroy $ // here"]),
-        ("%m", Ub::Precondition),
+        ("%m", "destroyed while it is held"),
         ("%n", "0"),
     );
 }

@@ -1,47 +1,28 @@
 //! The attributes of a function or a call that concern the whole call, and not one value.
 
-use mliri_ir::{Attr, Op, OpId, Type};
-use mliri_kit::flags;
-use mliri_machine::OpContext;
-use mliri_machine::stop::{Result, Stop};
-use mliri_machine::value::Values;
-use mliri_semantics::float::FastMath;
+use mliri_ir::{Attr, DataLayout, Op, Type};
+use mliri_machine::memory::{Action, Kind, Request, layout_of};
+use mliri_machine::stop::Result;
+use mliri_machine::value::Value;
+use mliri_machine::{OpContext, Owned};
 
-use super::promises::{self, ValuePromises, parameter_attributes};
-use super::signature;
+use crate::dialect::attributes::array_attr;
 
-/// What may be done to some memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Rights {
-    pub read: bool,
-    pub write: bool,
+/// What may be done to some memory. Each right includes those before it: reading memory that may
+/// only be written is not undefined, so it counts as allowed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Rights {
+    #[default]
+    None,
+    Read,
+    ReadWrite,
 }
 
 impl Rights {
-    pub const ALL: Self = Self {
-        read: true,
-        write: true,
-    };
-
-    pub fn and(self, other: Self) -> Self {
-        Self {
-            read: self.read && other.read,
-            write: self.write && other.write,
-        }
-    }
-
-    pub fn or(self, other: Self) -> Self {
-        Self {
-            read: self.read || other.read,
-            write: self.write || other.write,
-        }
-    }
-
-    /// Reading memory that may only be written is not undefined, so it counts as allowed.
-    fn new(read: bool, write: bool) -> Self {
-        Self {
-            read: read || write,
-            write,
+    pub fn allow(self, action: Action) -> bool {
+        match action {
+            Action::Read => self >= Self::Read,
+            _ => self == Self::ReadWrite,
         }
     }
 }
@@ -49,8 +30,9 @@ impl Rights {
 /// LangRef's `memory(...)`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Effects {
+    /// This is memory that is reached through a pointer argument.
     pub arguments: Rights,
-    /// `errno`, and the state of the runtime library.
+    /// This is `errno`, and the state of the runtime library.
     pub runtime: Rights,
     pub other: Rights,
 }
@@ -58,50 +40,88 @@ pub(super) struct Effects {
 impl Default for Effects {
     fn default() -> Self {
         Self {
-            arguments: Rights::ALL,
-            runtime: Rights::ALL,
-            other: Rights::ALL,
+            arguments: Rights::ReadWrite,
+            runtime: Rights::ReadWrite,
+            other: Rights::ReadWrite,
         }
     }
 }
 
 impl Effects {
+    /// `op` is a function or a call.
     pub fn of(op: Op<'_>) -> Self {
-        let Some(attr) = op.attr("memory_effects") else {
+        let Some(effects) = op.attr("memory_effects") else {
             return Self::default();
         };
-        let rights = |location| {
-            let kind = attr
-                .get(location)
-                .and_then(Attr::keyword)
-                .unwrap_or("readwrite");
-            Rights::new(kind.contains("read"), kind.contains("write"))
+        let rights = |location| match effects.get(location).and_then(Attr::keyword) {
+            Some("none") => Rights::None,
+            Some("read") => Rights::Read,
+            _ => Rights::ReadWrite,
         };
-        let runtime = rights("inaccessibleMem").or(rights("errnoMem"));
         Self {
             arguments: rights("argMem"),
-            runtime,
+            runtime: rights("inaccessibleMem").max(rights("errnoMem")),
             other: rights("other"),
         }
     }
 
-    pub fn and(self, other: Self) -> Self {
+    /// What both allow.
+    pub fn intersection(self, other: Self) -> Self {
         Self {
-            arguments: self.arguments.and(other.arguments),
-            runtime: self.runtime.and(other.runtime),
-            other: self.other.and(other.other),
+            arguments: self.arguments.min(other.arguments),
+            runtime: self.runtime.min(other.runtime),
+            other: self.other.min(other.other),
         }
     }
 }
 
+/// Whether the attributes of a call, or of a function, let it write `errno`.
+pub(crate) fn may_set_errno(op: Op<'_>) -> bool {
+    let effects = Effects::of(op);
+    effects.runtime.max(effects.other) == Rights::ReadWrite
+}
+
+/// LangRef, `byval`: the callee gets a pointer to a copy of what the argument points to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct ByVal {
+    pub ty: Type,
+    /// The alignment of the copy, if the parameter gives one.
+    pub align: Option<u64>,
+}
+
+impl ByVal {
+    /// How many bytes are copied, and the memory that they go to.
+    pub fn copy(&self, layout: &DataLayout) -> Result<(u64, Request)> {
+        let layout = layout_of(&self.ty, layout)?;
+        let align = self.align.unwrap_or(layout.align.max(8));
+        Ok((layout.size, Request::new(Kind::Stack, layout.stride, align)))
+    }
+
+    /// Replaces the argument by a pointer to a copy, and adds the copy to what the call owns.
+    pub fn pass(
+        &self,
+        cx: &mut OpContext<'_>,
+        argument: &mut Value,
+        owned: &mut Vec<Owned>,
+    ) -> Result<()> {
+        let source = argument.pointer()?;
+        let (size, request) = self.copy(cx.layout())?;
+        let copy = cx.memory.allocate(request)?;
+        owned.extend(copy.allocation().map(Owned::Allocation));
+        cx.memory.copy(copy, source, size)?;
+        *argument = copy.into();
+        Ok(())
+    }
+}
+
+/// The attributes of one parameter that hold for the length of a call.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Parameter {
-    /// The type to copy, and the alignment of the copy if one is given.
-    pub byval: Option<(Type, Option<u64>)>,
+    pub byval: Option<ByVal>,
     pub noalias: bool,
     pub nocapture: bool,
     pub returned: bool,
-    /// Through pointers based on it.
+    /// What may be done through pointers that are based on it.
     pub rights: Rights,
 }
 
@@ -111,51 +131,61 @@ impl Parameter {
         noalias: false,
         nocapture: false,
         returned: false,
-        rights: Rights::ALL,
+        rights: Rights::ReadWrite,
     };
 
-    pub fn of(op: Op<'_>, index: usize) -> Self {
-        let Some(attributes) = parameter_attributes(op, index) else {
-            return Self::PLAIN;
-        };
+    fn from_attributes(attributes: &Attr) -> Self {
         let has = |name| attributes.get(name).is_some();
-        let align = attributes.get("llvm.align").and_then(Attr::as_u64);
+        let copied_type = attributes.get("llvm.byval").and_then(Attr::as_type);
+        let rights = if has("llvm.readnone") {
+            Rights::None
+        } else if has("llvm.readonly") {
+            Rights::Read
+        } else {
+            Rights::ReadWrite
+        };
         Self {
-            byval: attributes
-                .get("llvm.byval")
-                .and_then(Attr::as_type)
-                .map(|ty| (ty.clone(), align)),
+            byval: copied_type.map(|ty| ByVal {
+                ty: ty.clone(),
+                align: attributes.get("llvm.align").and_then(Attr::as_u64),
+            }),
             noalias: has("llvm.noalias"),
             nocapture: has("llvm.nocapture"),
             returned: has("llvm.returned"),
-            rights: Rights::new(
-                !has("llvm.readnone"),
-                !has("llvm.readnone") && !has("llvm.readonly"),
-            ),
+            rights,
         }
     }
 
+    /// `op` is a function or a call.
+    pub fn of(op: Op<'_>, index: usize) -> Self {
+        let attributes = array_attr(op, "arg_attrs").get(index);
+        attributes.map_or(Self::PLAIN, Self::from_attributes)
+    }
+
+    /// Whether this promises anything that is checked, and that `other` does not.
     fn exceeds(&self, other: &Self) -> bool {
         (self.byval.is_some() && other.byval.is_none())
             || (self.noalias && !other.noalias)
             || (self.returned && !other.returned)
-            || self.rights.and(other.rights) != other.rights
+            || self.rights < other.rights
     }
 }
 
+/// What a function or a call promises for the length of a call.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Contract {
+    /// Parameters past the end of this list have no attributes.
     pub parameters: Vec<Parameter>,
     pub effects: Effects,
     pub noreturn: bool,
 }
 
 impl Contract {
+    /// `op` is a function or a call.
     pub fn of(op: Op<'_>) -> Self {
+        let dictionaries = array_attr(op, "arg_attrs").iter();
         Self {
-            parameters: (0..described_parameters(op))
-                .map(|index| Parameter::of(op, index))
-                .collect(),
+            parameters: dictionaries.map(Parameter::from_attributes).collect(),
             effects: Effects::of(op),
             noreturn: is_noreturn(op),
         }
@@ -166,111 +196,34 @@ impl Contract {
         self.parameters.get(index).unwrap_or(PLAIN)
     }
 
-    /// Whether this promises anything that `other` does not.
-    pub fn exceeds(&self, other: &Self) -> bool {
+    /// The position of the parameter that is `returned`.
+    pub fn returned(&self) -> Option<usize> {
         self.parameters
             .iter()
-            .enumerate()
-            .any(|(index, promises)| promises.exceeds(other.parameter(index)))
-            || self.effects.and(other.effects) != other.effects
+            .position(|parameter| parameter.returned)
+    }
+
+    pub fn has_byval(&self) -> bool {
+        self.parameters
+            .iter()
+            .any(|parameter| parameter.byval.is_some())
+    }
+
+    /// Whether this promises anything that `other` does not.
+    pub fn exceeds(&self, other: &Self) -> bool {
+        let mut parameters = self.parameters.iter().enumerate();
+        parameters.any(|(index, parameter)| parameter.exceeds(other.parameter(index)))
+            || self.effects.intersection(other.effects) != other.effects
             || (self.noreturn && !other.noreturn)
     }
 }
 
-/// How many parameters have a dictionary of attributes.
-pub(super) fn described_parameters(op: Op<'_>) -> usize {
-    op.attr("arg_attrs")
-        .and_then(Attr::as_array)
-        .map_or(0, <[_]>::len)
-}
-
 /// Whether a function has an LLVM attribute that the dialect only passes through.
 pub(crate) fn passes_through(op: Op<'_>, name: &str) -> bool {
-    let listed = op
-        .attr("passthrough")
-        .and_then(Attr::as_array)
-        .unwrap_or_default();
+    let listed = array_attr(op, "passthrough");
     op.has_attr(name) || listed.iter().any(|attr| attr.as_str() == Some(name))
 }
 
 pub(super) fn is_noreturn(op: Op<'_>) -> bool {
     passes_through(op, "noreturn")
-}
-
-pub(super) fn convention(op: Op<'_>) -> &str {
-    op.attr("CConv").and_then(Attr::keyword).unwrap_or("ccc")
-}
-
-/// The fast-math flags of a call that can change a value.
-pub(super) fn value_flags(call: Op<'_>) -> FastMath {
-    flags::fastmath(call).intersection(FastMath::NNAN | FastMath::NINF | FastMath::NSZ)
-}
-
-/// The tag of an operand bundle that changes what a call does. The others only carry data to the
-/// code generator.
-pub(super) fn unknown_bundle(call: Op<'_>) -> Option<&str> {
-    let tags = call
-        .attr("op_bundle_tags")?
-        .as_array()?
-        .iter()
-        .filter_map(Attr::as_str);
-    tags.into_iter()
-        .find(|&tag| matches!(tag, "preallocated" | "ptrauth" | "clang.arc.attachedcall"))
-}
-
-/// What a call op says, read once.
-pub(super) struct Site {
-    /// `None` for an indirect call.
-    pub callee: Option<OpId>,
-    pub is_invoke: bool,
-    pub arguments: std::ops::Range<usize>,
-    pub promises: Vec<ValuePromises>,
-    pub result: ValuePromises,
-    pub flags: FastMath,
-    pub contract: Contract,
-    /// Whether the call is direct, and its callee has the same signature and promises as much.
-    pub agrees: bool,
-}
-
-impl Site {
-    pub fn running<'p>(cx: &OpContext<'p>) -> Result<&'p Self> {
-        cx.cached(|op| {
-            if let Some(tag) = unknown_bundle(op) {
-                return Err(Stop::unsupported(format!(
-                    "a call with the operand bundle `{tag}`"
-                )));
-            }
-            let callee = op.resolve_attr("callee");
-            let contract = Contract::of(op);
-            if callee.is_none() && (op.has_attr("callee") || op.operand_group(0).is_empty()) {
-                return Err(Stop::invalid("the callee is not defined"));
-            }
-            let agrees = |callee: Op<'_>| {
-                signature::is_same(op, callee) && !contract.exceeds(&Contract::of(callee))
-            };
-            Ok(Self {
-                callee: callee.map(Op::id),
-                is_invoke: op.name() == "llvm.invoke",
-                arguments: signature::argument_range(op),
-                promises: super::function::parameter_promises(op, cx.layout()),
-                result: ValuePromises::of_result(op),
-                flags: value_flags(op),
-                agrees: callee.is_some_and(agrees),
-                contract,
-            })
-        })
-    }
-
-    pub fn checks_result(&self) -> bool {
-        !self.flags.is_empty() || self.result != ValuePromises::default()
-    }
-
-    pub fn checked_results(&self, cx: &mut OpContext<'_>, mut results: Values) -> Result<Values> {
-        if let Some(result) = results.first_mut() {
-            promises::apply_fastmath(cx, self.flags, result, cx.result_type(0))?;
-            self.result
-                .apply(cx, result, || "the result of the call".into())?;
-        }
-        Ok(results)
-    }
 }

@@ -3,127 +3,100 @@
 use mliri_ir::{DataLayout, Op, Type, Value};
 use mliri_machine::code::{Callable, Decoder};
 use mliri_machine::instruction::{Callee, Expectation, Form, Slot};
+use mliri_machine::plan::OpView;
 use mliri_machine::program::Program;
 use mliri_machine::registry::Ops;
+use mliri_machine::stop::Result;
+use mliri_machine::{Flow, OpContext, Step};
 
-use super::contract::{convention, is_noreturn};
-use super::function::{Function, copy_of};
-use super::indirect::Targets;
-use super::promises::{ValuePromises, check_call_result, site_needs_general_call};
-use super::signature::{argument_range, parameter_types};
+use super::contract::Contract;
+use super::function::{Function, Return};
+use super::indirect::IndirectBranch;
+use super::promises::{Range, ValuePromises};
+use super::prototype::convention;
+use super::site::{CallSite, Target};
 
 pub(super) fn register(ops: &mut Ops) {
     ops.def("llvm.func").callable(callable);
     ops.def("llvm.call").decode(call);
-    ops.def("llvm.invoke")
-        .decode(|d, op| call(d, op).and_then(|()| d.branch_to(op, 0)));
-    ops.def("llvm.return").decode(|d, op| {
-        let function = op
-            .parent()
-            .filter(|&function| function.name() == "llvm.func" && !is_noreturn(function))?;
-        for result in op.operands() {
-            checks(d, result, &ValuePromises::of_result(function))?
-                .for_each(|(slot, expectation)| d.expect(slot, expectation));
-        }
-        d.ret(op)
+    ops.def("llvm.invoke").decode(|d, op| {
+        call(d, op)?;
+        d.branch_to(op, 0)
     });
-    ops.def("llvm.intr.assume").decode(|d, op| {
-        let condition = d
-            .slot(op.operand(0))
-            .filter(|_| op.operand_ids().len() == 1)?;
-        d.expect(
-            condition,
-            Expectation {
-                low: 1,
-                span: 0,
-                ..Expectation::NUMBER
-            },
-        );
-        Some(())
-    });
-    ops.def("llvm.indirectbr").decode(|d, op| {
-        let address = d.slot(op.operand(0))?;
-        let labels = d.successor_labels(op)?;
-        let targets = Targets::of(op, d.program)
-            .ok()?
-            .0
-            .into_iter()
-            .map(|(at, successor)| (at, labels[successor]));
-        d.switch(
-            address,
-            Expectation::POINTER.undef_mask,
-            targets.collect(),
-            None,
-        );
-        Some(())
-    });
+    ops.def("llvm.return").decode(ret);
+    ops.def("llvm.indirectbr").decode(indirect_branch);
 }
 
-/// For each slot of a value, a test under which it keeps the promises. Empty if there are none.
+/// For each slot of a value, a test under which it keeps the promises. Empty if there are none, and
+/// `None` if no such test can be made.
 fn expectations(
     promises: &ValuePromises,
     ty: &Type,
     layout: &DataLayout,
 ) -> Option<Vec<Expectation>> {
-    if *promises == ValuePromises::default() {
+    if promises.is_empty() {
         return Some(Vec::new());
     }
+    let form = Form::of(ty, layout)?;
+    let spans_slots = form == Form::Wide && promises.range.is_some();
+    if spans_slots || promises.nofpclass.is_some() {
+        return None;
+    }
+    // The bits lie from `low` up to `end`, which wraps. So 0 for the end admits all above `low`.
     let (low, end) = match &promises.range {
-        Some((low, end)) => (low.to_u64()?, end.to_u64().filter(|_| low != end)?),
-        None => (
-            u64::from(promises.nonnull || promises.dereferenceable > 0),
-            0,
-        ),
+        Some(Range { start, end }) if start == end => return None,
+        Some(Range { start, end }) => (start.to_u64()?, end.to_u64()?),
+        None if promises.nonnull || promises.dereferenceable > 0 => (1, 0),
+        None => (0, 0),
     };
-    let with_promises = |defined| Expectation {
+    let dereferenceable = promises
+        .dereferenceable
+        .max(promises.dereferenceable_or_null);
+    let with_promises = |is_defined| Expectation {
         low,
         span: end.wrapping_sub(low).wrapping_sub(1),
-        misaligned: promises.align.saturating_sub(1),
-        dereferenceable: promises
-            .dereferenceable
-            .max(promises.dereferenceable_or_null),
-        ..defined
+        misaligned: promises.align.map_or(0, |align| align - 1),
+        dereferenceable,
+        ..is_defined
     };
-    let is_of_each_slot = |form: &Form| {
-        promises.nofpclass.is_none() && (*form != Form::Wide || promises.range.is_none())
-    };
-    let defined = Form::of(ty, layout)
-        .filter(is_of_each_slot)?
-        .expectations()?;
-    Some(defined.into_iter().map(with_promises).collect())
+    Some(
+        form.expectations()?
+            .into_iter()
+            .map(with_promises)
+            .collect(),
+    )
 }
 
+/// As [`expectations`], with the slot that each tests.
 fn checks<'p>(
     d: &mut Decoder<'p>,
     value: Value<'p>,
     promises: &ValuePromises,
 ) -> Option<impl Iterator<Item = (Slot, Expectation)> + use<>> {
-    Some(
-        d.slots(value)?
-            .zip(expectations(promises, value.ty(), d.program.layout())?),
-    )
+    let slots = d.slots(value)?;
+    Some(slots.zip(expectations(promises, value.ty(), d.program.layout())?))
 }
 
 fn callable(op: Op<'_>, program: &Program) -> Option<Callable> {
-    let function = Function::of(op, program)
-        .ok()
-        .filter(|function| function.is_plain())?;
-    let layout = program.layout();
-    let promised = |index, ty: &Type| {
-        expectations(&ValuePromises::of_parameter(op, index, layout), ty, layout)
-    };
-    let mut first = 0;
-    let mut copies = Vec::new();
-    for (ty, parameter) in parameter_types(op)
-        .into_iter()
-        .zip(&function.contract.parameters)
-    {
-        if let Some(byval) = &parameter.byval {
-            let (size, request) = copy_of(byval, layout).ok()?;
-            copies.push((first.try_into().ok()?, size, request));
-        }
-        first += Form::of(ty, layout)?.slots();
+    let function = Function::of(op, program).ok()?;
+    if !function.is_plain() {
+        return None;
     }
+    let layout = program.layout();
+    let mut copies = Vec::new();
+    let mut first_slot = 0;
+    let types = function.prototype.parameters.iter();
+    for (ty, parameter) in types.zip(&function.contract.parameters) {
+        if let Some(byval) = &parameter.byval {
+            let (size, request) = byval.copy(layout).ok()?;
+            copies.push((first_slot.try_into().ok()?, size, request));
+        }
+        first_slot += Form::of(ty, layout)?.slots();
+    }
+    let promised = |index: usize, ty: &Type| match function.parameter_promises.get(index) {
+        Some(promises) => expectations(promises, ty, layout),
+        None => Some(Vec::new()),
+    };
     Some(Callable {
         is_doubtful: function.is_doubtful(),
         copies,
@@ -131,34 +104,84 @@ fn callable(op: Op<'_>, program: &Program) -> Option<Callable> {
     })
 }
 
-/// A promise that the callee makes too is checked there.
+/// Declines a call that adds more than [`ValuePromises`] to what its callee declares. A promise
+/// that the callee makes too is checked there.
 fn call<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
-    let function = op.resolve_attr("callee");
-    let layout = d.program.layout();
-    let callee = match op.has_attr("callee") {
-        true => d.callee(function?)?,
-        false => Callee::Pointer(d.slot(op.operands().next()?)?),
+    let program = d.program;
+    let view = OpView::new(op, program);
+    let site = CallSite::prepare(view).ok()?;
+    let (callee, declared) = match site.target {
+        Target::Matching(function) | Target::Symbol(function) => {
+            let function = program.module().op(function);
+            if function.name() != "llvm.func" || convention(function) != convention(op) {
+                return None;
+            }
+            let callee = d.callee(function)?;
+            (callee, Some(Function::of(function, program).ok()?))
+        }
+        // The instruction checks that the function has the call's types and convention.
+        Target::Pointer(pointer) => (Callee::Pointer(d.slot(view.value_of(pointer))?), None),
     };
-    if site_needs_general_call(op, function) {
+    let nothing = Contract::default();
+    let declared_contract = declared.map_or(&nothing, |function| &function.contract);
+    if !site.flags.is_empty() || site.contract.exceeds(declared_contract) {
         return None;
     }
-    for (index, operand) in argument_range(op).enumerate() {
-        let promises = ValuePromises::of_parameter(op, index, layout);
-        if function
-            .is_none_or(|function| ValuePromises::of_parameter(function, index, layout) != promises)
-        {
-            checks(d, op.operand(operand), &promises)?
-                .for_each(|(slot, expectation)| d.expect(slot, expectation));
+    let arguments = site.arguments.iter().zip(&site.argument_promises);
+    for (index, (argument, promises)) in arguments.enumerate() {
+        let of_callee = declared.and_then(|function| function.parameter_promises.get(index));
+        if of_callee != Some(promises) {
+            for (slot, expectation) in checks(d, view.value_of(argument), promises)? {
+                d.expect(slot, expectation);
+            }
         }
     }
-    d.call(op, callee, convention(op), argument_range(op))?;
-    let promises = ValuePromises::of_result(op);
-    for result in op
-        .results()
-        .filter(|_| function.is_none_or(|function| ValuePromises::of_result(function) != promises))
+    d.call(op, callee, convention(op), site.arguments.positions())?;
+    let of_callee = declared.map(|function| &function.result_promises);
+    if let Some(result) = op.results().next()
+        && of_callee != Some(&site.result_promises)
     {
-        checks(d, result, &promises)?
-            .for_each(|(slot, expectation)| d.expect_or(slot, expectation, check_call_result));
+        for (slot, expectation) in checks(d, result, &site.result_promises)? {
+            d.expect_or(slot, expectation, check_result_in_frame);
+        }
     }
+    Some(())
+}
+
+/// Applies the running call's promises to the result that is already in its frame.
+fn check_result_in_frame(cx: &mut OpContext<'_>) -> Step {
+    let site = cx.prepared(CallSite::prepare)?;
+    let results = cx.op().results().map(|result| cx.value(result));
+    let results = results.collect::<Result<_>>()?;
+    Ok(Flow::Next(site.check_results(cx, results)?))
+}
+
+fn ret<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
+    let plan = Return::prepare(OpView::new(op, d.program)).ok()?;
+    if plan.is_forbidden || op.parent()?.name() != "llvm.func" {
+        return None;
+    }
+    for result in op.operands() {
+        for (slot, expectation) in checks(d, result, &plan.promises)? {
+            d.expect(slot, expectation);
+        }
+    }
+    d.ret(op)
+}
+
+/// An `indirectbr` is a switch on the address, with no default.
+fn indirect_branch<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
+    let view = OpView::new(op, d.program);
+    let plan = IndirectBranch::prepare(view).ok()?;
+    let address = d.slot(view.value_of(plan.address))?;
+    let labels = d.successor_labels(op)?;
+    let cases = plan.successors.into_iter();
+    let cases = cases.map(|(target, successor)| (target, labels[successor]));
+    d.switch(
+        address,
+        Expectation::POINTER.undef_mask,
+        cases.collect(),
+        None,
+    );
     Some(())
 }

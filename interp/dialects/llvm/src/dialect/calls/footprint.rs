@@ -4,91 +4,102 @@
 //! A promise that follows from the footprint needs no watcher. Callees are trusted for their own
 //! attributes, which they enforce themselves.
 
-use mliri_ir::{Op, Type, ValueId};
+use mliri_ir::{Op, Type, Value, ValueId};
+use mliri_machine::program::Program;
 use rustc_hash::FxHashMap;
 
 use super::contract::{Effects, Parameter, Rights};
 use super::promises::result_attributes;
-use super::signature::argument_range;
+use super::prototype::arguments;
+use crate::dialect::operands::operand_named;
 
-/// A set of the things that a pointer may be based on. The function's own allocations and constant
-/// globals concern no promise, and are the empty set.
+/// A set of the things that a pointer may be based on, with a bit for each.
 pub(super) type Origins = u64;
 
-/// A mutable global, named in the body.
+/// The function's own allocations and constant globals concern no promise, and are the empty set.
+pub(super) const PRIVATE: Origins = 0;
+/// The pointer may be to a mutable global that the body names.
 pub(super) const GLOBAL: Origins = 1 << 62;
-/// Anything, such as a pointer that was loaded. That includes the parameters that have escaped.
+/// The pointer may be anything, as one that was loaded may. That includes the parameters that have
+/// escaped.
 pub(super) const UNKNOWN: Origins = 1 << 63;
+/// Each of the other bits is a parameter.
 pub(super) const PARAMETERS: Origins = GLOBAL - 1;
 /// A body that takes more passes than this has a hostile order of blocks.
 const MAX_PASSES: usize = 16;
 
-/// `None` for a parameter that has no bit.
+/// The bit of a parameter, unless there are too many before it.
 pub(super) fn parameter(index: usize) -> Option<Origins> {
     (index < PARAMETERS.count_ones() as usize).then(|| 1 << index)
 }
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Footprint {
-    pub reads: Origins,
+    /// The origins of the memory that may be read or written.
+    pub accesses: Origins,
+    /// The origins of the memory that may be written.
     pub writes: Origins,
-    /// What has a copy that is no longer traced.
+    /// The origins that have a copy which is no longer traced.
     escapes: Origins,
     /// What is done to the runtime library's memory.
-    pub reads_runtime: bool,
-    pub writes_runtime: bool,
+    pub runtime: Rights,
 }
 
 impl Footprint {
     const ANYTHING: Self = Self {
-        reads: !0,
-        writes: !0,
-        escapes: !0,
-        reads_runtime: true,
-        writes_runtime: true,
+        accesses: Origins::MAX,
+        writes: Origins::MAX,
+        escapes: Origins::MAX,
+        runtime: Rights::ReadWrite,
     };
 
-    pub fn of(function: Op<'_>) -> Self {
-        let mut tracer = Tracer::default();
-        let Some(entry) = function.regions().next().and_then(|body| body.entry()) else {
-            return Self::ANYTHING;
-        };
-        for (index, argument) in entry
-            .arguments()
-            .enumerate()
-            .filter(|(_, argument)| may_hold_pointer(argument.ty()))
-        {
-            let Some(origin) = parameter(index) else {
-                return Self::ANYTHING;
-            };
-            tracer.origins.insert(argument.id(), origin);
-        }
-        for _ in 0..MAX_PASSES {
-            tracer.changed = false;
-            for op in entry.region().blocks().flat_map(|block| block.ops()) {
-                if tracer.visit(op).is_none() {
-                    return Self::ANYTHING;
-                }
-            }
-            if !tracer.changed {
-                return tracer.footprint;
-            }
-        }
-        Self::ANYTHING
+    pub fn of(function: Op<'_>, program: &Program) -> Self {
+        let trace = || Self::trace(function).unwrap_or(Self::ANYTHING);
+        program
+            .cached(function, trace)
+            .map_or_else(|_| trace(), |known| *known)
     }
 
-    /// What may be done through pointers based on one parameter.
-    pub fn through(&self, origin: Origins) -> Rights {
-        let reach = origin
-            | if self.escapes & origin != 0 {
-                UNKNOWN
-            } else {
-                0
-            };
-        Rights {
-            read: self.reads & reach != 0,
-            write: self.writes & reach != 0,
+    /// Propagates origins to a fixed point. Gives `None` if the body is beyond the analysis.
+    fn trace(function: Op<'_>) -> Option<Self> {
+        let entry = function.regions().next()?.entry()?;
+        let mut tracer = Tracer::default();
+        for (index, argument) in entry.arguments().enumerate() {
+            if may_hold_pointer(argument.ty()) {
+                tracer.origins.insert(argument.id(), parameter(index)?);
+            }
         }
+        for _ in 0..MAX_PASSES {
+            tracer.has_changed = false;
+            for op in entry.region().blocks().flat_map(|block| block.ops()) {
+                tracer.visit(op)?;
+            }
+            if !tracer.has_changed {
+                return Some(tracer.footprint);
+            }
+        }
+        None
+    }
+
+    /// What may be done to memory of these origins.
+    pub fn to(&self, origins: Origins) -> Rights {
+        if self.writes & origins != 0 {
+            Rights::ReadWrite
+        } else if self.accesses & origins != 0 {
+            Rights::Read
+        } else {
+            Rights::None
+        }
+    }
+
+    /// What may be done through pointers that are based on one parameter.
+    pub fn through(&self, parameter: Origins) -> Rights {
+        let has_escaped = self.escapes & parameter != 0;
+        self.to(if has_escaped {
+            parameter | UNKNOWN
+        } else {
+            parameter
+        })
     }
 }
 
@@ -96,167 +107,157 @@ fn may_hold_pointer(ty: &Type) -> bool {
     ty.lane().bit_width().is_none()
 }
 
+/// The results of these are based on nothing that a promise concerns.
+#[rustfmt::skip]
+const FRESH: [&str; 6] = [
+    "alloca", "intr.stacksave", "mlir.zero", "mlir.undef", "mlir.poison", "mlir.constant",
+];
+
+/// The results of these are based on their operands, and they access no memory.
+#[rustfmt::skip]
+const DERIVING: [&str; 12] = [
+    "getelementptr", "select", "bitcast", "addrspacecast", "freeze", "insertvalue", "extractvalue",
+    "insertelement", "extractelement", "shufflevector", "intr.ptrmask", "intr.threadlocal.address",
+];
+
+/// These neither access memory through their operands nor let them escape. What comes back from an
+/// integer is never blamed on a parameter, so `ptrtoint` is no escape.
+#[rustfmt::skip]
+const HARMLESS: [&str; 17] = [
+    "icmp", "ptrtoint", "ptrtoaddr", "br", "cond_br", "switch", "indirectbr", "return",
+    "landingpad", "resume", "intr.lifetime.start", "intr.lifetime.end", "intr.assume",
+    "intr.dbg.value", "intr.dbg.declare", "intr.prefetch", "intr.stackrestore",
+];
+
 #[derive(Default)]
 struct Tracer {
+    /// A value that is absent is [`PRIVATE`].
     origins: FxHashMap<ValueId, Origins>,
     footprint: Footprint,
-    changed: bool,
+    /// Whether this pass has added to the origins of any value.
+    has_changed: bool,
 }
 
 impl Tracer {
-    fn origins_of(&self, values: &[ValueId]) -> Origins {
-        values
-            .iter()
-            .filter_map(|value| self.origins.get(value))
-            .fold(0, |all, origins| all | origins)
+    fn origins_of(&self, value: Value<'_>) -> Origins {
+        self.origins.get(&value.id()).copied().unwrap_or(PRIVATE)
     }
 
-    fn operand(&self, op: Op<'_>, index: usize) -> Origins {
-        self.origins_of(op.operand_ids().get(index..=index).unwrap_or_default())
+    fn of_operand(&self, op: Op<'_>, name: &str) -> Origins {
+        operand_named(op, name).map_or(PRIVATE, |operand| self.origins_of(operand))
     }
 
-    fn add(&mut self, value: mliri_ir::Value<'_>, origins: Origins) {
-        if origins != 0 && may_hold_pointer(value.ty()) {
+    fn of_all_operands(&self, op: Op<'_>) -> Origins {
+        op.operands()
+            .fold(PRIVATE, |all, operand| all | self.origins_of(operand))
+    }
+
+    fn add(&mut self, value: Value<'_>, origins: Origins) {
+        if origins != PRIVATE && may_hold_pointer(value.ty()) {
             let known = self.origins.entry(value.id()).or_default();
-            self.changed |= origins & !*known != 0;
+            self.has_changed |= origins & !*known != 0;
             *known |= origins;
         }
     }
 
     fn access(&mut self, origins: Origins, rights: Rights) {
-        self.footprint.reads |= if rights.read { origins } else { 0 };
-        self.footprint.writes |= if rights.write { origins } else { 0 };
+        if rights >= Rights::Read {
+            self.footprint.accesses |= origins;
+        }
+        if rights == Rights::ReadWrite {
+            self.footprint.writes |= origins;
+        }
     }
 
-    /// `None` for an op whose accesses do not show in its operands.
+    /// Gives `None` for an op whose accesses do not show in its operands.
     fn visit(&mut self, op: Op<'_>) -> Option<()> {
-        const READ: Rights = Rights {
-            read: true,
-            write: false,
-        };
-        let name = op
-            .name()
-            .strip_prefix("llvm.")
-            .filter(|_| op.regions().len() == 0)?;
-        let all = self.origins_of(op.operand_ids());
-        let mut result = UNKNOWN;
-        match name {
-            "call" | "invoke" => result = self.visit_call(op),
-            "alloca" | "intr.stacksave" | "mlir.zero" | "mlir.undef" | "mlir.poison"
-            | "mlir.constant" => result = 0,
-            "mlir.addressof" => {
-                let symbol = op.resolve_attr("global_name")?;
-                let is_constant = symbol.name() == "llvm.func" || symbol.has_attr("constant");
-                result = if is_constant { 0 } else { GLOBAL };
-            }
-            "getelementptr"
-            | "select"
-            | "bitcast"
-            | "addrspacecast"
-            | "freeze"
-            | "insertvalue"
-            | "extractvalue"
-            | "insertelement"
-            | "extractelement"
-            | "shufflevector"
-            | "intr.ptrmask"
-            | "intr.threadlocal.address" => {
-                result = all;
-            }
-            // What comes back from an integer is never blamed on a parameter, so `ptrtoint` is no
-            // escape.
-            "icmp"
-            | "ptrtoint"
-            | "ptrtoaddr"
-            | "br"
-            | "cond_br"
-            | "switch"
-            | "indirectbr"
-            | "return"
-            | "landingpad"
-            | "resume"
-            | "intr.lifetime.start"
-            | "intr.lifetime.end"
-            | "intr.assume"
-            | "intr.dbg.value"
-            | "intr.dbg.declare"
-            | "intr.prefetch"
-            | "intr.stackrestore" => {}
-            "load" | "intr.masked.load" | "intr.masked.gather" => {
-                self.access(self.operand(op, 0), READ);
-                result |= self.operand(op, 2);
-            }
-            "store" => {
-                self.footprint.escapes |= self.operand(op, 0);
-                self.access(self.operand(op, 1), Rights::ALL);
-            }
-            "intr.memcpy" | "intr.memcpy.inline" | "intr.memmove" | "intr.memset"
-            | "intr.memset.inline" => {
-                self.access(self.operand(op, 0), Rights::ALL);
-                self.access(self.operand(op, 1), READ);
-            }
-            _ => {
-                self.access(all, Rights::ALL);
-                self.footprint.escapes |= all;
-            }
+        if op.regions().len() > 0 {
+            return None;
         }
-        op.results().for_each(|value| self.add(value, result));
-        for (successor, operands) in op.successors().zip(op.successor_operands()) {
+        let of_results = self.visit_effects(op)?;
+        for result in op.results() {
+            self.add(result, of_results);
+        }
+        for (successor, positions) in op.successors().zip(op.successor_operands()) {
             // An unknown terminator may produce its successors' arguments itself.
-            if operands.end > op.operand_ids().len() {
+            if positions.end > op.operand_ids().len() {
                 return None;
             }
-            for (argument, index) in successor.arguments().zip(operands) {
-                self.add(argument, self.operand(op, index));
+            for (argument, position) in successor.arguments().zip(positions) {
+                self.add(argument, self.origins_of(op.operand(position)));
             }
         }
         Some(())
     }
 
-    /// Gives the origins of the result.
-    fn visit_call(&mut self, call: Op<'_>) -> Origins {
-        let parties = || std::iter::once(call).chain(call.resolve_attr("callee"));
-        let effects = parties()
-            .map(Effects::of)
-            .fold(Effects::default(), Effects::and);
-        self.access(UNKNOWN, effects.other);
-        self.footprint.reads_runtime |= effects.runtime.read;
-        self.footprint.writes_runtime |= effects.runtime.write;
-        let mut result = UNKNOWN;
-        for (index, operand) in argument_range(call).enumerate() {
-            let origins = self.operand(call, operand);
-            if origins == 0 {
-                continue;
+    /// Records what the op accesses and lets escape, and gives the origins of its results.
+    fn visit_effects(&mut self, op: Op<'_>) -> Option<Origins> {
+        match op.name().strip_prefix("llvm.")? {
+            "call" | "invoke" => return Some(self.visit_call(op)),
+            "mlir.addressof" => {
+                let symbol = op.resolve_attr("global_name")?;
+                let is_constant = symbol.name() == "llvm.func" || symbol.has_attr("constant");
+                return Some(if is_constant { PRIVATE } else { GLOBAL });
             }
-            let mut rights = effects.arguments;
-            let mut is_captured = true;
-            for parameter in parties().map(|party| Parameter::of(party, index)) {
-                if parameter.byval.is_some() {
-                    rights = Rights {
-                        read: true,
-                        write: false,
-                    };
-                    is_captured = false;
-                    break;
-                }
-                rights = rights.and(parameter.rights);
-                is_captured &= !parameter.nocapture;
+            "load" | "intr.masked.load" | "intr.masked.gather" => {
+                let address = self.of_operand(op, "addr") | self.of_operand(op, "addrs");
+                self.access(address, Rights::Read);
+                return Some(UNKNOWN | self.of_operand(op, "otherwise"));
             }
-            self.access(origins, rights);
-            if is_captured {
-                result |= origins;
-                self.footprint.escapes |= if effects.arguments.write || effects.other.write {
-                    origins
-                } else {
-                    0
-                };
+            "store" => {
+                self.footprint.escapes |= self.of_operand(op, "value");
+                self.access(self.of_operand(op, "addr"), Rights::ReadWrite);
+            }
+            "intr.memcpy" | "intr.memcpy.inline" | "intr.memmove" | "intr.memset"
+            | "intr.memset.inline" => {
+                self.access(self.of_operand(op, "to"), Rights::ReadWrite);
+                self.access(self.of_operand(op, "from"), Rights::Read);
+            }
+            name if FRESH.contains(&name) => return Some(PRIVATE),
+            name if DERIVING.contains(&name) => return Some(self.of_all_operands(op)),
+            name if HARMLESS.contains(&name) => {}
+            _ => {
+                let origins = self.of_all_operands(op);
+                self.access(origins, Rights::ReadWrite);
+                self.footprint.escapes |= origins;
             }
         }
-        let is_fresh = parties().any(|party| {
-            result_attributes(party)
-                .is_some_and(|attributes| attributes.get("llvm.noalias").is_some())
-        });
+        Some(UNKNOWN)
+    }
 
-        if is_fresh { 0 } else { result }
+    /// The attributes of the call and those of its callee both hold. Gives the origins of the
+    /// result.
+    fn visit_call(&mut self, call: Op<'_>) -> Origins {
+        let callee = call.resolve_attr("callee");
+        let parties = || std::iter::once(call).chain(callee);
+        let effects = parties()
+            .map(Effects::of)
+            .fold(Effects::default(), Effects::intersection);
+        self.access(UNKNOWN, effects.other);
+        self.footprint.runtime = self.footprint.runtime.max(effects.runtime);
+        let may_store = effects.arguments.max(effects.other) == Rights::ReadWrite;
+        let mut of_result = UNKNOWN;
+        for (index, argument) in arguments(call).enumerate() {
+            let origins = self.origins_of(argument);
+            if origins == PRIVATE {
+                continue;
+            }
+            let parameters = Vec::from_iter(parties().map(|party| Parameter::of(party, index)));
+            if parameters.iter().any(|parameter| parameter.byval.is_some()) {
+                self.access(origins, Rights::Read);
+                continue;
+            }
+            let rights = parameters.iter().map(|parameter| parameter.rights);
+            self.access(origins, rights.fold(effects.arguments, Rights::min));
+            if !parameters.iter().any(|parameter| parameter.nocapture) {
+                of_result |= origins;
+                if may_store {
+                    self.footprint.escapes |= origins;
+                }
+            }
+        }
+        let mut result_dictionaries = parties().filter_map(result_attributes);
+        let is_fresh = result_dictionaries.any(|it| it.get("llvm.noalias").is_some());
+        if is_fresh { PRIVATE } else { of_result }
     }
 }

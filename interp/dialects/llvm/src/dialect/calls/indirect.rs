@@ -1,38 +1,30 @@
-//! Code that is reached through its address: blocks, ifuncs and aliases.
+//! Code that is reached through its address: blocks, ifuncs, aliases, and the virtual functions of
+//! the runtime library.
+
+use std::sync::Arc;
 
 use mliri_ir::{Attr, Block, Op, OpId};
 use mliri_machine::memory::{Kind, Request};
+use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::program::Program;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
-use mliri_machine::value::{Value, Values};
+use mliri_machine::value::{Pointer, Value, Values};
 use mliri_machine::{Flow, OpContext, Step};
 use rustc_hash::FxHashMap;
 
 pub(super) fn register(ops: &mut Ops) {
     let code = |_: Op<'_>, _: &_| Request::new(Kind::Code, 0, 16);
     ops.inert("llvm.blocktag").symbol(code).invoke(|_, _, _| {
-        Err(Stop::ub(
-            Ub::CallMismatch,
-            "a call of the address of a block",
-        ))
+        let message = "a call of the address of a block";
+        Err(Stop::ub(Ub::CallMismatch, message))
     });
     ops.constant("llvm.blockaddress", block_address);
-    ops.add("llvm.indirectbr", |cx| {
-        let address = cx
-            .operand(0)?
-            .pointer()?
-            .defined("the address to branch to")?
-            .address();
-        let targets = cx.cached(|op| Targets::of(op, cx.program()))?;
-        let stray = || {
-            Stop::ub(
-                Ub::Precondition,
-                format!("{address:#x} is not the address of a listed destination"),
-            )
-        };
-        Flow::branch(*targets.0.get(&address).ok_or_else(stray)?)
-    });
+    ops.define(
+        "llvm.indirectbr",
+        IndirectBranch::prepare,
+        IndirectBranch::run,
+    );
     ops.inert("llvm.mlir.ifunc")
         .symbol(code)
         .invoke(|cx, ifunc, arguments| {
@@ -46,38 +38,52 @@ fn tags(block: Block<'_>) -> impl Iterator<Item = Op<'_>> {
     block.ops().filter(|op| op.name() == "llvm.blocktag")
 }
 
-fn block_address(op: Op<'_>, program: &Program) -> Result<Value> {
-    let id = |attr: &Attr| attr.get("id")?.as_u64();
-    let find = || {
-        let address = op.attr("block_addr")?;
-        let function = op.resolve(address.get("function")?.as_symbol()?)?;
-        let wanted = id(address.get("tag")?)?;
-        function
-            .regions()
-            .next()?
-            .blocks()
-            .flat_map(tags)
-            .find(|tag| tag.attr("tag").and_then(id) == Some(wanted))
-    };
-    Ok(program
-        .address_of(find().ok_or_else(|| Stop::invalid("no block has this tag"))?)?
-        .into())
+/// The `llvm.blocktag` that an `llvm.blockaddress` names.
+fn find_tag(op: Op<'_>) -> Option<Op<'_>> {
+    let id_of = |tag: &Attr| tag.get("id")?.as_u64();
+    let address = op.attr("block_addr")?;
+    let wanted = id_of(address.get("tag")?)?;
+    let function = op.resolve(address.get("function")?.as_symbol()?)?;
+    let mut tags = function.regions().next()?.blocks().flat_map(tags);
+    tags.find(|tag| tag.attr("tag").and_then(id_of) == Some(wanted))
 }
 
-/// The successor of an `indirectbr` for each address that it may be given.
-pub(super) struct Targets(pub FxHashMap<u64, usize>);
+/// The address of a block is that of its tag.
+fn block_address(op: Op<'_>, program: &Program) -> Result<Value> {
+    let tag = find_tag(op).ok_or_else(|| Stop::invalid("no block has this tag"))?;
+    Ok(program.address_of(tag)?.into())
+}
 
-impl Targets {
-    pub fn of(branch: Op<'_>, program: &Program) -> Result<Self> {
-        let mut targets = FxHashMap::default();
-        for (successor, block) in branch.successors().enumerate() {
+/// LangRef, `indirectbr`: jumps to the block at the address, which must be among those listed.
+pub(super) struct IndirectBranch {
+    pub address: Operand,
+    /// The successor for each address that it may be given.
+    pub successors: FxHashMap<u64, usize>,
+}
+
+impl IndirectBranch {
+    pub fn prepare(op: OpView<'_>) -> Result<Self> {
+        let mut successors = FxHashMap::default();
+        for (successor, block) in op.successors().enumerate() {
             for tag in tags(block) {
-                targets
-                    .entry(program.address_of(tag)?.address())
-                    .or_insert(successor);
+                let address = op.program().address_of(tag)?.address();
+                successors.entry(address).or_insert(successor);
             }
         }
-        Ok(Self(targets))
+        Ok(Self {
+            address: op.named("addr")?,
+            successors,
+        })
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let target = cx.read(self.address)?.pointer()?;
+        let address = target.defined("the address to branch to")?.address();
+        let Some(&successor) = self.successors.get(&address) else {
+            let message = format!("{address:#x} is not the address of a listed destination");
+            return Err(Stop::ub(Ub::Precondition, message));
+        };
+        Flow::branch(successor)
     }
 }
 
@@ -99,15 +105,14 @@ pub(super) fn with_target<'p>(
     if let Some(&function) = cx.state::<Resolved>().0.get(&id) {
         return rest(cx, function);
     }
+    let is_ifunc = symbol.name() == "llvm.mlir.ifunc";
     cx.then(move |cx, results| {
-        let pointer = results
-            .first()
-            .ok_or_else(|| Stop::invalid("the resolver returns nothing"))?
-            .pointer()?;
-        let function = cx.function_at(pointer)?;
+        let Some(result) = results.first() else {
+            return Err(Stop::invalid("the resolver returns nothing"));
+        };
+        let function = cx.function_at(result.pointer()?)?;
         // Only an alias may name an ifunc, so that no chain is endless.
-        if stands_for_another(function) && cx.program().module().op(id).name() == "llvm.mlir.ifunc"
-        {
+        if is_ifunc && stands_for_another(function) {
             return Err(Stop::unsupported("an ifunc that resolves to another ifunc"));
         }
         cx.state::<Resolved>().0.insert(id, function.id());
@@ -118,6 +123,24 @@ pub(super) fn with_target<'p>(
         Some(_) => Err(Stop::unsupported(
             "an ifunc whose resolver is not a function",
         )),
+        // The region of an alias gives the address.
         None => cx.call_plainly(symbol, Values::new(), Vec::new()),
     }
+}
+
+/// A virtual function of a class of the runtime library. It gives the results of the running call.
+type Method = Arc<dyn Fn(&mut OpContext<'_>, &[Value]) -> Result<Values> + Send + Sync>;
+
+/// The methods by their addresses. No op defines them, so the machine does not know them as
+/// functions.
+#[derive(Clone, Default)]
+struct LibraryMethods(FxHashMap<u64, Method>);
+
+pub(crate) fn add_library_method(cx: &mut OpContext<'_>, at: Pointer, method: Method) {
+    cx.state::<LibraryMethods>().0.insert(at.address(), method);
+}
+
+pub(super) fn library_method(cx: &mut OpContext<'_>, pointer: Pointer) -> Option<Method> {
+    let method = cx.state::<LibraryMethods>().0.get(&pointer.address());
+    method.filter(|_| pointer.is_defined()).cloned()
 }

@@ -2,78 +2,87 @@
 //! tell, that is ours.
 
 use mliri_kit::lanewise::lane_width;
+use mliri_machine::plan::Operand;
 use mliri_machine::registry::Ops;
-use mliri_machine::stop::Stop;
+use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::Fill;
 use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::{Cause, Choice, Number};
 
-use super::signature::immediate;
-use super::table::{add, add_with_op};
-use super::{fill_for, fill_result};
+use super::{Call, call_only, fill_for, give_filled, with_op};
 
-/// As `FLT_ROUNDS` numbers the rounding modes.
+/// The number that `FLT_ROUNDS` gives to the default rounding mode.
 const TO_NEAREST: u64 = 1;
 
 pub(super) fn register(ops: &mut Ops) {
-    add_with_op(ops, "llvm.vscale", "-> i", |cx| {
-        give_count(cx, cx.layout().vscale().into())
-    });
-    add(
+    with_op("llvm.vscale", "-> i")
+        .define_on(ops, |[], cx| give_count(cx, cx.layout().vscale().into()));
+    call_only("llvm.experimental.get.vector.length", "i # # -> i").define(
         ops,
-        "llvm.experimental.get.vector.length",
-        "i # # -> i",
-        vector_length,
+        VectorLength::prepare,
+        VectorLength::run,
     );
-
-    add(ops, "llvm.get.dynamic.area.offset", "-> i", |cx| {
-        fill_result(cx, Fill::Zero)
-    });
-    for name in ["llvm.readcyclecounter", "llvm.readsteadycounter"] {
-        add(ops, name, "-> i", |cx| fill_result(cx, Fill::Zero));
+    for name in [
+        "llvm.get.dynamic.area.offset",
+        "llvm.readcyclecounter",
+        "llvm.readsteadycounter",
+    ] {
+        call_only(name, "-> i").define_on(ops, |[], cx| give_filled(cx, Fill::Zero));
     }
 
-    add(ops, "llvm.get.rounding", "-> i", |cx| {
-        give_count(cx, TO_NEAREST)
-    });
-    add(ops, "llvm.set.rounding", "i ->", |cx| {
-        match cx.operand(0)?.to_u64("the rounding mode")? {
-            TO_NEAREST => Flow::done(),
-            _ => Err(Stop::unsupported("a change of the dynamic rounding mode")),
-        }
-    });
-    for name in ["llvm.reset.fpenv", "llvm.reset.fpmode"] {
-        add(ops, name, "->", |_| Flow::done());
-    }
+    call_only("llvm.get.rounding", "-> i").define_on(ops, |[], cx| give_count(cx, TO_NEAREST));
+    call_only("llvm.set.rounding", "i ->").define_on(ops, set_rounding);
+    call_only("llvm.reset.fpenv", "->").inert(ops);
+    call_only("llvm.reset.fpmode", "->").inert(ops);
 }
 
-/// The integer result, which is poison if the count does not fit it.
+/// Ends an intrinsic with an integer, which is poison if the count does not fit its type.
 fn give_count(cx: &OpContext<'_>, count: u64) -> Step {
-    match Number::from_u64(lane_width(cx.result_type(0))?, count) {
-        number if number.to_u64() == Some(count) => Flow::result(number),
-        _ => fill_result(cx, Fill::Poison(cx.env.poison(Cause::CountTooLarge))),
+    let number = Number::from_u64(lane_width(cx.result_type(0))?, count);
+    if number.to_u64() != Some(count) {
+        return give_filled(cx, Fill::Poison(cx.env.poison(Cause::CountTooLarge)));
+    }
+    Flow::result(number)
+}
+
+/// No run can leave the default rounding mode.
+fn set_rounding([mode]: [Operand; 1], cx: &mut OpContext<'_>) -> Step {
+    match cx.read(mode)?.to_u64("the rounding mode")? {
+        TO_NEAREST => Flow::done(),
+        _ => Err(Stop::unsupported("a change of the dynamic rounding mode")),
     }
 }
 
-/// LangRef lets a target share the work evenly between iterations. Here it may do so between the
-/// last two, as RISC-V.
-fn vector_length(cx: &mut OpContext<'_>) -> Step {
-    let count = cx.operand(0)?;
-    if !count.is_defined() {
-        return fill_result(cx, fill_for(&count));
+/// LangRef, `llvm.experimental.get.vector.length`: how many of `count` elements the next iteration
+/// of a loop processes. A target may share the work evenly between iterations. Here it may do so
+/// between the last two, as RISC-V does.
+struct VectorLength {
+    count: Operand,
+    max_lanes: u64,
+}
+
+impl VectorLength {
+    fn prepare(call: &mut Call<'_>) -> Result<Self> {
+        let count = call.argument()?;
+        let mut max_lanes = call.immediate("vf")?;
+        if call.flag("scalable")? {
+            max_lanes = max_lanes.saturating_mul(call.layout().vscale().into());
+        }
+        Ok(Self { count, max_lanes })
     }
-    let scale = if immediate(cx.op(), 2, "scalable")? == 0 {
-        1
-    } else {
-        cx.layout().vscale().into()
-    };
-    let count = count.to_u64("the count")?;
-    let lanes = immediate(cx.op(), 1, "vf")?.saturating_mul(scale);
-    let slack = if count > lanes {
-        lanes.saturating_sub(count.div_ceil(2))
-    } else {
-        0
-    };
-    let length = count.min(lanes) - cx.env.chooser.choose(Choice::Unspecified, slack + 1);
-    give_count(cx, length)
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let count = cx.read(self.count)?;
+        if !count.is_defined() {
+            return give_filled(cx, fill_for(&count));
+        }
+        let count = count.to_u64("the count")?;
+        let slack = if count > self.max_lanes {
+            self.max_lanes.saturating_sub(count.div_ceil(2))
+        } else {
+            0
+        };
+        let deferred = cx.env.chooser.choose(Choice::Unspecified, slack + 1);
+        give_count(cx, count.min(self.max_lanes) - deferred)
+    }
 }

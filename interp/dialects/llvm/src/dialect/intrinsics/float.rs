@@ -1,10 +1,11 @@
 //! LangRef's intrinsics on floats: the C library's functions, conversions, and the constrained
 //! operations.
 
-use mliri_ir::{Attr, Op};
+use mliri_ir::Attr;
 use mliri_kit::flags::fastmath;
 use mliri_kit::float::{define_binary, define_fma, define_multiply_add, define_unary};
 use mliri_kit::lanewise::{self, lane_format, lane_width};
+use mliri_machine::plan::Operand;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::{OpContext, Step};
@@ -12,9 +13,8 @@ use mliri_semantics::Signedness::{Signed, Unsigned};
 use mliri_semantics::float::{self, BinaryOp, Classes, FastMath, Format, Mode, Rounding, UnaryOp};
 use mliri_semantics::{Env, Number};
 
-use super::give_struct;
-use super::signature::immediate;
-use super::table::{add, add_defined, add_op, add_with_op, define_with_op};
+use super::table::op_only;
+use super::{Call, call_only, give_lanewise, give_struct, result_pair, with_op};
 
 /// The operations with an exact result, which also have a vector-predicated form.
 pub(super) const EXACT_UNARY: [(&str, UnaryOp); 8] = [
@@ -55,195 +55,253 @@ const ELEMENTARY: [(&str, UnaryOp); 15] = [
 ];
 
 pub(super) fn register(ops: &mut Ops) {
-    for (name, op) in EXACT_UNARY
-        .into_iter()
-        .chain(ELEMENTARY)
-        .chain([("trunc", UnaryOp::Trunc)])
-    {
-        define_with_op(ops, &format!("llvm.{name}"), "F -> F", |ops, name| {
-            define_unary(ops, name, op)
-        });
+    register_shared(ops);
+    register_exponents(ops);
+    register_pairs(ops);
+    register_to_integers(ops);
+    register_half_precision(ops);
+    register_constrained(ops);
+    with_op("llvm.is.fpclass", "F # -> B").define(ops, IsClass::prepare, IsClass::run);
+}
+
+/// These mean what ops of `arith` and `math` do.
+fn register_shared(ops: &mut Ops) {
+    let others = [("trunc", UnaryOp::Trunc)];
+    for (name, op) in EXACT_UNARY.into_iter().chain(ELEMENTARY).chain(others) {
+        with_op(format!("llvm.{name}"), "F -> F")
+            .define_with(ops, |ops, name| define_unary(ops, name, op));
     }
-    for (name, op) in EXACT_BINARY
-        .into_iter()
-        .chain([("pow", BinaryOp::Pow), ("atan2", BinaryOp::Atan2)])
-    {
-        define_with_op(ops, &format!("llvm.{name}"), "F F -> F", |ops, name| {
-            define_binary(ops, name, op)
-        });
-    }
-    add_defined(ops, "llvm.canonicalize", "F -> F", |ops, name| {
+    call_only("llvm.canonicalize", "F -> F").define_with(ops, |ops, name| {
         define_unary(ops, name, UnaryOp::Canonicalize)
     });
+    let others = [("pow", BinaryOp::Pow), ("atan2", BinaryOp::Atan2)];
+    for (name, op) in EXACT_BINARY.into_iter().chain(others) {
+        with_op(format!("llvm.{name}"), "F F -> F")
+            .define_with(ops, |ops, name| define_binary(ops, name, op));
+    }
     for (name, op) in [
         ("llvm.minimumnum", BinaryOp::MinimumNum),
         ("llvm.maximumnum", BinaryOp::MaximumNum),
     ] {
-        add_defined(ops, name, "F F -> F", |ops, name| {
-            define_binary(ops, name, op)
+        call_only(name, "F F -> F").define_with(ops, |ops, name| define_binary(ops, name, op));
+    }
+    with_op("llvm.fma", "F F F -> F").define_with(ops, define_fma);
+    with_op("llvm.fmuladd", "F F F -> F").define_with(ops, define_multiply_add);
+}
+
+/// An argument that is a float or a vector of them, and the flags under which it is used.
+struct FloatArgument {
+    value: Operand,
+    format: Format,
+    flags: FastMath,
+}
+
+impl FloatArgument {
+    fn take(call: &mut Call<'_>) -> Result<Self> {
+        let value = call.argument()?;
+        Ok(Self {
+            value,
+            format: lane_format(call.type_of(value))?,
+            flags: fastmath(call.op()),
+        })
+    }
+
+    /// Ends an intrinsic that makes two numbers of each lane of this argument.
+    fn give_pairs(
+        &self,
+        cx: &mut OpContext<'_>,
+        rule: impl Fn(&Number, &mut Env) -> (Number, Number),
+    ) -> Step {
+        let value = cx.read(self.value)?;
+        let pair = lanewise::map_to_pairs([&value], |[lane]| Ok(rule(lane, &mut cx.env)))?;
+        give_struct(pair)
+    }
+}
+
+/// LangRef: `llvm.powi` raises a float to an integer power, and `llvm.ldexp` multiplies it by two
+/// to that power.
+fn register_exponents(ops: &mut Ops) {
+    let prepare = |call: &mut Call<'_>| Ok((FloatArgument::take(call)?, call.argument()?));
+    with_op("llvm.powi", "F i -> F").define(ops, prepare, |(x, power), cx| {
+        give_lanewise(cx, [x.value, *power], |[lane, power], env| {
+            Ok(float::powi(x.format, x.flags, lane, power, env))
+        })
+    });
+    with_op("llvm.ldexp", "F n -> F").define(ops, prepare, |(x, power), cx| {
+        give_lanewise(cx, [x.value, *power], |[lane, power], env| {
+            Ok(float::ldexp(x.format, x.flags, lane, power, env))
+        })
+    });
+}
+
+/// These give a sine and a cosine, a fraction and an integral part, or a fraction and an exponent.
+fn register_pairs(ops: &mut Ops) {
+    for (intrinsic, sin, cos) in [
+        (
+            with_op("llvm.sincos", "F -> F F"),
+            UnaryOp::Sin,
+            UnaryOp::Cos,
+        ),
+        (
+            call_only("llvm.sincospi", "F -> F F"),
+            UnaryOp::SinPi,
+            UnaryOp::CosPi,
+        ),
+    ] {
+        intrinsic.define(ops, FloatArgument::take, move |x, cx| {
+            x.give_pairs(cx, |lane, env| {
+                let sine = float::unary(sin, x.format, x.flags, lane, env);
+                let cosine = float::unary(cos, x.format, x.flags, lane, env);
+                (sine, cosine)
+            })
         });
     }
-    define_with_op(ops, "llvm.fma", "F F F -> F", define_fma);
-    define_with_op(ops, "llvm.fmuladd", "F F F -> F", define_multiply_add);
-    add_with_op(ops, "llvm.powi", "F i -> F", |cx| {
-        let (format, flags) = format_and_flags(cx)?;
-        lanewise::apply(cx, |[a, power], env| {
-            Ok(float::powi(format, flags, a, power, env))
-        })
+    call_only("llvm.modf", "F -> F F").define(ops, FloatArgument::take, |x, cx| {
+        x.give_pairs(cx, |lane, env| float::modf(x.format, x.flags, lane, env))
     });
-    add_with_op(ops, "llvm.ldexp", "F n -> F", |cx| {
-        let (format, flags) = format_and_flags(cx)?;
-        lanewise::apply(cx, |[a, exponent], env| {
-            Ok(float::ldexp(format, flags, a, exponent, env))
-        })
-    });
-    add_with_op(ops, "llvm.is.fpclass", "F # -> B", |cx| {
-        let format = lane_format(cx.operand_type(0))?;
-        let classes = tested_classes(cx.op())?;
-        lanewise::apply(cx, |[a], _| Ok(float::is_class(format, classes, a)))
-    });
-    register_pairs(ops);
-    register_conversions(ops);
-    register_constrained(ops);
-}
-
-fn format_and_flags(cx: &OpContext<'_>) -> Result<(Format, FastMath)> {
-    Ok((lane_format(cx.operand_type(0))?, fastmath(cx.op())))
-}
-
-pub(super) fn tested_classes(op: Op<'_>) -> Result<Classes> {
-    Ok(Classes::from_bits_truncate(immediate(op, 1, "bit")? as u32))
-}
-
-/// Runs an intrinsic that takes one float apart into two numbers.
-fn split(
-    cx: &mut OpContext<'_>,
-    rule: impl Fn(Format, FastMath, &Number, &mut Env) -> (Number, Number),
-) -> Step {
-    let (format, flags) = format_and_flags(cx)?;
-    let whole = cx.operand(0)?;
-    give_struct(lanewise::map_to_pairs([&whole], |[a]| {
-        Ok(rule(format, flags, a, &mut cx.env))
-    })?)
-}
-
-fn register_pairs(ops: &mut Ops) {
-    let both = |functions: [UnaryOp; 2]| {
-        move |cx: &mut OpContext<'_>| {
-            split(cx, |format, flags, a, env| {
-                functions
-                    .map(|op| float::unary(op, format, flags, a, env))
-                    .into()
-            })
-        }
+    let prepare = |call: &mut Call<'_>| {
+        let [_, exponent] = result_pair(call)?;
+        Ok((FloatArgument::take(call)?, lane_width(exponent)?))
     };
-    add_with_op(
-        ops,
-        "llvm.sincos",
-        "F -> F F",
-        both([UnaryOp::Sin, UnaryOp::Cos]),
-    );
-    add(
-        ops,
-        "llvm.sincospi",
-        "F -> F F",
-        both([UnaryOp::SinPi, UnaryOp::CosPi]),
-    );
-    add(ops, "llvm.modf", "F -> F F", |cx| split(cx, float::modf));
-    add_with_op(ops, "llvm.frexp", "F -> F I", |cx| {
-        let exponent = cx.result_type(0).fields().and_then(<[_]>::last);
-        let width = lane_width(exponent.unwrap_or(cx.result_type(0)))?;
-        split(cx, |format, flags, a, env| {
-            float::frexp(format, flags, width, a, env)
+    with_op("llvm.frexp", "F -> F I").define(ops, prepare, |(x, exponent_width), cx| {
+        x.give_pairs(cx, |lane, env| {
+            float::frexp(x.format, x.flags, *exponent_width, lane, env)
         })
     });
 }
 
-fn register_conversions(ops: &mut Ops) {
+/// LangRef, `llvm.is.fpclass`: whether a float is in any of the classes that a set of bits names.
+struct IsClass {
+    x: FloatArgument,
+    classes: Classes,
+}
+
+pub(super) fn take_classes(call: &mut Call<'_>) -> Result<Classes> {
+    Ok(Classes::from_bits_truncate(call.immediate("bit")? as u32))
+}
+
+impl IsClass {
+    fn prepare(call: &mut Call<'_>) -> Result<Self> {
+        Ok(Self {
+            x: FloatArgument::take(call)?,
+            classes: take_classes(call)?,
+        })
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        give_lanewise(cx, [self.x.value], |[lane], _| {
+            Ok(float::is_class(self.x.format, self.classes, lane))
+        })
+    }
+}
+
+/// `lrint` and `lround` round to the nearest integer, and differ in ties. The saturating
+/// conversions round toward zero, and give the nearest integer of their type.
+fn register_to_integers(ops: &mut Ops) {
+    let prepare = |call: &mut Call<'_>| {
+        let width = lane_width(call.result_type()?)?;
+        Ok((FloatArgument::take(call)?, width))
+    };
     for (name, rounding) in [
         ("llvm.lrint", Rounding::NearestEven),
         ("llvm.llrint", Rounding::NearestEven),
         ("llvm.lround", Rounding::NearestAway),
         ("llvm.llround", Rounding::NearestAway),
     ] {
-        add_with_op(ops, name, "F -> I", move |cx| {
-            let format = lane_format(cx.operand_type(0))?;
-            let width = lane_width(cx.result_type(0))?;
-            lanewise::apply(cx, |[a], env| {
-                Ok(float::round_to_int(format, width, rounding, a, env))
+        with_op(name, "F -> I").define(ops, prepare, move |(x, width), cx| {
+            give_lanewise(cx, [x.value], |[lane], env| {
+                Ok(float::round_to_int(x.format, *width, rounding, lane, env))
             })
         });
     }
     for (name, signedness) in [("llvm.fptosi.sat", Signed), ("llvm.fptoui.sat", Unsigned)] {
-        add(ops, name, "F -> I", move |cx| {
-            let format = lane_format(cx.operand_type(0))?;
-            let width = lane_width(cx.result_type(0))?;
-            lanewise::apply(cx, |[a], _| {
+        call_only(name, "F -> I").define(ops, prepare, move |(x, width), cx| {
+            give_lanewise(cx, [x.value], |[lane], _| {
+                let rounding = Rounding::TowardZero;
                 Ok(float::to_int_saturating(
-                    format,
-                    signedness,
-                    width,
-                    Rounding::TowardZero,
-                    a,
+                    x.format, signedness, *width, rounding, lane,
                 ))
             })
         });
     }
-    add(ops, "llvm.convert.to.fp16", "f -> h", |cx| {
-        let from = lane_format(cx.operand_type(0))?;
-        lanewise::apply(cx, |[a], env| {
-            Ok(float::convert(from, Format::F16, FastMath::NONE, a, env))
-        })
-    });
-    add(ops, "llvm.convert.from.fp16", "h -> f", |cx| {
-        let to = lane_format(cx.result_type(0))?;
-        lanewise::apply(cx, |[a], env| {
-            Ok(float::convert(Format::F16, to, FastMath::NONE, a, env))
-        })
-    });
 }
 
-/// LLVM's numbers for the rounding modes. `dynamic` is the default mode, which no run can leave.
-fn constrained_mode(op: Op<'_>) -> Result<Mode> {
-    Ok(Mode::constrained(
-        match op.attr("roundingmode").and_then(Attr::as_u64) {
-            Some(0) => Rounding::TowardZero,
-            Some(1 | 7) | None => Rounding::NearestEven,
-            Some(2) => Rounding::Upward,
-            Some(3) => Rounding::Downward,
-            Some(4) => Rounding::NearestAway,
-            Some(other) => return Err(Stop::invalid(format!("{other} is no rounding mode"))),
-        },
-    ))
+/// A conversion from one format of floats to another.
+struct Conversion {
+    value: Operand,
+    from: Format,
+    to: Format,
+    mode: Mode,
 }
 
-/// These exist only as ops: the intrinsics take metadata, which no call can pass.
-fn register_constrained(ops: &mut Ops) {
-    for name in ["fpext", "fptrunc"] {
-        add_op(
-            ops,
-            &format!("llvm.intr.experimental.constrained.{name}"),
-            "F -> G",
-            |cx| {
-                let from = lane_format(cx.operand_type(0))?;
-                let to = lane_format(cx.result_type(0))?;
-                let mode = constrained_mode(cx.op())?;
-                lanewise::apply(cx, |[a], env| Ok(float::convert(from, to, mode, a, env)))
-            },
-        );
+impl Conversion {
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        give_lanewise(cx, [self.value], |[lane], env| {
+            Ok(float::convert(self.from, self.to, self.mode, lane, env))
+        })
     }
+}
+
+/// These convert to and from an `i16` that holds the bits of a `half`.
+fn register_half_precision(ops: &mut Ops) {
+    let to_half = |call: &mut Call<'_>| {
+        Ok(Conversion {
+            from: lane_format(call.next_type()?)?,
+            value: call.argument()?,
+            to: Format::F16,
+            mode: FastMath::NONE.into(),
+        })
+    };
+    let from_half = |call: &mut Call<'_>| {
+        Ok(Conversion {
+            from: Format::F16,
+            value: call.argument()?,
+            to: lane_format(call.result_type()?)?,
+            mode: FastMath::NONE.into(),
+        })
+    };
+    call_only("llvm.convert.to.fp16", "f -> h").define(ops, to_half, Conversion::run);
+    call_only("llvm.convert.from.fp16", "h -> f").define(ops, from_half, Conversion::run);
+}
+
+/// The numbers are LLVM's. Mode 7 is `dynamic`, and no run can leave the default mode.
+fn constrained_mode(call: &Call<'_>) -> Result<Mode> {
+    let rounding = match call.attr("roundingmode").and_then(Attr::as_u64) {
+        Some(0) => Rounding::TowardZero,
+        Some(1 | 7) | None => Rounding::NearestEven,
+        Some(2) => Rounding::Upward,
+        Some(3) => Rounding::Downward,
+        Some(4) => Rounding::NearestAway,
+        Some(other) => return Err(Stop::invalid(format!("{other} is no rounding mode"))),
+    };
+    Ok(Mode::constrained(rounding))
+}
+
+/// LangRef, "Constrained Floating-Point Intrinsics": the usual conversions, in a given rounding
+/// mode.
+fn register_constrained(ops: &mut Ops) {
+    let between_floats = |call: &mut Call<'_>| {
+        Ok(Conversion {
+            from: lane_format(call.next_type()?)?,
+            value: call.argument()?,
+            to: lane_format(call.result_type()?)?,
+            mode: constrained_mode(call)?,
+        })
+    };
+    for name in ["fpext", "fptrunc"] {
+        let name = format!("llvm.experimental.constrained.{name}");
+        op_only(name, "F -> G").define(ops, between_floats, Conversion::run);
+    }
+    let from_integer = |call: &mut Call<'_>| {
+        let format = lane_format(call.result_type()?)?;
+        Ok((call.argument()?, format, constrained_mode(call)?))
+    };
     for (name, signedness) in [("sitofp", Signed), ("uitofp", Unsigned)] {
-        add_op(
-            ops,
-            &format!("llvm.intr.experimental.constrained.{name}"),
-            "I -> F",
-            move |cx| {
-                let format = lane_format(cx.result_type(0))?;
-                let mode = constrained_mode(cx.op())?;
-                lanewise::apply(cx, |[a], env| {
-                    Ok(float::from_int(format, signedness, mode, a, env))
-                })
-            },
-        );
+        let name = format!("llvm.experimental.constrained.{name}");
+        op_only(name, "I -> F").define(ops, from_integer, move |&(value, format, mode), cx| {
+            give_lanewise(cx, [value], |[lane], env| {
+                Ok(float::from_int(format, signedness, mode, lane, env))
+            })
+        });
     }
 }

@@ -1,15 +1,24 @@
 //! Intrinsics that speak to the optimiser or the debugger, and the traps.
 
+use mliri_machine::plan::Operand;
 use mliri_machine::registry::Ops;
-use mliri_machine::stop::Stop;
+use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::Value;
 use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Choice;
 
-use super::signature::immediate;
-use super::table::{add, add_with_op, alias};
+use super::{Call, call_only, with_op};
+use crate::dialect::operands::leading_operands;
 
 pub(super) fn register(ops: &mut Ops) {
+    register_inert(ops);
+    register_identities(ops);
+    register_questions(ops);
+    register_traps(ops);
+}
+
+/// These have no effect that a program can observe.
+fn register_inert(ops: &mut Ops) {
     for name in [
         "dbg.declare",
         "dbg.label",
@@ -20,14 +29,8 @@ pub(super) fn register(ops: &mut Ops) {
     ] {
         ops.inert(&format!("llvm.intr.{name}"));
     }
-    alias(ops, "llvm.assume", "b ->", "llvm.intr.assume");
-    alias(ops, "llvm.prefetch", "p # # # ->", "llvm.intr.prefetch");
-    alias(
-        ops,
-        "llvm.var.annotation",
-        "p p p i p ->",
-        "llvm.intr.var.annotation",
-    );
+    call_only("llvm.prefetch", "p # # # ->").same_as(ops, "llvm.intr.prefetch");
+    call_only("llvm.var.annotation", "p p p i p ->").same_as(ops, "llvm.intr.var.annotation");
     for (name, signature) in [
         ("llvm.donothing", "->"),
         ("llvm.sideeffect", "->"),
@@ -36,9 +39,12 @@ pub(super) fn register(ops: &mut Ops) {
         ("llvm.pseudoprobe", "i i i i ->"),
         ("llvm.clear_cache", "p p ->"),
     ] {
-        add(ops, name, signature, |_| Flow::done());
+        call_only(name, signature).inert(ops);
     }
+}
 
+/// These give their first argument.
+fn register_identities(ops: &mut Ops) {
     for (name, signature) in [
         ("llvm.expect", "I I -> I"),
         ("llvm.expect.with.probability", "I I f? -> I"),
@@ -48,66 +54,90 @@ pub(super) fn register(ops: &mut Ops) {
         ("llvm.annotation", "I p p i -> I"),
         ("llvm.ptr.annotation", "P p p i p -> P"),
     ] {
-        add_with_op(ops, name, signature, first_argument)
-            .decode(|d, op| d.copy(op.operand(0), op.result(0)));
+        with_op(name, signature)
+            .define_on(ops, identity)
+            .decode(|d, op| {
+                let [value] = leading_operands(op)?;
+                d.copy(value, op.result(0))
+            });
     }
-    add(ops, "llvm.arithmetic.fence", "F -> F", first_argument);
-    add(
-        ops,
-        "llvm.preserve.union.access.index",
-        "P # -> P",
-        first_argument,
-    );
+    call_only("llvm.arithmetic.fence", "F -> F").define_on(ops, identity);
+    call_only("llvm.preserve.union.access.index", "P # -> P").define_on(ops, identity);
+}
 
-    add_with_op(ops, "llvm.is.constant", "_ -> b", is_constant);
-    // The program must be right with either answer. The plain one is what LLVM lowers them to.
-    for (name, signature) in [
-        ("llvm.experimental.widenable.condition", "-> b"),
-        ("llvm.allow.ubsan.check", "# -> b"),
-    ] {
-        add(ops, name, signature, |cx| {
-            Flow::result(Value::bool(cx.env.chooser.either(
-                Choice::Unspecified,
-                true,
-                false,
-            )))
+fn identity([value]: [Operand; 1], cx: &mut OpContext<'_>) -> Step {
+    Flow::result(cx.read(value)?)
+}
+
+/// These ask what the optimiser has found out or decided.
+fn register_questions(ops: &mut Ops) {
+    with_op("llvm.is.constant", "_ -> b").define(ops, Constness::of, is_constant);
+    call_only("llvm.experimental.widenable.condition", "-> b").define_on(ops, either_answer);
+    call_only("llvm.allow.ubsan.check", "# -> b").define_on(ops, either_answer);
+    call_only("llvm.experimental.guard", "b ... ->").define_on(ops, guard);
+}
+
+/// What every compiler can tell of the argument of `llvm.is.constant`.
+enum Constness {
+    Manifest,
+    Never,
+    UpToTheOptimiser,
+}
+
+impl Constness {
+    fn of(call: &mut Call<'_>) -> Result<Self> {
+        let argument = call.argument()?;
+        let Some(source) = call.value_of(argument).defining_op() else {
+            return Ok(Self::UpToTheOptimiser);
+        };
+        Ok(match source.name() {
+            "llvm.mlir.constant" | "llvm.mlir.zero" | "arith.constant" => Self::Manifest,
+            "llvm.mlir.addressof" | "llvm.alloca" => Self::Never,
+            _ if source.has_attr("volatile_") => Self::Never,
+            _ => Self::UpToTheOptimiser,
+        })
+    }
+}
+
+/// LangRef, `llvm.is.constant`: true for a manifest constant. For most other values the answer
+/// depends on what the optimiser finds out.
+fn is_constant(constness: &Constness, cx: &mut OpContext<'_>) -> Step {
+    let answer = match constness {
+        Constness::Manifest => true,
+        Constness::Never => false,
+        Constness::UpToTheOptimiser => cx.env.chooser.either(Choice::Unspecified, false, true),
+    };
+    Flow::result(Value::bool(answer))
+}
+
+/// The program must be right with either answer. The plain one is true, which LLVM lowers these to.
+fn either_answer([]: [Operand; 0], cx: &mut OpContext<'_>) -> Step {
+    let answer = cx.env.chooser.either(Choice::Unspecified, true, false);
+    Flow::result(Value::bool(answer))
+}
+
+/// LangRef, `llvm.experimental.guard`: a false condition deoptimises, which needs a language
+/// runtime.
+fn guard([condition]: [Operand; 1], cx: &mut OpContext<'_>) -> Step {
+    if cx.read(condition)?.to_bool("the guard's condition")? {
+        return Flow::done();
+    }
+    Err(Stop::unsupported("deoptimisation after a guard has failed"))
+}
+
+fn register_traps(ops: &mut Ops) {
+    for name in ["llvm.trap", "llvm.debugtrap"] {
+        with_op(name, "->").define_on(ops, move |[], _| {
+            Err(Stop::trap(format!("the program reached `{name}`")))
         });
     }
-    add(ops, "llvm.experimental.guard", "b ... ->", |cx| {
-        if cx.operand(0)?.to_bool("the guard's condition")? {
-            return Flow::done();
-        }
-        Err(Stop::unsupported("deoptimisation after a guard has failed"))
-    });
-
-    add_with_op(ops, "llvm.trap", "->", |_| {
-        Err(Stop::trap("the program reached `llvm.trap`"))
-    });
-    add_with_op(ops, "llvm.debugtrap", "->", |_| {
-        Err(Stop::trap("the program reached `llvm.debugtrap`"))
-    });
-    add_with_op(ops, "llvm.ubsantrap", "# ->", |cx| {
-        let kind = immediate(cx.op(), 0, "failureKind")?;
-        Err(Stop::trap(format!(
-            "the program reached `llvm.ubsantrap`, for a check of kind {kind}"
-        )))
-    });
-}
-
-fn first_argument(cx: &mut OpContext<'_>) -> Step {
-    Flow::result(cx.operand(0)?)
-}
-
-/// LangRef: true for a manifest constant. For most other values it depends on what the optimiser
-/// finds out.
-fn is_constant(cx: &mut OpContext<'_>) -> Step {
-    let source = cx.op().operand(0).defining_op();
-    Flow::result(Value::bool(
-        match source.map_or("", |source| source.name()) {
-            "llvm.mlir.constant" | "llvm.mlir.zero" | "arith.constant" => true,
-            "llvm.mlir.addressof" | "llvm.alloca" => false,
-            _ if source.is_some_and(|source| source.has_attr("volatile_")) => false,
-            _ => cx.env.chooser.either(Choice::Unspecified, false, true),
+    with_op("llvm.ubsantrap", "# ->").define(
+        ops,
+        |call| call.immediate("failureKind"),
+        |kind, _| {
+            Err(Stop::trap(format!(
+                "the program reached `llvm.ubsantrap`, for a check of kind {kind}"
+            )))
         },
-    ))
+    );
 }

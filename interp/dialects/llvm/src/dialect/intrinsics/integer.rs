@@ -1,18 +1,22 @@
 //! LangRef's intrinsics on integers: bit manipulation, and overflowing, saturating and fixed-point
 //! arithmetic.
 
-use mliri_ir::Op;
+use mliri_ir::{Attr, Op};
 use mliri_kit::integer;
 use mliri_kit::lanewise::{self, lane_width, word_width};
+use mliri_machine::code::Decoder;
 use mliri_machine::instruction::Primitive;
+use mliri_machine::plan::Operand;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
+use mliri_machine::{OpContext, Step};
 use mliri_semantics::Signedness::{Signed, Unsigned};
 use mliri_semantics::int::{self, BinaryOp, Direction, FixedPointOp, OverflowOp, UnaryOp};
 
-use super::give_struct;
-use super::signature::immediate;
-use super::table::{add, add_defined, add_with_op, define_with_op};
+use super::call::is_intrinsic_op;
+use super::{Call, call_only, give_lanewise, give_struct, with_op};
+use crate::dialect::attributes::constant_value;
+use crate::dialect::operands::leading_operands;
 
 pub(super) const EXTREMA: [(&str, BinaryOp); 4] = [
     ("smax", BinaryOp::SMax),
@@ -67,26 +71,38 @@ pub(super) const FLAGGED: [(&str, Flagged); 3] = [
 ];
 
 impl Flagged {
-    pub fn of(self, op: Op<'_>) -> UnaryOp {
-        if immediate(op, 1, self.flag).is_ok_and(|flag| flag != 0) {
-            self.poisoning
+    /// The operation that this op or call asks for.
+    pub fn chosen_by(self, op: Op<'_>) -> UnaryOp {
+        let flag = if is_intrinsic_op(op) {
+            op.attr(self.flag)
         } else {
-            self.plain
+            leading_operands(op).and_then(|[_, flag]| constant_value(flag))
+        };
+        match flag.and_then(Attr::as_u64) {
+            Some(1..) => self.poisoning,
+            Some(0) | None => self.plain,
         }
     }
 }
 
 pub(super) fn register(ops: &mut Ops) {
+    register_shared(ops);
+    register_three_way(ops);
+    register_overflowing(ops);
+    register_fixed_point(ops);
+}
+
+/// These mean what ops of `arith` and `math` do, or have the same form.
+fn register_shared(ops: &mut Ops) {
     let shifts = [
         ("sshl.sat", BinaryOp::SShlSat),
         ("ushl.sat", BinaryOp::UShlSat),
     ];
     for (name, op) in EXTREMA.into_iter().chain(SATURATING).chain(shifts) {
-        define_with_op(ops, &format!("llvm.{name}"), "I I -> I", |ops, name| {
-            integer::define_binary(ops, name, op)
-        });
+        with_op(format!("llvm.{name}"), "I I -> I")
+            .define_with(ops, |ops, name| integer::define_binary(ops, name, op));
     }
-    add_defined(ops, "llvm.clmul", "I I -> I", |ops, name| {
+    call_only("llvm.clmul", "I I -> I").define_with(ops, |ops, name| {
         integer::define_binary(ops, name, BinaryOp::ClMul)
     });
     for (name, signature, op) in [
@@ -94,100 +110,118 @@ pub(super) fn register(ops: &mut Ops) {
         ("llvm.bitreverse", "I -> I", UnaryOp::BitReverse),
         ("llvm.bswap", "H -> H", UnaryOp::BSwap),
     ] {
-        define_with_op(ops, name, signature, |ops, name| {
+        with_op(name, signature).define_with(ops, |ops, name| {
             integer::define_unary(ops, name, move |_| op)
         });
     }
     for (name, flagged) in FLAGGED {
-        define_with_op(ops, &format!("llvm.{name}"), "I # -> I", |ops, name| {
-            integer::define_unary(ops, name, move |op| flagged.of(op));
+        with_op(format!("llvm.{name}"), "I # -> I").define_with(ops, |ops, name| {
+            integer::define_unary(ops, name, move |op| flagged.chosen_by(op))
         });
     }
     for (name, direction) in FUNNEL_SHIFTS {
-        define_with_op(ops, &format!("llvm.{name}"), "I I I -> I", |ops, name| {
-            integer::define_funnel_shift(ops, name, direction);
+        with_op(format!("llvm.{name}"), "I I I -> I").define_with(ops, |ops, name| {
+            integer::define_funnel_shift(ops, name, direction)
         });
     }
+}
+
+/// LangRef, `llvm.scmp` and `llvm.ucmp`: -1, 0 or 1, as the first is less, equal or greater.
+fn register_three_way(ops: &mut Ops) {
+    let prepare = |call: &mut Call<'_>| match lane_width(call.result_type()?)? {
+        1 => Err(Stop::invalid(
+            "the result of a three-way comparison needs at least 2 bits",
+        )),
+        width => Ok((call.arguments()?, width)),
+    };
     for (name, signedness) in [("llvm.scmp", Signed), ("llvm.ucmp", Unsigned)] {
-        add_with_op(ops, name, "I I -> J", move |cx| {
-            match lane_width(cx.result_type(0))? {
-                1 => Err(Stop::invalid(
-                    "the result of a three-way comparison needs at least 2 bits",
-                )),
-                width => lanewise::apply(cx, |[a, b], env| {
-                    Ok(int::compare_three_way(signedness, width, a, b, env))
-                }),
-            }
+        with_op(name, "I I -> J").define(ops, prepare, move |&(operands, width), cx| {
+            give_lanewise(cx, operands, |[lhs, rhs], env| {
+                Ok(int::compare_three_way(signedness, width, lhs, rhs, env))
+            })
         });
     }
-    register_overflowing(ops);
-    register_fixed_point(ops);
 }
 
 fn register_overflowing(ops: &mut Ops) {
-    use OverflowOp::{SAdd, SMul, SSub, UAdd, UMul, USub};
-    for (name, op) in [
-        ("sadd", SAdd),
-        ("uadd", UAdd),
-        ("ssub", SSub),
-        ("usub", USub),
-        ("smul", SMul),
-        ("umul", UMul),
+    for (name, operation) in [
+        ("llvm.sadd.with.overflow", OverflowOp::SAdd),
+        ("llvm.uadd.with.overflow", OverflowOp::UAdd),
+        ("llvm.ssub.with.overflow", OverflowOp::SSub),
+        ("llvm.usub.with.overflow", OverflowOp::USub),
+        ("llvm.smul.with.overflow", OverflowOp::SMul),
+        ("llvm.umul.with.overflow", OverflowOp::UMul),
     ] {
-        add_with_op(
-            ops,
-            &format!("llvm.{name}.with.overflow"),
-            "I I -> I B",
-            move |cx| {
-                let [a, b] = lanewise::operands(cx)?;
-                give_struct(lanewise::map_to_pairs([&a, &b], |[a, b]| {
-                    Ok(int::with_overflow(op, a, b, &mut cx.env))
-                })?)
-            },
-        )
-        .decode(move |d, decoded| {
-            let result = d
-                .slots(decoded.result(0))
-                .filter(|slots| slots.len() == 2)?
-                .start;
-            let width = word_width(decoded.operand(0))?.into();
-            let a = d.slot(decoded.operand(0))?;
-            let b = d.slot(decoded.operand(1))?;
-            d.compute_slot(result, [a, b, a], Primitive::Wrapped { op, width });
-            d.compute_slot(result + 1, [a, b, a], Primitive::Overflows { op, width });
-            Some(())
-        });
+        with_op(name, "I I -> I B")
+            .define_on(ops, move |operands, cx| {
+                with_overflow(cx, operation, operands)
+            })
+            .decode(move |d, op| decode_with_overflow(d, op, operation));
+    }
+}
+
+/// LangRef, "Arithmetic with Overflow Intrinsics": the wrapped result, and whether it wrapped.
+fn with_overflow(cx: &mut OpContext<'_>, operation: OverflowOp, [lhs, rhs]: [Operand; 2]) -> Step {
+    let lhs = cx.read(lhs)?;
+    let rhs = cx.read(rhs)?;
+    let pair = lanewise::map_to_pairs([&lhs, &rhs], |[lhs, rhs]| {
+        Ok(int::with_overflow(operation, lhs, rhs, &mut cx.env))
+    })?;
+    give_struct(pair)
+}
+
+/// For scalars, each of the two fields of the result is one instruction.
+fn decode_with_overflow<'p>(d: &mut Decoder<'p>, call: Op<'p>, op: OverflowOp) -> Option<()> {
+    let [lhs, rhs] = leading_operands(call)?;
+    let fields = d.slots(call.result(0)).filter(|slots| slots.len() == 2)?;
+    let width = word_width(lhs)?.into();
+    let lhs = d.slot(lhs)?;
+    let rhs = d.slot(rhs)?;
+    let inputs = [lhs, rhs, lhs];
+    d.compute_slot(fields.start, inputs, Primitive::Wrapped { op, width });
+    d.compute_slot(fields.start + 1, inputs, Primitive::Overflows { op, width });
+    Some(())
+}
+
+/// LangRef, "Fixed Point Arithmetic Intrinsics".
+struct FixedPoint {
+    operands: [Operand; 2],
+    /// How many bits of each number are its fraction.
+    scale: u32,
+}
+
+impl FixedPoint {
+    fn prepare(call: &mut Call<'_>) -> Result<Self> {
+        let width = lane_width(call.next_type()?)?;
+        let operands = call.arguments()?;
+        let scale = call.immediate("scale")?;
+        if scale > width.into() {
+            return Err(Stop::invalid(format!(
+                "the scale {scale} is more than the width {width}"
+            )));
+        }
+        Ok(Self {
+            operands,
+            scale: scale as u32,
+        })
     }
 }
 
 fn register_fixed_point(ops: &mut Ops) {
-    use FixedPointOp::{Div, DivSat, Mul, MulSat};
-    for (name, op) in [
-        ("mul.fix", Mul),
-        ("mul.fix.sat", MulSat),
-        ("div.fix", Div),
-        ("div.fix.sat", DivSat),
+    for (name, signedness, op) in [
+        ("llvm.smul.fix", Signed, FixedPointOp::Mul),
+        ("llvm.umul.fix", Unsigned, FixedPointOp::Mul),
+        ("llvm.smul.fix.sat", Signed, FixedPointOp::MulSat),
+        ("llvm.umul.fix.sat", Unsigned, FixedPointOp::MulSat),
+        ("llvm.sdiv.fix", Signed, FixedPointOp::Div),
+        ("llvm.udiv.fix", Unsigned, FixedPointOp::Div),
+        ("llvm.sdiv.fix.sat", Signed, FixedPointOp::DivSat),
+        ("llvm.udiv.fix.sat", Unsigned, FixedPointOp::DivSat),
     ] {
-        for (sign, signedness) in [('s', Signed), ('u', Unsigned)] {
-            add(
-                ops,
-                &format!("llvm.{sign}{name}"),
-                "I I # -> I",
-                move |cx| {
-                    let scale = scale(cx.op())?;
-                    lanewise::apply(cx, |[a, b], env| {
-                        Ok(int::fixed_point(op, signedness, scale, a, b, env)?)
-                    })
-                },
-            );
-        }
+        call_only(name, "I I # -> I").define(ops, FixedPoint::prepare, move |plan, cx| {
+            give_lanewise(cx, plan.operands, |[lhs, rhs], env| {
+                Ok(int::fixed_point(op, signedness, plan.scale, lhs, rhs, env)?)
+            })
+        });
     }
-}
-
-fn scale(op: Op<'_>) -> Result<u32> {
-    let scale = immediate(op, 2, "scale")?;
-    let width = lane_width(op.operand(0).ty())?;
-    let fitting = u32::try_from(scale).ok().filter(|&scale| scale <= width);
-    fitting
-        .ok_or_else(|| Stop::invalid(format!("the scale {scale} is more than the width {width}")))
 }

@@ -1,412 +1,270 @@
 //! Loads and stores of the enabled lanes of a vector. A disabled lane touches no memory.
 
-use mliri_ir::{Type, TypeKind};
+use mliri_ir::Type;
 use mliri_kit::select::select;
 use mliri_machine::memory::{Action, layout_of};
+use mliri_machine::plan::Operand;
 use mliri_machine::registry::Ops;
-use mliri_machine::stop::{Result, Stop, Ub};
-use mliri_machine::value::{Pointer, Tensor, Value};
+use mliri_machine::stop::{Result, Stop};
+use mliri_machine::value::{Tensor, Value};
 use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::int::{self, BinaryOp, Flags};
 use mliri_semantics::{Choice, Number};
 
-use super::give_struct;
-use super::mask::{Mask, disabled};
-use super::signature::{argument_count, immediate};
-use super::table::{add, add_with_op};
-use crate::dialect::argument_alignment;
+use super::mask::{Mask, MaskArguments, disabled};
+use super::places::{Placement, Places, natural_alignment};
+use super::{Call, call_only, give_struct, result_pair, with_op};
 
 pub(super) fn register(ops: &mut Ops) {
-    add_with_op(
+    #[rustfmt::skip]
+    let loads = [
+        (with_op("llvm.masked.load", "p B V? -> V | p # B V -> V"), Form::Masked),
+        (with_op("llvm.masked.gather", "P B V? -> V | P # B V -> V"), Form::MaskedListed),
+        (with_op("llvm.vp.load", "p B i -> V"), Form::Predicated),
+        (call_only("llvm.vp.gather", "P B i -> V"), Form::PredicatedListed),
+        (with_op("llvm.experimental.vp.strided.load", "p i B i -> V"), Form::PredicatedStrided),
+    ];
+    for (intrinsic, form) in loads {
+        intrinsic.define(ops, move |call| Load::prepare(call, form), Load::run);
+    }
+    #[rustfmt::skip]
+    let stores = [
+        (with_op("llvm.masked.store", "V p B -> | V p # B ->"), Form::Masked),
+        (with_op("llvm.masked.scatter", "V P B -> | V P # B ->"), Form::MaskedListed),
+        (with_op("llvm.vp.store", "V p B i ->"), Form::Predicated),
+        (call_only("llvm.vp.scatter", "V P B i ->"), Form::PredicatedListed),
+        (with_op("llvm.experimental.vp.strided.store", "V p i B i ->"), Form::PredicatedStrided),
+    ];
+    for (intrinsic, form) in stores {
+        intrinsic.define(ops, move |call| Store::prepare(call, form), Store::run);
+    }
+    with_op("llvm.masked.expandload", "p B V -> V").define(
         ops,
-        "llvm.masked.load",
-        "p B V? -> V | p # B V -> V",
-        |cx| {
-            let (align, mask) = alignment_and_mask(cx, 0, cx.result_type(0))?;
-            let places = Places::vector(cx, 0, cx.result_type(0), align)?;
-            give_loaded(
-                cx,
-                &places,
-                &Mask::of(cx, mask)?,
-                pass_through(cx, mask + 1)?,
-            )
-        },
+        |call| Load::prepare(call, Form::Compressed),
+        Load::expand,
     );
-    add_with_op(ops, "llvm.masked.store", "V p B -> | V p # B ->", |cx| {
-        let (align, mask) = alignment_and_mask(cx, 1, cx.operand_type(0))?;
-        store(
-            cx,
-            &Places::vector(cx, 1, cx.operand_type(0), align)?,
-            &Mask::of(cx, mask)?,
-        )
-    });
-    add_with_op(
+    with_op("llvm.masked.compressstore", "V p B ->").define(
         ops,
-        "llvm.masked.gather",
-        "P B V? -> V | P # B V -> V",
-        |cx| {
-            let (align, mask) = alignment_and_mask(cx, 0, cx.result_type(0))?;
-            let places = Places::listed(cx, 0, cx.result_type(0), align)?;
-            give_loaded(
-                cx,
-                &places,
-                &Mask::of(cx, mask)?,
-                pass_through(cx, mask + 1)?,
-            )
-        },
+        |call| Store::prepare(call, Form::Compressed),
+        Store::compress,
     );
-    add_with_op(ops, "llvm.masked.scatter", "V P B -> | V P # B ->", |cx| {
-        let (align, mask) = alignment_and_mask(cx, 1, cx.operand_type(0))?;
-        store(
-            cx,
-            &Places::listed(cx, 1, cx.operand_type(0), align)?,
-            &Mask::of(cx, mask)?,
-        )
-    });
-    add_with_op(ops, "llvm.masked.expandload", "p B V -> V", |cx| {
-        let places = Places::array(cx, 0, cx.result_type(0))?;
-        let mut result = cx.operand(2)?;
-        for (position, lane) in selected_lanes(cx, 1)?.into_iter().enumerate() {
-            result.tensor_mut()?.set(lane, places.load(cx, position)?)?;
-        }
-        Flow::result(result)
-    });
-    add_with_op(ops, "llvm.masked.compressstore", "V p B ->", |cx| {
-        let places = Places::array(cx, 1, cx.operand_type(0))?;
-        let vector = cx.operand(0)?;
-        for (position, lane) in selected_lanes(cx, 2)?.into_iter().enumerate() {
-            places.store(cx, position, &vector.tensor()?.get(lane))?;
-        }
-        Flow::done()
-    });
+    call_only("llvm.vp.load.ff", "p B i -> V l").define(ops, prepare_first_fault, load_until_fault);
     for (name, op) in [
         ("add", BinaryOp::Add),
         ("uadd.sat", BinaryOp::UAddSat),
         ("umax", BinaryOp::UMax),
         ("umin", BinaryOp::UMin),
     ] {
-        add(
+        let name = format!("llvm.experimental.vector.histogram.{name}");
+        call_only(name, "P i M ->").define(
             ops,
-            &format!("llvm.experimental.vector.histogram.{name}"),
-            "P i M ->",
-            move |cx| histogram(cx, op),
+            move |call| Histogram::prepare(call, op),
+            Histogram::run,
         );
     }
-    register_predicated(ops);
 }
 
-fn natural(cx: &OpContext<'_>, ty: &Type) -> Result<u64> {
-    Ok(layout_of(ty, cx.layout())?.align)
+/// The arguments by which a load, and the matching store, say where to access which lanes.
+#[derive(Clone, Copy)]
+enum Form {
+    /// A pointer to a vector, and a mask.
+    Masked,
+    /// A vector of pointers, and a mask.
+    MaskedListed,
+    /// A pointer to an array that has only the enabled lanes, and a mask.
+    Compressed,
+    /// A pointer to a vector, a mask and an explicit vector length.
+    Predicated,
+    /// A vector of pointers, a mask and an explicit vector length.
+    PredicatedListed,
+    /// A pointer, a stride, a mask and an explicit vector length.
+    PredicatedStrided,
 }
 
-/// The alignment where no attribute gives one, and the position of the mask. Up to LLVM 21 a call
-/// passes the alignment between the pointer and the mask, where 0 stands for that of a lane.
-fn alignment_and_mask(cx: &OpContext<'_>, pointer: usize, vector: &Type) -> Result<(u64, usize)> {
-    if cx.operand_type(pointer + 1).element().is_some() {
-        return Ok((1, pointer + 1));
+/// The lanes that a load or a store accesses, and their places.
+struct Access {
+    placement: Placement,
+    mask: MaskArguments,
+}
+
+impl Access {
+    /// With no `align` attribute, a vector-predicated access promises the alignment of its type.
+    fn take(call: &mut Call<'_>, form: Form, vector: &Type) -> Result<Self> {
+        let placement = match form {
+            Form::Masked => {
+                let pointer = call.argument()?;
+                let align = take_alignment(call, vector)?;
+                Placement::packed(call, pointer, vector, align)?
+            }
+            Form::MaskedListed => {
+                let pointers = call.argument()?;
+                let align = take_alignment(call, vector)?;
+                Placement::listed(call, pointers, vector, align)
+            }
+            Form::Compressed => {
+                let pointer = call.argument()?;
+                Placement::array(call, pointer, vector)?
+            }
+            Form::Predicated => {
+                let pointer = call.argument()?;
+                Placement::packed(call, pointer, vector, natural_alignment(call, vector)?)?
+            }
+            Form::PredicatedListed => {
+                let pointers = call.argument()?;
+                let align = natural_alignment(call, vector.lane())?;
+                Placement::listed(call, pointers, vector, align)
+            }
+            Form::PredicatedStrided => Placement::take_strided(call, vector)?,
+        };
+        let mask = match form {
+            Form::Masked | Form::MaskedListed | Form::Compressed => MaskArguments::plain(call)?,
+            _ => MaskArguments::predicated(call)?,
+        };
+        Ok(Self { placement, mask })
     }
-    match immediate(cx.op(), pointer + 1, "alignment")? {
-        0 => Ok((natural(cx, vector.lane())?, pointer + 2)),
-        align if align.is_power_of_two() => Ok((align, pointer + 2)),
+
+    fn read(&self, cx: &OpContext<'_>) -> Result<(Places<'_>, Mask)> {
+        Ok((self.placement.read(cx)?, self.mask.read(cx)?))
+    }
+}
+
+/// Up to LLVM 21 a call passes the alignment between the pointer and the mask, where 0 stands for
+/// that of a lane. Later, only an attribute promises more than 1.
+fn take_alignment(call: &mut Call<'_>, vector: &Type) -> Result<u64> {
+    let is_mask_next = call.next_type()?.element().is_some();
+    if is_mask_next {
+        return Ok(1);
+    }
+    match call.immediate("alignment")? {
+        0 => natural_alignment(call, vector.lane()),
+        align if align.is_power_of_two() => Ok(align),
         align => Err(Stop::invalid(format!(
             "the alignment {align} is not a power of 2"
         ))),
     }
 }
 
-/// With no `align` attribute these promise the alignment of the type that they access.
-fn register_predicated(ops: &mut Ops) {
-    add_with_op(ops, "llvm.vp.load", "p B i -> V", |cx| {
-        let ty = cx.result_type(0);
-        give_loaded(
-            cx,
-            &Places::vector(cx, 0, ty, natural(cx, ty)?)?,
-            &Mask::predicated(cx, 1)?,
-            disabled(cx, ty)?,
-        )
-    });
-    add_with_op(ops, "llvm.vp.store", "V p B i ->", |cx| {
-        let ty = cx.operand_type(0);
-        store(
-            cx,
-            &Places::vector(cx, 1, ty, natural(cx, ty)?)?,
-            &Mask::predicated(cx, 2)?,
-        )
-    });
-    add(ops, "llvm.vp.gather", "P B i -> V", |cx| {
-        let ty = cx.result_type(0);
-        give_loaded(
-            cx,
-            &Places::listed(cx, 0, ty, natural(cx, ty.lane())?)?,
-            &Mask::predicated(cx, 1)?,
-            disabled(cx, ty)?,
-        )
-    });
-    add(ops, "llvm.vp.scatter", "V P B i ->", |cx| {
-        let ty = cx.operand_type(0);
-        store(
-            cx,
-            &Places::listed(cx, 1, ty, natural(cx, ty.lane())?)?,
-            &Mask::predicated(cx, 2)?,
-        )
-    });
-    add_with_op(
-        ops,
-        "llvm.experimental.vp.strided.load",
-        "p i B i -> V",
-        |cx| {
-            let ty = cx.result_type(0);
-            give_loaded(
-                cx,
-                &Places::strided(cx, 0, ty)?,
-                &Mask::predicated(cx, 2)?,
-                disabled(cx, ty)?,
-            )
-        },
-    );
-    add_with_op(
-        ops,
-        "llvm.experimental.vp.strided.store",
-        "V p i B i ->",
-        |cx| {
-            store(
-                cx,
-                &Places::strided(cx, 1, cx.operand_type(0))?,
-                &Mask::predicated(cx, 3)?,
-            )
-        },
-    );
-    add(ops, "llvm.vp.load.ff", "p B i -> V l", |cx| {
-        let ty = cx
-            .result_type(0)
-            .fields()
-            .and_then(<[_]>::first)
-            .unwrap_or(cx.result_type(0));
-        load_until_fault(cx, &Places::vector(cx, 0, ty, natural(cx, ty)?)?)
-    });
+struct Load {
+    access: Access,
+    /// The values of the disabled lanes. Without it they are poison.
+    pass_through: Option<Operand>,
 }
 
-enum Addresses {
-    /// As in a vector in memory, whose lanes need not be whole bytes.
-    Packed {
-        start: Pointer,
-        lane_bits: u64,
-    },
-    Strided {
-        start: Pointer,
-        stride: Value,
-    },
-    Listed(Value),
-}
-
-/// Where the lanes of a vector lie in memory.
-struct Places<'t> {
-    addresses: Addresses,
-    vector: &'t Type,
-    /// The alignment that the start must have, if any lane is accessed.
-    start_align: u64,
-    lane_align: u64,
-}
-
-/// Each constructor takes the position of the pointer among the operands.
-impl<'t> Places<'t> {
-    fn vector(
-        cx: &OpContext<'_>,
-        index: usize,
-        vector: &'t Type,
-        default_align: u64,
-    ) -> Result<Self> {
-        let lane = vector.lane();
-        let lane_bits = lane
-            .bit_width()
-            .map_or(layout_of(lane, cx.layout())?.size * 8, u64::from);
-        let addresses = Addresses::Packed {
-            start: cx.operand(index)?.pointer()?,
-            lane_bits,
-        };
-        let start_align = argument_alignment(cx.op(), index).unwrap_or(default_align);
+impl Load {
+    fn prepare(call: &mut Call<'_>, form: Form) -> Result<Self> {
+        let vector = call.result_type()?;
         Ok(Self {
-            addresses,
-            vector,
-            start_align,
-            lane_align: 1,
+            access: Access::take(call, form, vector)?,
+            pass_through: call.optional_argument(),
         })
     }
 
-    fn array(cx: &OpContext<'_>, index: usize, vector: &'t Type) -> Result<Self> {
-        let stride = Value::index(layout_of(vector.lane(), cx.layout())?.stride as i64);
-        let addresses = Addresses::Strided {
-            start: cx.operand(index)?.pointer()?,
-            stride,
-        };
-        Ok(Self {
-            addresses,
-            vector,
-            start_align: argument_alignment(cx.op(), index).unwrap_or(1),
-            lane_align: 1,
-        })
-    }
-
-    /// The stride follows the pointer.
-    fn strided(cx: &OpContext<'_>, index: usize, vector: &'t Type) -> Result<Self> {
-        let natural = natural(cx, vector.lane())?;
-        let addresses = Addresses::Strided {
-            start: cx.operand(index)?.pointer()?,
-            stride: cx.operand(index + 1)?,
-        };
-        let promised = argument_alignment(cx.op(), index);
-        let lane_align = promised.map_or(natural, |promised| promised.min(natural));
-        Ok(Self {
-            addresses,
-            vector,
-            start_align: promised.unwrap_or(1),
-            lane_align,
-        })
-    }
-
-    fn listed(
-        cx: &OpContext<'_>,
-        index: usize,
-        vector: &'t Type,
-        default_align: u64,
-    ) -> Result<Self> {
-        let lane_align = argument_alignment(cx.op(), index).unwrap_or(default_align);
-        Ok(Self {
-            addresses: Addresses::Listed(cx.operand(index)?),
-            vector,
-            start_align: 1,
-            lane_align,
-        })
-    }
-
-    /// The byte in which a lane starts.
-    fn address(&self, lane: usize) -> Result<Pointer> {
-        let (start, offset) = match &self.addresses {
-            Addresses::Listed(pointers) => return pointers.tensor()?.get(lane).pointer(),
-            Addresses::Packed { start, lane_bits } => (start, (lane as u64 * lane_bits / 8) as i64),
-            Addresses::Strided { start, stride } => (
-                start,
-                stride.to_i64("the stride")?.wrapping_mul(lane as i64),
-            ),
-        };
-        let address = start.defined("the address")?.address();
-        let align = self.start_align;
-        if address % align != 0 {
-            let actual = 1u64 << address.trailing_zeros();
-            let message =
-                format!("the access needs alignment {align}, but the address has only {actual}");
-            return Err(Stop::ub(Ub::Misaligned, message));
-        }
-        Ok(start.offset(offset))
-    }
-
-    /// For a lane that is not whole bytes: the bytes that hold it, as a vector of bits, and its
-    /// bits among those.
-    fn bit_field(&self, lane: usize) -> Option<(Type, std::ops::Range<usize>)> {
-        let Addresses::Packed { lane_bits, .. } = self.addresses else {
-            return None;
-        };
-        (lane_bits % 8 != 0).then(|| {
-            let first = lane as u64 * lane_bits % 8;
-            let shape = vec![(first + lane_bits).next_multiple_of(8)];
-            let bits = Type::new(TypeKind::Vector {
-                shape,
-                scalable: vec![false],
-                element: Type::integer(1),
-            });
-            (bits, first as usize..(first + lane_bits) as usize)
-        })
-    }
-
-    fn load(&self, cx: &mut OpContext<'_>, lane: usize) -> Result<Value> {
-        let Some((ty, field)) = self.bit_field(lane) else {
-            return cx.load(
-                self.address(lane)?,
-                self.vector.lane(),
-                Some(self.lane_align),
-            );
-        };
-        let bits = cx.load(self.address(lane)?, &ty, Some(1))?;
-        let bit = |position| bits.tensor()?.get(position).number().cloned();
-        let lowest = bit(field.start)?;
-        field
-            .skip(1)
-            .try_fold(lowest, |low, position| Ok(low.concat(&bit(position)?)))
-            .map(Value::from)
-    }
-
-    fn store(&self, cx: &mut OpContext<'_>, lane: usize, value: &Value) -> Result<()> {
-        let address = self.address(lane)?;
-        let Some((ty, field)) = self.bit_field(lane) else {
-            return cx.store(address, value, self.vector.lane(), Some(self.lane_align));
-        };
-        let mut bits = cx.load(address, &ty, Some(1))?;
-        for (byte, position) in (0..).zip(field) {
-            bits.tensor_mut()?
-                .set(position, value.number()?.extract(byte, 1).into())?;
-        }
-        cx.store(address, &bits, &ty, Some(1))
-    }
-
-    /// The address of the vector, if the access is one of a whole vector.
-    fn whole(&self, mask: &Mask) -> Option<Pointer> {
-        match self.addresses {
-            Addresses::Packed { start, lane_bits } if lane_bits % 8 == 0 && mask.is_full() => {
-                Some(start)
-            }
-            _ => None,
+    fn disabled_lanes(&self, cx: &OpContext<'_>) -> Result<Value> {
+        match self.pass_through {
+            Some(pass_through) => cx.read(pass_through),
+            None => disabled(cx, &self.access.placement.vector),
         }
     }
-}
 
-fn pass_through(cx: &OpContext<'_>, index: usize) -> Result<Value> {
-    if argument_count(cx.op()) > index {
-        cx.operand(index)
-    } else {
-        disabled(cx, cx.result_type(0))
+    /// LangRef, `llvm.masked.load`: each enabled lane comes from memory, and each other lane from
+    /// the pass-through vector.
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let (places, mask) = self.access.read(cx)?;
+        Flow::result(self.load(cx, &places, &mask)?)
+    }
+
+    fn load(&self, cx: &mut OpContext<'_>, places: &Places<'_>, mask: &Mask) -> Result<Value> {
+        if let Some(whole) = places.whole_vector(mask) {
+            let vector = &self.access.placement.vector;
+            return cx.load(whole.start, vector, Some(whole.align));
+        }
+        let otherwise = self.disabled_lanes(cx)?;
+        let otherwise = otherwise.tensor()?;
+        let lane = |lane| mask.guard(lane, otherwise.get(lane), || places.load(cx, lane));
+        Ok(Tensor::from_fn(otherwise.shape(), lane)?.into())
+    }
+
+    /// LangRef, `llvm.masked.expandload`: consecutive elements of memory go to the enabled lanes.
+    fn expand(&self, cx: &mut OpContext<'_>) -> Step {
+        let (places, mask) = self.access.read(cx)?;
+        let mut result = self.disabled_lanes(cx)?;
+        for (position, lane) in mask.defined_lanes()?.into_iter().enumerate() {
+            let element = places.load(cx, position)?;
+            result.tensor_mut()?.set(lane, element)?;
+        }
+        Flow::result(result)
     }
 }
 
-/// The enabled lanes of a mask that decides addresses, and so must be well defined.
-fn selected_lanes(cx: &OpContext<'_>, index: usize) -> Result<Vec<usize>> {
-    cx.operand(index)?.require_defined("the mask")?;
-    Ok(Mask::of(cx, index)?.enabled().unwrap_or_default())
+fn prepare_first_fault(call: &mut Call<'_>) -> Result<Load> {
+    let [vector, _] = result_pair(call)?;
+    Ok(Load {
+        access: Access::take(call, Form::Predicated, vector)?,
+        pass_through: None,
+    })
 }
 
-fn load(
-    cx: &mut OpContext<'_>,
-    places: &Places<'_>,
-    mask: &Mask,
-    otherwise: &Value,
-) -> Result<Value> {
-    if let Some(start) = places.whole(mask) {
-        return cx.load(start, places.vector, Some(places.start_align));
+/// LangRef, `llvm.vp.load.ff`: only the first lane must be readable. The plain choice reads all
+/// that are, up to the first that is not; LangRef allows stopping earlier for any reason.
+fn load_until_fault(plan: &Load, cx: &mut OpContext<'_>) -> Step {
+    let (places, mask) = plan.access.read(cx)?;
+    let lane_size = layout_of(plan.access.placement.vector.lane(), cx.layout())?.size;
+    let faults = |&lane: &usize| {
+        let probed = places
+            .address(lane)
+            .and_then(|address| cx.memory.probe(address, lane_size, 1, Action::Read));
+        mask.may_enable(lane) && probed.is_err()
+    };
+    let readable = (1..mask.length).find(faults).unwrap_or(mask.length);
+    let left_out = cx.env.chooser.choose(Choice::Unspecified, readable as u64);
+    let length = readable - left_out as usize;
+    let loaded = plan.load(cx, &places, &mask.cut(length))?;
+    give_struct([loaded, Number::from_u64(32, length as u64).into()])
+}
+
+struct Store {
+    vector: Operand,
+    access: Access,
+}
+
+impl Store {
+    fn prepare(call: &mut Call<'_>, form: Form) -> Result<Self> {
+        let vector = call.argument()?;
+        let ty = call.type_of(vector);
+        let access = Access::take(call, form, ty)?;
+        Ok(Self { vector, access })
     }
-    let otherwise = otherwise.tensor()?;
-    let lane = |lane| mask.guard(lane, otherwise.get(lane), || places.load(cx, lane));
-    Ok(Tensor::from_fn(otherwise.shape(), lane)?.into())
-}
 
-fn give_loaded(cx: &mut OpContext<'_>, places: &Places<'_>, mask: &Mask, otherwise: Value) -> Step {
-    Flow::result(load(cx, places, mask, &otherwise)?)
-}
-
-/// Stores the first operand, from its lowest lane up, so that the last of several lanes at one
-/// address stays.
-fn store(cx: &mut OpContext<'_>, places: &Places<'_>, mask: &Mask) -> Step {
-    let vector = cx.operand(0)?;
-    if let Some(start) = places.whole(mask) {
-        cx.store(start, &vector, places.vector, Some(places.start_align))?;
-        return Flow::done();
+    /// LangRef, `llvm.masked.scatter`: the enabled lanes are stored from the lowest up, so the last
+    /// of several at one address stays.
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let (places, mask) = self.access.read(cx)?;
+        let vector = cx.read(self.vector)?;
+        if let Some(whole) = places.whole_vector(&mask) {
+            let ty = &self.access.placement.vector;
+            cx.store(whole.start, &vector, ty, Some(whole.align))?;
+            return Flow::done();
+        }
+        for lane in 0..mask.length {
+            store_lane(cx, &places, &mask, lane, &vector.tensor()?.get(lane))?;
+        }
+        Flow::done()
     }
-    for lane in 0..mask.length {
-        store_lane(cx, places, mask, lane, &vector.tensor()?.get(lane))?;
+
+    /// LangRef, `llvm.masked.compressstore`: the enabled lanes go to consecutive elements of
+    /// memory.
+    fn compress(&self, cx: &mut OpContext<'_>) -> Step {
+        let (places, mask) = self.access.read(cx)?;
+        let vector = cx.read(self.vector)?;
+        for (position, lane) in mask.defined_lanes()?.into_iter().enumerate() {
+            places.store(cx, position, &vector.tensor()?.get(lane))?;
+        }
+        Flow::done()
     }
-    Flow::done()
 }
 
-/// LangRef, `llvm.masked.store`: as a load, a `select` and a store, which says what a poison or
-/// undef bit does.
+/// LangRef describes `llvm.masked.store` as a load, a `select` and a store, which says what a
+/// poison or undef bit does.
 fn store_lane(
     cx: &mut OpContext<'_>,
     places: &Places<'_>,
@@ -418,43 +276,44 @@ fn store_lane(
         Some(true) => places.store(cx, lane, value),
         Some(false) => Ok(()),
         None => {
-            let merged = select(&mask.bit(lane), value, &places.load(cx, lane)?)?;
+            let old = places.load(cx, lane)?;
+            let merged = select(&mask.bit(lane), value, &old)?;
             places.store(cx, lane, &merged)
         }
     }
 }
 
-fn histogram(cx: &mut OpContext<'_>, op: BinaryOp) -> Step {
-    let places = Places::listed(cx, 0, cx.operand_type(1), 1)?;
-    let change = cx.operand(1)?;
-    let mask = Mask::of(cx, 2)?;
-    for lane in (0..mask.length).filter(|&lane| mask.enables(lane) != Some(false)) {
-        let old = places.load(cx, lane)?;
-        let new = int::binary(
-            op,
-            Flags::NONE,
-            old.number()?,
-            change.number()?,
-            &mut cx.env,
-        )?;
-        store_lane(cx, &places, &mask, lane, &new.into())?;
-    }
-    Flow::done()
+/// LangRef, `llvm.experimental.vector.histogram.*`: updates the bucket that each enabled lane
+/// points to, as often as lanes point to it.
+struct Histogram {
+    buckets: Access,
+    change: Operand,
+    op: BinaryOp,
 }
 
-/// `llvm.vp.load.ff`: only the first lane must be readable. The plain choice reads all that are, up
-/// to the first that is not; LangRef allows stopping earlier for any reason.
-fn load_until_fault(cx: &mut OpContext<'_>, places: &Places<'_>) -> Step {
-    let mask = Mask::predicated(cx, 1)?;
-    let size = layout_of(places.vector.lane(), cx.layout())?.size;
-    let faults = |&lane: &usize| {
-        let readable = places
-            .address(lane)
-            .and_then(|address| cx.memory.probe(address, size, 1, Action::Read));
-        mask.enables(lane) != Some(false) && readable.is_err()
-    };
-    let readable = (1..mask.length).find(faults).unwrap_or(mask.length);
-    let length = readable - cx.env.chooser.choose(Choice::Unspecified, readable as u64) as usize;
-    let loaded = load(cx, places, &mask.cut(length), &disabled(cx, places.vector)?)?;
-    give_struct([loaded, Number::from_u64(32, length as u64).into()])
+impl Histogram {
+    fn prepare(call: &mut Call<'_>, op: BinaryOp) -> Result<Self> {
+        let [pointers, change] = call.arguments()?;
+        let buckets = Access {
+            placement: Placement::listed(call, pointers, call.type_of(change), 1),
+            mask: MaskArguments::plain(call)?,
+        };
+        Ok(Self {
+            buckets,
+            change,
+            op,
+        })
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let (places, mask) = self.buckets.read(cx)?;
+        let change = cx.read(self.change)?;
+        let change = change.number()?;
+        for lane in (0..mask.length).filter(|&lane| mask.may_enable(lane)) {
+            let old = places.load(cx, lane)?;
+            let new = int::binary(self.op, Flags::NONE, old.number()?, change, &mut cx.env)?;
+            store_lane(cx, &places, &mask, lane, &new.into())?;
+        }
+        Flow::done()
+    }
 }

@@ -1,54 +1,73 @@
 //! The intrinsics of LangRef, reached as an `llvm.intr.…` op, through `llvm.call_intrinsic`, or by
 //! a call of a function whose name starts with `llvm.`.
 //!
-//! On every route the arguments are the first operands of the running op, so one general function
-//! serves them all.
+//! On every route the arguments are the first operands of the running op. [`Call`] hides the other
+//! differences, so that one plan and one general function serve all three.
 
+mod call;
 mod environment;
 mod float;
 mod hints;
 mod integer;
+mod lane_masks;
 mod mask;
 mod masked;
 mod matrix;
-mod memory;
+mod places;
+mod pointers;
 mod predicated;
 mod reductions;
+mod searches;
 mod shuffles;
 mod signature;
 mod table;
 
+use mliri_ir::Type;
+use mliri_kit::lanewise;
+use mliri_machine::plan::Operand;
 use mliri_machine::registry::Ops;
-use mliri_machine::stop::Result;
-use mliri_machine::value::{Fill, Shape, Tensor, Value, static_shape};
+use mliri_machine::stop::{Result, Stop};
+use mliri_machine::value::{Fill, Pointer, Shape, Tensor, Value, static_shape};
 use mliri_machine::{Flow, OpContext, Step};
+use mliri_semantics::{Env, Number};
 
-pub(crate) use table::{add, add_with_op, alias, call_declared};
+pub(crate) use call::Call;
+pub(crate) use table::{call_declared, call_only, with_op};
 
 pub(super) fn register(ops: &mut Ops) {
     environment::register(ops);
     float::register(ops);
     hints::register(ops);
     integer::register(ops);
+    lane_masks::register(ops);
     masked::register(ops);
     matrix::register(ops);
-    memory::register(ops);
+    pointers::register(ops);
     predicated::register(ops);
     reductions::register(ops);
+    searches::register(ops);
     shuffles::register(ops);
     table::register(ops);
 }
 
-/// The struct in which an intrinsic gives several results.
+/// Ends an intrinsic that has several results, which are the fields of one struct.
 fn give_struct(fields: impl Into<Vec<Value>>) -> Step {
     Flow::result(Value::from_fields(fields.into()))
+}
+
+/// The types of the two results of such an intrinsic.
+fn result_pair<'p>(call: &Call<'p>) -> Result<[&'p Type; 2]> {
+    match call.result_type()?.fields() {
+        Some([first, second]) => Ok([first, second]),
+        _ => Err(Stop::invalid("the result must be a struct of two fields")),
+    }
 }
 
 fn result_shape(cx: &OpContext<'_>) -> Shape {
     static_shape(cx.result_type(0), cx.layout()).unwrap_or_default()
 }
 
-/// The result vector, made lane by lane.
+/// Ends an intrinsic whose result is a vector, with what `lane` gives for each of its positions.
 fn give_lanes(
     cx: &mut OpContext<'_>,
     mut lane: impl FnMut(&mut OpContext<'_>, usize) -> Result<Value>,
@@ -56,11 +75,27 @@ fn give_lanes(
     Flow::result(Tensor::from_fn(&result_shape(cx), |index| lane(cx, index))?)
 }
 
-fn fill_result(cx: &OpContext<'_>, fill: Fill) -> Step {
+/// Ends an intrinsic whose result is `rule` of the corresponding lanes of its operands.
+fn give_lanewise<const N: usize>(
+    cx: &mut OpContext<'_>,
+    operands: [Operand; N],
+    rule: impl Fn([&Number; N], &mut Env) -> Result<Number>,
+) -> Step {
+    let mut values = [const { Value::Pointer(Pointer::NULL) }; N];
+    for (value, operand) in values.iter_mut().zip(operands) {
+        *value = cx.read(operand)?;
+    }
+    let result = lanewise::map_numbers(values.each_ref(), |lanes| rule(lanes, &mut cx.env))?;
+    Flow::result(result)
+}
+
+/// Ends an intrinsic with a result that is zero, undef or poison throughout.
+fn give_filled(cx: &OpContext<'_>, fill: Fill) -> Step {
     Flow::result(Value::filled(cx.result_type(0), fill, cx.layout())?)
 }
 
-/// What a result is that depends in an unknown way on `value`, which is not defined.
+/// The result that depends in an unknown way on a value which is not well defined: poison if any
+/// lane of the value is poison, and otherwise undef.
 fn fill_for(value: &Value) -> Fill {
     let poison = |lane: &Value| lane.number().ok()?.as_poison();
     let found = match value {
@@ -68,4 +103,15 @@ fn fill_for(value: &Value) -> Fill {
         scalar => poison(scalar),
     };
     found.map_or(Fill::Undef, Fill::Poison)
+}
+
+/// The lanes of a vector of numbers. A scalar counts as one lane.
+fn read_numbers(cx: &OpContext<'_>, operand: Operand) -> Result<Vec<Number>> {
+    match cx.read(operand)? {
+        Value::Tensor(vector) => {
+            let lanes = vector.spread_out()?;
+            lanes.iter().map(|lane| lane.number().cloned()).collect()
+        }
+        scalar => Ok(vec![scalar.number()?.clone()]),
+    }
 }

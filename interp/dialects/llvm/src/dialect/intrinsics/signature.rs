@@ -27,55 +27,133 @@
 //! the last parameter makes it optional, and `...` stands for any further ones. `|` separates
 //! alternatives.
 
-use mliri_ir::{Attr, Op, Type, TypeKind};
-use mliri_machine::stop::{Result, Stop, require};
+use mliri_ir::{Type, TypeKind};
+use mliri_machine::plan::OpView;
+use mliri_machine::stop::{Result, Stop};
 
-fn is_op(op: Op<'_>) -> bool {
-    op.name().starts_with("llvm.intr.")
+use super::call::{Call, is_intrinsic_op};
+use crate::dialect::attributes::constant_value;
+
+/// A letter of a signature, and the type that stands in its place in one use of the intrinsic.
+#[derive(Clone, Copy)]
+struct Binding<'p> {
+    letter: char,
+    ty: &'p Type,
 }
 
-/// How many of the op's operands are arguments.
-pub(super) fn argument_count(op: Op<'_>) -> usize {
-    if op.has_attr("operandSegmentSizes") {
-        op.operand_group(0).len()
+/// Fails unless the op's types fit one alternative of the signature.
+pub(super) fn check(op: OpView<'_>, signature: &str) -> Result<()> {
+    let call = Call::new(op)?;
+    let fits = |alternative| {
+        bind(call, alternative).is_some_and(|all| all.iter().all(|binding| binding.fits(&all)))
+    };
+    if signature.split('|').any(fits) {
+        return Ok(());
+    }
+    let arguments = list(call.rest().iter().map(|argument| op.type_of(argument)));
+    let results = list(op.results().map(|result| result.ty()));
+    let hint = if signature.contains('#') && !is_intrinsic_op(*op) {
+        ", or an immediate argument is not a constant"
     } else {
-        op.operand_ids().len()
+        ""
+    };
+    Err(Stop::invalid(format!(
+        "the intrinsic cannot have the type ({arguments}) -> ({results}){hint}"
+    )))
+}
+
+fn list<'p>(types: impl Iterator<Item = &'p Type>) -> String {
+    let names: Vec<_> = types.map(Type::to_string).collect();
+    names.join(", ")
+}
+
+/// Pairs each letter with a type. Gives `None` if the counts of arguments or results disagree, or
+/// an immediate argument is not a constant.
+fn bind<'p>(mut call: Call<'p>, signature: &str) -> Option<Vec<Binding<'p>>> {
+    let (parameters, results) = signature.split_once("->")?;
+    let mut bindings = Vec::new();
+    for parameter in parameters.split_whitespace() {
+        if parameter == "..." {
+            call.several(usize::MAX);
+            continue;
+        }
+        if parameter == "#" && is_intrinsic_op(call.op()) {
+            continue;
+        }
+        let argument = match call.optional_argument() {
+            Some(argument) => call.value_of(argument),
+            None if parameter.ends_with('?') => continue,
+            None => return None,
+        };
+        if parameter == "#" && constant_value(argument).is_none() {
+            return None;
+        }
+        bindings.push(Binding {
+            letter: parameter.chars().next()?,
+            ty: argument.ty(),
+        });
+    }
+    let letters: Vec<char> = results.split_whitespace().flat_map(str::chars).collect();
+    let types = match call.result_type() {
+        Err(_) => &[],
+        Ok(only) if letters.len() == 1 => std::slice::from_ref(only),
+        Ok(several) => several.fields()?,
+    };
+    if !call.rest().is_empty() || call.results().len() > 1 || types.len() != letters.len() {
+        return None;
+    }
+    for (letter, ty) in letters.into_iter().zip(types) {
+        bindings.push(Binding { letter, ty });
+    }
+    Some(bindings)
+}
+
+impl Binding<'_> {
+    /// Whether the letter may stand for this type, given what all the letters stand for.
+    fn fits(self, all: &[Binding<'_>]) -> bool {
+        let Self { letter, ty } = self;
+        let differs = |other: &Binding<'_>| other.letter == letter && other.ty != ty;
+        if letter.is_uppercase() && all.iter().any(differs) {
+            return false;
+        }
+        let sets_shape =
+            |other: &&Binding<'_>| other.letter.is_uppercase() && !"WX".contains(other.letter);
+        let first_capital = all.iter().find(sets_shape).map_or(ty, |first| first.ty);
+        let has_shape = shape(ty) == shape(first_capital);
+        let is_vector = shape(ty).is_some_and(|(extents, _)| extents.len() == 1);
+        let lane = if is_vector { ty.lane() } else { ty };
+        let has_byte_pairs = lane.bit_width().is_some_and(|width| width % 16 == 0);
+        match letter {
+            'I' | 'J' => has_shape && is_integer(lane),
+            'F' | 'G' => has_shape && lane.float_format().is_some(),
+            'P' => has_shape && lane.is_pointer(),
+            'H' => has_shape && is_integer(lane) && has_byte_pairs,
+            'K' => has_shape && is_vector && is_integer(lane),
+            'B' => has_shape && is_integer_of(lane, 1),
+            'M' => has_shape && is_vector && is_integer_of(lane, 1),
+            'V' => has_shape && is_vector,
+            'W' | 'X' => is_vector && lane == first_capital.lane(),
+            'e' => ty != first_capital && ty == first_capital.lane(),
+            'i' | '#' => is_integer(ty),
+            'n' => is_integer(ty) || (has_shape && is_integer(lane)),
+            'b' => is_integer_of(ty, 1),
+            'c' => is_integer_of(ty, 8),
+            'h' => is_integer_of(ty, 16),
+            'l' => is_integer_of(ty, 32),
+            'f' => ty.float_format().is_some(),
+            'p' => ty.is_pointer(),
+            _ => true,
+        }
     }
 }
 
-fn constant_operand(op: Op<'_>, index: usize) -> Option<&Attr> {
-    let source = op.operands().nth(index)?.defining_op()?;
-    source
-        .attr("value")
-        .filter(|_| matches!(source.name(), "llvm.mlir.constant" | "arith.constant"))
-}
-
-/// A `#` parameter: the op's attribute `name`, or the argument at `index`.
-pub(super) fn immediate(op: Op<'_>, index: usize, name: &str) -> Result<u64> {
-    let attr = if is_op(op) {
-        op.attr(name)
-    } else {
-        constant_operand(op, index)
-    };
-    attr.and_then(Attr::as_u64)
-        .ok_or_else(|| Stop::invalid(format!("`{name}` must be a constant integer")))
-}
-
-/// A `#` parameter of an intrinsic that has no op, read as signed.
-pub(super) fn signed_immediate(op: Op<'_>, index: usize) -> Result<i64> {
-    let number = constant_operand(op, index).and_then(|attr| attr.as_number()?.to_i64());
-    number
-        .ok_or_else(|| Stop::invalid(format!("argument {} must be a constant integer", index + 1)))
-}
-
+/// The extents of a vector, and which of them are scalable.
 fn shape(ty: &Type) -> Option<(&[u64], &[bool])> {
-    if let TypeKind::Vector {
-        shape, scalable, ..
-    } = ty.kind()
-    {
-        Some((shape, scalable))
-    } else {
-        None
+    match ty.kind() {
+        TypeKind::Vector {
+            shape, scalable, ..
+        } => Some((shape, scalable)),
+        _ => None,
     }
 }
 
@@ -83,106 +161,6 @@ fn is_integer(ty: &Type) -> bool {
     matches!(ty.kind(), TypeKind::Integer { width: 1.., .. })
 }
 
-fn has_bits(ty: &Type, width: u32) -> bool {
+fn is_integer_of(ty: &Type, width: u32) -> bool {
     is_integer(ty) && ty.bit_width() == Some(width)
-}
-
-/// Whether `ty` is one that `letter` may stand for, given what all the letters stand for.
-fn admits(letter: char, ty: &Type, all: &[(char, &Type)]) -> bool {
-    let lane = if shape(ty).is_some_and(|(extents, _)| extents.len() == 1) {
-        ty.lane()
-    } else {
-        ty
-    };
-    let first = all
-        .iter()
-        .find(|(other, _)| other.is_uppercase() && !"WX".contains(*other))
-        .map_or(ty, |first| first.1);
-    let is_consistent =
-        !letter.is_uppercase() || all.iter().all(|&(other, its)| other != letter || its == ty);
-    let is_aligned = shape(ty) == shape(first);
-    is_consistent
-        && match letter {
-            'I' | 'J' => is_aligned && is_integer(lane),
-            'F' | 'G' => is_aligned && lane.float_format().is_some(),
-            'P' => is_aligned && lane.is_pointer(),
-            'H' => {
-                is_aligned
-                    && is_integer(lane)
-                    && lane.bit_width().is_some_and(|width| width % 16 == 0)
-            }
-            'K' => is_aligned && is_integer(lane) && lane != ty,
-            'B' => is_aligned && has_bits(lane, 1),
-            'M' => is_aligned && has_bits(lane, 1) && lane != ty,
-            'V' => is_aligned && lane != ty,
-            'W' | 'X' => lane != ty && lane == first.lane(),
-            'e' => ty != first && ty == first.lane(),
-            'i' | '#' => is_integer(ty),
-            'n' => is_integer(ty) || (is_aligned && is_integer(lane)),
-            'b' => has_bits(ty, 1),
-            'c' => has_bits(ty, 8),
-            'h' => has_bits(ty, 16),
-            'l' => has_bits(ty, 32),
-            'f' => ty.float_format().is_some(),
-            'p' => ty.is_pointer(),
-            _ => true,
-        }
-}
-
-fn matches(op: Op<'_>, signature: &str) -> Option<()> {
-    let (parameters, results) = signature.split_once("->")?;
-    let mut arguments = op
-        .operands()
-        .take(argument_count(op))
-        .map(mliri_ir::Value::ty);
-    let mut all = Vec::new();
-    for (index, word) in parameters
-        .split_whitespace()
-        .filter(|&word| word != "#" || !is_op(op))
-        .enumerate()
-    {
-        match arguments.next() {
-            _ if word == "..." => arguments.by_ref().for_each(drop),
-            None if word.ends_with('?') => {}
-            _ if word == "#" && constant_operand(op, index).is_none() => return None,
-            argument => all.push((word.chars().next()?, argument?)),
-        }
-    }
-    let letters: Vec<char> = results
-        .chars()
-        .filter(|letter| !letter.is_whitespace())
-        .collect();
-    let types = match (op.results().next().map(mliri_ir::Value::ty), letters.len()) {
-        (None, _) => &[],
-        (Some(ty), 1) => std::slice::from_ref(ty),
-        (Some(ty), _) => ty.fields()?,
-    };
-    let is_complete =
-        arguments.next().is_none() && op.results().len() <= 1 && types.len() == letters.len();
-    all.extend(letters.into_iter().zip(types));
-    require(is_complete && all.iter().all(|&(letter, ty)| admits(letter, ty, &all)))
-}
-
-pub(super) fn check(op: Op<'_>, signature: &str) -> Result<()> {
-    signature
-        .split('|')
-        .find_map(|alternative| matches(op, alternative))
-        .ok_or_else(|| {
-            let list = |types: Vec<String>| types.join(", ");
-            let arguments = list(
-                op.operands()
-                    .take(argument_count(op))
-                    .map(|value| value.ty().to_string())
-                    .collect(),
-            );
-            let results = list(op.results().map(|value| value.ty().to_string()).collect());
-            let hint = if signature.contains('#') && !is_op(op) {
-                ", or an immediate argument is not a constant"
-            } else {
-                ""
-            };
-            Stop::invalid(format!(
-                "the intrinsic cannot have the type ({arguments}) -> ({results}){hint}"
-            ))
-        })
 }

@@ -2,76 +2,82 @@
 //! nothing is unwound unless some frame catches.
 
 use mliri_ir::{Op, TypeKind};
+use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Pointer, Value};
-use mliri_machine::{Flow, OpContext, ResumePoint};
+use mliri_machine::{Flow, OpContext, ResumePoint, Step};
 use smallvec::smallvec;
 
 use crate::dialect::calls::passes_through;
-use crate::dialect::intrinsics;
+use crate::dialect::intrinsics::with_op;
 use crate::runtime::cxx::exceptions;
 
-/// Those that read clauses as C++ does. C and Rust use only a part of that.
+/// These personalities read clauses as C++ does. C and Rust use only a part of that.
 const PERSONALITIES: [&str; 3] = [
     "__gxx_personality_v0",
     "__gcc_personality_v0",
     "rust_eh_personality",
 ];
+/// The selectors of a landing pad that only cleans up, and of a `filter` that is violated.
 const CLEANUP: i64 = 0;
 const FILTER: i64 = -1;
+/// The successor of an `llvm.invoke` that starts with its landing pad.
+const UNWIND_SUCCESSOR: usize = 1;
 
-/// What the next `landingpad` gives: the exception and the selector.
+/// What the next `landingpad` gives.
 #[derive(Clone, Copy, Default)]
-struct Landing(Pointer, i64);
+struct Landing {
+    exception: Pointer,
+    selector: i64,
+}
 
 /// The addresses of the type infos that have a selector, which counts from 1.
 #[derive(Clone, Default)]
 struct Selectors(Vec<u64>);
 
 pub fn register(ops: &mut Ops) {
-    ops.add("llvm.landingpad", |cx| {
-        let Landing(exception, selector) = *cx.thread_state();
-        let ty = cx.result_type(0);
-        match ty.fields() {
-            Some([first, second])
-                if first.is_pointer()
-                    && let Some(width) = second.bit_width() =>
-            {
-                Flow::result(Value::from_fields(vec![
-                    exception.into(),
-                    Value::int(width, selector),
-                ]))
-            }
-            _ => Err(Stop::unsupported(format!("a landing pad of the type {ty}"))),
-        }
-    })
-    .partial("personalities other than those of C, C++ and Rust on Linux");
-    ops.add("llvm.resume", |cx| {
-        let Some(Value::Pointer(exception)) =
-            cx.operand(0)?.fields().unwrap_or_default().first().cloned()
-        else {
-            return Err(Stop::unsupported(format!(
-                "an exception of the type {}",
-                cx.operand_type(0)
-            )));
-        };
-        exceptions::require_in_flight(cx, exception.defined("the exception")?)?;
-        unwind(cx, exception)?.map_or_else(|| exceptions::terminate_with(cx, exception), Ok)
-    });
-    ops.add("llvm.intr.eh.typeid.for", |cx| {
-        let type_info = cx.operand(0)?.pointer()?.defined("the type info")?;
-        Flow::result(Value::int(
-            cx.result_type(0).bit_width().unwrap_or(32),
-            selector(cx, type_info),
-        ))
-    });
-    intrinsics::alias(
-        ops,
-        "llvm.eh.typeid.for",
-        "p -> i",
-        "llvm.intr.eh.typeid.for",
-    );
+    ops.define("llvm.landingpad", selector_width, landing_pad)
+        .partial("personalities other than those of C, C++ and Rust on Linux");
+    ops.define_on("llvm.resume", ["value"], resume);
+    with_op("llvm.eh.typeid.for", "p -> i").define_on(ops, type_id);
+}
+
+/// A landing pad must give a pointer and an integer, as the personalities that we know do.
+fn selector_width(pad: OpView<'_>) -> Result<u32> {
+    let ty = pad.result_type()?;
+    let width = match ty.fields() {
+        Some([exception, selector]) if exception.is_pointer() => selector.bit_width(),
+        _ => None,
+    };
+    width.ok_or_else(|| Stop::unsupported(format!("a landing pad of the type {ty}")))
+}
+
+/// LangRef, `landingpad`: the exception, and the selector of the clause that it matched.
+fn landing_pad(&selector_width: &u32, cx: &mut OpContext<'_>) -> Step {
+    let landing: Landing = *cx.thread_state();
+    let selector = Value::int(selector_width, landing.selector);
+    Flow::result(Value::from_fields(vec![landing.exception.into(), selector]))
+}
+
+/// LangRef, `resume`: goes on unwinding with the exception that a landing pad interrupted.
+fn resume([landed]: [Operand; 1], cx: &mut OpContext<'_>) -> Step {
+    let Ok(&[Value::Pointer(exception), ..]) = cx.read(landed)?.fields() else {
+        let ty = cx.type_of(landed);
+        return Err(Stop::unsupported(format!("an exception of the type {ty}")));
+    };
+    exceptions::require_in_flight(cx, exception.defined("the exception")?)?;
+    match unwind(cx, exception)? {
+        Some(to_landing_pad) => Ok(to_landing_pad),
+        None => exceptions::terminate_with(cx, exception),
+    }
+}
+
+/// `llvm.eh.typeid.for`: the selector that a landing pad gives for a clause with this type info.
+fn type_id([type_info]: [Operand; 1], cx: &mut OpContext<'_>) -> Step {
+    let type_info = cx.read(type_info)?.pointer()?.defined("the type info")?;
+    let width = cx.result_type(0).bit_width().unwrap_or(32);
+    Flow::result(Value::int(width, selector(cx, type_info)))
 }
 
 fn selector(cx: &mut OpContext<'_>, type_info: Pointer) -> i64 {
@@ -100,26 +106,34 @@ pub fn raise(cx: &mut OpContext<'_>, exception: Pointer) -> Result<Option<Flow>>
 
 /// Goes to the nearest landing pad that has something to do.
 fn unwind(cx: &mut OpContext<'_>, exception: Pointer) -> Result<Option<Flow>> {
-    let require_may_unwind =
-        |op: Op<'_>, noun| match op.has_attr("no_unwind") || passes_through(op, "nounwind") {
-            true => Err(Stop::ub(
-                Ub::Attribute,
-                format!("an exception leaves a `nounwind` {noun}"),
-            )
-            .with_note(op.id(), "it is `nounwind` here")),
-            false => Ok(()),
-        };
     find_in_frames(cx, |cx, op, point| {
         require_may_unwind(op, "call")?;
         let Some(selector) = select(cx, op, point, exception)? else {
-            return require_may_unwind(op.module().op(point.function()), "function").map(|()| None);
+            require_may_unwind(op.module().op(point.function()), "function")?;
+            return Ok(None);
         };
-        *cx.thread_state() = Landing(exception, selector);
-        Ok(cx.unwind_to(point).then_some(Flow::Branch {
-            successor: 1,
+        *cx.thread_state() = Landing {
+            exception,
+            selector,
+        };
+        let to_landing_pad = Flow::Branch {
+            successor: UNWIND_SUCCESSOR,
             results: smallvec![],
-        }))
+        };
+        Ok(cx.unwind_to(point).then_some(to_landing_pad))
     })
+}
+
+/// LangRef, `nounwind`: it is undefined for an exception to leave such a call or function.
+fn require_may_unwind(op: Op<'_>, noun: &str) -> Result<()> {
+    if op.has_attr("no_unwind") || passes_through(op, "nounwind") {
+        let stop = Stop::ub(
+            Ub::Attribute,
+            format!("an exception leaves a `nounwind` {noun}"),
+        );
+        return Err(stop.with_note(op.id(), "it is `nounwind` here"));
+    }
+    Ok(())
 }
 
 /// Visits the op that is under way in each frame, innermost first, at a cost in proportion to how
@@ -154,15 +168,14 @@ fn select(
     point: ResumePoint,
     exception: Pointer,
 ) -> Result<Option<i64>> {
-    let Some(pad) = (op.name() == "llvm.invoke")
-        .then(|| op.successor(1).ops().next())
-        .flatten()
-    else {
+    if op.name() != "llvm.invoke" {
+        return Ok(None);
+    }
+    let Some(pad) = op.successor(UNWIND_SUCCESSOR).ops().next() else {
         return Ok(None);
     };
-    let personality = op
-        .module()
-        .op(point.function())
+    let function = op.module().op(point.function());
+    let personality = function
         .resolve_attr("personality")
         .and_then(Op::symbol_name);
     if let Some(name) = personality.filter(|name| !PERSONALITIES.contains(name)) {
@@ -178,9 +191,11 @@ fn select(
                 catcher = Some(type_info);
             }
         }
-        match (clause.ty().is_pointer(), catcher) {
-            (true, Some(type_info)) => return Ok(Some(selector(cx, type_info))),
-            (false, None) => return Ok(Some(FILTER)),
+        // A `catch` takes what matches it, and a `filter` what matches nothing in it.
+        let is_catch = clause.ty().is_pointer();
+        match catcher {
+            Some(type_info) if is_catch => return Ok(Some(selector(cx, type_info))),
+            None if !is_catch => return Ok(Some(FILTER)),
             _ => {}
         }
     }

@@ -5,7 +5,7 @@ use mliri_kit::PROCESSORS;
 use mliri_machine::registry::Library;
 
 use crate::runtime::native::{Declaration, Define};
-use crate::tasks::objects::{Handle, Sort};
+use crate::tasks::objects::{Handle, Outcome, Sort};
 use crate::tasks::pool::Resumption;
 
 pub(super) fn register(library: &mut Library) {
@@ -31,12 +31,12 @@ pub(super) fn register(library: &mut Library) {
         Handle::at(cx, value, Sort::Value)?.storage(cx)
     });
     for (sort, noun) in [(Sort::Token, "Token"), (Sort::Value, "Value")] {
-        for (suffix, has_failed) in [
-            (format!("Emplace{noun}"), false),
-            (format!("Set{noun}Error"), true),
+        for (suffix, outcome) in [
+            (format!("Emplace{noun}"), Outcome::Available),
+            (format!("Set{noun}Error"), Outcome::Error),
         ] {
             library.define(&name(&suffix), move |cx, object| {
-                Handle::at(cx, object, sort)?.complete(cx, has_failed)
+                Handle::at(cx, object, sort)?.complete(cx, outcome)
             });
         }
     }
