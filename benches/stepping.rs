@@ -5,7 +5,7 @@ use mliri_interp::{BuiltIn, Machine, Options, Program, Target, Tier, Timeline, V
 
 fn load() -> Program {
     let mut target = Target::default();
-    target.tier = Tier::Reference;
+    target.tier = Tier::Stepping;
     Program::new(
         mliri_ir::parse(include_str!("loop.mlir").into()).unwrap(),
         target,

@@ -11,7 +11,7 @@ use crate::error::Error;
 pub struct Module {
     pub(crate) program: Program,
     source: Arc<mliri_ir::Module>,
-    /// On the reference tier, made when it is first stepped through.
+    /// On the stepping tier, made when it is first stepped through.
     stepped: OnceLock<Result<Program, Stop>>,
 }
 
@@ -34,7 +34,7 @@ impl Module {
     pub(crate) fn stepped(&self) -> Result<&Program, Error> {
         let program = self
             .stepped
-            .get_or_init(|| self.program.on_tier(Tier::Reference));
+            .get_or_init(|| self.program.on_tier(Tier::Stepping));
         program.as_ref().map_err(|stop| self.error(stop.clone()))
     }
 

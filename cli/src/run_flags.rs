@@ -105,10 +105,10 @@ impl RunFlags {
         Program::new(input.module.clone(), self.target()).map_err(|stop| input.report(&stop))
     }
 
-    /// On the reference tier, whatever `--tier` says.
+    /// On the stepping tier, whatever `--tier` says.
     pub(crate) fn load_for_stepping(&self, input: &Input) -> Result<Program, Report> {
         let mut target = self.target();
-        target.tier = mliri_interp::Tier::Reference;
+        target.tier = mliri_interp::Tier::Stepping;
         Program::new(input.module.clone(), target).map_err(|stop| input.report(&stop))
     }
 

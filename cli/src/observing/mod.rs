@@ -40,7 +40,7 @@ impl ObserveFlags {
         self.trace.is_on() || self.profile || self.html.is_some()
     }
 
-    /// `machine` is on the reference tier, has its entry point and has not run.
+    /// `machine` is on the stepping tier, has its entry point and has not run.
     pub(crate) fn observer<'p>(
         &self,
         machine: &Machine<'p>,

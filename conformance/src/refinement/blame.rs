@@ -35,7 +35,7 @@ pub(super) fn culprit(subject: &Subject<'_>, input: &[Value], evidence: &Evidenc
     if after.steps > MAX_STEPS {
         return None;
     }
-    let program = subject.program.on_tier(Tier::Reference).ok()?;
+    let program = subject.program.on_tier(Tier::Stepping).ok()?;
     let mut replay = Replay {
         machine: Machine::new(&program, evidence.options),
         returns: HashMap::new(),

@@ -21,7 +21,7 @@ const SETUP_STEPS: u64 = 1 << 10;
 /// An op of either program.
 pub(crate) type Code = (Side, OpId);
 
-/// A program on the reference tier, where each op is a step.
+/// A program on the stepping tier, where each op is a step.
 struct Stepper<'p> {
     side: Side,
     subject: &'p Subject<'p>,
@@ -61,7 +61,7 @@ impl<'p> Coverage<'p> {
     pub fn new(subjects: &[&'p Subject<'p>], inputs: &'p Inputs<'p>, judged: Vec<u64>) -> Self {
         let sides = [Side::Before, Side::After].into_iter().zip(subjects);
         let steppers = sides.filter_map(|(side, &subject)| {
-            let program = subject.program.on_tier(Tier::Reference).ok()?;
+            let program = subject.program.on_tier(Tier::Stepping).ok()?;
             Some(Stepper {
                 side,
                 subject,

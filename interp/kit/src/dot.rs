@@ -6,9 +6,11 @@
 use std::cell::Cell;
 
 use mliri_machine::meter;
+use mliri_machine::stop::require;
 use mliri_machine::value::{Lane, Tensor, with_lane_type};
 use mliri_semantics::float::{BinaryOp, Format, binary_word, fma_word, to_f64_word};
 use mliri_semantics::int;
+use smallvec::smallvec;
 
 use crate::shape::{Indices, advance, strided_position};
 use crate::slice::Placement;
@@ -28,7 +30,15 @@ pub struct Dot<'a> {
     pub operands: [(&'a Tensor, &'a Placement); 3],
 }
 
-/// Some of the loops, and what they add to the position in each operand.
+/// The positions in [`Dot::operands`].
+const LEFT: usize = 0;
+const RIGHT: usize = 1;
+const SUMS: usize = 2;
+
+/// What a point adds to the position in each operand.
+type Offsets = [i64; 3];
+
+/// Some of the loops, and their strides in each operand.
 #[derive(Default)]
 struct Loops {
     extents: Indices,
@@ -36,19 +46,42 @@ struct Loops {
 }
 
 impl Loops {
-    fn offsets(&self) -> impl Iterator<Item = [i64; 3]> {
-        let (mut indices, mut is_left): (Indices, _) =
-            (self.extents.iter().map(|_| 0).collect(), true);
+    fn push(&mut self, extent: i64, strides: [i64; 3]) {
+        self.extents.push(extent);
+        for (of_operand, stride) in self.strides.iter_mut().zip(strides) {
+            of_operand.push(stride);
+        }
+    }
+
+    fn count(&self) -> i64 {
+        self.extents.iter().product()
+    }
+
+    /// The offsets of each point, in the order of the loops.
+    fn offsets(&self) -> impl Iterator<Item = Offsets> {
+        let mut indices: Indices = smallvec![0; self.extents.len()];
+        let mut has_more = true;
         std::iter::from_fn(move || {
-            let offsets = is_left.then(|| {
-                self.strides
-                    .each_ref()
-                    .map(|of_operand| strided_position(0, &indices, of_operand))
-            })?;
-            is_left = advance(&mut indices, &self.extents);
+            require(has_more)?;
+            let offset_in = |strides: &Indices| strided_position(0, &indices, strides);
+            let offsets = self.strides.each_ref().map(offset_in);
+            has_more = advance(&mut indices, &self.extents);
             Some(offsets)
         })
     }
+}
+
+/// The nest as a batch of matrix products.
+#[derive(Default)]
+struct MatrixProducts {
+    /// The loops that move the sum and both factors.
+    batches: Loops,
+    /// Those that move the sum and the left factor alone.
+    rows: Loops,
+    /// Those that move the sum and the right factor alone.
+    columns: Loops,
+    /// Those that stay on one sum.
+    terms: Loops,
 }
 
 impl Dot<'_> {
@@ -56,9 +89,18 @@ impl Dot<'_> {
     /// `is_fused`, each product. `None` if any lane is not a defined number of at most 64 bits, or
     /// if a NaN arises: those need the general functions. Also if the meter stops the run.
     pub fn sums(&self, width: u32, format: Option<Format>, is_fused: bool) -> Option<Tensor> {
+        if !meter::allows_shortcuts() {
+            let add_product = |sum: u64, a: u64, b: u64| match format {
+                Some(format) => add_float_product(format, is_fused, sum, a, b),
+                None => Some(sum.wrapping_add(a.wrapping_mul(b)) & int::mask(width)),
+            };
+            return with_lane_type!(width, L => self.fold_point_by_point::<L>(add_product));
+        }
         let Some(format) = format else {
             let mask = int::mask(width);
-            return with_lane_type!(width, L => self.fold(|sum: L, a, b| sum.wrapping_add(a.wrapping_mul(b)) & mask as L));
+            return with_lane_type!(width, L => self.fold(|sum: L, a, b| {
+                sum.wrapping_add(a.wrapping_mul(b)) & mask as L
+            }));
         };
         let has_declined = Cell::new(false);
         let sums = match format {
@@ -70,77 +112,98 @@ impl Dot<'_> {
             }),
             _ => with_lane_type!(width, L => self.fold(|sum: L, a, b| {
                 let [sum, a, b] = [sum, a, b].map(Into::<u64>::into);
-                let add = |product| binary_word(BinaryOp::Add, format, sum, product);
-                let sum = match is_fused {
-                    true => fma_word(format, a, b, sum),
-                    false => binary_word(BinaryOp::Mul, format, a, b).and_then(add),
-                };
+                let sum = add_float_product(format, is_fused, sum, a, b);
                 has_declined.set(has_declined.get() | sum.is_none());
                 L::truncate(sum.unwrap_or(0))
             })),
         }?;
-        fn are_numbers<L: Lane>(format: Format, lanes: &[L]) -> bool {
-            lanes
-                .iter()
-                .all(|&lane| to_f64_word(format, lane.into()).is_some_and(|value| !value.is_nan()))
+        require(!has_declined.get())?;
+        // A NaN never leaves a sum, so it is enough to look at the end.
+        let has_no_nan = with_lane_type!(width, L => has_no_nan(format, sums.packed::<L>()?));
+        has_no_nan.then_some(sums)
+    }
+
+    /// The rule itself, which the reference tier follows.
+    fn fold_point_by_point<L: Lane>(
+        &self,
+        step: impl Fn(u64, u64, u64) -> Option<u64>,
+    ) -> Option<Tensor> {
+        let [left, right, initial] = self.operands.map(|(tensor, _)| tensor.spread_out().ok());
+        let (left, right) = left.zip(right)?;
+        let left = left.packed::<L>()?;
+        let right = right.packed::<L>()?;
+        let mut result = initial?.into_owned();
+        let sums = result.packed_mut::<L>()?;
+        let nest = Loops {
+            extents: self.extents.into(),
+            strides: self.operands.map(|(_, place)| place.strides.clone()),
+        };
+        for (turn, offsets) in nest.offsets().enumerate() {
+            meter::tick(turn).ok()?;
+            let at = self.positions(offsets).map(|position| position as usize);
+            let sum = &mut sums[at[SUMS]];
+            *sum = L::truncate(step(
+                (*sum).into(),
+                left[at[LEFT]].into(),
+                right[at[RIGHT]].into(),
+            )?);
         }
-        let are_numbers = with_lane_type!(width, L => are_numbers(format, sums.packed::<L>()?));
-        (are_numbers && !has_declined.get()).then_some(sums)
+        Some(result)
+    }
+
+    fn positions(&self, offsets: Offsets) -> [i64; 3] {
+        [LEFT, RIGHT, SUMS].map(|side| self.operands[side].1.offset + offsets[side])
     }
 
     /// The sums after `step(sum, factor, factor)` at each point. It gets the factors in either
-    /// order, and also zeros that belong to no point. `None` unless all lanes are defined numbers
+    /// order, and some points more than once. `None` unless all lanes are defined numbers
     /// of the type `L`.
     fn fold<L: Lane>(&self, step: impl Fn(L, L, L) -> L) -> Option<Tensor> {
-        let [batches, mut rows, mut columns, terms] = self.classify();
-        let mut row_side = 0;
-        let mut column_side = 1;
-        let count = |loops: &Loops| loops.extents.iter().product::<i64>();
-        if count(&columns) < count(&rows).min(WIDTH as i64) {
-            (rows, columns, row_side, column_side) = (columns, rows, 1, 0);
+        let MatrixProducts {
+            batches,
+            mut rows,
+            mut columns,
+            terms,
+        } = self.classify();
+        let mut row_side = LEFT;
+        let mut column_side = RIGHT;
+        // Sums advance together along the columns, so too few of those change places with the rows.
+        if columns.count() < rows.count().min(WIDTH as i64) {
+            std::mem::swap(&mut rows, &mut columns);
+            std::mem::swap(&mut row_side, &mut column_side);
         }
-        let [by_row, by_column] =
-            [row_side, column_side].map(|side| self.operands[side].0.spread_out().ok());
-        let by_row = by_row?;
-        let by_column = by_column?;
+        let by_row = self.operands[row_side].0.spread_out().ok()?;
         let by_row = by_row.packed::<L>()?;
+        let by_column = self.operands[column_side].0.spread_out().ok()?;
         let by_column = by_column.packed::<L>()?;
-        let mut result = self.operands[2].0.spread_out().ok()?.into_owned();
+        let mut result = self.operands[SUMS].0.spread_out().ok()?.into_owned();
         let sums = result.packed_mut::<L>()?;
 
-        let (rows, columns): (Vec<_>, Vec<_>) =
-            (rows.offsets().collect(), columns.offsets().collect());
+        let rows: Vec<_> = rows.offsets().collect();
+        let columns: Vec<_> = columns.offsets().collect();
         let mut terms = terms.offsets().peekable();
         let mut panel = Vec::new();
         while terms.peek().is_some() {
             let terms: Vec<_> = terms.by_ref().take(DEPTH).collect();
             for batch in batches.offsets() {
-                let start = [0, 1, 2].map(|side| self.operands[side].1.offset + batch[side]);
+                let start = self.positions(batch);
                 for columns in columns.chunks(WIDTH) {
                     panel.clear();
                     panel.extend(terms.iter().map(|term| {
+                        let first = start[column_side] + term[column_side];
                         (
                             term[row_side],
-                            gather(
-                                by_column,
-                                start[column_side] + term[column_side],
-                                columns,
-                                column_side,
-                            ),
+                            gather(by_column, first, columns, column_side),
                         )
                     }));
                     meter::spend(rows.len() * columns.len() * terms.len()).ok()?;
                     for row in &rows {
-                        let initial = gather(sums, start[2] + row[2], columns, 2);
-                        let totals = advance_sums(
-                            initial,
-                            by_row,
-                            start[row_side] + row[row_side],
-                            &panel,
-                            &step,
-                        );
+                        let first_sum = start[SUMS] + row[SUMS];
+                        let first_factor = start[row_side] + row[row_side];
+                        let initial = gather(sums, first_sum, columns, SUMS);
+                        let totals = advance_sums(initial, by_row, first_factor, &panel, &step);
                         for (column, total) in columns.iter().zip(totals) {
-                            sums[(start[2] + row[2] + column[2]) as usize] = total;
+                            sums[(first_sum + column[SUMS]) as usize] = total;
                         }
                     }
                 }
@@ -149,36 +212,46 @@ impl Dot<'_> {
         Some(result)
     }
 
-    /// The loops that move the sum and both factors, the left factor alone, the right one alone,
-    /// and not the sum.
-    fn classify(&self) -> [Loops; 4] {
-        let mut classes = <[Loops; 4]>::default();
+    fn classify(&self) -> MatrixProducts {
+        let mut products = MatrixProducts::default();
         for (axis, &extent) in self.extents.iter().enumerate() {
             let strides = self.operands.map(|(_, place)| place.strides[axis]);
-            let class = &mut classes[match strides {
-                [_, _, 0] => 3,
-                [_, 0, _] => 1,
-                [0, _, _] => 2,
-                _ => 0,
-            }];
-            class.extents.push(extent);
-            class
-                .strides
-                .iter_mut()
-                .zip(strides)
-                .for_each(|(of_operand, stride)| of_operand.push(stride));
+            let loops = match strides {
+                [_, _, 0] => &mut products.terms,
+                [_, 0, _] => &mut products.rows,
+                [0, _, _] => &mut products.columns,
+                _ => &mut products.batches,
+            };
+            loops.push(extent, strides);
         }
-        classes
+        products
     }
 }
 
+#[inline(always)]
+fn add_float_product(format: Format, is_fused: bool, sum: u64, a: u64, b: u64) -> Option<u64> {
+    if is_fused {
+        return fma_word(format, a, b, sum);
+    }
+    let product = binary_word(BinaryOp::Mul, format, a, b)?;
+    binary_word(BinaryOp::Add, format, sum, product)
+}
+
+fn has_no_nan<L: Lane>(format: Format, lanes: &[L]) -> bool {
+    let is_number =
+        |&lane: &L| to_f64_word(format, lane.into()).is_some_and(|value| !value.is_nan());
+    lanes.iter().all(is_number)
+}
+
+/// The lane of each column in one operand. Spare places repeat the first column, so that they meet
+/// no NaN that the real sums would not.
 #[inline]
-fn gather<L: Lane>(lanes: &[L], start: i64, columns: &[[i64; 3]], side: usize) -> [L; WIDTH] {
-    let mut gathered = [L::truncate(0); WIDTH];
-    gathered
-        .iter_mut()
-        .zip(columns)
-        .for_each(|(lane, column)| *lane = lanes[(start + column[side]) as usize]);
+fn gather<L: Lane>(lanes: &[L], start: i64, columns: &[Offsets], side: usize) -> [L; WIDTH] {
+    let lane_of = |column: &Offsets| lanes[(start + column[side]) as usize];
+    let mut gathered = [lane_of(&columns[0]); WIDTH];
+    for (lane, column) in gathered.iter_mut().zip(columns) {
+        *lane = lane_of(column);
+    }
     gathered
 }
 

@@ -7,17 +7,8 @@ use mliri_semantics::int;
 pub fn integer_flags(op: Op<'_>) -> int::Flags {
     let mut flags = int::Flags::NONE;
     for (name, value) in op.attributes() {
-        let has = |keyword, bit| {
-            value.as_u64().map_or_else(
-                || value.keywords().any(|word| word == keyword),
-                |bits| bits & bit != 0,
-            )
-        };
-        let when = |holds, flag| if holds { flag } else { int::Flags::NONE };
         flags |= match &**name {
-            "overflowFlags" => {
-                when(has("nsw", 1), int::Flags::NSW) | when(has("nuw", 2), int::Flags::NUW)
-            }
+            "overflowFlags" => overflow_flags(value),
             "isExact" => int::Flags::EXACT,
             "isDisjoint" => int::Flags::DISJOINT,
             "nonNeg" => int::Flags::NNEG,
@@ -27,13 +18,22 @@ pub fn integer_flags(op: Op<'_>) -> int::Flags {
     flags
 }
 
+/// The attribute is a list of keywords, or a number with a bit for each.
+fn overflow_flags(attribute: &Attr) -> int::Flags {
+    let is_set = |keyword, bit| match attribute.as_u64() {
+        Some(bits) => bits & bit != 0,
+        None => attribute.keywords().any(|word| word == keyword),
+    };
+    let mut flags = int::Flags::NONE;
+    flags.set(int::Flags::NSW, is_set("nsw", 1));
+    flags.set(int::Flags::NUW, is_set("nuw", 2));
+    flags
+}
+
 pub fn fastmath(op: Op<'_>) -> FastMath {
-    let words = op
-        .attr("fastmathFlags")
-        .or_else(|| op.attr("fastmath"))
-        .into_iter()
-        .flat_map(Attr::keywords);
-    words
+    let attribute = op.attr("fastmathFlags").or_else(|| op.attr("fastmath"));
+    let keywords = attribute.into_iter().flat_map(Attr::keywords);
+    keywords
         .filter_map(FastMath::from_keyword)
         .fold(FastMath::NONE, FastMath::union)
 }

@@ -1,13 +1,16 @@
 //! Applying a rule for scalars to each lane of vectors and tensors.
 
 use mliri_ir::Type;
+use mliri_machine::instruction::each_row;
 pub use mliri_machine::instruction::lane_width;
 use mliri_machine::plan::OpView;
-use mliri_machine::stop::{Result, Stop, Ub};
-use mliri_machine::value::{Lane, Tensor, Value, with_lane_type};
+use mliri_machine::stop::{Result, Stop, Ub, require};
+use mliri_machine::value::{Pointer, Tensor, Value};
 use mliri_machine::{Flow, OpContext, Step, meter};
 use mliri_semantics::float::Format;
 use mliri_semantics::{Env, Number};
+
+use crate::packed::Packed;
 
 /// For a meaning that several dialects share, whose rows name the operand differently.
 pub fn first_operand_type(op: OpView<'_>) -> Result<&Type> {
@@ -24,22 +27,15 @@ pub fn lane_format(ty: &Type) -> Result<Format> {
 
 /// The width of a value's lanes, if the block tier computes with it.
 pub fn word_width(value: mliri_ir::Value<'_>) -> Option<u8> {
-    value
-        .ty()
-        .lane()
-        .bit_width()
-        .filter(|width| (1..=64).contains(width))
-        .map(|width| width as u8)
+    let width = value.ty().lane().bit_width()?;
+    (1..=64).contains(&width).then_some(width as u8)
 }
 
 /// The shape that all operands with lanes have, or `None` if none has lanes.
 fn common_shape<'v>(operands: &[&'v Value]) -> Result<Option<&'v [usize]>> {
-    let mut shapes = operands.iter().filter_map(|operand| {
-        if let Value::Tensor(t) = operand {
-            Some(t.shape())
-        } else {
-            None
-        }
+    let mut shapes = operands.iter().filter_map(|operand| match operand {
+        Value::Tensor(tensor) => Some(tensor.shape()),
+        _ => None,
     });
     let Some(shape) = shapes.next() else {
         return Ok(None);
@@ -63,12 +59,9 @@ pub fn map<const N: usize>(
         return rule(operands);
     };
     let lane = |index| {
-        let lanes = operands.map(|operand| {
-            if let Value::Tensor(t) = operand {
-                t.get(index)
-            } else {
-                operand.clone()
-            }
+        let lanes = operands.map(|operand| match operand {
+            Value::Tensor(tensor) => tensor.get(index),
+            _ => operand.clone(),
         });
         map(lanes.each_ref(), rule)
     };
@@ -107,69 +100,24 @@ pub fn map_to_pairs<const N: usize>(
     Ok([first, second])
 }
 
-/// The quick way for tensors of defined numbers, all of one width: the type is chosen once, outside
-/// the loop. `None` if it does not apply, or if `rule` declines any lane.
+/// A shortcut for tensors of one shape that hold defined numbers of at most 64 bits. It declines
+/// any other operands, if `rule` declines any lane, and on the reference tier.
 pub fn map_words<const N: usize>(
     operands: [&Value; N],
     result_width: u32,
     rule: impl Fn([u64; N]) -> Option<u64>,
 ) -> Option<Value> {
-    #[inline(always)]
-    fn run<const N: usize, In: Lane, Out: Lane>(
-        operands: &[std::borrow::Cow<'_, Tensor>; N],
-        result: &mut Tensor,
-        rule: impl Fn([u64; N]) -> Option<u64>,
-    ) -> Option<()> {
-        let out = result.packed_mut::<Out>()?;
-        let mut inputs = [&[][..]; N];
-        for (input, operand) in inputs.iter_mut().zip(operands) {
-            *input = operand.packed::<In>()?.get(..out.len())?;
-        }
-        for (number, out) in out.chunks_mut(meter::BATCH).enumerate() {
-            let inputs = inputs.map(|input| &input[number * meter::BATCH..][..out.len()]);
-            let mut declined = false;
-            for (index, lane) in out.iter_mut().enumerate() {
-                let word = rule(inputs.map(|input| input[index].into()));
-                declined |= word.is_none();
-                *lane = Out::truncate(word.unwrap_or(0));
-            }
-            if declined || meter::check().is_err() {
-                return None;
-            }
-        }
-        Some(())
-    }
-
-    if result_width > 64
-        || !operands
-            .iter()
-            .all(|operand| matches!(operand, Value::Tensor(_)))
-    {
-        return None;
-    }
-    let shape = common_shape(&operands).ok()??;
-    let mut tensors = [const { None }; N];
-    for (tensor, operand) in tensors.iter_mut().zip(operands) {
-        *tensor = Some(
-            operand
-                .tensor()
-                .ok()?
-                .spread_out()
-                .ok()
-                .filter(|tensor| tensor.is_packed())?,
-        );
-    }
-    let tensors = tensors.map(Option::unwrap);
-    let mut result = Tensor::zeros(shape, result_width).ok()?;
-    with_lane_type!(tensors[0].packed_width()?, In => {
-        with_lane_type!(result_width, Out => run::<N, In, Out>(&tensors, &mut result, rule))
-    })?;
-    Some(result.into())
+    require(meter::allows_shortcuts())?;
+    let packed = Packed::new(&operands)?;
+    let result = packed.map_columns(result_width, &mut |columns, results| {
+        each_row(&columns[..N], results, |row| rule(*row.first_chunk()?))
+    });
+    result.map(Value::from)
 }
 
 /// The op's first `N` operands.
 pub fn operands<const N: usize>(cx: &OpContext<'_>) -> Result<[Value; N]> {
-    let mut values = [const { Value::Pointer(mliri_machine::value::Pointer::NULL) }; N];
+    let mut values = [const { Value::Pointer(Pointer::NULL) }; N];
     let operands = cx.view().all_operands().first::<N>()?;
     for (value, operand) in values.iter_mut().zip(operands) {
         *value = cx.read(operand)?;

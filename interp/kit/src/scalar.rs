@@ -1,18 +1,15 @@
 //! Scalar ops: those whose result is one [`Operation`] of their operands, lane by lane.
 
-use mliri_machine::instruction::Operation;
+use mliri_machine::instruction::{Operation, Primitive};
 use mliri_machine::plan::OpView;
 use mliri_machine::registry::{OpDef, Ops};
-use mliri_machine::stop::{Result, require};
-use mliri_machine::value::{Lane, Tensor, Value, with_lane_type};
+use mliri_machine::stop::Result;
+use mliri_machine::value::{Tensor, Value};
 use mliri_machine::{Flow, OpContext, Step, meter};
 use mliri_semantics::Chooser;
-use smallvec::SmallVec;
 
 use crate::lanewise::{self, lane_width};
-
-/// How many lanes of a tensor are computed at a time.
-const COLUMN: usize = 128;
+use crate::packed::Packed;
 
 /// Defines an op by the operation that `declare` gives: a `Primitive` or a `Custom`. The op then
 /// runs on any type, and is fast in loops, in kernels, on tensors and in the bodies of `linalg`.
@@ -52,6 +49,7 @@ impl Scalar {
         let operands = lanewise::operands::<N>(cx)?;
         let operands = operands.each_ref();
         if matches!(operands[0], Value::Tensor(_))
+            && meter::allows_shortcuts()
             && let Some(result) = plain_case(cx, &self.operation, |plain| {
                 map_packed(&self.operation, &operands, self.result_width, plain)
             })
@@ -86,67 +84,17 @@ pub fn map_packed(
     operation: &Operation,
     operands: &[&Value],
     result_width: u32,
-    plain: Option<&mut Chooser>,
-) -> Option<Tensor> {
-    require((1..=64).contains(&result_width))?;
-    let shape = operands[0].tensor().ok()?.shape();
-    let mut spread = SmallVec::<[_; 3]>::new();
-    for operand in operands {
-        let Value::Tensor(tensor) = operand else {
-            return None;
-        };
-        require(tensor.shape() == shape)?;
-        let tensor = tensor.spread_out().ok()?;
-        require(tensor.packed_width()? > 0)?;
-        spread.push(tensor);
-    }
-    let inputs: SmallVec<[&Tensor; 3]> = spread.iter().map(AsRef::as_ref).collect();
-    let mut result = Tensor::zeros(shape, result_width).ok()?;
-
-    if let Some(run) = operation
-        .as_primitive()
-        .and_then(|primitive| primitive.narrow_loop())
-        && let [lhs, rhs] = inputs[..]
-        && let (Some(lhs), Some(rhs)) = (lhs.packed(), rhs.packed())
-    {
-        run([lhs, rhs], result.packed_mut()?)?;
-    } else {
-        map_by_columns(operation, &inputs, &mut result, plain)?;
-    }
-    Some(result)
-}
-
-/// Widens a few lanes at a time to 64 bits, so that one loop serves lanes of every width.
-fn map_by_columns(
-    operation: &Operation,
-    inputs: &[&Tensor],
-    result: &mut Tensor,
     mut plain: Option<&mut Chooser>,
-) -> Option<()> {
-    let result_width = result.packed_width()?;
-    let mut operands = [[0; COLUMN]; 3];
-    let mut results = [0; COLUMN];
-    for first in (0..result.len()).step_by(COLUMN) {
-        let count = COLUMN.min(result.len() - first);
-        for (column, input) in operands.iter_mut().zip(inputs) {
-            with_lane_type!(input.packed_width()?, L => {
-                copy_lanes(&input.packed::<L>()?[first..], &mut column[..count]);
-            });
-        }
-        let columns = operands.each_ref().map(|column| &column[..]);
-        let results = &mut results[..count];
-        operation.evaluate_columns(columns, results, plain.as_deref_mut())?;
-        with_lane_type!(result_width, L => {
-            copy_lanes(results, &mut result.packed_mut::<L>()?[first..]);
-        });
-        meter::check().ok()?;
+) -> Option<Tensor> {
+    let packed = Packed::new(operands)?;
+    if let Some(run) = operation.as_primitive().and_then(Primitive::narrow_loop)
+        && let Some(lanes) = packed.as_narrow_pair()
+    {
+        let mut result = packed.zeros(result_width)?;
+        run(lanes, result.packed_mut()?)?;
+        return Some(result);
     }
-    Some(())
-}
-
-/// Copies as many lanes as the shorter side has.
-fn copy_lanes<From: Lane, To: Lane>(source: &[From], target: &mut [To]) {
-    for (target, &source) in target.iter_mut().zip(source) {
-        *target = To::truncate(source.into());
-    }
+    packed.map_columns(result_width, &mut |columns, results| {
+        operation.evaluate_columns(columns, results, plain.as_deref_mut())
+    })
 }

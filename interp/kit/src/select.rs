@@ -7,7 +7,7 @@ use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, require};
 use mliri_machine::value::{MemRef, Pointer, Tensor, Value, with_lane_type};
-use mliri_machine::{Flow, OpContext, Step};
+use mliri_machine::{Flow, OpContext, Step, meter};
 use mliri_semantics::float::{FastMath, Format, apply_fastmath};
 use mliri_semantics::{Number, Word};
 
@@ -108,6 +108,7 @@ pub fn select(condition: &Value, if_true: &Value, if_false: &Value) -> Result<Va
 
 /// For three tensors of one shape whose lanes are all defined numbers.
 fn select_packed(condition: &Value, if_true: &Value, if_false: &Value) -> Option<Value> {
+    require(meter::allows_shortcuts())?;
     let spread = |value| Value::tensor(value).and_then(Tensor::spread_out).ok();
     let condition = spread(condition)?;
     let if_true = spread(if_true)?;

@@ -25,6 +25,7 @@ pub struct Meter {
     max_steps: u64,
     max_memory: u64,
     cancel: Option<&'static AtomicBool>,
+    allows_shortcuts: bool,
 }
 
 thread_local! {
@@ -50,6 +51,15 @@ impl Meter {
             max_steps,
             max_memory,
             cancel,
+            allows_shortcuts: true,
+        }
+    }
+
+    /// Sets the answer of [`allows_shortcuts`].
+    pub(crate) fn allowing_shortcuts(self, allows_shortcuts: bool) -> Self {
+        Self {
+            allows_shortcuts,
+            ..self
         }
     }
 
@@ -64,6 +74,13 @@ impl Meter {
 /// For work that all runs of a program share, so that no run depends on whether it came first.
 pub(crate) fn unmetered<T>(work: impl FnOnce() -> T) -> T {
     Meter::UNLIMITED.measure(work).0
+}
+
+/// Whether an op on whole tensors may do its work in a faster way than its rule says. On the
+/// reference tier it may not, so that comparing the tiers checks each such shortcut.
+#[inline]
+pub fn allows_shortcuts() -> bool {
+    INSTALLED.get().allows_shortcuts
 }
 
 /// Counts elements that the running op processes. Once this has failed it always fails, so a fast

@@ -26,7 +26,7 @@ pub struct History<'p> {
 }
 
 impl<'p> History<'p> {
-    /// `start` is on the reference tier, has its entry point and has not run.
+    /// `start` is on the stepping tier, has its entry point and has not run.
     pub fn new(start: &Machine<'p>) -> Self {
         let checkpoints = vec![Checkpoint {
             machine: start.clone(),

@@ -50,7 +50,7 @@ pub enum Arrival {
     Interrupted,
 }
 
-/// A run on the reference tier, with its past.
+/// A run on the stepping tier, with its past.
 pub struct Timeline<'p> {
     machine: Machine<'p>,
     history: History<'p>,

@@ -18,7 +18,7 @@ pub(super) struct Trace {
 
 impl Trace {
     pub fn of(program: &Program, mismatch: &Mismatch, settings: &Settings) -> Option<Self> {
-        let program = program.on_tier(Tier::Reference).ok()?;
+        let program = program.on_tier(Tier::Stepping).ok()?;
         let mut options = settings.options();
         // The mismatch is that of the plain run, whatever seed its input came from.
         options.seed = 0;

@@ -3,22 +3,30 @@
 use mliri_ir::TypeKind;
 use mliri_kit::flags::fastmath;
 use mliri_kit::lanewise::{lane_format, lane_width};
+use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
-use mliri_machine::stop::Stop;
+use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::Value;
 use mliri_machine::{Flow, OpContext, Step};
+use mliri_semantics::Env;
 use mliri_semantics::complex::{self, BinaryOp, Complex, UnaryOp};
 use mliri_semantics::float::{FastMath, Format, apply_fastmath};
-use mliri_semantics::{Env, Number};
 
 use crate::arith;
 
 pub fn register(ops: &mut Ops) {
     ops.constant("complex.constant", arith::constant);
-    ops.add("complex.create", |cx| {
-        Flow::result(Value::from_fields(vec![cx.operand(0)?, cx.operand(1)?]))
-    });
-    ops.add("complex.bitcast", bitcast);
+    ops.define_on(
+        "complex.create",
+        ["real", "imaginary"],
+        |[real, imaginary], cx| {
+            Flow::result(Value::from_fields(vec![
+                cx.read(real)?,
+                cx.read(imaginary)?,
+            ]))
+        },
+    );
+    ops.define_on("complex.bitcast", ["operand"], bitcast);
     for (name, op) in [
         ("complex.add", BinaryOp::Add),
         ("complex.sub", BinaryOp::Sub),
@@ -27,11 +35,8 @@ pub fn register(ops: &mut Ops) {
         ("complex.pow", BinaryOp::Pow),
         ("complex.atan2", BinaryOp::Atan2),
     ] {
-        ops.add(name, move |cx| {
-            let b = cx.operand(1)?.complex()?;
-            apply(cx, |format, flags, a, env| {
-                complex::binary(op, format, flags, a, &b, env)
-            })
+        define_binary(ops, name, move |format, flags, lhs, rhs, env| {
+            complex::binary(op, format, flags, lhs, rhs, env)
         });
     }
     for (name, op) in [
@@ -49,59 +54,93 @@ pub fn register(ops: &mut Ops) {
         ("complex.tan", UnaryOp::Tan),
         ("complex.tanh", UnaryOp::Tanh),
     ] {
-        ops.add(name, move |cx| {
-            apply(cx, |format, flags, a, env| {
-                complex::unary(op, format, flags, a, env)
-            })
+        define_unary(ops, name, move |format, flags, operand, env| {
+            complex::unary(op, format, flags, operand, env)
         });
     }
-    ops.add("complex.re", |cx| {
-        apply(cx, |format, flags, a, env| {
-            apply_fastmath(format, flags, &a.re, env)
-        })
+    define_unary(ops, "complex.re", |format, flags, operand, env| {
+        apply_fastmath(format, flags, &operand.re, env)
     });
-    ops.add("complex.im", |cx| {
-        apply(cx, |format, flags, a, env| {
-            apply_fastmath(format, flags, &a.im, env)
-        })
+    define_unary(ops, "complex.im", |format, flags, operand, env| {
+        apply_fastmath(format, flags, &operand.im, env)
     });
-    ops.add("complex.abs", |cx| apply(cx, complex::abs));
-    ops.add("complex.angle", |cx| apply(cx, complex::angle));
-    ops.add("complex.eq", |cx| compare(cx, complex::equal));
-    ops.add("complex.neq", |cx| compare(cx, complex::not_equal));
-    ops.add("complex.powi", |cx| {
-        let exponent = cx.operand(1)?.number()?.clone();
-        apply(cx, |format, flags, a, env| {
-            complex::powi(format, flags, a, &exponent, env)
+    define_unary(ops, "complex.abs", complex::abs);
+    define_unary(ops, "complex.angle", complex::angle);
+    define_binary(ops, "complex.eq", |format, _, lhs, rhs, env| {
+        complex::equal(format, lhs, rhs, env)
+    });
+    define_binary(ops, "complex.neq", |format, _, lhs, rhs, env| {
+        complex::not_equal(format, lhs, rhs, env)
+    });
+    ops.define("complex.powi", |op| Plan::prepare(op, ["lhs", "rhs"]), powi);
+}
+
+/// An op whose first operand is a complex number.
+struct Plan<const N: usize> {
+    operands: [Operand; N],
+    /// The format of its two parts.
+    format: Format,
+    flags: FastMath,
+}
+
+impl<const N: usize> Plan<N> {
+    fn prepare(op: OpView<'_>, operand_names: [&str; N]) -> Result<Self> {
+        let operands = op.all_named(operand_names)?;
+        let TypeKind::Complex(part) = op.type_of(operands[0]).kind() else {
+            return Err(Stop::invalid("the operand must be a complex number"));
+        };
+        Ok(Self {
+            operands,
+            format: lane_format(part)?,
+            flags: fastmath(*op),
         })
+    }
+}
+
+fn define_unary<T: Into<Value>>(
+    ops: &mut Ops,
+    name: &str,
+    rule: impl Fn(Format, FastMath, &Complex, &mut Env) -> T + Send + Sync + 'static,
+) {
+    let prepare = |op: OpView<'_>| Plan::prepare(op, ["operand"]);
+    ops.define(name, prepare, move |plan, cx| {
+        let [operand] = plan.operands;
+        let operand = cx.read(operand)?.complex()?;
+        Flow::result(rule(plan.format, plan.flags, &operand, &mut cx.env))
     });
 }
 
-/// Runs an op whose result is `rule` of its first operand.
-fn apply<T: Into<Value>>(
-    cx: &mut OpContext<'_>,
-    rule: impl FnOnce(Format, FastMath, &Complex, &mut Env) -> T,
-) -> Step {
-    let TypeKind::Complex(part) = cx.operand_type(0).kind() else {
-        return Err(Stop::invalid("the operand must be a complex number"));
-    };
-    let format = lane_format(part)?;
-    let flags = fastmath(cx.op());
-    let a = cx.operand(0)?.complex()?;
-    Flow::result(rule(format, flags, &a, &mut cx.env))
+fn define_binary<T: Into<Value>>(
+    ops: &mut Ops,
+    name: &str,
+    rule: impl Fn(Format, FastMath, &Complex, &Complex, &mut Env) -> T + Send + Sync + 'static,
+) {
+    let prepare = |op: OpView<'_>| Plan::prepare(op, ["lhs", "rhs"]);
+    ops.define(name, prepare, move |plan, cx| {
+        let [lhs, rhs] = plan.operands;
+        let lhs = cx.read(lhs)?.complex()?;
+        let rhs = cx.read(rhs)?.complex()?;
+        Flow::result(rule(plan.format, plan.flags, &lhs, &rhs, &mut cx.env))
+    });
 }
 
-fn compare(
-    cx: &mut OpContext<'_>,
-    rule: fn(Format, &Complex, &Complex, &mut Env) -> Number,
-) -> Step {
-    let b = cx.operand(1)?.complex()?;
-    apply(cx, |format, _, a, env| rule(format, a, &b, env))
+fn powi(plan: &Plan<2>, cx: &mut OpContext<'_>) -> Step {
+    let [base, exponent] = plan.operands;
+    let base = cx.read(base)?.complex()?;
+    let exponent = cx.read(exponent)?;
+    let exponent = exponent.number()?;
+    Flow::result(complex::powi(
+        plan.format,
+        plan.flags,
+        &base,
+        exponent,
+        &mut cx.env,
+    ))
 }
 
 /// As through memory: the real part is the low half.
-fn bitcast(cx: &mut OpContext<'_>) -> Step {
-    let operand = cx.operand(0)?;
+fn bitcast([operand]: [Operand; 1], cx: &mut OpContext<'_>) -> Step {
+    let operand = cx.read(operand)?;
     match (&operand, cx.result_type(0).kind()) {
         (Value::Number(bits), TypeKind::Complex(part)) => {
             let width = lane_width(part)?;
@@ -111,8 +150,9 @@ fn bitcast(cx: &mut OpContext<'_>) -> Step {
             })
         }
         (Value::Number(_), _) | (_, TypeKind::Complex(_)) => Flow::result(operand),
-        _ => operand
-            .complex()
-            .and_then(|parts| Flow::result(parts.re.concat(&parts.im))),
+        _ => {
+            let Complex { re, im } = operand.complex()?;
+            Flow::result(re.concat(&im))
+        }
     }
 }

@@ -18,12 +18,16 @@ use crate::memory::Memory;
 use crate::stop::{Reason, Result, Stop};
 use crate::value::Pointer;
 
-/// Which half of the machine runs the program. Both give the same answers.
+/// How the machine runs the program. Every tier gives the same answers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Tier {
-    /// Every op through its general function.
+    /// Every op through its general function, which takes no shortcut. The others are checked
+    /// against it.
     Reference,
+    /// As `Reference`, but an op on whole tensors may take its shortcuts. It is for watching a run
+    /// op by op, which must not be much slower on a large tensor.
+    Stepping,
     /// Instructions for defined scalars and short vectors, and the general function for the rest.
     #[default]
     Block,

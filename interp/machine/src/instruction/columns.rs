@@ -25,9 +25,10 @@ impl<L: Lane> Compiled for Loop<L> {
     }
 }
 
-/// The loop has no early exit, so that the host's compiler can vectorise it.
+/// Sets each result to `function` of its row of the operands, which is [`padded`]. It declines if
+/// any row does. The loop has no early exit, so that the host's compiler can vectorise it.
 #[inline(always)]
-pub(super) fn each_row<L: Lane>(
+pub fn each_row<L: Lane>(
     operands: &[&[L]],
     results: &mut [L],
     mut function: impl FnMut([u64; 3]) -> Option<u64>,

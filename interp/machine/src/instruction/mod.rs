@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use mliri_semantics::{Word, int};
 
-pub use self::columns::Columns;
+pub use self::columns::{Columns, each_row};
 pub use self::form::{Form, MAX_LANES, WIDE, memref_slot};
 pub use self::operation::{Custom, Operation, lane_width};
 pub use self::primitive::{Primitive, padded};

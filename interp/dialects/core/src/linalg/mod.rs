@@ -18,9 +18,10 @@ use mliri_kit::control;
 use mliri_machine::Flow;
 use mliri_machine::registry::Ops;
 
+use self::packing::{Pack, Unpack};
 use self::plan::Plan;
 use self::softmax::Softmax;
-use self::winograd::Transform;
+use self::winograd::{Transform, Winograd};
 
 pub fn register(ops: &mut Ops) {
     control::define_yield(ops, "linalg.yield");
@@ -29,18 +30,21 @@ pub fn register(ops: &mut Ops) {
         Flow::result(cx.value(cx.op().result(0))?)
     })
     .pins_values(follows_a_region);
-    ops.add("linalg.pack", packing::pack);
-    ops.add("linalg.unpack", packing::unpack);
+    ops.define("linalg.pack", Pack::prepare, Pack::run);
+    ops.define("linalg.unpack", Unpack::prepare, Unpack::run);
     ops.define("linalg.softmax", Softmax::prepare, Softmax::run);
-    ops.add("linalg.winograd_filter_transform", |cx| {
-        winograd::run(cx, Transform::Filter)
-    });
-    ops.add("linalg.winograd_input_transform", |cx| {
-        winograd::run(cx, Transform::Input)
-    });
-    ops.add("linalg.winograd_output_transform", |cx| {
-        winograd::run(cx, Transform::Output)
-    });
+    for (name, transform) in [
+        ("linalg.winograd_filter_transform", Transform::Filter),
+        ("linalg.winograd_input_transform", Transform::Input),
+        ("linalg.winograd_output_transform", Transform::Output),
+    ] {
+        ops.define(
+            name,
+            move |op| Winograd::prepare(op, transform),
+            Winograd::run,
+        );
+    }
+    // Every other op of the dialect is a structured one.
     for name in mliri_ir::known_ops_of("linalg") {
         if ops.find(name).is_none() {
             ops.define(name, Plan::prepare, points::structured);

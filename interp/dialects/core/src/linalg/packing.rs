@@ -1,18 +1,38 @@
-//! `linalg.pack` and `linalg.unpack`.
+//! `linalg.pack` and `linalg.unpack`, which go between a *plain* tensor and a *packed* one. The
+//! packed one has an outer dimension for each plain dimension, and then those of one tile.
 
 use std::borrow::Cow;
-use std::ops::Range;
 
 use mliri_ir::Attr;
-use mliri_kit::shape::{
-    DYNAMIC, Indices, declared_shape, mixed_list, shape_of, show_shape, sizes_of,
-};
+use mliri_kit::mixed_list::MixedList;
+use mliri_kit::shape::{Indices, declared_shape, shape_of, show_shape, sizes_of};
 use mliri_kit::slice::{Placement, copy_box, gather_box};
+use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Tensor;
 use mliri_machine::{Flow, OpContext, Step};
 
-/// How the packed tensor lies over the plain one.
+/// An outer dimension of the packed tensor.
+struct OuterDimension {
+    /// The dimension of the plain tensor that it runs along.
+    plain_axis: usize,
+    /// The position of its tile among the tile sizes, if it has one.
+    tile: Option<usize>,
+    /// Whether the IR shows its size, the plain size and the size of the tile.
+    is_static: bool,
+}
+
+/// What the IR says about the tiles.
+struct TilingPlan {
+    plain: Operand,
+    packed: Operand,
+    outer_dimensions: Vec<OuterDimension>,
+    /// For each tile size, the plain dimension that it cuts.
+    tiled_axes: Vec<usize>,
+    tile_sizes: MixedList,
+}
+
+/// How the packed tensor lies over the plain one, in one execution.
 struct Tiling {
     plain: Indices,
     packed: Indices,
@@ -24,23 +44,55 @@ struct Tiling {
     has_spare_tiles: bool,
 }
 
-impl Tiling {
-    /// `plain_operand` is 0 or 1, and the other of the two is packed.
-    fn of(cx: &OpContext<'_>, plain_operand: usize, tile_operands: Range<usize>) -> Result<Self> {
-        let list = |name| {
-            cx.op()
-                .attr(name)
-                .and_then(Attr::as_dense_array)
-                .unwrap_or_default()
+impl TilingPlan {
+    fn prepare(op: OpView<'_>, plain: Operand, packed: Operand) -> Result<Self> {
+        let axes = |name| -> Vec<usize> {
+            let list = op.attr(name).and_then(Attr::as_dense_array);
+            list.unwrap_or_default()
+                .iter()
+                .map(|&axis| axis as usize)
+                .collect()
         };
-        let sizes = |operand| Ok::<_, Stop>(sizes_of(cx.operand(operand)?.tensor()?.shape()));
-        let is_static = |operand, axis: usize| {
-            declared_shape(cx.operand_type(operand)).is_some_and(|sizes| sizes[axis].is_some())
+        let tiled_axes = axes("inner_dims_pos");
+        let permutation = axes("outer_dims_perm");
+        let tile_sizes = MixedList::prepare(
+            op,
+            "static_inner_tiles",
+            op.variadic("tiles")?,
+            "a tile size",
+        )?;
+        let shape = |operand| {
+            declared_shape(op.type_of(operand))
+                .ok_or_else(|| Stop::invalid("the tensor has no rank"))
         };
-        let plain = sizes(plain_operand)?;
-        let packed = sizes(1 - plain_operand)?;
-        let tiled = list("inner_dims_pos");
-        let tiles = mixed_list(cx, "static_inner_tiles", tile_operands, "a tile size")?;
+        let plain_shape = shape(plain)?;
+        let packed_shape = shape(packed)?;
+        let outer_dimension = |outer: usize| {
+            let plain_axis = permutation.get(outer).copied().unwrap_or(outer);
+            let tile = tiled_axes.iter().position(|&axis| axis == plain_axis);
+            let is_static = plain_shape[plain_axis].is_some()
+                && packed_shape[outer].is_some()
+                && tile.is_none_or(|tile| tile_sizes.static_entry(tile).is_some());
+            OuterDimension {
+                plain_axis,
+                tile,
+                is_static,
+            }
+        };
+        Ok(Self {
+            plain,
+            packed,
+            outer_dimensions: (0..plain_shape.len()).map(outer_dimension).collect(),
+            tiled_axes,
+            tile_sizes,
+        })
+    }
+
+    /// Undefined behaviour unless the packed shape is the plain one in these tiles.
+    fn read(&self, cx: &OpContext<'_>) -> Result<Tiling> {
+        let plain = sizes_of(cx.read(self.plain)?.tensor()?.shape());
+        let packed = sizes_of(cx.read(self.packed)?.tensor()?.shape());
+        let tiles = self.tile_sizes.read(cx)?;
         let misfit = || {
             let [plain, packed, tiles] = [&plain, &packed, &tiles].map(|sizes| show_shape(sizes));
             Stop::ub(
@@ -51,105 +103,115 @@ impl Tiling {
         if tiles.iter().any(|&tile| tile <= 0) || packed[plain.len()..] != tiles[..] {
             return Err(misfit());
         }
-        let plain_axis = |outer: usize| {
-            list("outer_dims_perm")
-                .get(outer)
-                .map_or(outer, |&axis| axis as usize)
-        };
-        let tile_of = |axis: usize| {
-            tiled
-                .iter()
-                .position(|&tiled_axis| tiled_axis == axis as i64)
-        };
+        let tile_size = |outer: &OuterDimension| outer.tile.map_or(1, |tile| tiles[tile]);
+
         let mut padded = plain.clone();
         let mut has_spare_tiles = false;
-        for outer in 0..plain.len() {
-            let axis = plain_axis(outer);
-            let tile = tile_of(axis).map_or(1, |tile| tiles[tile]);
-            padded[axis] = packed[outer].saturating_mul(tile);
-            if padded[axis] < plain[axis] || (padded[axis] > plain[axis] && tile_of(axis).is_none())
-            {
+        for (outer, &tile_count) in self.outer_dimensions.iter().zip(&packed) {
+            let axis = outer.plain_axis;
+            padded[axis] = tile_count.saturating_mul(tile_size(outer));
+            let padding = padded[axis] - plain[axis];
+            if padding < 0 || (padding > 0 && outer.tile.is_none()) {
                 return Err(misfit());
             }
-            let is_known = is_static(plain_operand, axis)
-                && is_static(1 - plain_operand, outer)
-                && tile_of(axis).is_none_or(|tile| list("static_inner_tiles")[tile] != DYNAMIC);
-            has_spare_tiles |= padded[axis] - plain[axis] >= tile && !is_known;
+            has_spare_tiles |= padding >= tile_size(outer) && !outer.is_static;
         }
+        // The padded tensor must not be too large to exist.
         shape_of(&padded)?;
+
         let strides = Placement::row_major(&padded).strides;
-        let outer = (0..plain.len())
-            .map(plain_axis)
-            .map(|axis| strides[axis].wrapping_mul(tile_of(axis).map_or(1, |tile| tiles[tile])));
-        let strides = outer
-            .chain(tiled.iter().map(|&axis| strides[axis as usize]))
-            .collect();
-        Ok(Self {
-            place: Placement { offset: 0, strides },
+        let outer_stride =
+            |outer: &OuterDimension| strides[outer.plain_axis].wrapping_mul(tile_size(outer));
+        let outer_strides = self.outer_dimensions.iter().map(outer_stride);
+        let inner_strides = self.tiled_axes.iter().map(|&axis| strides[axis]);
+        let place = Placement {
+            offset: 0,
+            strides: outer_strides.chain(inner_strides).collect(),
+        };
+        Ok(Tiling {
             plain,
             packed,
             padded,
+            place,
             has_spare_tiles,
         })
     }
 }
 
-/// "It is UB if the tile does not perfectly divide the dimension", and "if extra padding is
-/// requested". MLIR 22 refuses extra padding that the types show, so there it is an older MLIR's,
-/// which allowed it.
-pub(super) fn pack(cx: &mut OpContext<'_>) -> Step {
-    let tiling = Tiling::of(cx, 0, cx.op().operand_group(3))?;
-    let source = cx.operand(0)?;
-    let mut source = Cow::Borrowed(source.tensor()?);
-    if tiling.padded != tiling.plain {
-        let Some(padding) = cx
-            .op()
-            .operand_group(2)
-            .next()
-            .filter(|_| !tiling.has_spare_tiles)
-        else {
-            let plain = show_shape(&tiling.plain);
-            let padded = show_shape(&tiling.padded);
-            let fault = if tiling.has_spare_tiles {
-                "a tile that is all padding"
-            } else {
-                "no padding value"
-            };
-            return Err(Stop::ub(
-                Ub::Precondition,
-                format!("the shape {plain} is padded to {padded}, with {fault}"),
-            ));
-        };
-        let mut padded = Tensor::splat(&shape_of(&tiling.padded)?, cx.operand(padding)?);
-        let to = Placement::row_major(&tiling.padded);
-        let from = Placement::row_major(&tiling.plain);
-        copy_box(&mut padded, &to, &source, &from, &tiling.plain)?;
-        source = Cow::Owned(padded);
-    }
-    Flow::result(gather_box(&source, &tiling.place, &tiling.packed)?)
+pub(super) struct Pack {
+    tiling: TilingPlan,
+    padding: Option<Operand>,
 }
 
-pub(super) fn unpack(cx: &mut OpContext<'_>) -> Step {
-    let tiling = Tiling::of(cx, 1, 2..cx.op().operand_ids().len())?;
-    let source = cx.operand(0)?;
-    let source = source.tensor()?;
-    if source.is_empty() {
-        return Flow::result(cx.operand(1)?);
+impl Pack {
+    pub fn prepare(op: OpView<'_>) -> Result<Self> {
+        let [plain, packed] = op.all_named(["source", "dest"])?;
+        Ok(Self {
+            tiling: TilingPlan::prepare(op, plain, packed)?,
+            padding: op.optional("padding")?,
+        })
     }
-    let mut padded = Tensor::splat(&shape_of(&tiling.padded)?, source.get(0));
-    copy_box(
-        &mut padded,
-        &tiling.place,
-        source,
-        &Placement::row_major(&tiling.packed),
-        &tiling.packed,
-    )?;
-    if tiling.padded == tiling.plain {
-        return Flow::result(padded);
+
+    pub fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let tiling = self.tiling.read(cx)?;
+        let source = cx.read(self.tiling.plain)?;
+        let padded = self.pad(cx, &tiling, source.tensor()?)?;
+        Flow::result(gather_box(&padded, &tiling.place, &tiling.packed)?)
     }
-    Flow::result(gather_box(
-        &padded,
-        &Placement::row_major(&tiling.padded),
-        &tiling.plain,
-    )?)
+
+    /// "It is UB if the tile does not perfectly divide the dimension", and "if extra padding is
+    /// requested". MLIR 22 refuses extra padding that the types show, so there it is an older
+    /// MLIR's, which allowed it.
+    fn pad<'t>(
+        &self,
+        cx: &OpContext<'_>,
+        tiling: &Tiling,
+        source: &'t Tensor,
+    ) -> Result<Cow<'t, Tensor>> {
+        if tiling.padded == tiling.plain {
+            return Ok(Cow::Borrowed(source));
+        }
+        let undefined = |fault: &str| {
+            let plain = show_shape(&tiling.plain);
+            let padded = show_shape(&tiling.padded);
+            let message = format!("the shape {plain} is padded to {padded}, with {fault}");
+            Stop::ub(Ub::Precondition, message)
+        };
+        if tiling.has_spare_tiles {
+            return Err(undefined("a tile that is all padding"));
+        }
+        let padding = self.padding.ok_or_else(|| undefined("no padding value"))?;
+        let mut padded = Tensor::splat(&shape_of(&tiling.padded)?, cx.read(padding)?);
+        let to = Placement::row_major(&tiling.padded);
+        let from = Placement::row_major(&tiling.plain);
+        copy_box(&mut padded, &to, source, &from, &tiling.plain)?;
+        Ok(Cow::Owned(padded))
+    }
+}
+
+pub(super) struct Unpack(TilingPlan);
+
+impl Unpack {
+    pub fn prepare(op: OpView<'_>) -> Result<Self> {
+        let [packed, plain] = op.all_named(["source", "dest"])?;
+        TilingPlan::prepare(op, plain, packed).map(Self)
+    }
+
+    pub fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let Self(plan) = self;
+        let tiling = plan.read(cx)?;
+        let source = cx.read(plan.packed)?;
+        let source = source.tensor()?;
+        if source.is_empty() {
+            return Flow::result(cx.read(plan.plain)?);
+        }
+        let mut padded = Tensor::splat(&shape_of(&tiling.padded)?, source.get(0));
+        let from = Placement::row_major(&tiling.packed);
+        copy_box(&mut padded, &tiling.place, source, &from, &tiling.packed)?;
+        if tiling.padded == tiling.plain {
+            return Flow::result(padded);
+        }
+        let within_padded = Placement::row_major(&tiling.padded);
+        Flow::result(gather_box(&padded, &within_padded, &tiling.plain)?)
+    }
 }

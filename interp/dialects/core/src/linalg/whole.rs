@@ -4,10 +4,10 @@ use mliri_kit::dot::Dot;
 use mliri_kit::scalar::map_packed;
 use mliri_kit::shape::sizes_of;
 use mliri_kit::slice::{Placement, gather_box};
-use mliri_machine::OpContext;
 use mliri_machine::program::Tier;
 use mliri_machine::stop::Result;
 use mliri_machine::value::{Tensor, Value};
+use mliri_machine::{OpContext, meter};
 use mliri_semantics::Choice;
 
 use super::dataflow::{Dataflow, Factor, Products, Source};
@@ -60,7 +60,8 @@ pub(super) fn run(
 }
 
 fn choose_kernel<'p>(cx: &OpContext<'_>, plan: &Plan, flow: &'p Dataflow) -> Option<Kernel<'p>> {
-    if let Some(source) = flow.moved()
+    if meter::allows_shortcuts()
+        && let Some(source) = flow.moved()
         && !matches!(source, Source::Index(_))
         && plan.outputs()[0].is_permutation()
     {
@@ -73,10 +74,17 @@ fn choose_kernel<'p>(cx: &OpContext<'_>, plan: &Plan, flow: &'p Dataflow) -> Opt
     }
     if let Some(products) = flow.products(plan.inputs)
         && plan.outputs()[0].is_reduced()
+        && (meter::allows_shortcuts() || offers_fusion(cx, &products))
     {
         return Some(Kernel::Products(products));
     }
     may_use_columns(cx, flow).then_some(Kernel::Columns)
+}
+
+/// Whether the run can tell that float products may be fused into their sums. Only the kernel makes
+/// that choice, so there it is part of the op's meaning, and no shortcut.
+fn offers_fusion(cx: &OpContext<'_>, products: &Products) -> bool {
+    products.format.is_some() && !cx.takes_plain_choices()
 }
 
 /// Columns make their choices in another order than points do, which only seed 0 does not show.

@@ -176,7 +176,8 @@ impl<'p> OpContext<'p> {
             output: Output::default(),
             warned: FxHashSet::default(),
             steps: 0,
-            meter: Meter::new(options.max_steps, options.max_memory, options.cancel),
+            meter: Meter::new(options.max_steps, options.max_memory, options.cancel)
+                .allowing_shortcuts(program.tier != Tier::Reference),
             collector: Collector::default(),
             pause_at: 0,
             halted: false,

@@ -1,5 +1,5 @@
 //! Running one op at a time, and looking at the machine in between. The program must be on the
-//! reference tier, where every op is one step and every value has a place of its own. The caller
+//! stepping tier, where every op is one step and every value has a place of its own. The caller
 //! provides the host stack, with `mliri_ir::with_stack_for`.
 
 use mliri_ir::{OpId, ValueId};
@@ -98,7 +98,7 @@ impl Machine<'_> {
     /// Does the work that counts as no step, such as setting up globals, until an op of the program
     /// is next.
     pub fn settle(&mut self) {
-        debug_assert_eq!(self.program.tier, Tier::Reference);
+        debug_assert_ne!(self.program.tier, Tier::Block);
         while !self.is_over() {
             let frame = &self.thread.frame;
             let is_due = self.steps >= self.threads.next_tick;

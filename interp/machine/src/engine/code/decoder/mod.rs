@@ -174,7 +174,7 @@ impl<'p> Decoder<'p> {
             self.emit(Instruction::General);
         }
         let end = self.code.instructions.len();
-        let charges = is_last || self.tier == Tier::Reference;
+        let charges = is_last || self.tier != Tier::Block;
         for index in std::mem::replace(&mut self.open, outer) {
             let fallback = &mut self.code.fallbacks[index];
             fallback.next = end as u32;
