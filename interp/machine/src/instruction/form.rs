@@ -9,6 +9,7 @@ use crate::value::{MemRef, Pointer, Shape, Tensor, Value, provenance, static_sha
 
 /// The longest vector or array that takes slots.
 pub const MAX_LANES: usize = 32;
+/// The width of the one integer type that takes two slots.
 pub const WIDE: u32 = 128;
 /// The most scalars and aggregates in a type that takes slots.
 const MAX_PARTS: usize = 80;
@@ -17,8 +18,8 @@ const MAX_PARTS: usize = 80;
 pub mod memref_slot {
     pub const ALLOCATED: usize = 0;
     pub const BASE: usize = 1;
-    /// Its `meta` is that of an undefined pointer if the byte offset of some element could overflow.
-    /// So an instruction tests one bit, and then needs no checked arithmetic.
+    /// Its `meta` is that of an undefined pointer if the byte offset of some element could
+    /// overflow. So an instruction tests one bit, and then needs no checked arithmetic.
     pub const OFFSET: usize = 2;
     pub const SIZES: usize = 3;
 }
@@ -42,18 +43,22 @@ pub enum Form {
     /// An integer of 128 bits, low half first. Both halves hold its poison.
     Wide,
     Pointer,
+    /// A vector or array of rank 0 or 1, with its lanes one after another.
     Lanes {
         shape: Shape,
         len: usize,
         lane: Box<Form>,
     },
+    /// A struct, a tuple or a complex number.
     Fields(Vec<Form>),
+    /// A ranked memref, in the slots that [`memref_slot`] names.
     MemRef {
         rank: usize,
     },
 }
 
 impl Form {
+    /// `None` for a type whose values are shared.
     pub fn of(ty: &Type, layout: &DataLayout) -> Option<Self> {
         let is_wide = matches!(ty.kind(), TypeKind::Integer { width: WIDE, .. });
         if is_wide {
@@ -63,6 +68,7 @@ impl Form {
         }
     }
 
+    /// `parts` is how many more scalars and aggregates the whole type may have.
     fn within(ty: &Type, layout: &DataLayout, parts: &mut usize) -> Option<Self> {
         *parts = parts.checked_sub(1)?;
         if let Some(width) = ty.bit_width() {
@@ -96,6 +102,7 @@ impl Form {
         }
     }
 
+    /// How many slots a value takes.
     #[inline]
     pub fn slots(&self) -> usize {
         match self {
@@ -167,13 +174,16 @@ impl Form {
                 Self::Number { width } => Tensor::from_words(shape, width, &slots[..*len]).into(),
                 _ => Tensor::from_boxed(shape, (0..*len).map(|_| part(lane)).collect()).into(),
             },
-            Self::Wide => Value::from(match slots[0].meta | slots[1].meta {
-                0 => Number::from_u128(
-                    WIDE,
-                    u128::from(slots[1].bits) << 64 | u128::from(slots[0].bits),
-                ),
-                _ => Number::from_word(64, slots[0]).concat(&Number::from_word(64, slots[1])),
-            }),
+            Self::Wide => {
+                let [low, high] = [slots[0], slots[1]];
+                if low.is_defined() && high.is_defined() {
+                    let bits = u128::from(high.bits) << 64 | u128::from(low.bits);
+                    return Number::from_u128(WIDE, bits).into();
+                }
+                Number::from_word(64, low)
+                    .concat(&Number::from_word(64, high))
+                    .into()
+            }
             Self::Fields(fields) => Value::from_fields(fields.iter().map(part).collect()),
             Self::MemRef { rank } => {
                 let numbers = |first| {
@@ -194,6 +204,7 @@ impl Form {
         }
     }
 
+    /// Writes a value from the first slot on.
     #[inline]
     pub fn write(&self, value: &Value, slots: &mut [Word]) -> Result<()> {
         match (self, value) {
@@ -219,9 +230,8 @@ impl Form {
                 tensor.iter().try_for_each(|value| part(lane, &value))
             }
             (Self::Wide, Value::Number(number)) if number.width() == WIDE => {
-                slots[..2].copy_from_slice(
-                    &[0, 64].map(|offset| number.extract(offset, 64).word().unwrap_or_default()),
-                );
+                slots[0] = number.extract(0, 64).word().unwrap_or_default();
+                slots[1] = number.extract(64, 64).word().unwrap_or_default();
                 Ok(())
             }
             (Self::Fields(forms), Value::Fields(values)) if forms.len() == values.len() => forms
@@ -235,10 +245,9 @@ impl Form {
                     .chain(&memref.sizes)
                     .chain(&memref.strides);
                 let targets = &mut slots[memref_slot::OFFSET..self.slots()];
-                targets
-                    .iter_mut()
-                    .zip(numbers)
-                    .for_each(|(slot, &number)| *slot = Word::defined(number as u64));
+                for (slot, &number) in targets.iter_mut().zip(numbers) {
+                    *slot = Word::defined(number as u64);
+                }
                 if may_overflow(memref) {
                     slots[memref_slot::OFFSET].meta = provenance::NOT_DEFINED;
                 }

@@ -3,197 +3,39 @@
 //! Each handles the plain case, defined operands and a defined result, and otherwise declines
 //! before it has changed anything that its ops' general functions read.
 
+mod access;
 mod columns;
+mod condition;
 mod form;
 mod operation;
 mod primitive;
 pub mod rules;
+mod tables;
 
-use std::sync::Arc;
-
-use mliri_semantics::{Word, int};
-
+pub(crate) use self::access::starts_of_rows;
+pub use self::access::{Access, AtomicUpdate, Content, Direction, Index, scaled};
 pub use self::columns::{Columns, each_row};
+pub(crate) use self::condition::iterates_again;
+pub use self::condition::{Compared, Fork, Pair, Test, comparison};
 pub use self::form::{Form, MAX_LANES, WIDE, memref_slot};
 pub use self::operation::{Custom, Operation, lane_width};
 pub use self::primitive::{Primitive, padded};
-use crate::allocation::Action;
-use crate::checks::atomicity::Atomic;
-use crate::memory::{Memory, Request};
-use crate::stop::require;
-use crate::value::provenance;
+pub use self::tables::{
+    CallSite, Callee, Expectation, SignatureId, SwitchTable, TableRange, Tables,
+};
 
 /// A position in the running frame, below `ADDRESSABLE`.
 pub type Slot = u16;
+/// How many slots of a frame an instruction can name.
 pub(crate) const ADDRESSABLE: usize = 1 << 15;
 /// An instruction's index; while a function is being decoded, a label.
 pub type Target = u32;
 
+/// The slots of an instruction that reads `a` and writes `to`.
 #[derive(Clone, Copy, Debug)]
 pub struct Unary {
     pub to: Slot,
     pub a: Slot,
-}
-
-/// The conditions to which every integer predicate reduces, by swapping operands or outcomes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Test {
-    Equal,
-    Below,
-    Less,
-    SameAddress,
-    LowerAddress,
-}
-
-impl Test {
-    /// The bits of an operand's `meta` that must be clear.
-    pub const fn undef_mask(self) -> u64 {
-        if matches!(self, Self::SameAddress | Self::LowerAddress) {
-            provenance::NOT_DEFINED
-        } else {
-            !0
-        }
-    }
-
-    #[inline(always)]
-    pub fn holds(self, width: u32, a: u64, b: u64) -> bool {
-        let predicate = match self {
-            Self::Equal | Self::SameAddress => int::Predicate::Eq,
-            Self::Below | Self::LowerAddress => int::Predicate::Ult,
-            Self::Less => int::Predicate::Slt,
-        };
-        int::compare_word(predicate, width, a, b)
-    }
-}
-
-/// Whether a counted loop goes on after this value of its counter, which is below the bound. So
-/// their distance fits under the mask, whatever their signs are.
-#[inline(always)]
-pub(crate) fn iterates_again(mask: u64, counter: u64, bound: u64, step: u64) -> bool {
-    step < bound.wrapping_sub(counter) & mask
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Pair {
-    pub a: Slot,
-    pub b: Slot,
-    pub width: u8,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Fork {
-    pub then: Target,
-    pub otherwise: Target,
-    /// The ops since the last branch, which count as steps here.
-    pub cost: u32,
-}
-
-/// A signed number of elements.
-#[derive(Clone, Copy, Debug)]
-pub struct Index {
-    pub slot: Slot,
-    pub width: u8,
-    pub may_be_negative: bool,
-    pub scale: u32,
-}
-
-impl Index {
-    pub fn least(self) -> i64 {
-        if self.may_be_negative { i64::MIN } else { 0 }
-    }
-}
-
-/// The bytes that an [`Index`] with these bits stands for.
-#[inline(always)]
-pub fn scaled(width: u32, bits: u64, scale: u32, least: i64) -> Option<i64> {
-    let count = int::sign_extend(width, bits);
-    if count < least {
-        std::hint::cold_path();
-        return None;
-    }
-    count.checked_mul(scale.into())
-}
-
-/// How many indices of a memref's dimension start `count` adjacent elements.
-#[inline(always)]
-pub(crate) fn starts_of_rows(extent: u64, stride: u64, count: u32) -> Option<u64> {
-    let is_possible = extent as i64 >= i64::from(count) && (count == 1 || stride == 1);
-    is_possible.then(|| extent - u64::from(count - 1))
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Direction {
-    Load,
-    Store,
-}
-
-impl Direction {
-    #[inline(always)]
-    pub fn action(self) -> Action {
-        match self {
-            Self::Load => Action::Read,
-            Self::Store => Action::Write,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Content {
-    Number {
-        width: u8,
-    },
-    /// Of 64 bits.
-    Pointer,
-    /// Numbers of `size` bytes.
-    Lanes {
-        lanes: u8,
-        size: u8,
-    },
-}
-
-/// A load into, or a store from, `value`, at the index and then `offset` bytes past `base`.
-#[derive(Clone, Copy, Debug)]
-pub struct Access {
-    pub direction: Direction,
-    pub content: Content,
-    pub value: Slot,
-    pub base: Slot,
-    pub index: Option<Index>,
-    pub offset: u32,
-    /// The alignment less one.
-    pub misaligned: u8,
-    /// Whether every address on the way from `base` must lie in its allocation.
-    pub in_bounds: bool,
-}
-
-/// An atomic read-modify-write of a number of 4 or 8 bytes, which needs no more alignment than
-/// that.
-#[derive(Clone, Copy, Debug)]
-pub struct AtomicUpdate {
-    /// Absent if nothing uses the old value.
-    pub to: Option<Slot>,
-    pub pointer: Slot,
-    pub operand: Slot,
-    pub size: u8,
-    /// Of the old value and the operand. With none, the operand is stored.
-    pub operation: Option<Primitive>,
-    pub atomic: Atomic,
-}
-
-impl AtomicUpdate {
-    /// Whether no thread can tell in which order any number of the two are made.
-    pub fn commutes_with(&self, other: &Self) -> bool {
-        use int::BinaryOp::{Add, And, Mul, Or, SMax, SMin, Sub, UMax, UMin, Xor};
-        let commutes = |op| {
-            matches!(
-                op,
-                Add | Sub | Mul | And | Or | Xor | SMax | SMin | UMax | UMin
-            )
-        };
-        matches!(self.operation, Some(Primitive::Int { op, .. }) if commutes(op))
-            && self.operation == other.operation
-            && self.to.or(other.to).is_none()
-    }
 }
 
 /// For a lane, the size of its subgroup and the operands of a shuffle, the lane whose value it
@@ -201,20 +43,8 @@ impl AtomicUpdate {
 /// value is a lane's.
 pub type LaneRule = fn(u32, u32, [u64; 3]) -> Option<(u32, bool)>;
 
-/// A run of one of the tables.
-#[derive(Clone, Copy, Debug)]
-pub struct TableRange {
-    pub start: u32,
-    pub end: u32,
-}
-
-impl TableRange {
-    #[inline(always)]
-    pub fn of<T>(self, table: &[T]) -> &[T] {
-        &table[self.start as usize..self.end as usize]
-    }
-}
-
+/// In every variant, `to` is the first slot of the result, and `cost` is the number of ops since
+/// the last branch, which count as steps there.
 #[derive(Clone, Copy, Debug)]
 pub enum Instruction {
     /// Always declines.
@@ -222,13 +52,12 @@ pub enum Instruction {
     /// Does nothing, but ends a chain of handlers.
     Pause,
 
-    /// Waits for the whole block, and does nothing else. It and the next two run only in lockstep,
-    /// and decline elsewhere.
+    /// Waits for the whole block, and does nothing else. It declines outside lockstep.
     Barrier,
-    /// One of `Tables::updates`.
+    /// Makes one of `Tables::updates`. It declines outside lockstep.
     Update(u32),
     /// The results are the value, and whether its lane was valid. Operands that the rule does not
-    /// take repeat the first.
+    /// take repeat the first. It declines outside lockstep.
     Shuffle {
         results: (Slot, Option<Slot>),
         value: Slot,
@@ -242,12 +71,14 @@ pub enum Instruction {
     Moves(TableRange),
     /// Declines unless the slot meets one of `Tables::expectations`.
     Expect(Slot, u32),
+    /// Copies `a` if the condition is true, and otherwise `b`.
     Select {
         to: Slot,
         condition: Slot,
         a: Slot,
         b: Slot,
     },
+    /// As `Select`, with a condition for each lane.
     SelectLanes {
         to: Slot,
         conditions: Slot,
@@ -255,12 +86,14 @@ pub enum Instruction {
         b: Slot,
         lanes: u8,
     },
+    /// Reads the lane of a vector whose position is in the slot `index`.
     ExtractLane {
         to: Slot,
         vector: Slot,
         index: Slot,
         lanes: u8,
     },
+    /// Copies a vector, with `lane` at the position that is in the slot `index`.
     InsertLane {
         to: Slot,
         vector: Slot,
@@ -275,7 +108,7 @@ pub enum Instruction {
         widths: [u8; 2],
     },
 
-    /// Operands that the operation does not take repeat the first.
+    /// Applies a primitive to each lane of the operands, which are [`padded`].
     Compute {
         to: Slot,
         operands: [Slot; 3],
@@ -296,6 +129,7 @@ pub enum Instruction {
         operands: [Slot; 2],
         operation: Primitive,
     },
+    /// Gives the outcome of a test as an `i1`.
     Compare {
         to: Slot,
         test: Test,
@@ -308,7 +142,8 @@ pub enum Instruction {
         width: u8,
     },
     IntToPointer(Unary),
-    /// Of the running thread, if it is on a grid and the number lies within `bounds`.
+    /// Gives a coordinate of the running thread. It declines unless the thread is on a grid and the
+    /// number lies within `bounds`.
     Coordinate {
         to: Slot,
         coordinate: crate::geometry::Coordinate,
@@ -333,18 +168,21 @@ pub enum Instruction {
         count: u8,
     },
     Access(Access),
+    /// `memcpy`, or `memmove` if the ranges may overlap.
     CopyBytes {
         target: Slot,
         source: Slot,
         size: Slot,
         may_overlap: bool,
     },
+    /// `memset`.
     FillBytes {
         target: Slot,
         byte: Slot,
         size: Slot,
     },
-    /// One of `Tables::requests`, until the function returns.
+    /// Allocates one of `Tables::requests` until the function returns. A dormant object has no
+    /// lifetime until a `StartLifetime`.
     Allocate {
         to: Slot,
         request: u32,
@@ -358,7 +196,9 @@ pub enum Instruction {
         size: u32,
         align: u32,
     },
+    /// Begins the lifetime of the stack object that the slot points to.
     StartLifetime(Slot),
+    /// Ends the lifetime of the stack object that the slot points to.
     EndLifetime(Slot),
 
     /// `last` is a move to make first.
@@ -367,7 +207,9 @@ pub enum Instruction {
         target: Target,
         cost: u32,
     },
+    /// Branches on an `i1`.
     Branch(Slot, Fork),
+    /// A `Compare` and the `Branch` on its outcome, as one instruction.
     BranchOn(Test, Pair, Fork),
     /// Adds the step to the counter `a`, and goes on while it is less than `b`. It never declines.
     Iterate {
@@ -375,13 +217,15 @@ pub enum Instruction {
         step: Slot,
         fork: Fork,
     },
+    /// Jumps by one of `Tables::switches`.
     Switch {
         value: Slot,
         table: u32,
         cost: u32,
     },
-    /// One of `Tables::calls`.
+    /// Makes one of `Tables::calls`.
     Call(u32),
+    /// Returns this many slots, from `first` on.
     Return {
         first: Slot,
         slots: u8,
@@ -431,149 +275,4 @@ impl Instruction {
             _ => None,
         }
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Compared {
-    Numbers,
-    Pointers,
-}
-
-/// A signed comparison of pointers declines: their provenance reads as undef bits.
-pub fn comparison(
-    to: Slot,
-    predicate: int::Predicate,
-    pair: Pair,
-    compared: Compared,
-) -> Instruction {
-    use int::Predicate::{Eq, Ne, Sge, Sgt, Sle, Slt, Uge, Ugt, Ule, Ult};
-    let of_pointers = compared == Compared::Pointers;
-    let test = match predicate {
-        Eq | Ne if of_pointers => Test::SameAddress,
-        Eq | Ne => Test::Equal,
-        Slt | Sle | Sgt | Sge => Test::Less,
-        Ult | Ule | Ugt | Uge if of_pointers => Test::LowerAddress,
-        Ult | Ule | Ugt | Uge => Test::Below,
-    };
-    let swapped = matches!(predicate, Sgt | Sle | Ugt | Ule);
-    let pair = if swapped {
-        Pair {
-            a: pair.b,
-            b: pair.a,
-            ..pair
-        }
-    } else {
-        pair
-    };
-    Instruction::Compare {
-        to,
-        test,
-        pair,
-        negated: matches!(predicate, Ne | Sle | Sge | Ule | Uge),
-    }
-}
-
-/// What is promised of a number or pointer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Expectation {
-    /// The bits of `meta` that must be clear.
-    pub undef_mask: u64,
-    /// The bits lie in `low..=low + span`, wrapping.
-    pub low: u64,
-    pub span: u64,
-    /// The alignment less one.
-    pub misaligned: u64,
-    /// How many bytes a pointer that is not null must reach.
-    pub dereferenceable: u64,
-}
-
-impl Expectation {
-    pub const NUMBER: Self = Self {
-        undef_mask: !0,
-        low: 0,
-        span: !0,
-        misaligned: 0,
-        dereferenceable: 0,
-    };
-    pub const POINTER: Self = Self {
-        undef_mask: provenance::NOT_DEFINED,
-        ..Self::NUMBER
-    };
-
-    pub(crate) fn is_only_of_definedness(&self) -> bool {
-        *self
-            == Self {
-                undef_mask: self.undef_mask,
-                ..Self::NUMBER
-            }
-    }
-
-    #[inline(always)]
-    pub fn is_met(&self, word: Word, memory: &Memory) -> bool {
-        (word.meta & self.undef_mask | word.bits & self.misaligned) == 0
-            && word.bits.wrapping_sub(self.low) <= self.span
-            && (self.dereferenceable == 0
-                || word.bits == 0
-                || memory.reaches(word, self.dereferenceable))
-    }
-}
-
-/// Equal for a call and a function that agree in types and convention: see `Program::signature_id`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct SignatureId(pub u32);
-
-#[derive(Clone, Copy, Debug)]
-pub enum Callee {
-    Symbol(u32),
-    Pointer(Slot),
-}
-
-pub struct CallSite {
-    pub callee: Callee,
-    pub signature: SignatureId,
-    pub arguments: Box<[Slot]>,
-    pub result: Slot,
-}
-
-pub struct SwitchTable {
-    /// The bits of `meta` that must be clear.
-    pub undef_mask: u64,
-    pub low: u64,
-    pub shift: u32,
-    /// The targets of `low`, `low + (1 << shift)` and so on.
-    pub dense: Vec<Option<Target>>,
-    /// Sorted.
-    pub sparse: Vec<(u64, Target)>,
-    /// `None` declines.
-    pub default: Option<Target>,
-}
-
-impl SwitchTable {
-    #[inline(always)]
-    pub fn target(&self, word: Word) -> Option<Target> {
-        require(word.meta & self.undef_mask == 0)?;
-        let distance = word.bits.wrapping_sub(self.low).rotate_right(self.shift);
-        if let Some(&target) = self.dense.get(distance as usize) {
-            return target;
-        }
-        match self
-            .sparse
-            .binary_search_by_key(&word.bits, |&(case, _)| case)
-        {
-            Ok(position) => self.sparse.get(position).map(|&(_, target)| target),
-            Err(_) => self.default,
-        }
-    }
-}
-
-/// What does not fit in an instruction.
-#[derive(Default)]
-pub struct Tables {
-    pub moves: Vec<Unary>,
-    pub expectations: Vec<Expectation>,
-    pub requests: Vec<Request>,
-    pub switches: Vec<SwitchTable>,
-    pub calls: Vec<CallSite>,
-    pub updates: Vec<AtomicUpdate>,
-    pub customs: Vec<Arc<Custom>>,
 }

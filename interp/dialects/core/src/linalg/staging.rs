@@ -74,6 +74,10 @@ fn read_buffer(
     access: &Access,
     nest: &Nest,
 ) -> Result<Option<Tensor>> {
+    if is_dangling(cx, view) {
+        // The fault belongs to the first point that meets it, with the size of one element.
+        return Ok(None);
+    }
     let sizes = view.sizes().iter();
     let elements = sizes.fold(1, |count: u64, &size| count.saturating_mul(size as u64));
     let limit = MAX_STAGED_ELEMENTS.min(nest.count().saturating_mul(MAX_ELEMENTS_PER_POINT));
@@ -93,6 +97,17 @@ fn read_buffer(
     } else {
         // The fault may lie in an element that no point reads.
         view.read(cx).ok()
+    })
+}
+
+/// Whether a memref has outlived its allocation, or is known to reach outside it.
+fn is_dangling(cx: &OpContext<'_>, view: &View) -> bool {
+    let Some(extent) = cx.memory.extent(view.memref().base) else {
+        return true;
+    };
+    let allocated = extent.base..extent.base + extent.size;
+    addresses(view).is_some_and(|touched| {
+        !allocated.contains(touched.start()) || !allocated.contains(touched.end())
     })
 }
 

@@ -291,6 +291,9 @@ impl<'a> Terms<'a> {
 
     /// The result for seed 0, if all lanes are defined numbers.
     fn fold_packed(&self, space: &Space<'_>, acc: Option<&Value>) -> Option<Tensor> {
+        if !meter::allows_shortcuts() {
+            return None;
+        }
         let acc = match acc {
             Some(acc) => Some(acc.tensor().ok()?.spread_out().ok()?),
             None => None,
