@@ -135,20 +135,3 @@ pub fn apply<const N: usize>(
         rule(lanes, &mut cx.env)
     })?)
 }
-
-/// As [`apply`], trying `quick` through [`map_words`] first.
-pub fn apply_quickly<const N: usize>(
-    cx: &mut OpContext<'_>,
-    quick: impl Fn([u64; N]) -> Option<u64>,
-    rule: impl Fn([&Number; N], &mut Env) -> Result<Number>,
-) -> Step {
-    let values = operands::<N>(cx)?;
-    if matches!(values[0], Value::Tensor(_))
-        && let Some(result) = map_words(values.each_ref(), lane_width(cx.result_type(0))?, quick)
-    {
-        return Flow::result(result);
-    }
-    Flow::result(map_numbers(values.each_ref(), |lanes| {
-        rule(lanes, &mut cx.env)
-    })?)
-}

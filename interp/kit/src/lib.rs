@@ -4,7 +4,6 @@
 //! **This crate is unstable**: any release may change it. Use the crate `mliri`.
 
 pub mod allocation_scope;
-pub mod arith_names;
 pub mod atomic;
 pub mod bitcast;
 pub mod c_math;

@@ -1,7 +1,6 @@
 //! The `arith` dialect.
 
 use mliri_ir::Op;
-use mliri_kit::arith_names::{FLOAT_OPS, INTEGER_OPS};
 use mliri_kit::flags::{fastmath, rounding};
 use mliri_kit::lanewise::{self, lane_format};
 use mliri_kit::memref::view::is_memref;
@@ -14,11 +13,48 @@ use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::Value;
 use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Signedness::{Signed, Unsigned};
-use mliri_semantics::float::{Format, Mode, UnaryOp, scaling_extend, scaling_truncate};
-use mliri_semantics::int::{self, OverflowOp};
+use mliri_semantics::float::{
+    BinaryOp as Float, Format, Mode, UnaryOp, scaling_extend, scaling_truncate,
+};
+use mliri_semantics::int::{self, BinaryOp as Int, OverflowOp};
 use mliri_semantics::{Env, Number};
 
 use crate::memref::constant_buffer;
+
+const INTEGER_OPS: [(&str, Int); 20] = [
+    ("arith.addi", Int::Add),
+    ("arith.subi", Int::Sub),
+    ("arith.muli", Int::Mul),
+    ("arith.divsi", Int::SDiv),
+    ("arith.divui", Int::UDiv),
+    ("arith.ceildivsi", Int::CeilDivS),
+    ("arith.ceildivui", Int::CeilDivU),
+    ("arith.floordivsi", Int::FloorDivS),
+    ("arith.remsi", Int::SRemWrap),
+    ("arith.remui", Int::URem),
+    ("arith.andi", Int::And),
+    ("arith.ori", Int::Or),
+    ("arith.xori", Int::Xor),
+    ("arith.shli", Int::Shl),
+    ("arith.shrsi", Int::AShr),
+    ("arith.shrui", Int::LShr),
+    ("arith.maxsi", Int::SMax),
+    ("arith.maxui", Int::UMax),
+    ("arith.minsi", Int::SMin),
+    ("arith.minui", Int::UMin),
+];
+
+const FLOAT_OPS: [(&str, Float); 9] = [
+    ("arith.addf", Float::Add),
+    ("arith.subf", Float::Sub),
+    ("arith.mulf", Float::Mul),
+    ("arith.divf", Float::Div),
+    ("arith.remf", Float::Rem),
+    ("arith.maximumf", Float::Maximum),
+    ("arith.minimumf", Float::Minimum),
+    ("arith.maxnumf", Float::MaxNumEitherZero),
+    ("arith.minnumf", Float::MinNumEitherZero),
+];
 
 pub fn register(ops: &mut Ops) {
     ops.define("arith.constant", Constant::prepare, Constant::run)

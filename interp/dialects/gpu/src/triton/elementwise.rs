@@ -1,7 +1,8 @@
 //! Arithmetic that `arith` and `math` lack.
 
-use mliri_kit::lanewise::{self, lane_format, lane_width, map_numbers, map_words};
-use mliri_kit::{float as floats, integer};
+use mliri_kit::lanewise::{lane_format, lane_width, map_numbers, map_words};
+use mliri_kit::{float as floats, integer, scalar};
+use mliri_machine::instruction::Custom;
 use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
@@ -19,7 +20,7 @@ pub(super) fn register(ops: &mut Ops) {
     floats::define_unary(ops, "tt.precise_sqrt", UnaryOp::Sqrt);
     floats::define_binary(ops, "tt.precise_divf", BinaryOp::Div);
     integer::define_binary(ops, "tt.mulhiui", int::BinaryOp::MulHighU);
-    ops.define("tt.clampf", Clamp::prepare, Clamp::run);
+    scalar::define(ops, "tt.clampf", clamp);
     ops.define("tt.fp_to_fp", ChangeFormat::prepare, ChangeFormat::run);
     ops.define(
         "ttg.fp4_to_fp",
@@ -75,47 +76,22 @@ pub(super) fn unpack_nibbles(bytes: &Tensor, axis: usize) -> Result<Value> {
 }
 
 /// `min(max(x, least), greatest)`, by the operations that `propagateNan` selects.
-struct Clamp {
-    format: Format,
-    max: BinaryOp,
-    min: BinaryOp,
-}
-
-impl Clamp {
-    fn prepare(op: OpView<'_>) -> Result<Self> {
-        const PROPAGATE_NONE: i64 = 0;
-        let (max, min) = match setting(op, "propagateNan") {
-            Some(PROPAGATE_NONE) => (BinaryOp::MaxNumEitherZero, BinaryOp::MinNumEitherZero),
-            _ => (BinaryOp::Maximum, BinaryOp::Minimum),
-        };
-        Ok(Self {
-            format: lane_format(op.result_type()?)?,
-            max,
-            min,
-        })
-    }
-
-    fn run(&self, cx: &mut OpContext<'_>) -> Step {
-        let &Self { format, max, min } = self;
-        lanewise::apply_quickly(
-            cx,
-            |[x, least, greatest]| {
-                let raised = float::binary_word(max, format, x, least)?;
-                float::binary_word(min, format, raised, greatest)
-            },
-            |[x, least, greatest], env| {
-                let raised = float::binary(max, format, FastMath::NONE, x, least, env);
-                Ok(float::binary(
-                    min,
-                    format,
-                    FastMath::NONE,
-                    &raised,
-                    greatest,
-                    env,
-                ))
-            },
-        )
-    }
+fn clamp(op: OpView<'_>) -> Result<Custom> {
+    const PROPAGATE_NONE: i64 = 0;
+    let (max, min) = match setting(op, "propagateNan") {
+        Some(PROPAGATE_NONE) => (BinaryOp::MaxNumEitherZero, BinaryOp::MinNumEitherZero),
+        _ => (BinaryOp::Maximum, BinaryOp::Minimum),
+    };
+    let format = lane_format(op.result_type()?)?;
+    let clamp = Custom::new(*op, move |[x, least, greatest], env| {
+        let flags = FastMath::NONE;
+        let raised = float::binary(max, format, flags, x, least, env);
+        Ok(float::binary(min, format, flags, &raised, greatest, env))
+    })?;
+    Ok(clamp.with_plain_case(move |[x, least, greatest]| {
+        let raised = float::binary_word(max, format, x, least)?;
+        float::binary_word(min, format, raised, greatest)
+    }))
 }
 
 /// `tt.fp_to_fp`. To a type of 8 bits it is `cvt.satfinite`: what overflows, and an infinity too,

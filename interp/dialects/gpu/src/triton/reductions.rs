@@ -2,16 +2,15 @@
 //! replaces one of them.
 
 use mliri_ir::Op;
-use mliri_kit::arith_names::{FLOAT_OPS, INTEGER_OPS};
 use mliri_kit::combining::Combiner;
 use mliri_kit::control::define_yield;
-use mliri_kit::flags::{fastmath, integer_flags};
 
+use mliri_machine::instruction::Primitive;
 use mliri_machine::plan::OpView;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
 use mliri_machine::value::{Lane, Tensor, Values, with_lane_type};
-use mliri_machine::{Flow, OpContext, Step};
+use mliri_machine::{Flow, OpContext, Step, meter};
 use mliri_semantics::float::{self, BinaryOp, FastMath, Format};
 use mliri_semantics::{Choice, Env, Number, int};
 
@@ -150,7 +149,7 @@ impl Plan {
             };
             steps.into_iter().map(|step| step.map(offset)).collect()
         };
-        let combiner = only_operation(*op);
+        let combiner = only_operation(op);
         let format = |source| op.type_of(source).lane().float_format();
         let formats: Vec<_> = sources.iter().map(format).collect();
         let rounds = combiner.map_or_else(|| may_round(*op), Combiner::rounds);
@@ -186,8 +185,10 @@ impl Plan {
         };
         let source = source.tensor()?;
         let quick = match grouping {
-            Grouping::Plain => self.combine_packed(combiner, format, source)?,
-            Grouping::Other => None,
+            Grouping::Plain if meter::allows_shortcuts() => {
+                self.combine_packed(combiner, format, source)?
+            }
+            _ => None,
         };
         let combined = match quick {
             Some(combined) => combined,
@@ -334,27 +335,17 @@ fn may_round(op: Op<'_>) -> bool {
 }
 
 /// The operation that the region applies to its two arguments, if it does nothing else.
-fn only_operation(op: Op<'_>) -> Option<Combiner> {
+fn only_operation(op: OpView<'_>) -> Option<Combiner> {
     let body = op.region(0).entry()?;
     let [only, end] = body.ops().collect::<Vec<_>>()[..] else {
         return None;
     };
-    let is_plain = fastmath(only).is_empty() && integer_flags(only).is_empty();
-    if !is_plain
-        || only.operand_ids() != body.argument_ids()
-        || end.operand_ids() != only.result_ids()
-    {
+    if only.operand_ids() != body.argument_ids() || end.operand_ids() != only.result_ids() {
         return None;
     }
-    let of_floats = FLOAT_OPS
-        .iter()
-        .map(|&(name, op)| (name, Combiner::Float(op)));
-    let mut known = of_floats.chain(
-        INTEGER_OPS
-            .iter()
-            .map(|&(name, op)| (name, Combiner::Int(op))),
-    );
-    known
-        .find(|&(name, _)| name == only.name())
-        .map(|(_, combiner)| combiner)
+    match op.program().operation(only)?.as_primitive()? {
+        Primitive::Int { op, flags, .. } if flags.is_empty() => Some(Combiner::Int(op)),
+        Primitive::Float { op, flags, .. } if flags.is_empty() => Some(Combiner::Float(op)),
+        _ => None,
+    }
 }
