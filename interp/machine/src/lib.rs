@@ -6,8 +6,8 @@
 //! | --- | --- |
 //! | [`stop`], [`host`], [`meter`] | how a run ends early, and its limits |
 //! | [`value`], `geometry` | values, and the shape of a grid |
-//! | `allocation` | the bytes of one allocation |
-//! | `checks` | the race detector and the watchers |
+//! | `allocation` | the bytes of one allocation, and room for what the checks keep there |
+//! | `checks` | the race detector, the watchers and the log, behind one interface |
 //! | [`memory`] | every allocation, behind those checks |
 //! | [`instruction`] | what the block tier can do without an op's general function |
 //! | `engine` | [`Machine`] and [`OpContext`], with its [`program`], [`registry`], [`code`], [`threads`] and [`lockstep`] |
