@@ -1,7 +1,8 @@
 //! Checking the accesses of all threads of a block at once, for lockstep.
 
 use super::RaceDetector;
-use super::shadow::{Epoch, Shadow};
+use super::clock::Span;
+use super::shadow::{Epoch, Planes, Shadow};
 use super::sync_log::{Event, Updates};
 use crate::allocation::{Action, Kind};
 use crate::checks::Column;
@@ -51,27 +52,25 @@ impl RaceDetector {
         if shift > column.alignment_shift() || (action.writes() && shift != size.ilog2()) {
             return 0;
         }
-        let block = self.block;
-        let epoch = self.epoch_of_column(column);
+        let record = if action.writes() {
+            record_writes
+        } else {
+            record_reads
+        };
         for part in 0..size >> shift {
-            let cell_at = |offset: u64| (offset >> shift) as usize + part;
+            let sweep = Sweep {
+                epoch: self.epoch_of_column(column),
+                block: self.block,
+                shift,
+                part,
+            };
             let mut done = 0;
             loop {
-                let mut planes = shadow.planes();
-                let is_declined = |(&thread, &offset): (&u16, &u64)| {
-                    let epoch = epoch.by(block.first + u32::from(thread));
-                    let is_ordered =
-                        |earlier: &Epoch| earlier.precedes_by_barrier(block, epoch.thread);
-                    planes
-                        .record(cell_at(offset), epoch, action, is_ordered)
-                        .is_err()
-                };
-                let mut rest = threads[done..].iter().zip(&offsets[done..]);
-                let Some(declined) = rest.position(is_declined) else {
+                done += record(sweep, shadow.planes(), &threads[done..], &offsets[done..]);
+                if done == threads.len() {
                     break;
-                };
-                done += declined;
-                if shadow.extend(cell_at(offsets[done]), action).is_err() {
+                }
+                if shadow.extend(sweep.cell_at(offsets[done]), action).is_err() {
                     return done;
                 }
             }
@@ -174,4 +173,61 @@ impl RaceDetector {
             .enter(event, self.block, self.current.time);
         self.current.time = self.current.time.saturating_add(1);
     }
+}
+
+/// One pass over a column of plain accesses, which records one location of each.
+#[derive(Clone, Copy)]
+struct Sweep {
+    /// Of the accesses, but for their thread.
+    epoch: Epoch,
+    /// The block's threads, and their last barrier.
+    block: Span,
+    /// A location has `1 << shift` bytes.
+    shift: u32,
+    /// Which of an access's locations this pass is about.
+    part: usize,
+}
+
+impl Sweep {
+    #[inline(always)]
+    fn cell_at(self, offset: u64) -> usize {
+        (offset >> self.shift) as usize + self.part
+    }
+
+    /// Gives how many accesses it has recorded before one that declines.
+    #[inline(always)]
+    fn record(
+        self,
+        action: Action,
+        mut planes: Planes<'_>,
+        threads: &[u16],
+        offsets: &[u64],
+    ) -> usize {
+        let offsets = &offsets[..threads.len()];
+        for row in 0..threads.len() {
+            let thread = self.block.first + u32::from(threads[row]);
+            let is_ordered = move |earlier: &Epoch| earlier.precedes_by_barrier(self.block, thread);
+            let cell = self.cell_at(offsets[row]);
+            if planes
+                .record(cell, self.epoch.by(thread), action, is_ordered)
+                .is_err()
+            {
+                return row;
+            }
+        }
+        threads.len()
+    }
+}
+
+/// A kernel spends much of its time in this loop, so it is compiled apart for reads and for writes,
+/// with everything that it needs passed by value.
+#[inline(never)]
+fn record_reads(sweep: Sweep, planes: Planes<'_>, threads: &[u16], offsets: &[u64]) -> usize {
+    sweep.record(Action::Read, planes, threads, offsets)
+}
+
+/// As [`record_reads`].
+#[inline(never)]
+fn record_writes(sweep: Sweep, planes: Planes<'_>, threads: &[u16], offsets: &[u64]) -> usize {
+    sweep.record(Action::Write, planes, threads, offsets)
 }
