@@ -83,9 +83,9 @@ fn execute(cx: &mut OpContext<'_>, shader: &Shader, mut position: u32) -> Result
             function,
         } => {
             let old = address.update(cx, shader, sources, *function)?;
-            destination
-                .iter()
-                .try_for_each(|destination| fill(cx, shader, destination, old))?;
+            if let Some(destination) = destination {
+                fill(cx, shader, destination, old)?;
+            }
         }
         Instruction::Count {
             destination,
@@ -147,8 +147,8 @@ fn unwind(cx: &mut OpContext<'_>, shader: &Shader, mut position: u32) -> Option<
     while position as usize + 1 == shader.instructions.len() {
         let registers = cx.registers();
         let depth = registers[CALL_DEPTH].bits.checked_sub(1)?;
-        (registers[CALL_DEPTH].bits, position) =
-            (depth, registers[CALLS + depth as usize].bits as u32);
+        registers[CALL_DEPTH].bits = depth;
+        position = registers[CALLS + depth as usize].bits as u32;
     }
     Some(position)
 }
@@ -185,20 +185,22 @@ pub(super) fn start_registers(registers: &mut [Word], position: Position) {
         .iter_mut()
         .zip(coordinates(position).as_flattened())
     {
-        *register = coordinate.map_or(*register, |coordinate| Word::defined(coordinate.into()));
+        if let Some(coordinate) = *coordinate {
+            *register = Word::defined(coordinate.into());
+        }
     }
     registers[SHARED_FENCE..CALLS].fill(Word::defined(0));
 }
 
+/// Writes one word to each lane of the destination.
 fn fill(
     cx: &mut OpContext<'_>,
     shader: &Shader,
     destination: &Destination,
     word: Word,
 ) -> Result<()> {
-    destination
-        .locate(cx, shader)
-        .map(|target| target.write(cx, &[word; 4]))
+    destination.locate(cx, shader)?.write(cx, &[word; 4]);
+    Ok(())
 }
 
 /// One bit that is known to be set decides a condition.
@@ -214,7 +216,7 @@ fn holds(cx: &mut OpContext<'_>, shader: &Shader, condition: &Option<Condition>)
     }
 }
 
-/// §22.17.7.
+/// `sync` (§22.17.7) is a fence, and may also be a barrier of the group.
 fn synchronise(cx: &mut OpContext<'_>, sync: Sync) -> Step {
     let fence = move |cx: &mut OpContext<'_>| {
         if sync.is_global {
@@ -227,8 +229,9 @@ fn synchronise(cx: &mut OpContext<'_>, sync: Sync) -> Step {
     }
     cx.then(move |cx, _| {
         let time = Word::defined(cx.barrier_time().into());
-        sync.fences()
-            .for_each(|register| cx.registers()[register] = time);
+        for register in sync.fences() {
+            cx.registers()[register] = time;
+        }
         fence(cx);
         go_on(cx, running_shader(cx)?, cx.op_position())
     });

@@ -97,7 +97,8 @@ impl<'s> View<'s> {
     fn warn_unbound(&self, cx: &mut OpContext<'_>) -> Result<()> {
         let name = self.name();
         let message = format!(
-            "nothing is bound to {name}, so it reads as 0 and drops writes; try --arg {name}=@FILE.npy"
+            "nothing is bound to {name}, so it reads as 0 and drops writes; \
+             try --arg {name}=@FILE.npy"
         );
         cx.warn(Stop::ub(Ub::Precondition, message))
     }
@@ -271,7 +272,8 @@ impl Window<'_> {
             }
             _ if offset + bytes as u64 > self.stride => {
                 format!(
-                    "a write of {bytes} bytes at offset {offset} leaves its structure of {} in {name}",
+                    "a write of {bytes} bytes at offset {offset} leaves its structure of {} \
+                     in {name}",
                     self.stride
                 )
             }
@@ -319,7 +321,8 @@ impl Address {
         };
         if !name.contains("atomic") && actual != if name == "ld" { "typed" } else { wanted } {
             return Err(Stop::invalid(format!(
-                "`{name}` cannot access memory that is declared {actual}: raw, structured and typed do not mix"
+                "`{name}` cannot access memory that is declared {actual}: \
+                 raw, structured and typed do not mix"
             )));
         }
         let source = |operand| declarations.source(operand, Class::Integer);

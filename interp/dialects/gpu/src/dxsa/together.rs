@@ -38,7 +38,7 @@ pub(super) fn run<'a>(cx: &'a mut OpContext<'_>, active: lockstep::View<'a>) -> 
     let shader = running_shader(cx).ok()?;
     let position = cx.op_position();
     Group {
-        first: cx.first_register(),
+        first_slot: cx.first_register(),
         cx,
         active,
         shader,
@@ -46,14 +46,16 @@ pub(super) fn run<'a>(cx: &'a mut OpContext<'_>, active: lockstep::View<'a>) -> 
     .execute(position)
 }
 
+/// The threads of a thread group that are at one instruction.
 struct Group<'a, 'p> {
     cx: &'a mut OpContext<'p>,
     active: lockstep::View<'a>,
     shader: &'p Shader,
     /// The slot of the first register.
-    first: Slot,
+    first_slot: Slot,
 }
 
+/// The bits of a word, if all are defined.
 fn bits(word: Word) -> Option<u64> {
     word.is_defined().then_some(word.bits)
 }
@@ -112,14 +114,14 @@ impl<'p> Group<'_, 'p> {
     }
 
     fn slot(&self, register: usize) -> Slot {
-        self.first + register as Slot
+        self.first_slot + register as Slot
     }
 
-    /// The active set is the whole group.
+    /// Gives each thread its first registers. The active set is then the whole group.
     fn begin(&mut self) -> Option<()> {
         let first = self.cx.position().ok()?;
         start_registers(self.cx.registers(), first);
-        for (slot, &word) in (self.first..).zip(&*self.cx.registers()) {
+        for (slot, &word) in (self.first_slot..).zip(&*self.cx.registers()) {
             self.active.set_uniform(slot, word);
         }
         let count = first.launch.block_threads();
@@ -130,10 +132,9 @@ impl<'p> Group<'_, 'p> {
             let of_row = |row: usize| all[row].as_flattened()[register];
             if (1..all.len()).any(|row| of_row(row) != of_row(0)) {
                 let mut numbers = self.active.columns.numbers(all.len());
-                numbers
-                    .iter_mut()
-                    .enumerate()
-                    .for_each(|(row, number)| *number = of_row(row).unwrap_or(0).into());
+                for (row, number) in numbers.iter_mut().enumerate() {
+                    *number = of_row(row).unwrap_or(0).into();
+                }
                 self.active.set(self.slot(register), numbers, 0);
             }
         }
@@ -157,21 +158,18 @@ impl<'p> Group<'_, 'p> {
         operands: Several,
         mut function: impl FnMut([u64; N], &mut OpContext<'p>) -> Option<u64>,
     ) -> Option<Numbers> {
-        let mut results = self
-            .active
-            .columns
-            .numbers(operands.iter().map(Vec::len).max()?);
+        let row_count = operands.iter().map(Vec::len).max()?;
+        let mut results = self.active.columns.numbers(row_count);
         let columns: [&[u64]; N] =
             std::array::from_fn(|index| operands.get(index).map_or(&[0][..], |numbers| numbers));
         for (row, result) in results.iter_mut().enumerate() {
-            *result = function(
-                columns.map(|column| column[row.min(column.len() - 1)]),
-                self.cx,
-            )?;
+            // A uniform operand has only one row.
+            let arguments = columns.map(|column| column[row.min(column.len() - 1)]);
+            *result = function(arguments, self.cx)?;
         }
-        operands
-            .into_iter()
-            .for_each(|numbers| self.active.columns.recycle(numbers));
+        for numbers in operands {
+            self.active.columns.recycle(numbers);
+        }
         Some(results)
     }
 
@@ -240,7 +238,7 @@ impl<'p> Group<'_, 'p> {
         Some(numbers)
     }
 
-    /// The position of lane x. For `null` it is never used.
+    /// The position of the lane x of a destination. That of `null` is never used.
     fn locate(&mut self, destination: &Destination) -> Option<usize> {
         destination
             .place
@@ -248,11 +246,11 @@ impl<'p> Group<'_, 'p> {
             .map_or(Some(0), |place| self.register(place, destination.mask))
     }
 
-    /// There are numbers for each lane of the mask.
+    /// `results` has the numbers for each lane of the mask.
     fn write(&mut self, first: usize, mask: u8, results: Several) {
-        lanes(mask)
-            .zip(results)
-            .for_each(|(lane, numbers)| self.active.set(self.slot(first + lane), numbers, 0));
+        for (lane, numbers) in lanes(mask).zip(results) {
+            self.active.set(self.slot(first + lane), numbers, 0);
+        }
     }
 
     fn test(&mut self, Condition { source, if_zero }: &Condition) -> Option<Numbers> {
@@ -276,15 +274,12 @@ impl<'p> Group<'_, 'p> {
                     bits(compute.apply(cx, output, &row.map(Word::defined)))
                 })?);
             }
-            pending.push((
-                self.locate(&output.destination)?,
-                output.destination.mask,
-                results,
-            ));
+            let first = self.locate(&output.destination)?;
+            pending.push((first, output.destination.mask, results));
         }
-        pending
-            .into_iter()
-            .for_each(|(first, mask, results)| self.write(first, mask, results));
+        for (first, mask, results) in pending {
+            self.write(first, mask, results);
+        }
         Some(())
     }
 
@@ -308,14 +303,14 @@ impl<'p> Group<'_, 'p> {
     fn view(&mut self, memory: &Memory) -> Option<View<'p>> {
         let resource = &self.shader.declarations.resources[memory.resource];
         let number = match &memory.number {
-            Some(index) => <[u64; 1]>::try_from(self.index(index)?)
-                .ok()
-                .map(|[number]| Some(number as u32))?,
+            Some(index) => match self.index(index)?[..] {
+                [uniform] => Some(uniform as u32),
+                _ => return None,
+            },
             None => None,
         };
-        View::numbered(self.cx, resource, number)
-            .ok()
-            .filter(|_| !resource.has_atomics)
+        let view = View::numbered(self.cx, resource, number).ok()?;
+        (!resource.has_atomics).then_some(view)
     }
 
     /// For each of these words, its address in each thread.
@@ -385,8 +380,9 @@ impl<'p> Group<'_, 'p> {
         swizzle: [u8; 4],
     ) -> Option<()> {
         // With no word to load, nothing would test that the address is defined.
+        require(destination.mask != 0)?;
         let view = self.view(&address.memory)?;
-        let first = self.locate(destination).filter(|_| destination.mask != 0)?;
+        let first = self.locate(destination)?;
         let addresses = self.addresses(
             &view,
             address,
@@ -404,10 +400,10 @@ impl<'p> Group<'_, 'p> {
     fn store(&mut self, address: &Address, value: &Source, words: usize) -> Option<()> {
         let view = self.view(&address.memory)?;
         let count = self.active.active.threads.len();
-        let words = Some(view.words_to_store(words)).filter(|&words| words > 0)?;
-        let addresses = self
-            .addresses(&view, address, 0..words)
-            .filter(|all| all[0].len() == count)?;
+        let words = view.words_to_store(words);
+        require(words > 0)?;
+        let addresses = self.addresses(&view, address, 0..words)?;
+        require(addresses[0].len() == count)?;
         let values = (0..words)
             .map(|lane| self.read(value, Class::Moved, lane))
             .collect::<Option<Several>>()?;
@@ -419,9 +415,8 @@ impl<'p> Group<'_, 'p> {
                 Action::Write,
                 |memory, threads, at| memory.store::<4>(threads, at, &numbers),
             )?;
-            [addresses, numbers]
-                .into_iter()
-                .for_each(|used| self.active.columns.recycle(used));
+            self.active.columns.recycle(addresses);
+            self.active.columns.recycle(numbers);
         }
         Some(())
     }

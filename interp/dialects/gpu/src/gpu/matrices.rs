@@ -16,6 +16,7 @@ use mliri_semantics::{Env, Number};
 use crate::attributes::{amount, keyword};
 use crate::hardware::WARP_SIZE;
 use crate::hardware::matrix::{Entry, Product};
+use crate::hardware::mma::Fragments;
 use crate::hardware::wmma::{self, Matrix, Tile};
 use crate::operands::number;
 
@@ -205,7 +206,12 @@ impl Compute {
 
     fn run(&self, cx: &mut OpContext<'_>) -> Step {
         let [a, b, c] = self.operands.map(|operand| fragment(cx, operand));
-        wmma::multiply(cx, self.product, [a?, b?, c?], give)
+        let fragments = Fragments {
+            a: a?,
+            b: b?,
+            c: c?,
+        };
+        wmma::multiply(cx, self.product, fragments, give)
     }
 }
 

@@ -12,7 +12,9 @@
 //! | [`reduction`] | what `atom`, `red` and `cp.reduce.async.bulk` compute |
 //! | [`tensor_map`], [`tma`] | tensor maps, swizzles, `cp.async.bulk.tensor`, `cp.reduce.async.bulk.tensor` |
 //! | [`matrix`] | the product that every matrix unit computes, and the packing of entries in registers |
-//! | [`mma`], [`wmma`], [`wgmma`] | those instructions, and `ldmatrix`, `stmatrix` and `movmatrix` |
+//! | [`mma`], [`wmma`], [`wgmma`] | those instructions |
+//! | [`tiles`] | `ldmatrix`, `stmatrix`, `movmatrix` |
+//! | [`gather`] | how a whole warp or warpgroup meets at one of those |
 //! | [`convert`], [`integers`] | `cvt` between floats; `prmt`, `dp4a`, `dp2a`, `sad` and wide products |
 //! | [`functions`] | libdevice's `__nv_*` and the arithmetic `llvm.nvvm.*` intrinsics, by name, on scalars |
 //!
@@ -25,6 +27,7 @@
 pub(crate) mod convert;
 pub(crate) mod copies;
 pub(crate) mod functions;
+pub(crate) mod gather;
 pub(crate) mod groups;
 pub(crate) mod integers;
 pub(crate) mod matrix;
@@ -36,6 +39,7 @@ pub(crate) mod proxy;
 pub(crate) mod reduction;
 pub(crate) mod registers;
 pub(crate) mod tensor_map;
+pub(crate) mod tiles;
 pub(crate) mod tma;
 pub(crate) mod warp;
 pub(crate) mod wgmma;

@@ -237,6 +237,14 @@ pub(crate) fn matching(
     })
 }
 
+/// The predicate of `match.sync`, from the mask that it gave. It is as undefined as that mask.
+pub(crate) fn is_matched(lanes: &Number) -> Number {
+    match lanes.to_u64() {
+        Some(lanes) => Number::from_bool(lanes != 0),
+        None => lanes.extract(0, 1),
+    }
+}
+
 /// `redux.sync` on integers.
 pub(crate) fn reduce(
     cx: &mut OpContext<'_>,

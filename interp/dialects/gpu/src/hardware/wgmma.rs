@@ -4,20 +4,20 @@
 //! The sums are there at once. The reads of shared memory last until a wait on [`Queue::Wgmma`].
 
 use mliri_machine::stop::{Result, Stop};
-use mliri_machine::threads::Participants;
+
 use mliri_machine::value::Pointer;
 use mliri_machine::{OpContext, Step};
 use mliri_semantics::Number;
 
+use super::gather::{Group, assemble, fragment_of, position};
 use super::groups::{self, Accesses, Queue};
 use super::matrix::{Entry, Product, accumulator_place, require_entries};
-use super::mma::{assemble, at, factor_place, gather};
+use super::mma::factor_place;
 use super::tensor_map::Swizzle;
 use super::{Then, WARP_SIZE, broken, proxy};
 
-const WARPS: u32 = 4;
-pub(crate) const THREADS: usize = (WARPS * WARP_SIZE) as usize;
-/// Of one instruction's A and D.
+pub(crate) const THREADS: usize = (Group::WARPS_IN_A_WARPGROUP * WARP_SIZE) as usize;
+/// The rows of one instruction's A and D.
 pub(crate) const ROWS: usize = 64;
 /// A core matrix has 8 lines of 16 bytes.
 const CORE_LINES: u64 = 8;
@@ -35,7 +35,7 @@ pub(crate) struct Descriptor {
 }
 
 impl Descriptor {
-    /// From the 64 bits of a matrix descriptor.
+    /// Reads the 64 bits of a matrix descriptor.
     pub fn decode(cx: &mut OpContext<'_>, bits: u64, is_transposed: bool) -> Result<Self> {
         if bits >> 49 & 7 != 0 {
             return Err(Stop::unsupported("a matrix descriptor with a base offset"));
@@ -72,7 +72,7 @@ impl Descriptor {
             + byte % span
     }
 
-    /// The entries, line by line.
+    /// Loads the entries, line by line.
     pub fn read(
         self,
         cx: &mut OpContext<'_>,
@@ -91,16 +91,15 @@ impl Descriptor {
         for run in 0..runs {
             for step in 0..length {
                 let bit = step as u64 * u64::from(width);
-                let address = self
-                    .swizzle
-                    .apply(self.start.offset(self.offset(run as u64, bit / 8) as i64));
+                let offset = self.offset(run as u64, bit / 8);
+                let address = self.swizzle.apply(self.start.offset(offset as i64));
                 let word = cx.memory.load_word(address, unit, (unit / 8).into())?;
                 let place = if self.is_transposed {
                     (step, run)
                 } else {
                     (run, step)
                 };
-                entries[at(place, k)] =
+                entries[position(place, k)] =
                     Number::from_word(unit, word).extract((bit % 8) as u32, width);
             }
         }
@@ -126,7 +125,35 @@ pub(crate) fn place(n: usize, thread: usize, entry: usize) -> (usize, usize) {
     (entry / share * ROWS + 16 * warp + row, column)
 }
 
-type Operands = (Left, Descriptor, Option<Vec<Number>>);
+/// What one thread gives to the instruction.
+struct Operands {
+    a: Left,
+    b: Descriptor,
+    sums: Option<Vec<Number>>,
+}
+
+impl Operands {
+    fn descriptor_of_a(&self) -> Option<Descriptor> {
+        match self.a {
+            Left::Shared(descriptor) => Some(descriptor),
+            Left::Registers(_) => None,
+        }
+    }
+
+    fn registers_of_a(&self) -> &[Number] {
+        match &self.a {
+            Left::Shared(_) => &[],
+            Left::Registers(entries) => entries,
+        }
+    }
+
+    /// Threads may differ only in what their registers hold.
+    fn agrees_with(&self, other: &Self) -> bool {
+        self.descriptor_of_a() == other.descriptor_of_a()
+            && self.b == other.b
+            && self.sums.is_some() == other.sums.is_some()
+    }
+}
 
 /// `wgmma.mma_async`; or several of them, where the product has more rows or steps than one. With
 /// no `sums` (`scale-d` is false) they start from zero. Gives the running thread's entries of D.
@@ -138,98 +165,77 @@ pub(crate) fn multiply(
     sums: Option<Vec<Number>>,
     then: impl Then<Vec<Number>>,
 ) -> Step {
-    let Product { m: rows, n, k, .. } = product;
-    let depth = k.saturating_mul(product.a.width() as usize);
-    let is_shape =
-        [(rows, ROWS, 8), (n, 8, 32), (depth, 256, 16)]
-            .iter()
-            .all(|&(extent, unit, most)| {
-                extent.is_multiple_of(unit) && (1..=most).contains(&(extent / unit))
-            });
-    if !is_shape || (matches!(a, Left::Registers(_)) && rows != ROWS) {
+    let Product { m, n, k, .. } = product;
+    let row_bits = k.saturating_mul(product.a.width() as usize);
+    let is_made_of = |extent: usize, unit: usize, most: usize| {
+        extent.is_multiple_of(unit) && (1..=most).contains(&(extent / unit))
+    };
+    let is_shape = is_made_of(m, ROWS, 8) && is_made_of(n, 8, 32) && is_made_of(row_bits, 256, 16);
+    if !is_shape || (matches!(a, Left::Registers(_)) && m != ROWS) {
         return Err(Stop::invalid(format!(
-            "wgmma has no shape m{rows}n{n}k{k} on entries of {} bits",
+            "wgmma has no shape m{m}n{n}k{k} on entries of {} bits",
             product.a.width()
         )));
     }
-    sums.iter()
-        .try_for_each(|sums| require_entries(sums, rows * n / THREADS, product.c, "D"))?;
-    if let Left::Registers(entries) = &a {
-        require_entries(entries, rows * k / THREADS, product.a, "A")?;
+    if let Some(sums) = &sums {
+        require_entries(sums, m * n / THREADS, product.c, "D")?;
     }
-    let combine = move |cx: &mut OpContext<'_>, all: &[&Operands]| combine(cx, product, all);
-    gather(
+    if let Left::Registers(entries) = &a {
+        require_entries(entries, m * k / THREADS, product.a, "A")?;
+    }
+    let operands = Operands { a, b, sums };
+    let compute =
+        move |cx: &mut OpContext<'_>, threads: &[&Operands]| compute(cx, product, threads);
+    Group::warpgroup("wgmma").gather(
         cx,
-        ("wgmma", Participants::Warps(WARPS), THREADS as u32),
-        (a, b, sums),
-        combine,
+        operands,
+        compute,
         move |cx, (sums, accesses), thread| {
             groups::add(cx, Queue::Wgmma, accesses);
-            then(
-                cx,
-                (0..rows * n / THREADS)
-                    .map(|entry| sums[at(place(n, thread, entry), n)].clone())
-                    .collect(),
-            )
+            let in_sums = |entry| position(place(n, thread, entry), n);
+            then(cx, fragment_of(sums, m * n / THREADS, in_sums))
         },
     )
 }
 
-fn combine(
+/// Gives all of D, and the reads of shared memory.
+fn compute(
     cx: &mut OpContext<'_>,
     product: Product,
-    all: &[&Operands],
+    threads: &[&Operands],
 ) -> Result<(Vec<Number>, Accesses)> {
-    let Product { m: rows, n, k, .. } = product;
-    let key = |(a, b, sums): &Operands| {
-        (
-            if let Left::Shared(a) = a {
-                Some(*a)
-            } else {
-                None
-            },
-            *b,
-            sums.is_some(),
-        )
-    };
-    let (a, b, has_sums) = key(all[0]);
-    if all.iter().any(|brought| key(brought) != (a, b, has_sums)) {
+    let Product { m, n, k, .. } = product;
+    let first = threads[0];
+    if !threads.iter().all(|thread| thread.agrees_with(first)) {
         return Err(broken(
             "the threads of a warpgroup give different descriptors to one wgmma",
         ));
     }
-    let ((shared_left, right), reads) = proxy::read(cx, |cx| {
-        Ok((
-            a.map(|a| a.read(cx, product.a, rows, k)).transpose()?,
-            b.read(cx, product.b, n, k)?,
-        ))
+    let ([a, b], reads) = proxy::read(cx, |cx| {
+        let a = match first.descriptor_of_a() {
+            Some(descriptor) => descriptor.read(cx, product.a, m, k)?,
+            None => assemble_a(product, threads),
+        };
+        Ok([a, first.b.read(cx, product.b, n, k)?])
     })?;
-    let left = shared_left.unwrap_or_else(|| {
-        let fragments = all.iter().map(|brought| {
-            if let Left::Registers(entries) = &brought.0 {
-                &entries[..]
-            } else {
-                &[]
-            }
-        });
-        assemble(rows * k, fragments, |thread, entry| {
-            let (row, step) = factor_place(16, product.a, thread % WARP_SIZE as usize, entry);
-            at((16 * (thread / WARP_SIZE as usize) + row, step), k)
+    let sums = first.sums.is_some().then(|| {
+        let fragments = threads
+            .iter()
+            .map(|thread| thread.sums.as_deref().unwrap_or_default());
+        assemble(m * n, fragments, |thread, entry| {
+            position(place(n, thread, entry), n)
         })
     });
-    let fragments = all
-        .iter()
-        .map(|brought| brought.2.as_deref().unwrap_or_default());
-    let sums = has_sums.then(|| {
-        assemble(rows * n, fragments, |thread, entry| {
-            at(place(n, thread, entry), n)
-        })
-    });
-    Ok((
-        product.compute(&left, &right, sums.as_deref(), &mut cx.env),
-        Accesses {
-            reads,
-            ..Accesses::default()
-        },
-    ))
+    let sums = product.compute(&a, &b, sums.as_deref(), &mut cx.env);
+    Ok((sums, Accesses::reading(reads)))
+}
+
+fn assemble_a(product: Product, threads: &[&Operands]) -> Vec<Number> {
+    let fragments = threads.iter().map(|thread| thread.registers_of_a());
+    assemble(product.m * product.k, fragments, |thread, entry| {
+        let warp = thread / WARP_SIZE as usize;
+        let lane = thread % WARP_SIZE as usize;
+        let (row, step) = factor_place(16, product.a, lane, entry);
+        position((16 * warp + row, step), product.k)
+    })
 }

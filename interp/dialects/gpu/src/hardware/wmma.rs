@@ -9,8 +9,9 @@ use mliri_machine::value::Pointer;
 use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Number;
 
+use super::gather::{Group, assemble, fragment_of, position};
 use super::matrix::{Entry, Product, accumulator_place, require_entries};
-use super::mma::{Fragments, assemble, at, gather, whole_warp};
+use super::mma::Fragments;
 use super::{Then, WARP_SIZE, broken};
 
 const MAX_EXTENT: usize = 256;
@@ -90,28 +91,28 @@ impl Tile {
     }
 }
 
+/// The tile that all the lanes give.
 fn agreed(mut tiles: impl Iterator<Item = Tile>) -> Result<Tile> {
     let key = |tile: Tile| (tile.start.to_bits(), tile.stride);
-    let first = tiles
-        .next()
-        .filter(|&first| tiles.all(|tile| key(tile) == key(first)));
-    first.ok_or_else(|| {
-        broken("the lanes of a warp give different addresses or strides for one matrix")
-    })
+    match tiles.next() {
+        Some(first) if tiles.all(|tile| key(tile) == key(first)) => Ok(first),
+        _ => Err(broken(
+            "the lanes of a warp give different addresses or strides for one matrix",
+        )),
+    }
 }
 
-/// The warp acts as one: a single lane makes all accesses, and the lanes meet before and after.
-fn as_one<T>(cx: &mut OpContext<'_>, result: T, then: impl Then<T>) -> Step
+/// The warp acts as one: a single lane makes all the accesses, so the lanes meet after them too.
+fn meet_again<T>(cx: &mut OpContext<'_>, result: T, then: impl Then<T>) -> Step
 where
     T: Clone + Send + Sync + 'static,
 {
-    gather(
-        cx,
-        whole_warp("wmma"),
-        (),
-        |_, _| Ok(()),
-        move |cx, (), _| then(cx, result),
-    )
+    Group::warp("wmma").gather(cx, (), |_, _| Ok(()), move |cx, (), _| then(cx, result))
+}
+
+/// The alignment in bytes of an entry in memory.
+fn alignment(width: u32) -> u64 {
+    width.div_ceil(8).next_power_of_two().into()
 }
 
 /// `wmma.load`. Gives the running lane's entries.
@@ -125,26 +126,20 @@ pub(crate) fn load(
     let share = matrix.share();
     let read = move |cx: &mut OpContext<'_>, all: &[&Tile]| {
         let tile = agreed(all.iter().map(|&&tile| tile))?;
-        let entry = |index| {
-            let (at, bit) = tile.locate(matrix.place(index / share, index % share), width);
-            let word = cx.memory.load_word(
-                at,
-                width.max(8),
-                width.div_ceil(8).next_power_of_two().into(),
-            )?;
-            Ok(Number::from_word(width.max(8), word).extract(bit, width))
+        let word_width = width.max(8);
+        let load_entry = |index| {
+            let (address, bit) = tile.locate(matrix.place(index / share, index % share), width);
+            let word = cx.memory.load_word(address, word_width, alignment(width))?;
+            Ok(Number::from_word(word_width, word).extract(bit, width))
         };
         (0..share * WARP_SIZE as usize)
-            .map(entry)
+            .map(load_entry)
             .collect::<Result<Vec<_>>>()
     };
-    gather(
-        cx,
-        whole_warp("wmma.load"),
-        tile,
-        read,
-        move |cx, all, lane| as_one(cx, all[lane * share..][..share].to_vec(), then),
-    )
+    Group::warp("wmma.load").gather(cx, tile, read, move |cx, entries, lane| {
+        let fragment = entries[lane * share..][..share].to_vec();
+        meet_again(cx, fragment, then)
+    })
 }
 
 /// `wmma.store`, of entries that are whole bytes. The op then goes on with no results.
@@ -162,65 +157,51 @@ pub(crate) fn store(
     }
     require_entries(&entries, matrix.share(), matrix.entry, "the matrix")?;
     let write = move |cx: &mut OpContext<'_>, all: &[&(Tile, Vec<Number>)]| {
-        let tile = agreed(all.iter().map(|brought| brought.0))?;
+        let tile = agreed(all.iter().map(|(tile, _)| *tile))?;
         for (lane, (_, entries)) in all.iter().enumerate() {
             for (index, entry) in entries.iter().enumerate() {
-                let (at, _) = tile.locate(matrix.place(lane, index), width);
-                cx.memory.store_word(
-                    at,
-                    width,
-                    (width / 8).next_power_of_two().into(),
-                    entry.word().unwrap_or_default(),
-                )?;
+                let (address, _) = tile.locate(matrix.place(lane, index), width);
+                let word = entry.word().unwrap_or_default();
+                cx.memory
+                    .store_word(address, width, alignment(width), word)?;
             }
         }
         Ok(())
     };
-    gather(
-        cx,
-        whole_warp("wmma.store"),
-        (tile, entries),
-        write,
-        |cx, (), _| as_one(cx, (), |_, ()| Flow::done()),
-    )
+    Group::warp("wmma.store").gather(cx, (tile, entries), write, |cx, (), _| {
+        meet_again(cx, (), |_, ()| Flow::done())
+    })
 }
 
 /// `wmma.mma`. Gives the running lane's entries of D.
 pub(crate) fn multiply(
     cx: &mut OpContext<'_>,
     product: Product,
-    held_parts: Fragments,
+    fragments: Fragments,
     then: impl Then<Vec<Number>>,
 ) -> Step {
-    let Product { m: rows, n, k, .. } = product;
-    let a = Matrix::new([rows, k], product.a, false)?;
+    let Product { m, n, k, .. } = product;
+    let a = Matrix::new([m, k], product.a, false)?;
     let b = Matrix::new([k, n], product.b, false)?;
-    let c = Matrix::new([rows, n], product.c, true)?;
-    for (entries, (matrix, name)) in held_parts.iter().zip([(a, "A"), (b, "B"), (c, "C")]) {
-        require_entries(entries, matrix.share(), matrix.entry, name)?;
-    }
-    let combine = move |cx: &mut OpContext<'_>, all: &[&Fragments]| {
-        let part = |index: usize| all.iter().map(move |brought| &brought[index][..]);
-        let left = assemble(rows * k, part(0), |lane, entry| at(a.place(lane, entry), k));
-        let right = assemble(n * k, part(1), |lane, entry| {
-            let (row, column) = b.place(lane, entry);
-            at((column, row), k)
-        });
-        let sums = assemble(rows * n, part(2), |lane, entry| at(c.place(lane, entry), n));
+    let c = Matrix::new([m, n], product.c, true)?;
+    fragments.check(product, [a, b, c].map(Matrix::share))?;
+    let in_a = move |lane, entry| position(a.place(lane, entry), k);
+    // A product takes B column by column.
+    let in_b = move |lane, entry| {
+        let (row, column) = b.place(lane, entry);
+        position((column, row), k)
+    };
+    let in_sums = move |lane, entry| position(c.place(lane, entry), n);
+    let compute = move |cx: &mut OpContext<'_>, lanes: &[&Fragments]| {
+        let left = assemble(m * k, lanes.iter().map(|lane| &lane.a[..]), in_a);
+        let right = assemble(n * k, lanes.iter().map(|lane| &lane.b[..]), in_b);
+        let sums = assemble(m * n, lanes.iter().map(|lane| &lane.c[..]), in_sums);
         Ok(product.compute(&left, &right, Some(&sums), &mut cx.env))
     };
-    gather(
-        cx,
-        whole_warp("wmma.mma"),
-        held_parts,
-        combine,
-        move |cx, sums, lane| {
-            then(
-                cx,
-                (0..c.share())
-                    .map(|entry| sums[at(c.place(lane, entry), n)].clone())
-                    .collect(),
-            )
-        },
-    )
+    Group::warp("wmma.mma").gather(cx, fragments, compute, move |cx, sums, lane| {
+        then(
+            cx,
+            fragment_of(sums, c.share(), |entry| in_sums(lane, entry)),
+        )
+    })
 }

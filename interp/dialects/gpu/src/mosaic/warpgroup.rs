@@ -10,7 +10,7 @@ use mliri_machine::threads::{Collective, Participants};
 use mliri_machine::value::{Value, Values};
 use mliri_machine::{Flow, OpContext, Step};
 
-use crate::hardware::mma::gather;
+use crate::hardware::gather::Group;
 use crate::hardware::{WARP_SIZE, broken, warp, wgmma};
 
 pub(super) const THREADS: u32 = wgmma::THREADS as u32;
@@ -78,10 +78,8 @@ pub(super) fn gathered<R: Send + Sync + 'static>(
         let result = act(cx, all)?;
         Ok((result, cx.release()))
     };
-    let group = ("warpgroup op", PARTICIPANTS, THREADS);
-    gather(
+    Group::warpgroup("warpgroup op").gather(
         cx,
-        group,
         contribution,
         act_and_release,
         move |cx, (result, past), _| {

@@ -10,7 +10,8 @@ use mliri_machine::{OpContext, Step};
 use super::Subscript;
 use crate::attributes::{amount, flag};
 use crate::hardware::matrix::{Entry, Product, unpack};
-use crate::hardware::mma;
+use crate::hardware::mma::{self, Fragments, Layouts};
+use crate::hardware::tiles::{self, Orientation};
 use crate::operands::give_entries;
 
 /// No instruction has a matrix this large, and products of such extents cannot overflow.
@@ -25,7 +26,7 @@ pub(super) fn register(ops: &mut Ops) {
 struct LoadTiles {
     row: Subscript,
     count: usize,
-    is_transposed: bool,
+    orientation: Orientation,
 }
 
 impl LoadTiles {
@@ -33,7 +34,7 @@ impl LoadTiles {
         Ok(Self {
             row: Subscript::prepare(op, "source", "indices")?,
             count: amount(op, "numTiles") as usize,
-            is_transposed: flag(op, "transpose"),
+            orientation: Orientation::transposed_if(flag(op, "transpose")),
         })
     }
 
@@ -44,7 +45,7 @@ impl LoadTiles {
         } else {
             Pointer::NULL
         };
-        mma::load_tiles(cx, row, self.count, self.is_transposed, give_entries)
+        tiles::load(cx, row, self.count, self.orientation, give_entries)
     }
 }
 
@@ -84,11 +85,11 @@ impl Multiply {
 
     fn run(&self, cx: &mut OpContext<'_>) -> Step {
         let fragment = |operand, entry: Entry| unpack(&[cx.read(operand)?], entry.width());
-        let fragments = [
-            fragment(self.a, self.product.a)?,
-            fragment(self.b, self.product.b)?,
-            fragment(self.c, self.product.c)?,
-        ];
-        mma::multiply(cx, self.product, [false; 2], fragments, give_entries)
+        let fragments = Fragments {
+            a: fragment(self.a, self.product.a)?,
+            b: fragment(self.b, self.product.b)?,
+            c: fragment(self.c, self.product.c)?,
+        };
+        mma::multiply(cx, self.product, Layouts::ROW_COL, fragments, give_entries)
     }
 }

@@ -11,7 +11,8 @@ use super::copies::{commit, wait};
 use crate::attributes::{amount, case, keyword};
 use crate::hardware::groups::Queue;
 use crate::hardware::matrix::{Entry, Product, unpack};
-use crate::hardware::mma::{self, Fragments};
+use crate::hardware::mma::{self, Fragments, Layout, Layouts};
+use crate::hardware::tiles::{self, Orientation};
 use crate::hardware::wgmma::{self, Descriptor, Left};
 use crate::operands::{give_entries, pointer, unsigned};
 
@@ -55,16 +56,16 @@ pub(super) fn entry(op: OpView<'_>, name: &str) -> Result<Entry> {
 }
 
 /// Whether a load or a store transposes its tiles, whose entries must have 16 bits.
-fn is_transposed(op: OpView<'_>) -> Result<bool> {
+fn orientation(op: OpView<'_>) -> Result<Orientation> {
     case(op, "eltType", |ty| (ty == "b16").then_some(()))?;
-    Ok(keyword(op, "layout") == "col")
+    Ok(Orientation::transposed_if(keyword(op, "layout") == "col"))
 }
 
 /// `ldmatrix`: the warp loads tiles of 8x8 entries, whose rows its lanes name.
 pub(super) struct LoadTiles {
     pub row: Operand,
     pub count: usize,
-    pub is_transposed: bool,
+    pub orientation: Orientation,
 }
 
 impl LoadTiles {
@@ -72,13 +73,13 @@ impl LoadTiles {
         Ok(Self {
             row: op.named("address")?,
             count: amount(op, "num") as usize,
-            is_transposed: is_transposed(op)?,
+            orientation: orientation(op)?,
         })
     }
 
     pub fn run(&self, cx: &mut OpContext<'_>) -> Step {
         let row = pointer(cx, self.row)?;
-        mma::load_tiles(cx, row, self.count, self.is_transposed, give_entries)
+        tiles::load(cx, row, self.count, self.orientation, give_entries)
     }
 }
 
@@ -86,7 +87,7 @@ impl LoadTiles {
 pub(super) struct StoreTiles {
     pub row: Operand,
     pub values: Operands,
-    pub is_transposed: bool,
+    pub orientation: Orientation,
 }
 
 impl StoreTiles {
@@ -94,14 +95,14 @@ impl StoreTiles {
         Ok(Self {
             row: op.named("address")?,
             values: op.variadic("values")?,
-            is_transposed: is_transposed(op)?,
+            orientation: orientation(op)?,
         })
     }
 
     pub fn run(&self, cx: &mut OpContext<'_>) -> Step {
         let row = pointer(cx, self.row)?;
         let entries = entries(cx, self.values, 16)?;
-        mma::store_tiles(cx, row, entries, self.is_transposed)
+        tiles::store(cx, row, entries, self.orientation)
     }
 }
 
@@ -126,31 +127,22 @@ impl Registers {
     }
 
     pub fn read(&self, cx: &OpContext<'_>, product: Product) -> Result<Fragments> {
-        Ok([
-            entries(cx, self.a, product.a.width())?,
-            entries(cx, self.b, product.b.width())?,
-            entries(cx, self.c, product.c.width())?,
-        ])
+        Ok(Fragments {
+            a: entries(cx, self.a, product.a.width())?,
+            b: entries(cx, self.b, product.b.width())?,
+            c: entries(cx, self.c, product.c.width())?,
+        })
     }
 }
 
 /// `mma.sync`: the warp computes `D = A × B + C`.
 pub(super) struct Mma {
-    product: Product,
-    registers: Registers,
-    /// For A and for B, whether it has the other layout than the usual `row.col`.
-    is_transposed: [bool; 2],
+    pub product: Product,
+    pub registers: Registers,
+    pub layouts: Layouts,
 }
 
 impl Mma {
-    pub fn new(product: Product, registers: Registers, [layout_a, layout_b]: [&str; 2]) -> Self {
-        Self {
-            product,
-            registers,
-            is_transposed: [layout_a == "col", layout_b == "row"],
-        }
-    }
-
     fn prepare(op: OpView<'_>) -> Result<Self> {
         let registers = Registers {
             a: op.variadic("a")?,
@@ -166,19 +158,20 @@ impl Mma {
             is_xor: a == Entry::Unsigned(1) && keyword(op, "b1Op") != "and_popc",
             ..Product::new(shape(op), a, b, c)
         };
-        let layouts = [keyword(op, "layoutA"), keyword(op, "layoutB")];
-        Ok(Self::new(product, registers, layouts))
+        let layouts = Layouts {
+            a: case(op, "layoutA", Layout::from_name)?,
+            b: case(op, "layoutB", Layout::from_name)?,
+        };
+        Ok(Self {
+            product,
+            registers,
+            layouts,
+        })
     }
 
     pub fn run(&self, cx: &mut OpContext<'_>) -> Step {
         let fragments = self.registers.read(cx, self.product)?;
-        mma::multiply(
-            cx,
-            self.product,
-            self.is_transposed,
-            fragments,
-            give_entries,
-        )
+        mma::multiply(cx, self.product, self.layouts, fragments, give_entries)
     }
 }
 

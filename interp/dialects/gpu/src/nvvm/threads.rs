@@ -143,11 +143,7 @@ pub(super) fn vote(kind: Vote, [mask, predicate]: [Operand; 2], cx: &mut OpConte
 pub(super) fn matching(kind: Match, [mask, value]: [Operand; 2], cx: &mut OpContext<'_>) -> Step {
     let mask = member_mask(cx, mask)?;
     let answer = |cx: &mut OpContext<'_>, lanes: Number| {
-        let is_matched = match lanes.to_u64() {
-            Some(lanes) => Number::from_bool(lanes != 0),
-            // The predicate is as undefined as the mask.
-            None => lanes.extract(0, 1),
-        };
+        let is_matched = warp::is_matched(&lanes);
         give_with_predicate(cx, lanes, is_matched)
     };
     warp::matching(cx, kind, mask, number(cx, value)?, answer)

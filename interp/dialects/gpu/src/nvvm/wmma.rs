@@ -187,9 +187,10 @@ impl Multiply {
 
     pub fn run(&self, cx: &mut OpContext<'_>) -> Step {
         let mut fragments = self.registers.read(cx, self.product)?;
-        for (entries, distinct_count) in fragments.iter_mut().zip(self.distinct_counts) {
-            entries.truncate(distinct_count);
-        }
+        let [of_a, of_b, of_c] = self.distinct_counts;
+        fragments.a.truncate(of_a);
+        fragments.b.truncate(of_b);
+        fragments.c.truncate(of_c);
         wmma::multiply(cx, self.product, fragments, give_entries)
     }
 }

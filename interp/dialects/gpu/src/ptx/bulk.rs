@@ -23,12 +23,12 @@ pub(super) fn group_action(queue: Queue, modifiers: &mut Modifiers<'_>) -> Optio
     } else {
         groups::wait
     };
-    doing(move |cx, x| {
+    doing(move |cx, operands| {
         if commits {
             groups::commit(cx, queue);
         }
         if waits {
-            let pending = x.optional(cx, 0)?.unwrap_or(0);
+            let pending = operands.optional(cx, 0)?.unwrap_or(0);
             wait(cx, queue, pending);
         }
         Ok(())
@@ -56,19 +56,20 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
     if modifiers.has("mbarrier") {
         modifiers.ignore(&["arrive", "b64"]);
         let count = mbarrier::PendingCount::by_noinc(modifiers.has("noinc"));
-        return doing(move |cx, x| {
-            x.address(cx, 0)
+        return doing(move |cx, operands| {
+            operands
+                .address(cx, 0)
                 .and_then(|at| mbarrier::arrive_after_copies(cx, at, count))
         });
     }
-    doing(move |cx, x| {
-        let target = x.address(cx, 0)?;
-        let source = x.address(cx, 1)?;
-        let size = x.control(cx, 2, 32)?;
-        let read = match x.len() - usize::from(has_hint) {
+    doing(move |cx, operands| {
+        let target = operands.address(cx, 0)?;
+        let source = operands.address(cx, 1)?;
+        let size = operands.control(cx, 2, 32)?;
+        let read = match operands.len() - usize::from(has_hint) {
             ..=3 => size,
-            _ if x.is_predicate(3) => size * (1 - x.control(cx, 3, 1)?),
-            _ => x.control(cx, 3, 32)?,
+            _ if operands.is_predicate(3) => size * (1 - operands.control(cx, 3, 1)?),
+            _ => operands.control(cx, 3, 32)?,
         };
         copies::copy(cx, target, source, size, read)
     })
@@ -90,11 +91,14 @@ fn element(name: &str) -> Option<Element> {
 
 fn tensor_operand(
     cx: &mut OpContext<'_>,
-    x: Operands<'_>,
+    operands: Operands<'_>,
     index: usize,
 ) -> Result<(TensorMap, Vec<i64>)> {
-    let address = x.address(cx, index)?;
-    Ok((TensorMap::read(cx, address)?, x.coordinates(cx, index)?))
+    let address = operands.address(cx, index)?;
+    Ok((
+        TensorMap::read(cx, address)?,
+        operands.coordinates(cx, index)?,
+    ))
 }
 
 fn bulk_copy(modifiers: &mut Modifiers<'_>) -> Option<Action> {
@@ -106,22 +110,22 @@ fn bulk_copy(modifiers: &mut Modifiers<'_>) -> Option<Action> {
     }
     if modifiers.has("mbarrier::complete_tx::bytes") {
         let barrier = if is_tensor { 2 } else { 3 };
-        return doing(move |cx, x| {
+        return doing(move |cx, operands| {
             let multicast = is_multicast
-                .then(|| x.control(cx, barrier + 1, 16))
+                .then(|| operands.control(cx, barrier + 1, 16))
                 .transpose()?
                 .map(|mask| mask as u32);
             let delivery = Delivery {
-                target: x.address(cx, 0)?,
-                barrier: x.address(cx, barrier)?,
+                target: operands.address(cx, 0)?,
+                barrier: operands.address(cx, barrier)?,
                 multicast,
             };
             if is_tensor {
-                return tensor_operand(cx, x, 1)
+                return tensor_operand(cx, operands, 1)
                     .and_then(|(map, corner)| tma::load(cx, delivery, &map, &corner));
             }
-            let source = x.address(cx, 1)?;
-            let size = x.control(cx, 2, 32)?;
+            let source = operands.address(cx, 1)?;
+            let size = operands.control(cx, 2, 32)?;
             copies::bulk_load(cx, delivery, source, size)
         });
     }
@@ -136,14 +140,14 @@ fn bulk_copy(modifiers: &mut Modifiers<'_>) -> Option<Action> {
     } else {
         None
     };
-    doing(move |cx, x| {
-        let source = x.address(cx, 1)?;
+    doing(move |cx, operands| {
+        let source = operands.address(cx, 1)?;
         if is_tensor {
-            return tensor_operand(cx, x, 0)
+            return tensor_operand(cx, operands, 0)
                 .and_then(|(map, corner)| tma::store(cx, source, &map, &corner, reduction));
         }
-        let target = x.address(cx, 0)?;
-        let size = x.control(cx, 2, 32)?;
+        let target = operands.address(cx, 0)?;
+        let size = operands.control(cx, 2, 32)?;
         copies::bulk_store(cx, target, source, size, typed)
     })
 }
@@ -155,13 +159,13 @@ fn replace(modifiers: &mut Modifiers<'_>) -> Option<Action> {
     modifiers.ignore(&["tile", "b1024"]);
     let width = modifiers.scalar()?.width();
     let field = modifiers.take(Some)?.to_owned();
-    doing(move |cx, x| {
-        let at = x.address(cx, 0)?;
-        let last = x.len() - 1;
+    doing(move |cx, operands| {
+        let at = operands.address(cx, 0)?;
+        let last = operands.len() - 1;
         let mut map = TensorMap::read(cx, at)?;
-        let value = x.control(cx, last, width)?;
+        let value = operands.control(cx, last, width)?;
         let axis = if last > 1 {
-            x.control(cx, 1, 32)? as usize
+            operands.control(cx, 1, 32)? as usize
         } else {
             0
         };
@@ -175,7 +179,7 @@ fn replace(modifiers: &mut Modifiers<'_>) -> Option<Action> {
             || Stop::unsupported(format!("the value {value} for `{field}` of a tensor map"));
         match &*field {
             "global_address" => {
-                map.base = x
+                map.base = operands
                     .value(cx, 1, 64)
                     .and_then(|base| super::operands::as_pointer(cx, &base))?
             }
@@ -202,9 +206,9 @@ fn publish(modifiers: &mut Modifiers<'_>) -> Option<Action> {
     modifiers
         .scope()
         .filter(|_| modifiers.has("cp_fenceproxy"))?;
-    blocking(|cx, x| {
-        let target = x.address(cx, 0)?;
-        let source = x.address(cx, 1)?;
+    blocking(|cx, operands| {
+        let target = operands.address(cx, 0)?;
+        let source = operands.address(cx, 1)?;
         let collective =
             Collective::new("tensormap.cp_fenceproxy", Participants::Lanes(!0)).aligned();
         cx.then(move |cx, _| {

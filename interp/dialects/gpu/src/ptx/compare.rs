@@ -1,50 +1,75 @@
 //! "Comparison and Selection Instructions".
 
-use mliri_machine::stop::Result;
 use mliri_machine::value::Value;
 use mliri_semantics::float::{self, Classes, FastMath};
-use mliri_semantics::int::{self, BinaryOp, Flags};
+use mliri_semantics::int::{self, BinaryOp};
 use mliri_semantics::{Env, Number, select};
+use smallvec::smallvec;
 
-use super::instruction::{Action, Scalar, computing, giving};
+use super::instruction::{Action, Scalar, computing, giving, on_numbers};
 use crate::hardware::convert::flushed;
+use crate::hardware::integers::compute;
 use crate::hardware::modifiers::Modifiers;
 
 type Test = Box<dyn Fn(&Number, &Number, &mut Env) -> Number + Send + Sync>;
 
-/// Of one pair of integers or floats.
-fn test(name: &str, ty: Scalar, flushes: bool) -> Option<Test> {
+fn float_predicate(name: &str) -> Option<float::Predicate> {
+    use float::Predicate::{Oeq, Oge, Ogt, Ole, Olt, One, Ord, Ueq, Uge, Ugt, Ule, Ult, Une, Uno};
+    Some(match name {
+        "eq" => Oeq,
+        "ne" => One,
+        "lt" => Olt,
+        "le" => Ole,
+        "gt" => Ogt,
+        "ge" => Oge,
+        "equ" => Ueq,
+        "neu" => Une,
+        "ltu" => Ult,
+        "leu" => Ule,
+        "gtu" => Ugt,
+        "geu" => Uge,
+        "num" => Ord,
+        "nan" => Uno,
+        _ => return None,
+    })
+}
+
+fn integer_predicate(name: &str, ty: Scalar) -> Option<int::Predicate> {
     use int::Predicate::{Eq, Ne, Sge, Sgt, Sle, Slt, Uge, Ugt, Ule, Ult};
-    if let Scalar::Float(format, _) = ty {
-        use float::Predicate::{
-            Oeq, Oge, Ogt, Ole, Olt, One, Ord, Ueq, Uge, Ugt, Ule, Ult, Une, Uno,
-        };
-        let names = "eq ne lt le gt ge equ neu ltu leu gtu geu num nan";
-        let all = [
-            Oeq, One, Olt, Ole, Ogt, Oge, Ueq, Une, Ult, Ule, Ugt, Uge, Ord, Uno,
-        ];
-        let predicate = all[names.split(' ').position(|known| known == name)?];
-        let read = move |operand: &Number| {
-            if flushes {
-                flushed(format, operand.clone())
-            } else {
-                operand.clone()
-            }
-        };
+    Some(match name {
+        "eq" => Eq,
+        "ne" => Ne,
+        "lt" if ty.is_signed() => Slt,
+        "le" if ty.is_signed() => Sle,
+        "gt" if ty.is_signed() => Sgt,
+        "ge" if ty.is_signed() => Sge,
+        "lt" | "lo" => Ult,
+        "le" | "ls" => Ule,
+        "gt" | "hi" => Ugt,
+        "ge" | "hs" => Uge,
+        _ => return None,
+    })
+}
+
+/// The comparison of this name, for one pair of integers or floats. With `.ftz`, which `flushes`
+/// stands for, a subnormal float counts as zero.
+fn test(name: &str, ty: Scalar, flushes: bool) -> Option<Test> {
+    let Scalar::Float(format, _) = ty else {
+        let predicate = integer_predicate(name, ty)?;
         return Some(Box::new(move |a, b, env| {
-            float::compare(predicate, format, FastMath::NONE, &read(a), &read(b), env)
+            int::compare(predicate, a, b, env)
         }));
-    }
-    let names = ["eq", "ne", "lt", "le", "gt", "ge", "lo", "ls", "hi", "hs"];
-    let ordered = if ty.is_signed() {
-        [Slt, Sle, Sgt, Sge]
-    } else {
-        [Ult, Ule, Ugt, Uge]
     };
-    let predicate = [&[Eq, Ne][..], &ordered, &[Ult, Ule, Ugt, Uge]].concat()
-        [names.iter().position(|&known| known == name)?];
+    let predicate = float_predicate(name)?;
+    let read = move |operand: &Number| {
+        if flushes {
+            flushed(format, operand.clone())
+        } else {
+            operand.clone()
+        }
+    };
     Some(Box::new(move |a, b, env| {
-        int::compare(predicate, a, b, env)
+        float::compare(predicate, format, FastMath::NONE, &read(a), &read(b), env)
     }))
 }
 
@@ -62,34 +87,25 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
     let flushes = modifiers.has("ftz");
     let width = first.width();
     match name {
-        "selp" => computing(move |cx, x| {
-            let condition = x.number(cx, 3, 1)?;
-            let Some(is_first) = condition.to_bool() else {
-                return Ok(select(
-                    &condition,
-                    &x.number(cx, 1, width)?,
-                    &x.number(cx, 2, width)?,
-                )
-                .into());
-            };
-            x.value(cx, if is_first { 1 } else { 2 }, width)
+        "selp" => computing(move |cx, operands| {
+            let condition = operands.number(cx, 3, 1)?;
+            // A pointer that is selected keeps its provenance.
+            match condition.to_bool() {
+                Some(true) => operands.value(cx, 1, width),
+                Some(false) => operands.value(cx, 2, width),
+                None => {
+                    let [a, b] = operands.sources(cx, [width; 2])?;
+                    Ok(select(&condition, &a, &b).into())
+                }
+            }
         }),
         "slct" => {
-            let is_not_negative = test(
-                "ge",
-                modifiers
-                    .scalar()
-                    .filter(|ty| ty.width() == 32 && count(*ty) == 1)?,
-                flushes,
-            )?;
-            computing(move |cx, x| {
-                let condition =
-                    is_not_negative(&x.number(cx, 3, 32)?, &Number::zero(32), &mut cx.env);
-                Ok(select(
-                    &condition,
-                    &x.number(cx, 1, width)?,
-                    &x.number(cx, 2, width)?,
-                ))
+            let ty = modifiers
+                .scalar()
+                .filter(|ty| ty.width() == 32 && count(*ty) == 1)?;
+            let is_at_least = test("ge", ty, flushes)?;
+            on_numbers([width, width, 32], move |[a, b, selector], env| {
+                select(&is_at_least(&selector, &Number::zero(32), env), &a, &b)
             })
         }
         "testp" => {
@@ -105,12 +121,8 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
                 "subnormal" => Some(Classes::SUBNORMAL),
                 _ => None,
             })?;
-            computing(move |cx, x| {
-                Ok(float::is_class(
-                    format,
-                    classes,
-                    &x.number(cx, 1, format.width())?,
-                ))
+            on_numbers([format.width()], move |[a], _| {
+                float::is_class(format, classes, &a)
             })
         }
         "set" => comparison(modifiers.scalar()?, Some(first), flushes, modifiers),
@@ -135,42 +147,37 @@ fn comparison(
         });
     let test = modifiers.take(|part| test(part, ty, flushes))?;
     let lanes = count(ty);
-    let each = ty.width() / lanes;
-    giving(move |cx, x| {
-        let a = x.number(cx, 1, ty.width())?;
-        let b = x.number(cx, 2, ty.width())?;
-        let of_lane = |lane| {
-            test(
-                &a.extract(lane * each, each),
-                &b.extract(lane * each, each),
-                &mut cx.env,
-            )
-        };
-        let mut outcomes: Vec<_> = (0..lanes).map(of_lane).collect();
-        if lanes == 1 && result.is_none() {
-            outcomes.push(select(
-                &outcomes[0],
-                &Number::from_bool(false),
-                &Number::from_bool(true),
-            ));
+    let lane_width = ty.width() / lanes;
+    let truth = result.map(|result| match result {
+        Scalar::Float(format, _) => float::from_f64(format, 1.0),
+        integer => Number::from_i64(integer.width() / lanes, -1),
+    });
+    giving(move |cx, operands| {
+        let sources = operands.sources(cx, [ty.width(); 2])?;
+        let mut outcomes = Vec::new();
+        for lane in 0..lanes {
+            let [a, b] = sources
+                .each_ref()
+                .map(|source| source.extract(lane * lane_width, lane_width));
+            outcomes.push(test(&a, &b, &mut cx.env));
+        }
+        if let ([outcome], None) = (&outcomes[..], &truth) {
+            let complement = select(outcome, &Number::from_bool(false), &Number::from_bool(true));
+            outcomes.push(complement);
         }
         if let Some(op) = combine {
-            let other = x.number(cx, 3, 1)?;
-            let combined =
-                |outcome| Ok(int::binary(op, Flags::NONE, outcome, &other, &mut cx.env)?);
-            outcomes = outcomes.iter().map(combined).collect::<Result<_>>()?;
+            let other = operands.number(cx, 3, 1)?;
+            for outcome in &mut outcomes {
+                *outcome = compute(op, outcome, &other, &mut cx.env);
+            }
         }
-        let truth = match result {
-            None => return Ok(outcomes.into_iter().map(Value::from).collect()),
-            Some(Scalar::Float(format, _)) => float::from_f64(format, 1.0),
-            Some(integer) => Number::from_i64(integer.width() / lanes, -1),
+        let Some(truth) = &truth else {
+            return Ok(outcomes.into_iter().map(Value::from).collect());
         };
-        let part = |outcome| select(outcome, &truth, &Number::zero(truth.width()));
-        Ok([outcomes
-            .iter()
-            .fold(Number::zero(0), |low, outcome| low.concat(&part(outcome)))
-            .into()]
-        .into_iter()
-        .collect())
+        let mut packed = Number::zero(0);
+        for outcome in &outcomes {
+            packed = packed.concat(&select(outcome, truth, &Number::zero(truth.width())));
+        }
+        Ok(smallvec![packed.into()])
     })
 }

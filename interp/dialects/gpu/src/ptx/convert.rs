@@ -24,12 +24,12 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
     }
     let count = modifiers.vector() as u32;
     let width = to.width();
-    giving(move |cx, x| {
-        let parts = x.get(0)?.parts().len() as u32;
+    giving(move |cx, operands| {
+        let parts = operands.get(0)?.parts().len() as u32;
         if parts == 1 {
-            return Ok(smallvec![x.value(cx, 1, width * count)?]);
+            return Ok(smallvec![operands.value(cx, 1, width * count)?]);
         }
-        let whole = x.number(cx, 1, width * count)?;
+        let whole = operands.number(cx, 1, width * count)?;
         let each = width * count / parts;
         Ok((0..parts)
             .map(|part| whole.extract(part * each, each).into())
@@ -68,7 +68,9 @@ fn convert(to: Scalar, from: Scalar, modifiers: &mut Modifiers<'_>) -> Option<Ac
         }
     };
     let of_one = |rule: Rule| {
-        computing(move |cx, x| Ok(to.extended(rule(x.number(cx, 1, from.width())?, &mut cx.env))))
+        computing(move |cx, operands| {
+            Ok(to.extended(rule(operands.number(cx, 1, from.width())?, &mut cx.env)))
+        })
     };
     match (from, to) {
         (Scalar::Float(source, given), Scalar::Float(target, count)) if given <= count => {
@@ -77,7 +79,7 @@ fn convert(to: Scalar, from: Scalar, modifiers: &mut Modifiers<'_>) -> Option<Ac
                 is_finite: modifiers.has("satfinite"),
                 is_rectified: modifiers.has("relu"),
             };
-            computing(move |cx, x| {
+            computing(move |cx, operands| {
                 // Of two scalars, the first goes in the high half.
                 let lane = |index: u32| {
                     let (operand, offset) = if given == count {
@@ -87,7 +89,8 @@ fn convert(to: Scalar, from: Scalar, modifiers: &mut Modifiers<'_>) -> Option<Ac
                     };
                     Ok(flush(
                         source,
-                        x.number(cx, operand, from.width())?
+                        operands
+                            .number(cx, operand, from.width())?
                             .extract(offset * source.width(), source.width()),
                     ))
                 };

@@ -4,8 +4,8 @@ use mliri_machine::stop::{Result, Stop};
 use mliri_machine::threads::{Ordering, Scope};
 use mliri_machine::value::{Value, Values};
 use mliri_machine::{OpContext, Step};
-use mliri_semantics::Number;
 use mliri_semantics::float::Format;
+use mliri_semantics::{Env, Number};
 use smallvec::smallvec;
 
 use super::operands::{Operand, Operands};
@@ -18,27 +18,41 @@ type Rule<T> = Box<dyn Fn(&mut OpContext<'_>, Operands<'_>) -> T + Send + Sync>;
 
 /// What a rule gives goes to the parts of the first operand.
 pub(super) enum Action {
+    /// The rule ends at once.
     Now(Rule<Result<Values>>),
+    /// The rule may wait for other threads.
     Blocking(Rule<Step>),
+    /// The instruction at this position is next.
     Jump(usize),
 }
 
+/// An instruction that has several results.
 pub(super) fn giving(
     rule: impl Fn(&mut OpContext<'_>, Operands<'_>) -> Result<Values> + Send + Sync + 'static,
 ) -> Option<Action> {
     Some(Action::Now(Box::new(rule)))
 }
 
+/// An instruction that has one result.
 pub(super) fn computing<T: Into<Value>>(
     rule: impl Fn(&mut OpContext<'_>, Operands<'_>) -> Result<T> + Send + Sync + 'static,
 ) -> Option<Action> {
-    giving(move |cx, x| Ok(smallvec![rule(cx, x)?.into()]))
+    giving(move |cx, operands| Ok(smallvec![rule(cx, operands)?.into()]))
 }
 
+/// An instruction whose result is a function of its sources, which have these widths.
+pub(super) fn on_numbers<const N: usize>(
+    widths: [u32; N],
+    rule: impl Fn([Number; N], &mut Env) -> Number + Send + Sync + 'static,
+) -> Option<Action> {
+    computing(move |cx, operands| Ok(rule(operands.sources(cx, widths)?, &mut cx.env)))
+}
+
+/// An instruction that has no result.
 pub(super) fn doing(
     rule: impl Fn(&mut OpContext<'_>, Operands<'_>) -> Result<()> + Send + Sync + 'static,
 ) -> Option<Action> {
-    giving(move |cx, x| rule(cx, x).map(|()| Values::new()))
+    giving(move |cx, operands| rule(cx, operands).map(|()| Values::new()))
 }
 
 pub(super) fn blocking(
@@ -57,7 +71,7 @@ pub(super) enum Scalar {
     /// `.b`, `.u` and `.pred`.
     Unsigned(u32),
     Signed(u32),
-    /// With how many of them one register holds.
+    /// The format, and how many such floats one register holds.
     Float(Format, u32),
 }
 
@@ -112,7 +126,7 @@ impl Scalar {
         value.clamp(least, least + (1 << self.width()) - 1)
     }
 
-    /// As a register that is wider than this type gets the number.
+    /// The number as a wider register gets it, which for a signed type is sign-extended.
     pub fn extended(self, number: Number) -> Number {
         number
             .to_i64()
@@ -191,14 +205,10 @@ impl Instruction {
         }
     }
 
+    /// Writes the results to the parts of the first operand.
     pub fn assign(&self, registers: &mut [Value], results: Values) {
-        for (target, result) in self
-            .operands
-            .first()
-            .map_or(&[][..], Operand::parts)
-            .iter()
-            .zip(results)
-        {
+        let targets = self.operands.first().map_or(&[][..], Operand::parts);
+        for (target, result) in targets.iter().zip(results) {
             if let Operand::Register(register) = target {
                 registers[*register] = result;
             }
@@ -262,16 +272,16 @@ fn float(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action> {
         _ => (format!("llvm.nvvm.{name}.{suffix}"), false),
     };
     let function = functions::find(&intrinsic)?;
-    computing(move |cx, x| {
-        if x.len() > function.parameters.len() + 1 {
+    computing(move |cx, operands| {
+        if operands.len() > function.parameters.len() + 1 {
             return Err(Stop::unsupported(format!(
                 "`{intrinsic}` in PTX with {} operands",
-                x.len()
+                operands.len()
             )));
         }
         let widths = function.parameters.iter().zip(1..);
         let mut arguments = widths
-            .map(|(&width, index)| x.number(cx, index, width))
+            .map(|(&width, index)| operands.number(cx, index, width))
             .collect::<Result<Vec<_>>>()?;
         if is_swapped {
             arguments.reverse();

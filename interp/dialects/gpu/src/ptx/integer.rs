@@ -1,14 +1,16 @@
 //! "Integer Arithmetic", "Extended-Precision Integer Arithmetic" and "Logic and Shift
 //! Instructions".
 
-use mliri_machine::stop::Result;
-use mliri_semantics::Number;
+use mliri_machine::value::Value;
 use mliri_semantics::int::{self, BinaryOp, UnaryOp};
+use mliri_semantics::{Env, Number};
 use smallvec::smallvec;
 
-use super::instruction::{Action, Scalar, computing, giving};
+use super::instruction::{Action, Scalar, computing, giving, on_numbers};
 use super::operands::Operand;
-use crate::hardware::integers::{self, absolute_difference, compute, extrema, wide_product};
+use crate::hardware::integers::{
+    self, Factors, Permutation, absolute_difference, compute, extrema, wide_product,
+};
 use crate::hardware::modifiers::Modifiers;
 
 const U32: Scalar = Scalar::Unsigned(32);
@@ -20,25 +22,27 @@ fn on_values<const N: usize>(
     width: u32,
     rule: impl Fn([i128; N]) -> Option<i128> + Send + Sync + 'static,
 ) -> Option<Action> {
-    computing(move |cx, x| {
-        let sources = (0..N)
-            .map(|index| x.number(cx, index + 1, types[index].width()))
-            .collect::<Result<Vec<_>>>()?;
-        let values: Option<Vec<_>> = types
-            .iter()
-            .zip(&sources)
-            .map(|(ty, source)| ty.value(source))
-            .collect();
-        let result = values.and_then(|values| rule(values.try_into().ok()?));
-        let not_defined = || Number::indeterminate(width, &sources.iter().collect::<Vec<_>>());
-        Ok(result.map_or_else(not_defined, |result| Number::from_i64(width, result as i64)))
+    on_numbers(types.map(Scalar::width), move |sources, _| {
+        let result = || {
+            let mut values = [0; N];
+            for (index, value) in values.iter_mut().enumerate() {
+                *value = types[index].value(&sources[index])?;
+            }
+            rule(values)
+        };
+        match result() {
+            Some(result) => Number::from_i64(width, result as i64),
+            None => Number::indeterminate(width, &sources.each_ref()),
+        }
     })
 }
 
+/// A mask of so many low bits.
 fn ones(count: i128) -> i128 {
     (1 << count.clamp(0, 64)) - 1
 }
 
+/// `carry` is the register that stands for the carry flag.
 pub(super) fn action(
     name: &str,
     modifiers: &mut Modifiers<'_>,
@@ -47,235 +51,203 @@ pub(super) fn action(
 ) -> Option<Action> {
     let ty = modifiers.scalar().filter(|ty| ty.width() <= 64)?;
     let width = ty.width();
-    let sets_carry = modifiers.has("cc");
-    if sets_carry || matches!(name, "addc" | "subc" | "madc") {
-        return with_carry(name, ty, modifiers, operands, (carry, sets_carry));
+    if modifiers.0.contains(&"cc") || matches!(name, "addc" | "subc" | "madc") {
+        return with_carry(name, ty, modifiers, operands, carry);
     }
-    let binary = |op| {
-        computing(move |cx, x| {
-            Ok(compute(
-                op,
-                &x.number(cx, 1, width)?,
-                &x.number(cx, 2, width)?,
-                &mut cx.env,
-            ))
-        })
-    };
-    let unary =
-        |op| computing(move |cx, x| Ok(int::unary(op, &x.number(cx, 1, width)?, &mut cx.env)));
+    let unary = |op| on_numbers([width], move |[a], env| int::unary(op, &a, env));
+    let binary = |op| on_numbers([width; 2], move |[a, b], env| compute(op, &a, &b, env));
     match name {
-        "add" | "sub" if modifiers.has("sat") => binary(if name == "add" {
-            BinaryOp::SAddSat
-        } else {
-            BinaryOp::SSubSat
-        }),
-        // An address keeps its provenance.
-        "add" if width == 64 => computing(move |cx, x| {
-            let a = x.number(cx, 1, width)?;
-            let b = x.number(cx, 2, width)?;
-            Ok(match (x.pointer(1), b.to_i64()) {
-                (Some(pointer), Some(offset)) if x.pointer(2).is_none() => {
-                    pointer.offset(offset).into()
-                }
-                _ => mliri_machine::value::Value::from(compute(BinaryOp::Add, &a, &b, &mut cx.env)),
-            })
-        }),
+        "add" if modifiers.has("sat") => binary(BinaryOp::SAddSat),
+        "sub" if modifiers.has("sat") => binary(BinaryOp::SSubSat),
+        "add" if width == 64 => add_to_address(),
         "add" => binary(BinaryOp::Add),
         "sub" => binary(BinaryOp::Sub),
         "and" => binary(BinaryOp::And),
         "or" => binary(BinaryOp::Or),
         "xor" => binary(BinaryOp::Xor),
-        "not" => computing(move |cx, x| {
-            Ok(compute(
-                BinaryOp::Xor,
-                &x.number(cx, 1, width)?,
-                &Number::from_i64(width, -1),
-                &mut cx.env,
-            ))
-        }),
+        "not" => on_numbers([width], |[a], env| not(&a, env)),
         "cnot" => on_values([ty], width, |[a]| Some((a == 0).into())),
         "abs" => unary(UnaryOp::Abs),
         "popc" => unary(UnaryOp::Ctpop),
         "clz" => unary(UnaryOp::Ctlz),
         "brev" => unary(UnaryOp::BitReverse),
-        "neg" => computing(move |cx, x| {
-            Ok(compute(
-                BinaryOp::Sub,
-                &Number::zero(width),
-                &x.number(cx, 1, width)?,
-                &mut cx.env,
-            ))
+        "neg" => on_numbers([width], move |[a], env| {
+            compute(BinaryOp::Sub, &Number::zero(width), &a, env)
         }),
         "div" => on_values([ty; 2], width, |[a, b]| a.checked_div(b)),
         "rem" => on_values([ty; 2], width, |[a, b]| a.checked_rem(b)),
-        "sad" => computing(move |cx, x| {
-            let a = x.number(cx, 1, width)?;
-            let b = x.number(cx, 2, width)?;
-            let sum = x.number(cx, 3, width)?;
-            Ok(absolute_difference(
-                ty.is_signed(),
-                &a,
-                &b,
-                &sum,
+        "sad" => on_numbers([width; 3], move |[a, b, sum], env| {
+            absolute_difference(ty.is_signed(), &a, &b, &sum, env)
+        }),
+        "min" | "max" => extremum(name, ty, modifiers),
+        "mul" | "mad" | "mul24" | "mad24" => multiply(name, ty, modifiers),
+        "shl" => shift(BinaryOp::Shl, width),
+        "shr" if ty.is_signed() => shift(BinaryOp::AShr, width),
+        "shr" => shift(BinaryOp::LShr, width),
+        "lop3" => computing(|cx, operands| {
+            let table = operands.control(cx, 4, 8)?;
+            Ok(look_up_bits(
+                table,
+                operands.sources(cx, [32; 3])?,
                 &mut cx.env,
             ))
         }),
-        "min" | "max" => {
-            let op = extrema(ty.is_signed())[usize::from(name == "max")];
-            let is_rectified = modifiers.has("relu");
-            computing(move |cx, x| {
-                let picked = compute(
-                    op,
-                    &x.number(cx, 1, width)?,
-                    &x.number(cx, 2, width)?,
-                    &mut cx.env,
-                );
-                Ok(if is_rectified {
-                    compute(BinaryOp::SMax, &picked, &Number::zero(width), &mut cx.env)
-                } else {
-                    picked
-                })
-            })
-        }
-        "mul" | "mad" | "mul24" | "mad24" => multiply(name, ty, modifiers),
-        "shl" | "shr" => shift(name == "shl", ty),
-        "lop3" => computing(|cx, x| {
-            let table = x.control(cx, 4, 8)?;
-            let all = Number::from_i64(32, -1);
-            let sources = [
-                x.number(cx, 3, 32)?,
-                x.number(cx, 2, 32)?,
-                x.number(cx, 1, 32)?,
-            ];
-            Ok((0..8)
-                .filter(|row| table >> row & 1 != 0)
-                .fold(Number::zero(32), |sum, row| {
-                    let term =
-                        sources
-                            .iter()
-                            .zip(0..)
-                            .fold(all.clone(), |term, (source, place)| {
-                                let flipped = compute(
-                                    BinaryOp::Xor,
-                                    source,
-                                    &Number::from_i64(32, (row >> place & 1) - 1),
-                                    &mut cx.env,
-                                );
-                                compute(BinaryOp::And, &term, &flipped, &mut cx.env)
-                            });
-                    compute(BinaryOp::Or, &sum, &term, &mut cx.env)
-                }))
-        }),
         "prmt" => {
-            let mode = modifiers
-                .take(integers::Permutation::from_name)
-                .unwrap_or_default();
-            computing(move |cx, x| {
-                Ok(mode.apply(
-                    &x.number(cx, 1, 32)?,
-                    &x.number(cx, 2, 32)?,
-                    &x.number(cx, 3, 32)?,
-                ))
+            let mode = modifiers.take(Permutation::from_name).unwrap_or_default();
+            on_numbers([32; 3], move |[low, high, selector], _| {
+                mode.apply(&low, &high, &selector)
             })
         }
-        "dp4a" | "dp2a" => {
-            let other = modifiers.scalar()?;
-            let count = if name == "dp4a" { 4 } else { 2 };
-            let first = if count == 2 && modifiers.one_of(&["lo", "hi"])? == "hi" {
-                2
-            } else {
-                0
-            };
-            computing(move |cx, x| {
-                let a = x.number(cx, 1, 32)?;
-                let b = x.number(cx, 2, 32)?;
-                let each = 32 / count;
-                let a: Vec<_> = (0..count)
-                    .map(|index| a.extract(index * each, each))
-                    .collect();
-                let b: Vec<_> = (first..first + count)
-                    .map(|index| b.extract(index * 8, 8))
-                    .collect();
-                let a = integers::Factors {
-                    entries: &a,
-                    is_signed: ty.is_signed(),
-                };
-                let b = integers::Factors {
-                    entries: &b,
-                    is_signed: other.is_signed(),
-                };
-                Ok(integers::dot(a, b, &x.number(cx, 3, 32)?))
-            })
-        }
+        "dp4a" | "dp2a" => dot(name, ty, modifiers),
         _ => bit_field(name, ty, modifiers),
     }
 }
 
-/// An amount past the width counts as the width.
-fn shift(is_left: bool, ty: Scalar) -> Option<Action> {
-    let width = ty.width();
-    computing(move |cx, x| {
-        let value = x.number(cx, 1, width)?;
-        let amount = x.number(cx, 2, 32)?;
-        let Some(amount) = amount.to_u64() else {
-            return Ok(Number::indeterminate(width, &[&value, &amount]));
-        };
-        let op = match (is_left, ty.is_signed()) {
-            (false, true) => BinaryOp::AShr,
-            _ if amount >= width.into() => return Ok(Number::zero(width)),
-            (true, _) => BinaryOp::Shl,
-            (false, false) => BinaryOp::LShr,
-        };
-        Ok(compute(
-            op,
-            &value,
-            &Number::from_u64(width, amount.min(u64::from(width) - 1)),
-            &mut cx.env,
-        ))
+fn not(value: &Number, env: &mut Env) -> Number {
+    compute(
+        BinaryOp::Xor,
+        value,
+        &Number::from_i64(value.width(), -1),
+        env,
+    )
+}
+
+/// `add` on 64 bits, in which an address keeps its provenance.
+fn add_to_address() -> Option<Action> {
+    computing(|cx, operands| {
+        let [a, b] = operands.sources(cx, [64; 2])?;
+        Ok(
+            match (operands.pointer(1), operands.pointer(2), b.to_i64()) {
+                (Some(pointer), None, Some(offset)) => Value::from(pointer.offset(offset)),
+                _ => Value::from(compute(BinaryOp::Add, &a, &b, &mut cx.env)),
+            },
+        )
     })
 }
 
+/// `min` and `max`. With `.relu`, a negative result becomes 0.
+fn extremum(name: &str, ty: Scalar, modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    let [min, max] = extrema(ty.is_signed());
+    let op = if name == "min" { min } else { max };
+    let is_rectified = modifiers.has("relu");
+    on_numbers([ty.width(); 2], move |[a, b], env| {
+        let picked = compute(op, &a, &b, env);
+        if is_rectified {
+            compute(BinaryOp::SMax, &picked, &Number::zero(ty.width()), env)
+        } else {
+            picked
+        }
+    })
+}
+
+/// `lop3`: each bit of the result is the bit of `table` that the bits of `a`, `b` and `c` number.
+fn look_up_bits(table: u64, [a, b, c]: [Number; 3], env: &mut Env) -> Number {
+    let mut result = Number::zero(32);
+    for row in (0..8).filter(|row| table >> row & 1 != 0) {
+        let mut in_row = Number::from_i64(32, -1);
+        for (source, bit) in [(&c, 1), (&b, 2), (&a, 4)] {
+            let agrees = if row & bit != 0 {
+                source.clone()
+            } else {
+                not(source, env)
+            };
+            in_row = compute(BinaryOp::And, &in_row, &agrees, env);
+        }
+        result = compute(BinaryOp::Or, &result, &in_row, env);
+    }
+    result
+}
+
+/// `dp4a` multiplies four bytes by four, and `dp2a` two halves by the low or the high two bytes.
+fn dot(name: &str, a_type: Scalar, modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    let b_type = modifiers.scalar()?;
+    let bytes_of_b = match name {
+        "dp4a" => 0..4,
+        _ if modifiers.one_of(&["lo", "hi"])? == "lo" => 0..2,
+        _ => 2..4,
+    };
+    let count = bytes_of_b.len() as u32;
+    let width = 32 / count;
+    on_numbers([32; 3], move |[a, b, sum], _| {
+        let a: Vec<_> = (0..count)
+            .map(|index| a.extract(index * width, width))
+            .collect();
+        let b: Vec<_> = bytes_of_b
+            .clone()
+            .map(|index| b.extract(index * 8, 8))
+            .collect();
+        let a = Factors {
+            entries: &a,
+            is_signed: a_type.is_signed(),
+        };
+        let b = Factors {
+            entries: &b,
+            is_signed: b_type.is_signed(),
+        };
+        integers::dot(a, b, &sum)
+    })
+}
+
+/// An amount past the width counts as the width.
+fn shift(op: BinaryOp, width: u32) -> Option<Action> {
+    on_numbers([width, 32], move |[value, amount], env| {
+        let Some(amount) = amount.to_u64() else {
+            return Number::indeterminate(width, &[&value, &amount]);
+        };
+        if amount >= width.into() && op != BinaryOp::AShr {
+            return Number::zero(width);
+        }
+        let amount = Number::from_u64(width, amount.min(u64::from(width) - 1));
+        compute(op, &value, &amount, env)
+    })
+}
+
+/// Gives a part of the full product, to which `mad` adds a third source.
 fn multiply(name: &str, ty: Scalar, modifiers: &mut Modifiers<'_>) -> Option<Action> {
-    let half = modifiers.one_of(&["lo", "hi", "wide"])?;
-    let is_24 = name.ends_with("24");
-    let saturates = modifiers.has("sat");
-    let width = Some(if half == "wide" {
+    let part = modifiers.one_of(&["lo", "hi", "wide"])?;
+    let add = if modifiers.has("sat") {
+        BinaryOp::SAddSat
+    } else {
+        BinaryOp::Add
+    };
+    let factor_width = if name.ends_with("24") { 24 } else { ty.width() };
+    let result_width = if part == "wide" {
         2 * ty.width()
     } else {
         ty.width()
-    })
-    .filter(|&width| width <= 64)?;
-    let shift = match half {
-        "hi" if is_24 => 16,
-        "hi" => width,
+    };
+    if result_width > 64 {
+        return None;
+    }
+    let first_bit = match part {
+        "hi" if factor_width == 24 => 16,
+        "hi" => result_width,
         _ => 0,
     };
-    let factor = if is_24 { 24 } else { ty.width() };
-    let adds = name.starts_with("mad");
-    computing(move |cx, x| {
-        let a = x.number(cx, 1, factor)?;
-        let b = x.number(cx, 2, factor)?;
-        let product = wide_product(ty.is_signed(), &a, &b, &mut cx.env).extract(shift, width);
-        let add = if saturates {
-            BinaryOp::SAddSat
-        } else {
-            BinaryOp::Add
-        };
-        Ok(if adds {
-            compute(add, &product, &x.number(cx, 3, width)?, &mut cx.env)
-        } else {
-            product
-        })
-    })
+    let product = move |a: &Number, b: &Number, env: &mut Env| {
+        wide_product(ty.is_signed(), a, b, env).extract(first_bit, result_width)
+    };
+    if name.starts_with("mul") {
+        return on_numbers([factor_width; 2], move |[a, b], env| product(&a, &b, env));
+    }
+    on_numbers(
+        [factor_width, factor_width, result_width],
+        move |[a, b, c], env| {
+            let product = product(&a, &b, env);
+            compute(add, &product, &c, env)
+        },
+    )
 }
 
 fn bit_field(name: &str, ty: Scalar, modifiers: &mut Modifiers<'_>) -> Option<Action> {
     let width = ty.width();
     let top = i128::from(ty.width());
+    // The modifier `.wrap` or `.clamp` says how an amount is brought into range.
     let mut limited = || {
         let wraps = modifiers.one_of(&["wrap", "clamp"])? == "wrap";
         Some(move |amount: i128| if wraps { amount % 32 } else { amount.min(32) })
     };
+    // A field of `len` bits is extended by the signedness of the type.
     let extended = move |field: i128, len: i128| match len {
         1.. if ty.is_signed() && field >> (len - 1) & 1 != 0 => field | !ones(len),
         _ => field & ones(len),
@@ -293,28 +265,28 @@ fn bit_field(name: &str, ty: Scalar, modifiers: &mut Modifiers<'_>) -> Option<Ac
                 Some(into & !mask | field << start & mask)
             },
         ),
-        "szext" => limited().and_then(|limit| {
+        "szext" => {
+            let limit = limited()?;
             on_values([ty, U32], width, move |[a, len]| {
                 Some(extended(a, limit(len)))
             })
-        }),
-        "bmsk" => limited().and_then(|limit| {
+        }
+        "bmsk" => {
+            let limit = limited()?;
             on_values([U32; 2], 32, move |[start, len]| {
                 Some(ones(limit(len)) << limit(start))
             })
-        }),
+        }
         "shf" => {
             let limit = limited()?;
             let is_left = modifiers.one_of(&["l", "r"])? == "l";
             on_values([U32; 3], 32, move |[low, high, amount]| {
-                Some(
-                    (high << 32 | low)
-                        >> if is_left {
-                            32 - limit(amount)
-                        } else {
-                            limit(amount)
-                        },
-                )
+                let rightwards = if is_left {
+                    32 - limit(amount)
+                } else {
+                    limit(amount)
+                };
+                Some((high << 32 | low) >> rightwards)
             })
         }
         "bfind" => {
@@ -334,51 +306,44 @@ fn with_carry(
     ty: Scalar,
     modifiers: &mut Modifiers<'_>,
     operands: &mut Vec<Operand>,
-    (carry, sets_carry): (usize, bool),
+    carry: usize,
 ) -> Option<Action> {
-    let (operation, takes_carry) = name
-        .strip_suffix('c')
-        .map_or((name, false), |name| (name, true));
-    let product = match operation {
-        "mad" if modifiers.one_of(&["lo", "hi"])? == "lo" => Some(BinaryOp::Mul),
-        "mad" => Some(if ty.is_signed() {
-            BinaryOp::MulHighS
-        } else {
-            BinaryOp::MulHighU
-        }),
-        "add" | "sub" => None,
-        _ => return None,
-    };
-    let op = if operation == "sub" {
-        BinaryOp::Sub
+    let operation = name.strip_suffix('c').unwrap_or(name);
+    let carry_in = if operation == name {
+        Operand::Integer(0)
     } else {
-        BinaryOp::Add
+        Operand::Register(carry)
     };
-    let width = ty.width();
-    let result = operands.first()?.clone();
-    operands[0] = Operand::Vector(vec![
-        result,
-        if sets_carry {
-            Operand::Register(carry)
-        } else {
-            Operand::Sink
-        },
-    ]);
-    operands.push(if takes_carry {
+    let carry_out = if modifiers.has("cc") {
         Operand::Register(carry)
     } else {
-        Operand::Integer(0)
-    });
-    giving(move |cx, x| {
-        let mut a = x.number(cx, 1, width)?;
-        let mut b = x.number(cx, 2, width)?;
-        if let Some(product) = product {
-            a = compute(product, &a, &b, &mut cx.env);
-            b = x.number(cx, 3, width)?;
-        }
-        let [a, b, carry] =
-            [a, b, x.number(cx, x.len() - 1, 1)?].map(|term| term.extract(0, width + 1));
-        let sum = compute(op, &compute(op, &a, &b, &mut cx.env), &carry, &mut cx.env);
+        Operand::Sink
+    };
+    let (multiply, add) = match operation {
+        "add" => (None, BinaryOp::Add),
+        "sub" => (None, BinaryOp::Sub),
+        "mad" if modifiers.one_of(&["lo", "hi"])? == "lo" => (Some(BinaryOp::Mul), BinaryOp::Add),
+        "mad" if ty.is_signed() => (Some(BinaryOp::MulHighS), BinaryOp::Add),
+        "mad" => (Some(BinaryOp::MulHighU), BinaryOp::Add),
+        _ => return None,
+    };
+    let destination = operands.first_mut()?;
+    *destination = Operand::Vector(vec![destination.clone(), carry_out]);
+    operands.push(carry_in);
+    let width = ty.width();
+    giving(move |cx, operands| {
+        let [left, right] = match multiply {
+            None => operands.sources(cx, [width; 2])?,
+            Some(multiply) => {
+                let [a, b, c] = operands.sources(cx, [width; 3])?;
+                [compute(multiply, &a, &b, &mut cx.env), c]
+            }
+        };
+        let carry = operands.number(cx, operands.len() - 1, 1)?;
+        // One more bit holds the carry or the borrow.
+        let [left, right, carry] = [left, right, carry].map(|term| term.extract(0, width + 1));
+        let sum = compute(add, &left, &right, &mut cx.env);
+        let sum = compute(add, &sum, &carry, &mut cx.env);
         Ok(smallvec![
             sum.extract(0, width).into(),
             sum.extract(width, 1).into()

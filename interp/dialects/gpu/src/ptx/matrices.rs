@@ -9,8 +9,9 @@ use super::instruction::{Action, blocking, nothing};
 use super::operands::{Operand, Operands};
 use crate::hardware::groups::Queue;
 use crate::hardware::matrix::{Entry, Product, shape};
-use crate::hardware::mma;
+use crate::hardware::mma::{self, Fragments, Layout, Layouts};
 use crate::hardware::modifiers::Modifiers;
+use crate::hardware::tiles::{self, Orientation};
 use crate::hardware::wgmma::{self, Descriptor, Left};
 
 pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action> {
@@ -20,38 +21,43 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
         "wgmma" if modifiers.has("fence") => nothing(),
         "wgmma" if modifiers.has("mma_async") => by_warpgroup(modifiers),
         "wgmma" => group_action(Queue::Wgmma, modifiers),
-        "movmatrix" => {
-            ["m8n8", "trans", "b16"]
-                .iter()
-                .all(|part| modifiers.has(part))
-                .then_some(())?;
-            blocking(|cx, x| {
-                entries(cx, x, 1, 16).and_then(|tile| mma::transpose_tile(cx, tile, in_registers))
+        "movmatrix" => transpose_tile(modifiers),
+        "ldmatrix" => {
+            let (count, orientation) = tile_modifiers(modifiers)?;
+            blocking(move |cx, operands| {
+                let row = operands.address(cx, 1)?;
+                tiles::load(cx, row, count, orientation, in_registers)
             })
         }
-        _ => move_tiles(name == "ldmatrix", modifiers),
+        _ => {
+            let (_, orientation) = tile_modifiers(modifiers)?;
+            blocking(move |cx, operands| {
+                let row = operands.address(cx, 0)?;
+                let entries = entries(cx, operands, 1, 16)?;
+                tiles::store(cx, row, entries, orientation)
+            })
+        }
     }
 }
 
 /// The entries in the registers of an operand.
 fn entries(
     cx: &mut OpContext<'_>,
-    x: Operands<'_>,
+    operands: Operands<'_>,
     index: usize,
     width: u32,
 ) -> Result<Vec<Number>> {
-    let registers = x.numbers(cx, index, width.max(32))?;
-    let split = |register: &Number| {
-        (0..register.width())
-            .step_by(width as usize)
-            .map(|at| register.extract(at, width))
-            .collect::<Vec<_>>()
-    };
-    Ok(registers.iter().flat_map(split).collect())
+    let mut entries = Vec::new();
+    for register in operands.numbers(cx, index, width.max(32))? {
+        let offsets = (0..register.width()).step_by(width as usize);
+        entries.extend(offsets.map(|offset| register.extract(offset, width)));
+    }
+    Ok(entries)
 }
 
+/// Gives the entries as the instruction's results, packed in registers of at least 32 bits.
 fn in_registers(_: &mut OpContext<'_>, entries: Vec<Number>) -> Step {
-    let each = entries
+    let per_register = entries
         .first()
         .map_or(1, |first| (32 / first.width()).max(1));
     let join = |parts: &[Number]| {
@@ -60,10 +66,10 @@ fn in_registers(_: &mut OpContext<'_>, entries: Vec<Number>) -> Step {
             .fold(Number::zero(0), |low, part| low.concat(part))
             .into()
     };
-    Flow::results(entries.chunks(each as usize).map(join))
+    Flow::results(entries.chunks(per_register as usize).map(join))
 }
 
-/// From `.m16n8k16` and the types of D, A, B and perhaps C.
+/// Takes a shape such as `.m16n8k16`, and the types of D, A, B and perhaps C.
 fn product(modifiers: &mut Modifiers<'_>) -> Option<Product> {
     let shape = modifiers.take(shape)?;
     let [d, a, b, c] = [(); 4].map(|()| modifiers.take(Entry::from_name));
@@ -78,70 +84,74 @@ fn product(modifiers: &mut Modifiers<'_>) -> Option<Product> {
     })
 }
 
+/// `mma.sync d, a, b, c`.
 fn by_warp(modifiers: &mut Modifiers<'_>) -> Option<Action> {
     let product = product(modifiers)?;
     modifiers.ignore(&["rn"]);
-    let is_across = [
-        modifiers.one_of(&["row", "col"])? == "col",
-        modifiers.one_of(&["row", "col"])? == "row",
-    ];
-
-    blocking(move |cx, x| {
-        let held_parts = [
-            entries(cx, x, 1, product.a.width())?,
-            entries(cx, x, 2, product.b.width())?,
-            entries(cx, x, 3, product.c.width())?,
-        ];
-        mma::multiply(cx, product, is_across, held_parts, in_registers)
+    let layouts = Layouts {
+        a: modifiers.take(Layout::from_name)?,
+        b: modifiers.take(Layout::from_name)?,
+    };
+    blocking(move |cx, operands| {
+        let fragments = Fragments {
+            a: entries(cx, operands, 1, product.a.width())?,
+            b: entries(cx, operands, 2, product.b.width())?,
+            c: entries(cx, operands, 3, product.c.width())?,
+        };
+        mma::multiply(cx, product, layouts, fragments, in_registers)
     })
 }
 
 /// After D, A, B and `scale-d` may come the signs of A and B, and then whether each that is in
 /// memory is transposed.
 fn by_warpgroup(modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    const D: usize = 0;
+    const A: usize = 1;
+    const B: usize = 2;
+    const SCALE_D: usize = 3;
+    const SCALE_A: usize = 4;
+    const SCALE_B: usize = 5;
+    const TRANSPOSITIONS: usize = 6;
     let product = product(modifiers)?;
-    blocking(move |cx, x| {
-        let is_in_memory = !matches!(x.get(1)?, Operand::Vector(_));
-        let descriptor = |cx: &mut OpContext<'_>, index, transposition| {
-            let bits = x.control(cx, index, 64)?;
-            let is_transposed = x.optional(cx, transposition)?.unwrap_or(0) != 0;
+    blocking(move |cx, operands| {
+        let descriptor = |cx: &mut OpContext<'_>, factor, transposition| {
+            let bits = operands.control(cx, factor, 64)?;
+            let is_transposed = operands.optional(cx, transposition)?.unwrap_or(0) != 0;
             Descriptor::decode(cx, bits, is_transposed)
         };
-        let a = if is_in_memory {
-            Left::Shared(descriptor(cx, 1, 6)?)
+        let (a, b) = if let Operand::Vector(_) = operands.get(A)? {
+            let a = Left::Registers(entries(cx, operands, A, product.a.width())?);
+            (a, descriptor(cx, B, TRANSPOSITIONS)?)
         } else {
-            Left::Registers(entries(cx, x, 1, product.a.width())?)
+            let a = Left::Shared(descriptor(cx, A, TRANSPOSITIONS)?);
+            (a, descriptor(cx, B, TRANSPOSITIONS + 1)?)
         };
-        let b = descriptor(cx, 2, 6 + usize::from(is_in_memory))?;
-        let sums = (x.control(cx, 3, 1)? != 0)
-            .then(|| entries(cx, x, 0, product.c.width()))
-            .transpose()?;
-        let is_negated = x.optional(cx, 4)? != x.optional(cx, 5)?;
-        wgmma::multiply(
-            cx,
-            Product {
-                is_negated,
-                ..product
-            },
-            a,
-            b,
-            sums,
-            in_registers,
-        )
+        let sums = match operands.control(cx, SCALE_D, 1)? {
+            0 => None,
+            _ => Some(entries(cx, operands, D, product.c.width())?),
+        };
+        let is_negated = operands.optional(cx, SCALE_A)? != operands.optional(cx, SCALE_B)?;
+        let product = Product {
+            is_negated,
+            ..product
+        };
+        wgmma::multiply(cx, product, a, b, sums, in_registers)
     })
 }
 
-fn move_tiles(is_load: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
+/// How many tiles `ldmatrix` or `stmatrix` moves, and how.
+fn tile_modifiers(modifiers: &mut Modifiers<'_>) -> Option<(usize, Orientation)> {
     modifiers.ignore_spaces();
     require(modifiers.has("m8n8") && modifiers.has("b16"))?;
     let count = modifiers.one_of(&["x1", "x2", "x4"])?[1..].parse().ok()?;
-    let is_transposed = modifiers.has("trans");
-    blocking(move |cx, x| {
-        let row = x.address(cx, is_load.into())?;
-        if is_load {
-            return mma::load_tiles(cx, row, count, is_transposed, in_registers);
-        }
-        let entries = entries(cx, x, 1, 16)?;
-        mma::store_tiles(cx, row, entries, is_transposed)
+    Some((count, Orientation::transposed_if(modifiers.has("trans"))))
+}
+
+/// `movmatrix d, a`.
+fn transpose_tile(modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    require(modifiers.has("m8n8") && modifiers.has("trans") && modifiers.has("b16"))?;
+    blocking(|cx, operands| {
+        let entries = entries(cx, operands, 1, 16)?;
+        tiles::transpose(cx, entries, in_registers)
     })
 }

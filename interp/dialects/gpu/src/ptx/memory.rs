@@ -23,24 +23,8 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
         "st" => store(modifiers),
         "atom" | "red" => update(name == "atom", modifiers),
         "fence" | "membar" => fence(name, modifiers),
-        "mapa" => modifiers.scalar().and_then(|ty| {
-            computing(move |cx, x| {
-                let address = x.value(cx, 1, ty.width())?;
-                let rank = x.control(cx, 2, 32)?;
-                as_pointer(cx, &address).and_then(|pointer| cx.map_shared(pointer, rank as u32))
-            })
-        }),
-        "getctarank" => modifiers.scalar().and_then(|ty| {
-            computing(move |cx, x| {
-                let pointer = x
-                    .value(cx, 1, ty.width())
-                    .and_then(|address| as_pointer(cx, &address))?;
-                let rank = cx
-                    .shared_rank(pointer)
-                    .ok_or_else(|| broken("the address is not in shared memory"))?;
-                Ok(Value::int(32, rank.into()))
-            })
-        }),
+        "mapa" => map_shared(modifiers.scalar()?),
+        "getctarank" => rank_of_block(modifiers.scalar()?),
         // A policy is opaque, and only ever a hint.
         "createpolicy" => {
             modifiers.ignore(&["fractional", "range", "cvt", "L2", "b64"]);
@@ -51,6 +35,28 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
             nothing()
         }
     }
+}
+
+/// `mapa d, address, rank`: the same place in the shared memory of another block.
+fn map_shared(ty: Scalar) -> Option<Action> {
+    computing(move |cx, operands| {
+        let address = operands.value(cx, 1, ty.width())?;
+        let rank = operands.control(cx, 2, 32)?;
+        let pointer = as_pointer(cx, &address)?;
+        cx.map_shared(pointer, rank as u32)
+    })
+}
+
+/// `getctarank d, address`: the block in whose shared memory the address lies.
+fn rank_of_block(ty: Scalar) -> Option<Action> {
+    computing(move |cx, operands| {
+        let address = operands.value(cx, 1, ty.width())?;
+        let pointer = as_pointer(cx, &address)?;
+        match cx.shared_rank(pointer) {
+            Some(rank) => Ok(Value::int(32, rank.into())),
+            None => Err(broken("the address is not in shared memory")),
+        }
+    })
 }
 
 /// The numbers that one instruction moves.
@@ -76,7 +82,7 @@ impl Cells {
         u64::from(self.scalar.width() / 8) * self.count as u64
     }
 
-    /// Where each lies. The whole vector must be aligned to its size.
+    /// The address of each number. The whole vector must be aligned to its size.
     fn places(
         &self,
         cx: &mut OpContext<'_>,
@@ -88,22 +94,30 @@ impl Cells {
         Ok((0..self.count as i64).map(move |index| start.offset(index * step)))
     }
 
-    fn values(&self, cx: &mut OpContext<'_>, x: Operands<'_>, index: usize) -> Result<Vec<Number>> {
-        let values = x.numbers(cx, index, self.scalar.width())?;
-        let miscounted = || {
-            Stop::invalid(format!(
+    fn values(
+        &self,
+        cx: &mut OpContext<'_>,
+        operands: Operands<'_>,
+        index: usize,
+    ) -> Result<Vec<Number>> {
+        let values = operands.numbers(cx, index, self.scalar.width())?;
+        if values.len() != self.count {
+            return Err(Stop::invalid(format!(
                 "the PTX instruction needs a vector of {}",
                 self.count
-            ))
-        };
-        Some(values)
-            .filter(|values| values.len() == self.count)
-            .ok_or_else(miscounted)
+            )));
+        }
+        Ok(values)
     }
 
-    fn store(&self, cx: &mut OpContext<'_>, x: Operands<'_>, atomic: Option<Atomic>) -> Result<()> {
-        let start = x.address(cx, 0)?;
-        let values = self.values(cx, x, 1)?;
+    fn store(
+        &self,
+        cx: &mut OpContext<'_>,
+        operands: Operands<'_>,
+        atomic: Option<Atomic>,
+    ) -> Result<()> {
+        let start = operands.address(cx, 0)?;
+        let values = self.values(cx, operands, 1)?;
         self.places(cx, start, Write)?
             .zip(values)
             .try_for_each(|(place, value)| match atomic {
@@ -125,11 +139,12 @@ fn strength(modifiers: &mut Modifiers<'_>) -> Option<Atomic> {
     ))
 }
 
+/// `ld d, [address]`.
 fn load(modifiers: &mut Modifiers<'_>) -> Option<Action> {
     let cells = Cells::of(modifiers)?;
     let atomic = strength(modifiers);
-    giving(move |cx, x| {
-        let start = x.address(cx, 1)?;
+    giving(move |cx, operands| {
+        let start = operands.address(cx, 1)?;
         let places = cells.places(cx, start, Read)?;
         let load = |place| {
             let value = match atomic {
@@ -142,23 +157,24 @@ fn load(modifiers: &mut Modifiers<'_>) -> Option<Action> {
     })
 }
 
+/// `st [address], a`.
 fn store(modifiers: &mut Modifiers<'_>) -> Option<Action> {
     let cells = Cells::of(modifiers)?;
     let atomic = strength(modifiers);
-    doing(move |cx, x| cells.store(cx, x, atomic))
+    doing(move |cx, operands| cells.store(cx, operands, atomic))
 }
 
 /// `st.async`, which counts its bytes on an mbarrier.
 fn store_remotely(modifiers: &mut Modifiers<'_>) -> Option<Action> {
     modifiers.ignore(&["cluster"]);
     let cells = Cells::of(modifiers).filter(|_| modifiers.has("mbarrier::complete_tx::bytes"))?;
-    doing(move |cx, x| {
+    doing(move |cx, operands| {
         let delivery = Delivery {
-            target: x.address(cx, 0)?,
-            barrier: x.address(cx, 2)?,
+            target: operands.address(cx, 0)?,
+            barrier: operands.address(cx, 2)?,
             multicast: None,
         };
-        delivery.complete(cx, cells.size(), |cx, _| cells.store(cx, x, None))
+        delivery.complete(cx, cells.size(), |cx, _| cells.store(cx, operands, None))
     })
 }
 
@@ -172,38 +188,39 @@ fn combine(rule: Rule, old: &Number, new: &Number, env: &mut Env) -> Result<Numb
         })
 }
 
+/// `atom.cas d, [address], expected, desired`, which gives the old value.
+fn compare_exchange(cells: Cells, atomic: Atomic) -> Option<Action> {
+    let failure = if atomic.ordering.acquires() {
+        Ordering::Acquire
+    } else {
+        Ordering::Relaxed
+    };
+    let exchange = Exchange {
+        failure,
+        is_weak: false,
+    };
+    computing(move |cx, operands| {
+        let address = operands.address(cx, 1)?;
+        let expected = operands.number(cx, 2, cells.scalar.width())?.into();
+        let desired = operands.number(cx, 3, cells.scalar.width())?.into();
+        let (old, _) =
+            cx.compare_exchange(address, &cells.ty, [&expected, &desired], atomic, exchange)?;
+        Ok(old)
+    })
+}
+
 /// `atom`, which gives the old values, or `red`.
 fn update(has_result: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
     modifiers.ignore(&["noftz"]);
     let cells = Cells::of(modifiers)?;
+    // The address follows the destination, if there is one, and the values follow the address.
     let first = usize::from(has_result);
     let atomic = Atomic::new(
         modifiers.ordering().unwrap_or(Ordering::Relaxed),
         modifiers.scope().unwrap_or(Scope::Device),
     );
     if has_result && modifiers.has("cas") {
-        let failure = if atomic.ordering.acquires() {
-            Ordering::Acquire
-        } else {
-            Ordering::Relaxed
-        };
-        return computing(move |cx, x| {
-            let place = x.address(cx, 1)?;
-            let width = cells.scalar.width();
-            let pair = [x.number(cx, 2, width)?, x.number(cx, 3, width)?].map(Value::from);
-            Ok(cx
-                .compare_exchange(
-                    place,
-                    &cells.ty,
-                    pair.each_ref(),
-                    atomic,
-                    Exchange {
-                        failure,
-                        is_weak: false,
-                    },
-                )?
-                .0)
-        });
+        return compare_exchange(cells, atomic);
     }
     let reduction = if modifiers.has("exch") {
         None
@@ -214,9 +231,9 @@ fn update(has_result: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
         Scalar::Float(format, _) => reduction.rule(format.width(), Some(format), false),
         integer => reduction.rule(integer.width(), None, integer.is_signed()),
     });
-    giving(move |cx, x| {
-        let start = x.address(cx, first)?;
-        let values = cells.values(cx, x, first + 1)?;
+    giving(move |cx, operands| {
+        let start = operands.address(cx, first)?;
+        let values = cells.values(cx, operands, first + 1)?;
         let rule = if cx.shared_rank(start).is_none() {
             rule.map(Rule::in_global_memory)
         } else {

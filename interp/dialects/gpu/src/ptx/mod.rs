@@ -33,7 +33,7 @@ use operands::{Operand, Operands};
 /// After this many jumps the other threads get a turn, in case the loop waits for one of them.
 const JUMPS_IN_A_TURN: u32 = 1 << 12;
 
-/// A piece of assembly. Its registers are its outputs, its inputs, and then its own.
+/// A piece of assembly. Its registers are its outputs, its inputs, and then those that it declares.
 pub(crate) struct Assembly {
     instructions: Vec<Instruction>,
     registers: usize,
@@ -85,14 +85,14 @@ impl Assembly {
     /// For code that stands for many threads at once, and so must not depend on which of them runs
     /// it.
     pub fn alone(self: Arc<Self>) -> Result<Arc<Self>> {
-        let is_social = |instruction: &Instruction| {
+        let involves_threads = |instruction: &Instruction| {
             matches!(instruction.action, Action::Blocking(_))
                 || instruction
                     .operands
                     .iter()
                     .any(|operand| matches!(operand, Operand::Special(_)))
         };
-        if self.instructions.iter().any(is_social) {
+        if self.instructions.iter().any(involves_threads) {
             return Err(Stop::unsupported(
                 "PTX that involves other threads or a special register, before lowering",
             ));
@@ -190,10 +190,8 @@ impl Interpretation {
         while let Some(instruction) = assembly.instructions.get(self.next) {
             self.next += 1;
             let operands = Operands::new(&instruction.operands, &self.registers);
-            if !instruction
-                .guard
-                .as_ref()
-                .map_or(Ok(true), |guard| operands.holds(cx, guard))?
+            if let Some(guard) = &instruction.guard
+                && !operands.holds(cx, guard)?
             {
                 continue;
             }

@@ -13,7 +13,7 @@ pub(super) enum Operand {
     Register(usize),
     Special(Register),
     Integer(u64),
-    /// As an `f32`, and as an `f64`.
+    /// A literal as an `f32`, and as an `f64`.
     Real(Number, Number),
     /// `_`.
     Sink,
@@ -42,9 +42,10 @@ impl Operand {
 pub(super) fn as_pointer(cx: &mut OpContext<'_>, register: &Value) -> Result<Pointer> {
     match register {
         Value::Pointer(pointer) => Ok(*pointer),
-        _ => Ok(cx
-            .memory
-            .pointer_from_bits(register.number()?.extract(0, 64).word().unwrap_or_default())),
+        _ => {
+            let address = register.number()?.extract(0, 64).word().unwrap_or_default();
+            Ok(cx.memory.pointer_from_bits(address))
+        }
     }
 }
 
@@ -102,6 +103,21 @@ impl<'a> Operands<'a> {
 
     pub fn number(self, cx: &mut OpContext<'_>, index: usize, width: u32) -> Result<Number> {
         self.read(cx, self.get(index)?, width)
+    }
+
+    /// The operands that follow the destination, each at its width, so that a pattern can name
+    /// them.
+    #[inline]
+    pub fn sources<const N: usize>(
+        self,
+        cx: &mut OpContext<'_>,
+        widths: [u32; N],
+    ) -> Result<[Number; N]> {
+        let mut sources = widths.map(|_| Number::zero(0));
+        for (index, source) in sources.iter_mut().enumerate() {
+            *source = self.number(cx, index + 1, widths[index])?;
+        }
+        Ok(sources)
     }
 
     /// Each part of a vector, at this width.

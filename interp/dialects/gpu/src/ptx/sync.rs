@@ -1,17 +1,17 @@
 //! "Parallel Synchronization and Communication Instructions", and those that end a thread.
 
-use mliri_machine::Flow;
-use mliri_machine::stop::Stop;
-use mliri_machine::threads::{Collective, Ordering, Participants};
-use mliri_machine::value::{Value, Values};
+use mliri_machine::stop::{Result, Stop, require};
+use mliri_machine::threads::{Collective, Ordering, Participants, VectorClock};
+use mliri_machine::value::{Pointer, Value, Values};
+use mliri_machine::{Flow, OpContext};
 use mliri_semantics::int::BinaryOp;
 
-use super::instruction::{Action, blocking, computing, doing, nothing};
+use super::instruction::{Action, Scalar, blocking, computing, doing, nothing};
 use crate::hardware::integers::extrema;
 use crate::hardware::mbarrier::{self, Arrival, Phase};
 use crate::hardware::modifiers::Modifiers;
 use crate::hardware::named_barrier::{self, NamedBarrier, Question};
-use crate::hardware::warp::{self, Shuffle, Vote};
+use crate::hardware::warp::{self, Match, Shuffle, Vote};
 
 fn word(value: u32) -> Value {
     Value::int(32, value.into())
@@ -32,81 +32,94 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
             nothing()
         }
         _ if !is_synchronous => None,
-        "shfl" => modifiers.take(Shuffle::from_name).and_then(|mode| {
-            blocking(move |cx, x| {
-                let [offset, clamp, mask] = [
-                    x.control(cx, 2, 32)?,
-                    x.control(cx, 3, 32)?,
-                    x.control(cx, 4, 32)?,
-                ]
-                .map(|operand| operand as u32);
-                let value = x.number(cx, 1, 32)?;
-                warp::shuffle(
-                    cx,
-                    mode,
-                    mask,
-                    value,
-                    [offset, clamp],
-                    |_, (value, is_in_range)| {
-                        Flow::results([Value::Number(value), Value::bool(is_in_range)])
-                    },
-                )
-            })
-        }),
-        "vote" => modifiers.take(Vote::from_name).and_then(|kind| {
-            blocking(move |cx, x| {
-                let value = x.number(cx, 1, 1)?;
-                let mask = x.control(cx, 2, 32)? as u32;
-                warp::vote(cx, kind, mask, value, |_, result| Flow::result(result))
-            })
-        }),
-        "match" => {
-            let kind = modifiers.take(warp::Match::from_name)?;
-            let width = ty?.width();
-            blocking(move |cx, x| {
-                let value = x.number(cx, 1, width)?;
-                let mask = x.control(cx, 2, 32)? as u32;
-                warp::matching(cx, kind, mask, value, |_, lanes| {
-                    let is_any = lanes
-                        .to_u64()
-                        .map_or_else(|| lanes.extract(0, 1).into(), |bits| Value::bool(bits != 0));
-                    Flow::results([lanes.into(), is_any])
-                })
-            })
-        }
-        "redux" => {
-            let is_signed = ty
-                .filter(|ty| !matches!(ty, super::instruction::Scalar::Float(..)))?
-                .is_signed();
-            let op = modifiers.take(|part| match part {
-                "add" => Some(BinaryOp::Add),
-                "and" => Some(BinaryOp::And),
-                "or" => Some(BinaryOp::Or),
-                "xor" => Some(BinaryOp::Xor),
-                "min" | "max" => Some(extrema(is_signed)[usize::from(part == "max")]),
-                _ => None,
-            })?;
-            blocking(move |cx, x| {
-                let value = x.number(cx, 1, 32)?;
-                let mask = x.control(cx, 2, 32)? as u32;
-                warp::reduce(cx, op, mask, value, |_, result| Flow::result(result))
-            })
-        }
-        _ => blocking(|cx, x| {
-            let mask = x.control(cx, 1, 32)? as u32;
-            warp::elect(cx, mask, |cx, leader| {
-                Flow::results([word(leader), Value::bool(cx.position()?.lane() == leader)])
-            })
-        }),
+        "shfl" => shuffle(modifiers.take(Shuffle::from_name)?),
+        "vote" => vote(modifiers.take(Vote::from_name)?),
+        "match" => matching(modifiers.take(Match::from_name)?, ty?),
+        "redux" => reduce(ty?, modifiers),
+        _ => elect(),
     }
 }
 
+/// `shfl.sync d|p, a, offset, clamp, membermask`.
+fn shuffle(mode: Shuffle) -> Option<Action> {
+    blocking(move |cx, operands| {
+        let offset = operands.control(cx, 2, 32)? as u32;
+        let clamp = operands.control(cx, 3, 32)? as u32;
+        let mask = operands.control(cx, 4, 32)? as u32;
+        let [value] = operands.sources(cx, [32])?;
+        warp::shuffle(
+            cx,
+            mode,
+            mask,
+            value,
+            [offset, clamp],
+            |_, (value, is_in_range)| {
+                Flow::results([Value::Number(value), Value::bool(is_in_range)])
+            },
+        )
+    })
+}
+
+/// `vote.sync d, a, membermask`.
+fn vote(kind: Vote) -> Option<Action> {
+    blocking(move |cx, operands| {
+        let [predicate] = operands.sources(cx, [1])?;
+        let mask = operands.control(cx, 2, 32)? as u32;
+        warp::vote(cx, kind, mask, predicate, |_, result| Flow::result(result))
+    })
+}
+
+/// `match.sync d|p, a, membermask`.
+fn matching(kind: Match, ty: Scalar) -> Option<Action> {
+    blocking(move |cx, operands| {
+        let [value] = operands.sources(cx, [ty.width()])?;
+        let mask = operands.control(cx, 2, 32)? as u32;
+        warp::matching(cx, kind, mask, value, |_, lanes| {
+            let is_matched = warp::is_matched(&lanes);
+            Flow::results([lanes.into(), is_matched.into()])
+        })
+    })
+}
+
+/// `redux.sync d, a, membermask`, on integers.
+fn reduce(ty: Scalar, modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    require(!matches!(ty, Scalar::Float(..)))?;
+    let [min, max] = extrema(ty.is_signed());
+    let op = modifiers.take(|part| match part {
+        "add" => Some(BinaryOp::Add),
+        "and" => Some(BinaryOp::And),
+        "or" => Some(BinaryOp::Or),
+        "xor" => Some(BinaryOp::Xor),
+        "min" => Some(min),
+        "max" => Some(max),
+        _ => None,
+    })?;
+    blocking(move |cx, operands| {
+        let [value] = operands.sources(cx, [32])?;
+        let mask = operands.control(cx, 2, 32)? as u32;
+        warp::reduce(cx, op, mask, value, |_, result| Flow::result(result))
+    })
+}
+
+/// `elect.sync d|p, membermask`.
+fn elect() -> Option<Action> {
+    blocking(|cx, operands| {
+        let mask = operands.control(cx, 1, 32)? as u32;
+        warp::elect(cx, mask, |cx, leader| {
+            let is_leader = cx.position()?.lane() == leader;
+            Flow::results([word(leader), Value::bool(is_leader)])
+        })
+    })
+}
+
+/// The barriers of a warp, of a cluster and of a block. The last take
+/// `{d,} id {, threads} {, vote}`, where only a reduction has a destination and a vote.
 fn barrier(is_aligned: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
     modifiers.ignore(&["cta", "aligned"]);
     let kind = modifiers.one_of(&["sync", "arrive", "red", "wait"])?;
     if modifiers.has("warp") {
-        return blocking(|cx, x| {
-            let mask = x.control(cx, 0, 32)? as u32;
+        return blocking(|cx, operands| {
+            let mask = operands.control(cx, 0, 32)? as u32;
             cx.barrier(Collective::new(
                 "bar.warp.sync",
                 Participants::Lanes(mask.into()),
@@ -128,38 +141,39 @@ fn barrier(is_aligned: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
     };
     let waits = kind != "arrive";
     let votes = question.is_some();
-    blocking(move |cx, x| {
+    blocking(move |cx, operands| {
         let first = usize::from(votes);
-        let end = x.len().saturating_sub(votes.into());
-        let id = x.control(cx, first, 32)? as u32;
-        let threads = (first + 1 < end)
-            .then(|| x.control(cx, first + 1, 32))
-            .transpose()?
-            .map(|count| count as u32);
-        let vote = votes
-            .then(|| x.control(cx, end, 1))
-            .transpose()?
-            .map(|vote| vote != 0);
-        named_barrier::arrive(
-            cx,
-            NamedBarrier {
-                id,
-                threads,
-                waits,
-                is_aligned,
-                vote,
-            },
-            move |_, tally| {
-                let width = if question == Some(Question::Count) {
-                    32
-                } else {
-                    1
-                };
-                Flow::results(
-                    question.map(|question| Value::int(width, tally.verdict(question).into())),
-                )
-            },
-        )
+        let end = operands.len().saturating_sub(votes.into());
+        let id = operands.control(cx, first, 32)? as u32;
+        let mut barrier = NamedBarrier {
+            id,
+            threads: None,
+            waits,
+            is_aligned,
+            vote: None,
+        };
+        if first + 1 < end {
+            barrier.threads = Some(operands.control(cx, first + 1, 32)? as u32);
+        }
+        if votes {
+            barrier.vote = Some(operands.control(cx, end, 1)? != 0);
+        }
+        named_barrier::arrive(cx, barrier, move |_, tally| {
+            let Some(question) = question else {
+                return Flow::done();
+            };
+            let width = if question == Question::Count { 32 } else { 1 };
+            Flow::result(Value::int(width, tally.verdict(question).into()))
+        })
+    })
+}
+
+/// An instruction whose operands are `[address], count`.
+fn on_count(rule: fn(&mut OpContext<'_>, Pointer, u64) -> Result<()>) -> Option<Action> {
+    doing(move |cx, operands| {
+        let address = operands.address(cx, 0)?;
+        let count = operands.control(cx, 1, 32)?;
+        rule(cx, address, count)
     })
 }
 
@@ -170,58 +184,48 @@ pub(super) fn mbarrier(modifiers: &mut Modifiers<'_>, is_spun_on: bool) -> Optio
     let name = modifiers.take(Some)?;
     let is_relaxed = modifiers.ordering() == Some(Ordering::Relaxed);
     match name {
-        "init" | "expect_tx" | "complete_tx" => {
-            let rule = match name {
-                "init" => mbarrier::init,
-                "expect_tx" => mbarrier::expect_bytes,
-                _ => |cx: &mut mliri_machine::OpContext<'_>, at, bytes| {
-                    mbarrier::complete_bytes(cx, at, bytes, &Default::default())
-                },
-            };
-            doing(move |cx, x| {
-                let at = x.address(cx, 0)?;
-                let count = x.control(cx, 1, 32)?;
-                rule(cx, at, count)
-            })
-        }
-        "pending_count" => {
-            computing(|cx, x| Ok(word(mbarrier::pending_count(x.control(cx, 1, 64)?) as u32)))
-        }
-        "inval" => doing(|cx, x| x.address(cx, 0).and_then(|at| mbarrier::invalidate(cx, at))),
+        "init" => on_count(mbarrier::init),
+        "expect_tx" => on_count(mbarrier::expect_bytes),
+        "complete_tx" => on_count(|cx, address, bytes| {
+            mbarrier::complete_bytes(cx, address, bytes, &VectorClock::default())
+        }),
+        "pending_count" => computing(|cx, operands| {
+            Ok(word(
+                mbarrier::pending_count(operands.control(cx, 1, 64)?) as u32
+            ))
+        }),
+        "inval" => doing(|cx, operands| {
+            operands
+                .address(cx, 0)
+                .and_then(|at| mbarrier::invalidate(cx, at))
+        }),
         "arrive" | "arrive_drop" => {
-            let drops = name != "arrive";
-            let may_complete = !modifiers.has("noComplete");
-            let has_bytes = modifiers.has("expect_tx");
-            computing(move |cx, x| {
-                let at = x.address(cx, 1)?;
-                let given = x.optional(cx, 2)?;
-                let (count, bytes) = if has_bytes {
-                    (1, given.unwrap_or(0))
-                } else {
-                    (given.unwrap_or(1), 0)
+            let kind = Arrival {
+                drops: name == "arrive_drop",
+                may_complete: !modifiers.has("noComplete"),
+                is_relaxed,
+                ..Arrival::ONE
+            };
+            let counts_bytes = modifiers.has("expect_tx");
+            computing(move |cx, operands| {
+                let address = operands.address(cx, 1)?;
+                let arrival = match operands.optional(cx, 2)? {
+                    Some(bytes) if counts_bytes => Arrival { bytes, ..kind },
+                    Some(count) => Arrival { count, ..kind },
+                    None => kind,
                 };
-                let state = mbarrier::arrive(
-                    cx,
-                    at,
-                    Arrival {
-                        count,
-                        bytes,
-                        drops,
-                        may_complete,
-                        is_relaxed,
-                    },
-                )?;
+                let state = mbarrier::arrive(cx, address, arrival)?;
                 Ok(Value::int(64, state as i64))
             })
         }
         "test_wait" | "try_wait" => {
             let has_parity = modifiers.has("parity");
-            blocking(move |cx, x| {
-                let at = x.address(cx, 1)?;
+            blocking(move |cx, operands| {
+                let at = operands.address(cx, 1)?;
                 let phase = if has_parity {
-                    Phase::Parity(x.control(cx, 2, 1)? != 0)
+                    Phase::Parity(operands.control(cx, 2, 1)? != 0)
                 } else {
-                    Phase::State(x.control(cx, 2, 64)?)
+                    Phase::State(operands.control(cx, 2, 64)?)
                 };
                 if is_spun_on && !is_relaxed {
                     cx.then(|_, _| Flow::result(Value::bool(true)));

@@ -6,9 +6,11 @@ use mliri_machine::stop::Result;
 
 use super::copies::wait_group;
 use super::{Intrinsic, Rule, planned, rule};
+use crate::hardware::WARP_SIZE;
 use crate::hardware::groups::Queue;
 use crate::hardware::matrix::{Entry, Product, shape};
-use crate::hardware::{WARP_SIZE, mma};
+use crate::hardware::mma::{self, Layout, Layouts};
+use crate::hardware::tiles::Orientation;
 use crate::nvvm::copies::commit;
 use crate::nvvm::matrices::{LoadTiles, Mma, Registers, StoreTiles};
 use crate::nvvm::wmma::{self, Fragment, Place, Role};
@@ -18,12 +20,12 @@ pub(super) fn load_tiles(call: Intrinsic<'_>, parts: &[&str]) -> Result<Rule> {
         ["sync", "aligned", "m8n8", count, rest @ ..] if rest.contains(&"b16") => {
             let count = call.known(count.trim_start_matches('x').parse().ok())?;
             let [row] = call.operands.first()?;
-            let is_transposed = rest.contains(&"trans");
+            let orientation = Orientation::transposed_if(rest.contains(&"trans"));
             planned(
                 LoadTiles {
                     row,
                     count,
-                    is_transposed,
+                    orientation,
                 },
                 LoadTiles::run,
             )
@@ -36,12 +38,12 @@ pub(super) fn store_tiles(call: Intrinsic<'_>, parts: &[&str]) -> Result<Rule> {
     match parts {
         ["sync", "aligned", "m8n8", rest @ ..] if rest.contains(&"b16") => {
             let ([row], values) = call.split()?;
-            let is_transposed = rest.contains(&"trans");
+            let orientation = Orientation::transposed_if(rest.contains(&"trans"));
             planned(
                 StoreTiles {
                     row,
                     values,
-                    is_transposed,
+                    orientation,
                 },
                 StoreTiles::run,
             )
@@ -93,14 +95,12 @@ fn product(shape: [usize; 3], bit_operation: Option<&str>, modifiers: &[&str]) -
 
 pub(super) fn mma(call: Intrinsic<'_>, parts: &[&str]) -> Result<Rule> {
     let (bit_operation, parts) = split_bit_operation(parts);
-    let [
-        size,
-        layout_a @ ("row" | "col"),
-        layout_b @ ("row" | "col"),
-        rest @ ..,
-    ] = parts
-    else {
+    let [size, layout_a, layout_b, rest @ ..] = parts else {
         return Err(call.unknown());
+    };
+    let layouts = Layouts {
+        a: call.known(Layout::from_name(layout_a))?,
+        b: call.known(Layout::from_name(layout_b))?,
     };
     let shape @ [m, n, k] = call.known(shape(size))?;
     let product = call.known(product(shape, bit_operation, rest))?;
@@ -111,7 +111,14 @@ pub(super) fn mma(call: Intrinsic<'_>, parts: &[&str]) -> Result<Rule> {
     };
     let entries_per_lane = [m * k, k * n, m * n].map(|entries| entries / lanes);
     let registers = Registers::split(call.operands, product, entries_per_lane);
-    planned(Mma::new(product, registers, [layout_a, layout_b]), Mma::run)
+    planned(
+        Mma {
+            product,
+            registers,
+            layouts,
+        },
+        Mma::run,
+    )
 }
 
 pub(super) fn wmma(call: Intrinsic<'_>, parts: &[&str]) -> Result<Rule> {
