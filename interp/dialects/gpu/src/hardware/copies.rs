@@ -38,14 +38,7 @@ pub(crate) fn copy(
         cx.memory
             .fill(target.offset(read as i64), size - read, &Number::zero(8))
     })?;
-    groups::add(
-        cx,
-        Queue::Copy,
-        &Accesses {
-            writes,
-            ..Accesses::default()
-        },
-    );
+    groups::add(cx, Queue::Copy, &Accesses::writing(writes));
     Ok(())
 }
 
@@ -60,25 +53,32 @@ pub(crate) struct Delivery {
 }
 
 impl Delivery {
-    /// Has `write` fill each target, asynchronously.
+    /// The part of a multicast that goes to one block.
+    fn to_block(self, cx: &mut OpContext<'_>, rank: u32) -> Result<Self> {
+        Ok(Self {
+            target: cx.map_shared(self.target, rank)?,
+            barrier: cx.map_shared(self.barrier, rank)?,
+            multicast: None,
+        })
+    }
+
+    /// Has `write` fill each target asynchronously, and then counts `size` bytes on its mbarrier.
     pub(crate) fn complete(
         self,
         cx: &mut OpContext<'_>,
         size: u64,
         mut write: impl FnMut(&mut OpContext<'_>, Pointer) -> Result<()>,
     ) -> Result<()> {
-        let places = match self.multicast {
-            None => vec![(self.target, self.barrier)],
+        let deliveries = match self.multicast {
+            None => vec![self],
             Some(mask) => set_bits(mask)
-                .map(|rank| {
-                    Ok((
-                        cx.map_shared(self.target, rank)?,
-                        cx.map_shared(self.barrier, rank)?,
-                    ))
-                })
+                .map(|rank| self.to_block(cx, rank))
                 .collect::<Result<_>>()?,
         };
-        for (target, barrier) in places {
+        for Self {
+            target, barrier, ..
+        } in deliveries
+        {
             if cx.shared_rank(target) != cx.shared_rank(barrier) {
                 return Err(broken(
                     "the mbarrier of a bulk copy is not in the same block as its target",
@@ -108,16 +108,13 @@ fn put(
     let width = rule.width;
     let step = rule.width / 8;
     cx.atomically(Scope::Device, |cx| {
-        (0..size as i64)
-            .step_by(step as usize)
-            .try_for_each(|offset| {
-                let operand = Number::from_word(
-                    width,
-                    cx.memory
-                        .load_word(source.offset(offset), width, step.into())?,
-                );
-                rule.update(cx, target.offset(offset), &operand)
-            })
+        for offset in (0..size as i64).step_by(step as usize) {
+            let word = cx
+                .memory
+                .load_word(source.offset(offset), width, step.into())?;
+            rule.update(cx, target.offset(offset), &Number::from_word(width, word))?;
+        }
+        Ok(())
     })
 }
 
@@ -137,7 +134,7 @@ pub(crate) fn store<T>(
 /// Bytes that are adjacent both in shared and in global memory.
 #[derive(Clone, Copy)]
 pub(crate) struct Segment {
-    /// From the copy's address in shared memory.
+    /// Where the bytes start, counted from the copy's address in shared memory.
     pub offset: i64,
     pub global: Pointer,
     pub size: u64,
@@ -153,78 +150,85 @@ pub(crate) enum Filler {
     Nan,
 }
 
-/// A copy to shared memory. The bytes that it fills in count on the mbarrier too, and lie in runs
-/// of one [`PIECE`].
-pub(crate) fn load_runs(
+impl Filler {
+    /// Fills the part of a segment at `shared` that lies outside the global array.
+    fn fill(self, cx: &mut OpContext<'_>, shared: Pointer, segment: &Segment) -> Result<()> {
+        // This is a NaN in every format. NVIDIA does not document the bits: they are what its
+        // devices write.
+        const NANS: [[u8; 2]; PIECE as usize / 2] = [0x7FF7_u16.to_le_bytes(); PIECE as usize / 2];
+        let start = shared.offset(segment.inside as i64);
+        let size = segment.size - segment.inside;
+        match self {
+            Self::Zeros => cx.memory.fill(start, size, &Number::zero(8)),
+            Self::Undef => cx.memory.fill(start, size, &Number::undef(8)),
+            Self::Nan => {
+                let nans = &NANS.as_flattened()[segment.inside as usize..];
+                cx.memory.write_bytes(start, nans)
+            }
+        }
+    }
+}
+
+fn total_size(segments: &[Segment]) -> u64 {
+    segments.iter().map(|segment| segment.size).sum()
+}
+
+/// A copy to shared memory. The bytes that it fills in count on the mbarrier too, and lie in
+/// segments of one [`PIECE`].
+pub(crate) fn load_segments(
     cx: &mut OpContext<'_>,
     delivery: Delivery,
-    runs: &[Segment],
+    segments: &[Segment],
     filler: Filler,
 ) -> Result<()> {
-    // A NaN in every format. NVIDIA does not document the bits: these are what its devices write.
-    const NANS: [[u8; 2]; PIECE as usize / 2] = [0x7FF7_u16.to_le_bytes(); PIECE as usize / 2];
-    delivery.complete(cx, runs.iter().map(|run| run.size).sum(), |cx, target| {
-        runs.iter().try_for_each(
-            |&Segment {
-                 offset,
-                 global,
-                 size,
-                 inside,
-             }| {
-                let shared = target.offset(offset);
-                let outside = target.offset(offset + inside as i64);
-                match filler {
-                    _ if inside == size => {}
-                    Filler::Zeros => cx.memory.fill(outside, size - inside, &Number::zero(8))?,
-                    Filler::Undef => cx.memory.fill(outside, size - inside, &Number::undef(8))?,
-                    Filler::Nan => cx
-                        .memory
-                        .write_bytes(outside, &NANS.as_flattened()[inside as usize..])?,
-                }
-                if inside > 0 {
-                    cx.memory.copy(shared, global, inside)
-                } else {
-                    Ok(())
-                }
-            },
-        )
+    delivery.complete(cx, total_size(segments), |cx, target| {
+        for segment in segments {
+            let shared = target.offset(segment.offset);
+            if segment.inside < segment.size {
+                filler.fill(cx, shared, segment)?;
+            }
+            if segment.inside > 0 {
+                cx.memory.copy(shared, segment.global, segment.inside)?;
+            }
+        }
+        Ok(())
     })
 }
 
 /// A [`store`] that drops what lies outside the global array. With a `rule` it is a reduction.
-pub(crate) fn store_runs(
+pub(crate) fn store_segments(
     cx: &mut OpContext<'_>,
     source: Pointer,
-    runs: &[Segment],
+    segments: &[Segment],
     rule: Option<Rule>,
 ) -> Result<()> {
-    let buffer = cx.memory.allocate(Request::new(
-        Kind::Stack,
-        runs.iter().map(|run| run.size).sum(),
-        PIECE,
-    ))?;
-    let staged = || {
-        runs.iter().scan(buffer, |next, run| {
-            Some((run, std::mem::replace(next, next.offset(run.size as i64))))
-        })
+    // The bytes lie here between their read and their write.
+    let staging = cx
+        .memory
+        .allocate(Request::new(Kind::Stack, total_size(segments), PIECE))?;
+    let read = |cx: &mut OpContext<'_>| {
+        let mut staged = staging;
+        for segment in segments {
+            cx.memory
+                .copy(staged, source.offset(segment.offset), segment.size)?;
+            staged = staged.offset(segment.size as i64);
+        }
+        Ok(())
     };
-    store(
-        cx,
-        |cx| {
-            staged().try_for_each(|(run, copy)| {
-                cx.memory.copy(copy, source.offset(run.offset), run.size)
-            })
-        },
-        |cx, ()| {
-            staged()
-                .filter(|(run, _)| run.inside > 0)
-                .try_for_each(|(run, copy)| put(cx, run.global, copy, run.inside, rule))
-        },
-    )?;
-    buffer
-        .allocation()
-        .into_iter()
-        .for_each(|id| cx.memory.release(id));
+    let write = |cx: &mut OpContext<'_>, ()| {
+        let mut staged = staging;
+        for segment in segments {
+            if segment.inside > 0 {
+                put(cx, segment.global, staged, segment.inside, rule)?;
+            }
+            staged = staged.offset(segment.size as i64);
+        }
+        Ok(())
+    };
+    store(cx, read, write)?;
+    if let Some(allocation) = staging.allocation() {
+        cx.memory.release(allocation);
+    }
     Ok(())
 }
 
@@ -266,15 +270,11 @@ pub(crate) fn bulk_store(
         .map(|(reduction, element)| reduction.on(element))
         .transpose()?;
     cx.memory.probe(source, size, 1, Action::Read)?;
-    store_runs(
-        cx,
-        source,
-        &[Segment {
-            offset: 0,
-            global: target,
-            size,
-            inside: size,
-        }],
-        rule.map(Rule::in_global_memory),
-    )
+    let whole = Segment {
+        offset: 0,
+        global: target,
+        size,
+        inside: size,
+    };
+    store_segments(cx, source, &[whole], rule.map(Rule::in_global_memory))
 }

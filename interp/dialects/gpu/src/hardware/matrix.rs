@@ -172,16 +172,15 @@ impl Product {
         }
     }
 
+    /// Whether an inexact sum is rounded to nearest or truncated is left open, so it is a choice.
     fn round(&self, sum: f64, env: &mut Env) -> Number {
         let Entry::Float(format) = self.d else {
-            return Number::from_i64(
-                self.d.width(),
-                if self.saturates {
-                    (sum as i32).into()
-                } else {
-                    sum as i64
-                },
-            );
+            let integer = if self.saturates {
+                (sum as i32).into()
+            } else {
+                sum as i64
+            };
+            return Number::from_i64(self.d.width(), integer);
         };
         let nearest = float::from_f64_word(format, sum).map_or_else(
             || float::from_f64(format, sum),
@@ -208,93 +207,92 @@ impl Product {
 /// The entries of `width` bits that some registers hold, lowest first. They may be scalars, vectors
 /// or structs.
 pub(crate) fn unpack(registers: &[Value], width: u32) -> Result<Vec<Number>> {
-    fn add(register: &Value, width: u32, entries: &mut Vec<Number>) -> Result<()> {
-        match register {
-            Value::Fields(fields) => fields
-                .iter()
-                .try_for_each(|field| add(field, width, entries)),
-            Value::Tensor(lanes) => lanes.iter().try_for_each(|lane| add(&lane, width, entries)),
-            _ => {
-                let bits = register.number()?;
-                if !bits.width().is_multiple_of(width) {
-                    return Err(Stop::invalid(format!(
-                        "{} bits cannot hold entries of {width}",
-                        bits.width()
-                    )));
-                }
-                entries.extend(
-                    (0..bits.width())
-                        .step_by(width as usize)
-                        .map(|offset| bits.extract(offset, width)),
-                );
-                Ok(())
-            }
-        }
-    }
     let mut entries = Vec::new();
-    registers
-        .iter()
-        .try_for_each(|register| add(register, width, &mut entries))
-        .map(|()| entries)
+    for register in registers {
+        append_entries(register, width, &mut entries)?;
+    }
+    Ok(entries)
+}
+
+fn append_entries(register: &Value, width: u32, entries: &mut Vec<Number>) -> Result<()> {
+    let bits = match register {
+        Value::Fields(fields) => {
+            return fields
+                .iter()
+                .try_for_each(|field| append_entries(field, width, entries));
+        }
+        Value::Tensor(lanes) => {
+            return lanes
+                .iter()
+                .try_for_each(|lane| append_entries(&lane, width, entries));
+        }
+        scalar => scalar.number()?,
+    };
+    if !bits.width().is_multiple_of(width) {
+        return Err(Stop::invalid(format!(
+            "{} bits cannot hold entries of {width}",
+            bits.width()
+        )));
+    }
+    let offsets = (0..bits.width()).step_by(width as usize);
+    entries.extend(offsets.map(|offset| bits.extract(offset, width)));
+    Ok(())
 }
 
 /// The inverse of [`unpack`]: the value of type `ty` that holds exactly these entries. They may
 /// also be wider than its scalars.
 pub(crate) fn pack(entries: &[Number], ty: &Type) -> Result<Value> {
-    struct Bits<'a> {
-        entries: &'a [Number],
-        /// Of the first entry.
-        used: u32,
-    }
-    fn take(bits: &mut Bits<'_>, ty: &Type) -> Option<Value> {
-        if let Some(fields) = ty.fields() {
-            return fields
-                .iter()
-                .map(|field| take(bits, field))
-                .collect::<Option<_>>()
-                .map(Value::from_fields);
-        }
-        if let TypeKind::Vector { element, .. } = ty.kind() {
-            let shape: Vec<_> = ty
-                .static_shape()?
-                .into_iter()
-                .map(|extent| extent as usize)
-                .collect();
-            let lanes: Vec<_> = (0..shape
-                .iter()
-                .try_fold(1, |count: usize, &extent| count.checked_mul(extent))?)
-                .map(|_| take(bits, element))
-                .collect::<Option<_>>()?;
-            return Tensor::from_fn(&shape, |lane| Ok(lanes[lane].clone()))
-                .ok()
-                .map(Value::from);
-        }
-        let width = ty.bit_width()?;
-        let mut scalar = Number::zero(0);
-        while scalar.width() < width {
-            let first = bits.entries.first()?;
-            let count = (width - scalar.width()).min(first.width() - bits.used);
-            scalar = scalar.concat(&first.extract(bits.used, count));
-            bits.used += count;
-            if bits.used == first.width() {
-                *bits = Bits {
-                    entries: &bits.entries[1..],
-                    used: 0,
-                };
-            }
-        }
-        Some(scalar.into())
-    }
-    let mut bits = Bits { entries, used: 0 };
-    let mismatch = || {
-        Stop::invalid(format!(
+    let mut reader = BitReader { entries, used: 0 };
+    match reader.value(ty) {
+        Some(value) if reader.entries.is_empty() => Ok(value),
+        _ => Err(Stop::invalid(format!(
             "{ty} does not hold the {} entries of the result",
             entries.len()
-        ))
-    };
-    take(&mut bits, ty)
-        .filter(|_| bits.entries.is_empty())
-        .ok_or_else(mismatch)
+        ))),
+    }
+}
+
+/// Reads the bits of some entries as one sequence, lowest first.
+struct BitReader<'a> {
+    /// The entries that have bits left.
+    entries: &'a [Number],
+    /// How many bits of the first entry have been read.
+    used: u32,
+}
+
+impl BitReader<'_> {
+    fn value(&mut self, ty: &Type) -> Option<Value> {
+        if let Some(fields) = ty.fields() {
+            let fields = fields.iter().map(|field| self.value(field));
+            return fields.collect::<Option<_>>().map(Value::from_fields);
+        }
+        if let TypeKind::Vector { element, .. } = ty.kind() {
+            let extents = ty.static_shape()?.into_iter();
+            let shape: Vec<_> = extents.map(|extent| extent as usize).collect();
+            let lane_count = shape.iter().copied().try_fold(1, usize::checked_mul)?;
+            let lanes: Vec<_> = (0..lane_count)
+                .map(|_| self.value(element))
+                .collect::<Option<_>>()?;
+            let vector = Tensor::from_fn(&shape, |lane| Ok(lanes[lane].clone()));
+            return vector.ok().map(Value::from);
+        }
+        self.number(ty.bit_width()?).map(Value::from)
+    }
+
+    fn number(&mut self, width: u32) -> Option<Number> {
+        let mut number = Number::zero(0);
+        while number.width() < width {
+            let (first, rest) = self.entries.split_first()?;
+            let count = (width - number.width()).min(first.width() - self.used);
+            number = number.concat(&first.extract(self.used, count));
+            self.used += count;
+            if self.used == first.width() {
+                self.entries = rest;
+                self.used = 0;
+            }
+        }
+        Some(number)
+    }
 }
 
 /// The row and column of a lane's entry in an accumulator of 16 rows, or of 8 by 8. Every matrix

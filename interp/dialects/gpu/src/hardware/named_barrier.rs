@@ -2,13 +2,13 @@
 //! waiting (PTX ISA, `barrier`).
 
 use mliri_machine::stop::{Result, Stop, Ub};
-use mliri_machine::threads::{Collective, Participants, Signal, VectorClock, Wait};
+use mliri_machine::threads::{Collective, Contributions, Participants, Signal, VectorClock, Wait};
 use mliri_machine::value::{Value, Values};
 use mliri_machine::{Flow, OpContext, Step};
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
-use super::WARP_SIZE;
+use super::{Then, WARP_SIZE, broken};
 
 const NAMED_BARRIERS: u32 = 16;
 
@@ -20,7 +20,7 @@ pub struct NamedBarrier {
     pub threads: Option<u32>,
     pub waits: bool,
     pub is_aligned: bool,
-    /// For a reduction.
+    /// The thread's predicate, if the barrier is a reduction.
     pub vote: Option<bool>,
 }
 
@@ -33,7 +33,7 @@ pub enum Question {
 }
 
 impl Question {
-    /// By PTX's name.
+    /// The reduction that has this name in PTX.
     pub fn named(name: &str) -> Option<Self> {
         Some(match name {
             "and" => Self::All,
@@ -44,7 +44,7 @@ impl Question {
     }
 }
 
-/// Of the threads that voted at a barrier.
+/// How many threads have voted at a barrier, and how many of them for true.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Tally {
     ayes: u32,
@@ -60,119 +60,126 @@ impl Tally {
         }
     }
 
-    fn of<'v>(votes: impl Iterator<Item = &'v Values>) -> Self {
-        let count = |tally: Self, vote: &Value| Self {
-            ayes: tally.ayes + u32::from(*vote == Value::bool(true)),
-            voters: tally.voters + 1,
-        };
-        votes.flatten().fold(Self::default(), count)
+    fn of(threads: &Contributions) -> Self {
+        let mut tally = Self::default();
+        for vote in threads.iter().flat_map(|(_, vote)| vote) {
+            tally.ayes += u32::from(*vote == Value::bool(true));
+            tally.voters += 1;
+        }
+        tally
+    }
+}
+
+impl NamedBarrier {
+    /// The participants meet, and each goes on with all their votes.
+    fn meet(
+        self,
+        cx: &mut OpContext<'_>,
+        participants: Participants,
+        then: impl FnOnce(&mut OpContext<'_>, &Contributions) -> Step + Clone + Send + Sync + 'static,
+    ) -> Step {
+        let vote = self.vote.map(Value::bool).into_iter().collect();
+        cx.collective(self.collective(participants), vote, then)
+    }
+
+    fn collective(self, participants: Participants) -> Collective {
+        let collective = Collective::new("barrier", participants).tagged(self.id.into());
+        if self.is_aligned {
+            collective.aligned()
+        } else {
+            collective
+        }
     }
 }
 
 /// One use of a counted barrier.
 #[derive(Clone, Default)]
 struct Round {
+    /// The round is over when so many have arrived.
     threads: u32,
     arrived: u32,
+    /// What the arrivals have released.
     past: VectorClock,
     tally: Tally,
     /// The warps that wait, and have yet to see that the round is over.
     waiters: u32,
 }
 
+/// The counted barriers of one block.
 #[derive(Clone, Default)]
 struct Counted {
     /// The round that is under way at each barrier.
     current: [u64; NAMED_BARRIERS as usize],
+    /// The rounds that still matter, by barrier and number.
     rounds: FxHashMap<(u32, u64), Round>,
 }
 
 /// Goes on with the tally, which means something only to a thread that voted and waited.
-pub fn arrive(
+pub fn arrive(cx: &mut OpContext<'_>, barrier: NamedBarrier, then: impl Then<Tally>) -> Step {
+    let id = barrier.id;
+    if id >= NAMED_BARRIERS {
+        return Err(broken(format!(
+            "barrier {id} does not exist: a block has {NAMED_BARRIERS}"
+        )));
+    }
+    match barrier.threads {
+        Some(threads) => arrive_counted(cx, barrier, threads, then),
+        None => wait_for_block(cx, barrier, then),
+    }
+}
+
+fn wait_for_block(cx: &mut OpContext<'_>, barrier: NamedBarrier, then: impl Then<Tally>) -> Step {
+    if !barrier.waits {
+        return Err(broken("arriving at a barrier needs a count of threads"));
+    }
+    if barrier.vote.is_none() {
+        cx.then(move |cx, _| then(cx, Tally::default()));
+        return cx.barrier(barrier.collective(Participants::Block));
+    }
+    barrier.meet(cx, Participants::Block, move |cx, threads| {
+        let tally = threads.derive(|| Ok(Tally::of(threads)))?;
+        then(cx, *tally)
+    })
+}
+
+/// A barrier counts whole warps. The first lane acts for its warp, and then tells the others.
+fn arrive_counted(
     cx: &mut OpContext<'_>,
     barrier: NamedBarrier,
-    then: impl FnOnce(&mut OpContext<'_>, Tally) -> Step + Clone + Send + Sync + 'static,
+    threads: u32,
+    then: impl Then<Tally>,
 ) -> Step {
-    let NamedBarrier {
-        id,
-        threads,
-        waits,
-        is_aligned,
-        vote,
-    } = barrier;
-    if id >= NAMED_BARRIERS {
-        return Err(Stop::ub(
-            Ub::Precondition,
-            format!("barrier {id} does not exist: a block has {NAMED_BARRIERS}"),
-        ));
-    }
-    let collective = move |participants| {
-        let collective = Collective::new("barrier", participants).tagged(id.into());
-        if is_aligned {
-            collective.aligned()
-        } else {
-            collective
-        }
-    };
-    let votes = vote.map(Value::bool).into_iter().collect();
-    let Some(threads) = threads else {
-        if !waits {
-            return Err(Stop::ub(
-                Ub::Precondition,
-                "arriving at a barrier needs a count of threads",
-            ));
-        }
-        if vote.is_none() {
-            cx.then(move |cx, _| then(cx, Tally::default()));
-            return cx.barrier(collective(Participants::Block));
-        }
-        return cx.collective(collective(Participants::Block), votes, move |cx, all| {
-            then(
-                cx,
-                *all.derive(|| Ok(Tally::of(all.iter().map(|(_, vote)| vote))))?,
-            )
-        });
-    };
     if threads == 0 || !threads.is_multiple_of(WARP_SIZE) {
-        let rule = format!(
+        return Err(broken(format!(
             "the count of a barrier must be a positive multiple of {WARP_SIZE}, and is {threads}"
-        );
-        return Err(Stop::ub(Ub::Precondition, rule));
+        )));
     }
-    // A barrier counts whole warps. The first lane acts for its warp, and then tells the
-    // others.
-    cx.collective(
-        collective(Participants::Lanes(!0)),
-        votes,
-        move |cx, lanes| {
-            let is_first = lanes.iter().next().map(|(lane, _)| lane) == Some(cx.position()?.lane());
-            let round = is_first.then(|| {
-                count_warp(
-                    cx,
-                    barrier,
-                    threads,
-                    Tally::of(lanes.iter().map(|(_, vote)| vote)),
-                )
-            });
-            let round = round.transpose()?;
-            if !waits {
-                return then(cx, Tally::default());
-            }
-            cx.then(move |cx, tally| {
-                cx.collective(
-                    Collective::new("counted barrier", Participants::Lanes(!0)),
-                    tally,
-                    move |cx, lanes| {
-                        let tally = lanes
-                            .iter()
-                            .find_map(|(_, values)| values.first()?.opaque().ok().copied());
-                        then(cx, tally.unwrap_or_default())
-                    },
-                )
-            });
-            round.map_or_else(Flow::done, |round| await_round(cx, id, round))
-        },
-    )
+    barrier.meet(cx, Participants::Lanes(!0), move |cx, lanes| {
+        let first_lane = lanes.iter().next().map(|(lane, _)| lane);
+        let mut round = None;
+        if first_lane == Some(cx.position()?.lane()) {
+            round = Some(count_warp(cx, barrier, threads, Tally::of(lanes))?);
+        }
+        if !barrier.waits {
+            return then(cx, Tally::default());
+        }
+        cx.then(move |cx, tally| share_tally(cx, tally, then));
+        match round {
+            Some(round) => await_round(cx, barrier.id, round),
+            None => Flow::done(),
+        }
+    })
+}
+
+/// The lane that has waited for the round brings its tally, and the others bring nothing.
+fn share_tally(cx: &mut OpContext<'_>, tally: Values, then: impl Then<Tally>) -> Step {
+    let collective = Collective::new("counted barrier", Participants::Lanes(!0));
+    cx.collective(collective, tally, move |cx, lanes| {
+        let tally = lanes
+            .iter()
+            .find_map(|(_, values)| values.first()?.opaque().ok().copied());
+        then(cx, tally.unwrap_or_default())
+    })
 }
 
 fn round_signal(cx: &OpContext<'_>, id: u32) -> Signal {
@@ -205,14 +212,10 @@ fn count_warp(
         return Err(Stop::ub(Ub::BarrierDivergence, rule));
     }
     round.past.join(&past);
-    (round.arrived, round.waiters) = (
-        round.arrived + WARP_SIZE,
-        round.waiters + u32::from(barrier.waits),
-    );
-    round.tally = Tally {
-        ayes: round.tally.ayes + tally.ayes,
-        voters: round.tally.voters + tally.voters,
-    };
+    round.arrived += WARP_SIZE;
+    round.waiters += u32::from(barrier.waits);
+    round.tally.ayes += tally.ayes;
+    round.tally.voters += tally.voters;
     if round.arrived == threads {
         counted.current[id as usize] += 1;
         counted
@@ -223,6 +226,7 @@ fn count_warp(
     Ok(number)
 }
 
+/// Blocks until the round is over, and gives its tally.
 fn await_round(cx: &mut OpContext<'_>, id: u32, number: u64) -> Step {
     let awaited = move |cx: &mut OpContext<'_>| {
         let round = cx

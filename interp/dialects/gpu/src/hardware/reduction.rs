@@ -29,7 +29,7 @@ pub(crate) enum Reduction {
 }
 
 impl Reduction {
-    /// In the order in which Triton and Mosaic number them too.
+    /// Triton and Mosaic number the reductions in this order too.
     pub const ALL: [Self; 8] = [
         Self::Add,
         Self::Min,
@@ -41,7 +41,7 @@ impl Reduction {
         Self::Xor,
     ];
 
-    /// By its name in PTX.
+    /// The reduction that has this name in PTX.
     pub fn from_name(name: &str) -> Option<Self> {
         let position = ["add", "min", "max", "inc", "dec", "and", "or", "xor"]
             .iter()
@@ -99,20 +99,18 @@ impl Reduction {
         let natural = element
             .bit_width()
             .and_then(|width| Element::of(width, element.float_format()));
-        self.on(
-            match natural.ok_or_else(|| {
-                broken(format!(
-                    "there is no reduction of elements of type {element}"
-                ))
-            })? {
-                Element::S32 if !is_signed => Element::U32,
-                Element::S64 if !is_signed => Element::U64,
-                other => other,
-            },
-        )
+        match natural {
+            Some(Element::S32) if !is_signed => self.on(Element::U32),
+            Some(Element::S64) if !is_signed => self.on(Element::U64),
+            Some(natural) => self.on(natural),
+            None => Err(broken(format!(
+                "there is no reduction of elements of type {element}"
+            ))),
+        }
     }
 }
 
+/// A reduction at one type.
 #[derive(Clone, Copy)]
 pub(crate) struct Rule {
     update: Update,

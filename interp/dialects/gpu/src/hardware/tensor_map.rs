@@ -111,9 +111,9 @@ pub(crate) struct TensorMap {
     pub base: Pointer,
     pub element: Element,
     pub rank: usize,
-    /// In elements.
+    /// The extents of the tensor, in elements.
     pub sizes: [u64; MAX_RANK],
-    /// In bytes. The first is ignored: the innermost elements are adjacent.
+    /// These count bytes. The first is ignored: the innermost elements are adjacent.
     pub strides: [u64; MAX_RANK],
     /// The extents of the box that a copy moves, in elements.
     pub window: [u64; MAX_RANK],
@@ -122,6 +122,13 @@ pub(crate) struct TensorMap {
     pub swizzle: Swizzle,
     /// What a load gives outside the tensor, in place of zeros.
     pub fills_with_nan: bool,
+}
+
+/// One dimension of a new [`TensorMap`].
+pub(crate) struct Dimension {
+    pub size: i64,
+    pub byte_stride: i64,
+    pub box_extent: i64,
 }
 
 /// What `cuTensorMapEncodeTiled` does on the host. Gives a new buffer that holds the map of
@@ -165,36 +172,32 @@ const FIELDS: usize = 8;
 const ARRAYS: [(usize, usize); 4] = [(16, 8), (56, 8), (96, 4), (116, 2)];
 
 impl TensorMap {
-    /// Each dimension is a size, a stride in bytes and an extent of the window.
+    /// The dimensions run innermost first.
     pub fn new(
         base: Pointer,
         element: Element,
-        dimensions: &[[u64; 3]],
+        dimensions: &[Dimension],
         swizzle: Swizzle,
     ) -> Result<Self> {
-        let field = |field: usize| {
-            from_fn(|axis| dimensions.get(axis).map_or(1, |dimension| dimension[field]))
+        let along_each = |field: fn(&Dimension) -> i64| {
+            from_fn(|axis| dimensions.get(axis).map_or(1, field) as u64)
         };
-        let rank = dimensions.len();
-        let sizes = field(0);
-        let strides = field(1);
-        let window = field(2);
-        let steps = [1; MAX_RANK];
         let map = Self {
             base,
             element,
-            rank,
-            sizes,
-            strides,
-            window,
-            steps,
+            rank: dimensions.len(),
+            sizes: along_each(|dimension| dimension.size),
+            strides: along_each(|dimension| dimension.byte_stride),
+            window: along_each(|dimension| dimension.box_extent),
+            steps: [1; MAX_RANK],
             swizzle,
             fills_with_nan: false,
         };
-        map.check().map(|()| map)
+        map.check()?;
+        Ok(map)
     }
 
-    /// Of a strided memref, whose sizes the window follows in running outermost first.
+    /// The map of a strided memref. Like its sizes, the extents of the window run outermost first.
     pub fn of_memref(
         memref: &MemRef,
         element: Element,
@@ -207,13 +210,10 @@ impl TensorMap {
             ));
         }
         let bytes = |count: i64| count.saturating_mul(element.size() as i64);
-        let dimension = |axis: usize| {
-            [
-                memref.sizes[axis],
-                bytes(memref.strides[axis]),
-                window[axis],
-            ]
-            .map(|number| number as u64)
+        let dimension = |axis: usize| Dimension {
+            size: memref.sizes[axis],
+            byte_stride: bytes(memref.strides[axis]),
+            box_extent: window[axis],
         };
         let dimensions: Vec<_> = (0..window.len()).rev().map(dimension).collect();
         Self::new(
@@ -224,7 +224,7 @@ impl TensorMap {
         )
     }
 
-    /// As the host asks for it, where CUDA refuses NaN in a tensor of integers.
+    /// Sets the fill as the host does, where CUDA refuses NaN in a tensor of integers.
     pub fn with_fill(self, fills_with_nan: bool) -> Result<Self> {
         if fills_with_nan && self.element.format().is_none() {
             return Err(broken(

@@ -8,7 +8,7 @@ use mliri_machine::memory::Action;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Pointer;
 
-use super::copies::{Delivery, Filler, PIECE, Segment, load_runs, store_runs};
+use super::copies::{Delivery, Filler, PIECE, Segment, load_segments, store_segments};
 use super::reduction::Reduction;
 use super::tensor_map::{Element, TensorMap};
 use super::{broken, require_shared};
@@ -25,6 +25,20 @@ pub(crate) fn check_start(bits_into_row: i64) -> Result<()> {
         Ub::Misaligned,
         format!("the window starts {bytes} bytes into its row, which is not a multiple of {PIECE}"),
     ))
+}
+
+/// The address of the tensor's row that has these indices in the window, outermost first. There is
+/// none for a row outside the tensor.
+fn row_start(map: &TensorMap, corner: &[i64], indices: &[i64]) -> Option<Pointer> {
+    let mut row = map.base;
+    for (&index, axis) in indices.iter().rev().zip(1..) {
+        let coordinate = corner[axis] + index * map.steps[axis] as i64;
+        if !(0..map.sizes[axis] as i64).contains(&coordinate) {
+            return None;
+        }
+        row = row.offset(coordinate.wrapping_mul(map.strides[axis] as i64));
+    }
+    Some(row)
 }
 
 /// The pieces of the box at `shared`, each with its place in the window.
@@ -48,8 +62,9 @@ fn pieces(
     {
         return Err(broken("a coordinate of a tensor copy does not fit 32 bits"));
     }
-    let [start, length] =
-        [corner[0], map.sizes[0] as i64].map(|count| count * map.element.size() as i64);
+    // These count bytes along a row of the tensor.
+    let start = corner[0] * map.element.size() as i64;
+    let length = map.sizes[0] as i64 * map.element.size() as i64;
     check_start(8 * start)?;
     require_shared(
         cx,
@@ -61,24 +76,12 @@ fn pieces(
         .rev()
         .map(|axis| map.window[axis].div_ceil(map.steps[axis]) as i64)
         .collect();
-    cx.memory.probe(
-        shared,
-        map.row_size() * rows.iter().product::<i64>() as u64,
-        1,
-        Action::Read,
-    )?;
+    let box_size = map.row_size() * rows.iter().product::<i64>() as u64;
+    cx.memory.probe(shared, box_size, 1, Action::Read)?;
 
     let mut pieces = Vec::new();
     for_each_index(&rows, |indices| {
-        let row = indices
-            .iter()
-            .rev()
-            .zip(1..)
-            .try_fold(map.base, |row, (&index, axis)| {
-                let coordinate = corner[axis] + index * map.steps[axis] as i64;
-                let is_inside = (0..map.sizes[axis] as i64).contains(&coordinate);
-                is_inside.then(|| row.offset(coordinate.wrapping_mul(map.strides[axis] as i64)))
-            });
+        let row = row_start(map, corner, indices);
         for column in (start..start + map.row_size() as i64).step_by(PIECE as usize) {
             let inside = if row.is_some() && column >= 0 {
                 (length - column).clamp(0, PIECE as i64)
@@ -109,16 +112,12 @@ pub(crate) fn load(
     corner: &[i64],
 ) -> Result<()> {
     let pieces = pieces(cx, map, corner, delivery.target)?;
-    load_runs(
-        cx,
-        delivery,
-        &pieces,
-        if map.fills_with_nan {
-            Filler::Nan
-        } else {
-            Filler::Zeros
-        },
-    )
+    let filler = if map.fills_with_nan {
+        Filler::Nan
+    } else {
+        Filler::Zeros
+    };
+    load_segments(cx, delivery, &pieces, filler)
 }
 
 /// `cp.async.bulk.tensor`, or `cp.reduce.async.bulk.tensor`, to global memory. It joins the
@@ -138,17 +137,19 @@ pub(crate) fn store(
     let rule = reduction
         .map(|reduction| reduction.on(map.element))
         .transpose()?;
-    store_runs(cx, source, &pieces, rule)
+    store_segments(cx, source, &pieces, rule)
 }
 
 /// PTX ISA, `cp.async.bulk.tensor`: the coordinates of a store are not negative. It is silent about
 /// reductions.
 pub(crate) fn check_store(corner: &[i64], is_reduction: bool) -> Result<()> {
-    match corner.iter().any(|&coordinate| coordinate < 0) {
-        true if is_reduction => Err(Stop::unsupported(
-            "a tensor reduction at a negative coordinate",
-        )),
-        true => Err(broken("a tensor store starts at a negative coordinate")),
-        false => Ok(()),
+    if corner.iter().all(|&coordinate| coordinate >= 0) {
+        return Ok(());
     }
+    if is_reduction {
+        return Err(Stop::unsupported(
+            "a tensor reduction at a negative coordinate",
+        ));
+    }
+    Err(broken("a tensor store starts at a negative coordinate"))
 }

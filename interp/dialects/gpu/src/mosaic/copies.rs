@@ -14,7 +14,7 @@ use super::warpgroup::{
 use super::window::{CopyKind, Window};
 use super::{barriers, integers, slices};
 use crate::attributes::{flag, flag_or_true, setting};
-use crate::hardware::copies::{Delivery, Filler, PIECE, load_runs, store_runs};
+use crate::hardware::copies::{Delivery, Filler, PIECE, load_segments, store_segments};
 use crate::hardware::groups::{self, Accesses, Queue};
 use crate::hardware::reduction::{Reduction, Rule};
 use crate::hardware::tma::check_store;
@@ -193,7 +193,7 @@ impl Load {
         } else {
             Filler::Undef
         };
-        load_runs(cx, delivery, share, filler)?;
+        load_segments(cx, delivery, share, filler)?;
         Flow::done()
     }
 
@@ -273,7 +273,7 @@ impl Store {
                 CopyKind::Plain
             };
             let segments = self.target.segments(cx, &shared, &corner, kind)?;
-            store_runs(cx, shared.memref.base, &segments, rule)?;
+            store_segments(cx, shared.memref.base, &segments, rule)?;
         }
         if self.commits {
             groups::commit(cx, Queue::Bulk);

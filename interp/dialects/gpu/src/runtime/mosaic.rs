@@ -72,7 +72,11 @@ fn initialise_tensor_map(cx: &mut OpContext<'_>, arguments: &mut Arguments<'_>) 
         }
         let stride = stride.saturating_mul(element.size()) / packing;
         let unit = if is_innermost { packing } else { 1 };
-        dimensions.push([size / unit, stride, extent / unit]);
+        dimensions.push(tensor_map::Dimension {
+            size: (size / unit) as i64,
+            byte_stride: stride as i64,
+            box_extent: (extent / unit) as i64,
+        });
     }
     cx.memory
         .probe(at, tensor_map::SIZE, tensor_map::ALIGNMENT, Action::Write)?;

@@ -15,7 +15,7 @@ use super::pointers::size_of_element;
 use crate::hardware::copies::{self, Delivery};
 use crate::hardware::groups::{self, Queue};
 use crate::hardware::reduction::Rule;
-use crate::hardware::tensor_map::{Element, Swizzle, TensorMap};
+use crate::hardware::tensor_map::{Dimension, Element, Swizzle, TensorMap};
 use crate::operands::{is_enabled, pointer};
 
 pub(super) fn register(ops: &mut Ops) {
@@ -100,7 +100,11 @@ impl CreateMap {
         // The innermost dimension has no stride.
         strides.insert(0, 0);
         let dimensions: Vec<_> = (sizes.into_iter().zip(strides).zip(box_extents))
-            .map(|((size, stride), extent)| [size as u64, stride as u64, extent as u64])
+            .map(|((size, byte_stride), box_extent)| Dimension {
+                size,
+                byte_stride,
+                box_extent,
+            })
             .collect();
         let base = pointer(cx, self.base)?;
         let mut map = TensorMap::new(base, self.element, &dimensions, Swizzle::None)?;
