@@ -7,6 +7,7 @@ use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 
+use mliri_machine::value::Values;
 use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Number;
 use rustc_hash::FxHashMap;
@@ -101,13 +102,22 @@ impl Switch {
 
 /// Ends the running function, with the op's operands as its results.
 pub fn define_return(ops: &mut Ops, name: &str) {
-    ops.add(name, |cx| Ok(Flow::Return(cx.take_all()?)))
+    ops.add(name, |cx| Ok(Flow::Return(passed_values(cx)?)))
         .decode(|d, op| d.ret(op));
 }
 
 /// Hands its operands to the op whose region it ends.
 pub fn define_yield(ops: &mut Ops, name: &str) {
-    ops.add(name, |cx| Ok(Flow::Yield(cx.take_all()?)));
+    ops.add(name, |cx| Ok(Flow::Yield(passed_values(cx)?)));
+}
+
+/// The operands of a terminator. Many have none, and collecting even those takes time.
+#[inline]
+fn passed_values(cx: &mut OpContext<'_>) -> Result<Values> {
+    if cx.op().operand_ids().is_empty() {
+        return Ok(Values::new());
+    }
+    cx.take_all()
 }
 
 /// LangRef, `unreachable`: to execute it is undefined behaviour.
