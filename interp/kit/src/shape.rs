@@ -217,55 +217,25 @@ pub fn index_operands(
     operands.into().iter().map(read).collect()
 }
 
-/// Takes the next of the operands for each entry that is not known.
-fn fill_in(
-    cx: &OpContext<'_>,
-    entries: impl Iterator<Item = Dim>,
-    operands: Operands,
-    what: &str,
-) -> Result<Indices> {
-    let mut operands = operands.iter();
-    let mut list = Indices::new();
-    for entry in entries {
-        if let Some(known) = entry {
-            list.push(known);
-        } else if let Some(operand) = operands.next() {
-            list.push(cx.read(operand)?.to_i64(what)?);
-        } else {
-            return Err(Stop::invalid(format!("{what} has no operand")));
-        }
-    }
-    Ok(list)
-}
-
-/// The list that an attribute such as `static_sizes` gives, with an operand for each [`DYNAMIC`] in
-/// it.
-pub fn mixed_list(
-    cx: &OpContext<'_>,
-    attribute: &str,
-    operands: impl Into<Operands>,
-    what: &str,
-) -> Result<Indices> {
-    let operands = operands.into();
-    let known = cx.attr(attribute)?.as_dense_array().unwrap_or_default();
-    fill_in(
-        cx,
-        known
-            .iter()
-            .map(|&entry| (entry != DYNAMIC).then_some(entry)),
-        operands,
-        what,
-    )
-}
-
-/// The sizes of a ranked type, with an operand for each `?`.
+/// The sizes of a ranked type, with the next of the operands for each `?`.
 pub fn dynamic_sizes(
     cx: &OpContext<'_>,
     ty: &Type,
     operands: impl Into<Operands>,
 ) -> Result<Indices> {
-    let operands = operands.into();
-    let declared =
-        declared_shape(ty).ok_or_else(|| Stop::invalid(format!("the type {ty} has no rank")))?;
-    fill_in(cx, declared.iter().copied(), operands, "the size")
+    let Some(declared) = declared_shape(ty) else {
+        return Err(Stop::invalid(format!("the type {ty} has no rank")));
+    };
+    let mut operands = operands.into().iter();
+    let mut sizes = Indices::new();
+    for &extent in declared {
+        if let Some(size) = extent {
+            sizes.push(size);
+        } else if let Some(operand) = operands.next() {
+            sizes.push(cx.read(operand)?.to_i64("the size")?);
+        } else {
+            return Err(Stop::invalid("the size has no operand"));
+        }
+    }
+    Ok(sizes)
 }
