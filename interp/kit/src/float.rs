@@ -112,7 +112,7 @@ impl Rewritable {
     fn run(&self, cx: &mut OpContext<'_>) -> Step {
         let [lhs, rhs] = lanewise::operands(cx)?;
         let [left, right] = self.producers;
-        // The operands of an absent producer are never looked at, so any value of the shape will do.
+        // Nothing reads the operands of an absent producer, so any value of the shape will do.
         let operands_of = |producer: Option<Producer>| match producer {
             Some(producer) => producer
                 .operands

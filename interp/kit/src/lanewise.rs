@@ -6,9 +6,9 @@ pub use mliri_machine::instruction::lane_width;
 use mliri_machine::plan::OpView;
 use mliri_machine::stop::{Result, Stop, Ub, require};
 use mliri_machine::value::{Pointer, Tensor, Value};
-use mliri_machine::{Flow, OpContext, Step, meter};
+use mliri_machine::{OpContext, meter};
+use mliri_semantics::Number;
 use mliri_semantics::float::Format;
-use mliri_semantics::{Env, Number};
 
 use crate::packed::Packed;
 
@@ -108,9 +108,10 @@ pub fn map_words<const N: usize>(
     rule: impl Fn([u64; N]) -> Option<u64>,
 ) -> Option<Value> {
     require(meter::allows_shortcuts())?;
-    let packed = Packed::new(&operands)?;
-    let result = packed.map_columns(result_width, &mut |columns, results| {
-        each_row(&columns[..N], results, |row| rule(*row.first_chunk()?))
+    let result = Packed::with(&operands, |packed| {
+        packed.map_columns(result_width, &mut |columns, results| {
+            each_row(&columns[..N], results, |row| rule(*row.first_chunk()?))
+        })
     });
     result.map(Value::from)
 }
@@ -123,15 +124,4 @@ pub fn operands<const N: usize>(cx: &OpContext<'_>) -> Result<[Value; N]> {
         *value = cx.read(operand)?;
     }
     Ok(values)
-}
-
-/// Runs an op whose result is `rule` of its first `N` operands, lane by lane.
-pub fn apply<const N: usize>(
-    cx: &mut OpContext<'_>,
-    rule: impl Fn([&Number; N], &mut Env) -> Result<Number>,
-) -> Step {
-    let values = operands::<N>(cx)?;
-    Flow::result(map_numbers(values.each_ref(), |lanes| {
-        rule(lanes, &mut cx.env)
-    })?)
 }

@@ -1,54 +1,85 @@
 //! The one loop over tensors whose lanes are all defined numbers of at most 64 bits.
 
-use std::borrow::Cow;
-
-use mliri_machine::instruction::Columns;
+use mliri_machine::instruction::{Columns, NarrowLoop, padded};
 use mliri_machine::meter;
 use mliri_machine::stop::require;
 use mliri_machine::value::{Lane, Tensor, Value, with_lane_type};
-use smallvec::SmallVec;
 
 /// How many lanes are computed at a time.
-const COLUMN: usize = 128;
+const LONG_COLUMN: usize = 128;
+/// Clearing long columns would take longer than computing a tensor of up to this many lanes.
+const SHORT_COLUMN: usize = 64;
 
 /// Fills in the results from a column of each operand, or declines.
 type ColumnFunction<'f> = dyn FnMut(Columns<'_>, &mut [u64]) -> Option<()> + 'f;
 
 /// One to three packed tensors of one shape.
-pub(crate) struct Packed<'v>(SmallVec<[Cow<'v, Tensor>; 3]>);
+pub(crate) struct Packed<'v> {
+    /// Those after the first `count` repeat the first.
+    tensors: [&'v Tensor; 3],
+    count: usize,
+}
 
-impl<'v> Packed<'v> {
-    pub fn new(operands: &[&'v Value]) -> Option<Self> {
-        require((1..=3).contains(&operands.len()))?;
-        let mut packed = Self(SmallVec::new());
-        for operand in operands {
-            let Value::Tensor(tensor) = operand else {
+impl Packed<'_> {
+    /// Does `work` on the operands, with any splat among them spread out. It declines operands of
+    /// any other kind.
+    #[inline]
+    pub fn with(
+        operands: &[&Value],
+        work: impl FnOnce(Packed<'_>) -> Option<Tensor>,
+    ) -> Option<Tensor> {
+        let count = operands.len();
+        require((1..=3).contains(&count))?;
+        let Value::Tensor(first) = operands[0] else {
+            return None;
+        };
+        let mut spread = [const { None }; 3];
+        let mut tensors = [&**first; 3];
+        for ((tensor, spread), operand) in tensors.iter_mut().zip(&mut spread).zip(operands) {
+            let Value::Tensor(operand) = operand else {
                 return None;
             };
-            let tensor = tensor.spread_out().ok()?;
+            require(operand.shape() == first.shape())?;
+            *tensor = match operand.as_splat() {
+                Some(_) => &**spread.insert(Box::new(operand.spread_out().ok()?.into_owned())),
+                None => operand,
+            };
             require(tensor.packed_width()? > 0)?;
-            require(packed.0.iter().all(|other| other.shape() == tensor.shape()))?;
-            packed.0.push(tensor);
         }
-        Some(packed)
+        work(Packed {
+            tensors: padded(&tensors[..count]),
+            count,
+        })
     }
 
     /// A tensor of the operands' shape, for the result.
-    pub fn zeros(&self, width: u32) -> Option<Tensor> {
+    fn zeros(&self, width: u32) -> Option<Tensor> {
         require((1..=64).contains(&width))?;
-        Tensor::zeros(self.0[0].shape(), width).ok()
+        Tensor::zeros(self.tensors[0].shape(), width).ok()
     }
 
-    /// The lanes, if there are two operands and each lane is held in 32 bits.
-    pub fn as_narrow_pair(&self) -> Option<[&[u32]; 2]> {
-        let [lhs, rhs] = &self.0[..] else {
-            return None;
-        };
-        Some([lhs.packed()?, rhs.packed()?])
+    /// For two operands whose lanes, like those of the result, have 32 bits.
+    pub fn map_narrow(&self, narrow_loop: &NarrowLoop) -> Option<Tensor> {
+        let [lhs, rhs, _] = self.tensors;
+        let mut result = self.zeros(32)?;
+        narrow_loop.run([lhs.packed()?, rhs.packed()?], result.packed_mut()?)?;
+        Some(result)
     }
 
     /// Widens a few lanes at a time to 64 bits, so that one function serves lanes of every width.
     pub fn map_columns(
+        &self,
+        result_width: u32,
+        function: &mut ColumnFunction<'_>,
+    ) -> Option<Tensor> {
+        if self.tensors[0].len() <= SHORT_COLUMN {
+            self.map_columns_of::<SHORT_COLUMN>(result_width, function)
+        } else {
+            self.map_columns_of::<LONG_COLUMN>(result_width, function)
+        }
+    }
+
+    fn map_columns_of<const COLUMN: usize>(
         &self,
         result_width: u32,
         function: &mut ColumnFunction<'_>,
@@ -58,7 +89,7 @@ impl<'v> Packed<'v> {
         let mut results = [0; COLUMN];
         for first in (0..result.len()).step_by(COLUMN) {
             let count = COLUMN.min(result.len() - first);
-            for (column, operand) in columns.iter_mut().zip(&self.0) {
+            for (column, operand) in columns.iter_mut().zip(&self.tensors[..self.count]) {
                 with_lane_type!(operand.packed_width()?, L => {
                     copy_lanes(&operand.packed::<L>()?[first..], &mut column[..count]);
                 });

@@ -1,9 +1,9 @@
 //! Scalar ops: those whose result is one [`Operation`] of their operands, lane by lane.
 
-use mliri_machine::instruction::{Operation, Primitive};
+use mliri_machine::instruction::{NarrowLoop, Operation};
 use mliri_machine::plan::OpView;
 use mliri_machine::registry::{OpDef, Ops};
-use mliri_machine::stop::Result;
+use mliri_machine::stop::{Result, require};
 use mliri_machine::value::{Tensor, Value};
 use mliri_machine::{Flow, OpContext, Step, meter};
 use mliri_semantics::Chooser;
@@ -26,13 +26,18 @@ pub fn define<'o, O: Into<Operation>>(
 pub struct Scalar {
     operation: Operation,
     result_width: u32,
+    narrow_loop: Option<NarrowLoop>,
 }
 
 impl Scalar {
     pub fn new(op: OpView<'_>, operation: impl Into<Operation>) -> Result<Self> {
+        let operation = operation.into();
+        let result_width = lane_width(op.result_type()?)?;
+        let narrow = operation.as_primitive().filter(|_| result_width == 32);
         Ok(Self {
-            operation: operation.into(),
-            result_width: lane_width(op.result_type()?)?,
+            operation,
+            result_width,
+            narrow_loop: narrow.and_then(NarrowLoop::of),
         })
     }
 
@@ -48,17 +53,24 @@ impl Scalar {
     fn run_on<const N: usize>(&self, cx: &mut OpContext<'_>) -> Step {
         let operands = lanewise::operands::<N>(cx)?;
         let operands = operands.each_ref();
-        if matches!(operands[0], Value::Tensor(_))
-            && meter::allows_shortcuts()
-            && let Some(result) = plain_case(cx, &self.operation, |plain| {
-                map_packed(&self.operation, &operands, self.result_width, plain)
-            })
-        {
+        if let Some(result) = self.shortcut(cx, &operands) {
             return Flow::result(result);
         }
         Flow::result(lanewise::map_numbers(operands, |lanes| {
             self.operation.apply(&lanes, &mut cx.env)
         })?)
+    }
+
+    /// The result for tensors of defined numbers, where no lane needs the general rule.
+    #[inline]
+    fn shortcut(&self, cx: &mut OpContext<'_>, operands: &[&Value]) -> Option<Tensor> {
+        require(matches!(operands[0], Value::Tensor(_)) && meter::allows_shortcuts())?;
+        if let Some(narrow_loop) = &self.narrow_loop {
+            return Packed::with(operands, |packed| packed.map_narrow(narrow_loop));
+        }
+        plain_case(cx, &self.operation, |plain| {
+            map_packed(&self.operation, operands, self.result_width, plain)
+        })
     }
 }
 
@@ -86,15 +98,9 @@ pub fn map_packed(
     result_width: u32,
     mut plain: Option<&mut Chooser>,
 ) -> Option<Tensor> {
-    let packed = Packed::new(operands)?;
-    if let Some(run) = operation.as_primitive().and_then(Primitive::narrow_loop)
-        && let Some(lanes) = packed.as_narrow_pair()
-    {
-        let mut result = packed.zeros(result_width)?;
-        run(lanes, result.packed_mut()?)?;
-        return Some(result);
-    }
-    packed.map_columns(result_width, &mut |columns, results| {
-        operation.evaluate_columns(columns, results, plain.as_deref_mut())
+    Packed::with(operands, |packed| {
+        packed.map_columns(result_width, &mut |columns, results| {
+            operation.evaluate_columns(columns, results, plain.as_deref_mut())
+        })
     })
 }

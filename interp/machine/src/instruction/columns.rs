@@ -67,9 +67,12 @@ impl Primitive {
         macro_rules! loop_for_each {
             ($($variant:ident)*) => {
                 match self {
-                    $(Self::$variant { .. } => each_row(&operands[..self.arity()], results, #[inline(always)] |row| {
-                        self.evaluate(row, plain.as_deref_mut())
-                    }),)*
+                    $(Self::$variant { .. } => each_row(
+                        &operands[..self.arity()],
+                        results,
+                        #[inline(always)]
+                        |row| self.evaluate(row, plain.as_deref_mut()),
+                    ),)*
                 }
             };
         }
@@ -78,11 +81,20 @@ impl Primitive {
             FloatCompare Fma MultiplyAdd Convert FromInt ToInt Select Identity
         )
     }
+}
 
-    /// For the commonest primitives of two operands, a loop that works on lanes of 32 bits as a
-    /// tensor holds them.
-    pub fn narrow_loop(self) -> Option<impl Fn([&[u32]; 2], &mut [u32]) -> Option<()>> {
-        let Loop(run) = rules::vector(self)?;
-        Some(move |operands: [&[u32]; 2], results: &mut [u32]| run(operands, results, [0; 2]))
+/// A loop that works on two operands of 32 bits as a tensor holds them, with no widening.
+pub struct NarrowLoop(Loop<u32>);
+
+impl NarrowLoop {
+    /// Only the commonest primitives have one.
+    pub fn of(primitive: Primitive) -> Option<Self> {
+        rules::vector(primitive).map(Self)
+    }
+
+    /// It declines if any lane does.
+    pub fn run(&self, operands: [&[u32]; 2], results: &mut [u32]) -> Option<()> {
+        let Self(Loop(run)) = self;
+        run(operands, results, [0; 2])
     }
 }

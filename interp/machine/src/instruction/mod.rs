@@ -14,7 +14,7 @@ mod tables;
 
 pub(crate) use self::access::starts_of_rows;
 pub use self::access::{Access, AtomicUpdate, Content, Direction, Index, scaled};
-pub use self::columns::{Columns, each_row};
+pub use self::columns::{Columns, NarrowLoop, each_row};
 pub(crate) use self::condition::iterates_again;
 pub use self::condition::{Compared, Fork, Pair, Test, comparison};
 pub use self::form::{Form, MAX_LANES, WIDE, memref_slot};

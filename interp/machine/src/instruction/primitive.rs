@@ -191,15 +191,7 @@ impl Primitive {
         use float::BinaryOp::{Add, Mul};
         let [a, b, c] = operands;
         let is_plain = plain.is_some();
-        // Declines where the fast-math flags would make the result poison, or leave a choice.
-        let under_flags = |format, flags: FastMath, result: u64| {
-            if !flags.is_empty() {
-                require(is_plain || !flags.intersects(LOOSE))?;
-                let is_ignored = |word| float::fastmath_ignores_word(format, flags, word);
-                require([a, b, c, result].into_iter().all(is_ignored))?;
-            }
-            Some(result)
-        };
+        let evaluation = Evaluation { operands, is_plain };
         match self {
             Self::Int { op, width, flags } => int::binary_word(op, width, flags, a, b),
             Self::IntUnary { op, width } => int::unary_word(op, width, a),
@@ -220,12 +212,12 @@ impl Primitive {
                 Some(int::funnel_shift_word(direction, width, a, b, c))
             }
             Self::Float { op, format, flags } => {
-                under_flags(format, flags, float::binary_word(op, format, a, b)?)
+                evaluation.under_flags(format, flags, float::binary_word(op, format, a, b)?)
             }
             Self::FloatUnary { op, format, flags } => {
                 let exact = float::unary_word(op, format, a);
                 let result = exact.or_else(|| float::approximate_word(op, format, a, plain?))?;
-                under_flags(format, flags, result)
+                evaluation.under_flags(format, flags, result)
             }
             Self::FloatCompare {
                 predicate,
@@ -233,16 +225,20 @@ impl Primitive {
                 flags,
             } => {
                 // The result is no float, so only the operands are tested.
-                under_flags(format, flags, a)?;
+                evaluation.under_flags(format, flags, a)?;
                 float::compare_word(predicate, format, a, b).map(u64::from)
             }
             Self::Fma { format, flags } => {
-                under_flags(format, flags, float::fma_word(format, a, b, c)?)
+                evaluation.under_flags(format, flags, float::fma_word(format, a, b, c)?)
             }
             Self::MultiplyAdd { format, flags } => {
                 require(is_plain)?;
-                let product = under_flags(format, flags, float::binary_word(Mul, format, a, b)?)?;
-                under_flags(format, flags, float::binary_word(Add, format, product, c)?)
+                let product = evaluation.under_flags(
+                    format,
+                    flags,
+                    float::binary_word(Mul, format, a, b)?,
+                )?;
+                evaluation.under_flags(format, flags, float::binary_word(Add, format, product, c)?)
             }
             Self::Convert {
                 from,
@@ -304,6 +300,29 @@ impl Primitive {
             } => int::cast_u128(cast, from, to, flags, a),
             _ => None,
         }
+    }
+}
+
+/// What the fast-math flags of a primitive are tested against.
+#[derive(Clone, Copy)]
+struct Evaluation {
+    operands: [u64; 3],
+    /// Whether the run takes the plain side of every choice, and nobody counts them.
+    is_plain: bool,
+}
+
+impl Evaluation {
+    /// Declines where the flags would make the result poison, or leave a choice.
+    #[inline(always)]
+    fn under_flags(self, format: Format, flags: FastMath, result: u64) -> Option<u64> {
+        require(flags.is_empty() || self.is_unaffected(format, flags, result))?;
+        Some(result)
+    }
+
+    fn is_unaffected(self, format: Format, flags: FastMath, result: u64) -> bool {
+        let [a, b, c] = self.operands;
+        let is_ignored = |word| float::fastmath_ignores_word(format, flags, word);
+        (self.is_plain || !flags.intersects(LOOSE)) && [a, b, c, result].into_iter().all(is_ignored)
     }
 }
 
