@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! library.define("strchr", |cx, (text, byte): (Pointer, i32)| -> Result<Pointer> { … });
-//! library.define_with("printf", |cx, arguments| { let format: Pointer = arguments.take(cx)?; … });
+//! library.define_with("printf", |cx, arguments| { let format = arguments.take(cx)?; … });
 //! ```
 //!
 //! Programs declare these functions loosely, so a call is held only to what the x86-64 System V ABI
@@ -89,7 +89,7 @@ impl<'a> Arguments<'a> {
         P::take(cx, self)
     }
 
-    /// Of the function.
+    /// The name of the function.
     pub fn name(&self) -> &'a str {
         self.declaration.symbol_name().unwrap_or_default()
     }
@@ -288,7 +288,7 @@ impl Return for () {
     }
 }
 
-/// An integer.
+/// The number is an integer, which is cut or zero-extended to the declared result.
 impl Return for Number {
     #[inline]
     fn give(self, cx: &mut OpContext<'_>, declaration: Op<'_>, results: &[Type]) -> Step {
@@ -348,21 +348,24 @@ impl Return for bool {
 impl Return for [Number; 2] {
     fn give(self, cx: &mut OpContext<'_>, declaration: Op<'_>, results: &[Type]) -> Step {
         let is_part = |ty: &Type| ty.bit_width() == Some(self[0].width());
-        match results.first().map(Type::kind) {
-            Some(TypeKind::Complex(part)) if is_part(part) => {}
-            Some(TypeKind::Struct(_)) if matches!(results[0].fields(), Some([a, b]) if is_part(a) && is_part(b)) =>
-                {}
-            Some(TypeKind::Vector { shape, element, .. })
-                if shape[..] == [2] && is_part(element) =>
-            {
-                return Flow::result(Tensor::from_values(&self.map(Value::from))?);
-            }
-            _ => {
-                let packed = self[0].concat(&self[1]).give(cx, declaration, results);
-                return packed.map_err(|_| wrong_result(declaration, "two numbers"));
-            }
+        let has_parts = |ty: &Type| match ty.kind() {
+            TypeKind::Complex(part) => is_part(part),
+            TypeKind::Struct(_) => matches!(ty.fields(), Some([a, b]) if is_part(a) && is_part(b)),
+            _ => false,
+        };
+        let has_lanes = |ty: &Type| match ty.kind() {
+            TypeKind::Vector { shape, element, .. } => shape[..] == [2] && is_part(element),
+            _ => false,
+        };
+        if results.first().is_some_and(has_parts) {
+            return Flow::result(Value::from_fields(self.map(Value::from).into()));
         }
-        Flow::result(Value::from_fields(self.map(Value::from).into()))
+        if results.first().is_some_and(has_lanes) {
+            return Flow::result(Tensor::from_values(&self.map(Value::from))?);
+        }
+        let [low, high] = self;
+        let packed = low.concat(&high).give(cx, declaration, results);
+        packed.map_err(|_| wrong_result(declaration, "two numbers"))
     }
 }
 

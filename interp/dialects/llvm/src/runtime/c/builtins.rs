@@ -12,7 +12,7 @@ use crate::runtime::native::{Arguments, Declaration, Define, Float};
 
 const PLAIN: FastMath = FastMath::NONE;
 
-/// By GCC's names for machine modes, in ascending width.
+/// The formats in ascending width, with GCC's names for their machine modes.
 const FLOATS: [(&str, Format); 6] = [
     ("bf", Format::BF16),
     ("hf", Format::F16),
@@ -23,7 +23,7 @@ const FLOATS: [(&str, Format); 6] = [
 ];
 const INTEGERS: [(&str, u32); 3] = [("si", 32), ("di", 64), ("ti", 128)];
 
-/// One of 128 bits may come as two halves.
+/// An integer of 128 bits may come as two halves.
 fn take_integer(arguments: &mut Arguments<'_>, width: u32) -> Result<Number> {
     match arguments.peek() {
         _ if width <= 64 => arguments.integer(width),
@@ -43,26 +43,24 @@ fn give_integer(cx: &mut OpContext<'_>, declaration: Declaration, number: Number
 
 /// A 16-bit float may come as an integer.
 fn take_float(arguments: &mut Arguments<'_>, format: Format) -> Result<Number> {
-    match format.width() == 16 && arguments.clone().float(format).is_err() {
-        true => arguments.integer(16),
-        false => arguments.float(format).cloned(),
+    let is_integer = format.width() == 16 && arguments.clone().float(format).is_err();
+    if is_integer {
+        return arguments.integer(16);
     }
+    arguments.float(format).cloned()
 }
 
+/// A 16-bit float may be declared as an integer.
 fn give_float(
     cx: &mut OpContext<'_>,
     declaration: Declaration,
     format: Format,
     number: Number,
 ) -> Step {
-    let as_float = declaration.give(cx, Float(format, number.clone()));
-    as_float.or_else(|stop| {
-        if format.width() == 16 {
-            declaration.give(cx, number)
-        } else {
-            Err(stop)
-        }
-    })
+    match declaration.give(cx, Float(format, number.clone())) {
+        Err(_) if format.width() == 16 => declaration.give(cx, number),
+        given => given,
+    }
 }
 
 pub(super) fn register(library: &mut Library) {
@@ -72,18 +70,10 @@ pub(super) fn register(library: &mut Library) {
     for (position, (mode, format)) in FLOATS.into_iter().enumerate() {
         register_float(library, mode, format);
         for (wider_mode, wider) in FLOATS.into_iter().skip(position + 1) {
-            define_conversion(
-                library,
-                &format!("__extend{mode}{wider_mode}2"),
-                format,
-                wider,
-            );
-            define_conversion(
-                library,
-                &format!("__trunc{wider_mode}{mode}2"),
-                wider,
-                format,
-            );
+            let extend = format!("__extend{mode}{wider_mode}2");
+            define_conversion(library, &extend, format, wider);
+            let truncate = format!("__trunc{wider_mode}{mode}2");
+            define_conversion(library, &truncate, wider, format);
         }
     }
     define_conversion(library, "__gnu_h2f_ieee", Format::F16, Format::F32);
@@ -103,24 +93,19 @@ fn register_integer(library: &mut Library, mode: &str, width: u32) {
         ("lshr", LShr),
     ];
     for (name, op) in binary {
+        // The amount of a shift is an `int`.
+        let rhs_width = if matches!(op, Shl | AShr | LShr) {
+            32
+        } else {
+            width
+        };
         library.define_with(&format!("__{name}{mode}3"), move |cx, arguments| {
             let declaration = arguments.take(cx)?;
-            let a = take_integer(arguments, width)?;
-            let b = take_integer(
-                arguments,
-                if matches!(op, Shl | AShr | LShr) {
-                    32
-                } else {
-                    width
-                },
-            )?
-            .extract(0, width);
-            let result = int::binary(op, Flags::NONE, &a, &b, &mut cx.env);
-            give_integer(
-                cx,
-                declaration,
-                result.map_err(|fault| Stop::ub(Ub::Division, fault.to_string()))?,
-            )
+            let lhs = take_integer(arguments, width)?;
+            let rhs = take_integer(arguments, rhs_width)?.extract(0, width);
+            let result = int::binary(op, Flags::NONE, &lhs, &rhs, &mut cx.env)
+                .map_err(|fault| Stop::ub(Ub::Division, fault.to_string()))?;
+            give_integer(cx, declaration, result)
         });
     }
     let counts = [
@@ -130,7 +115,8 @@ fn register_integer(library: &mut Library, mode: &str, width: u32) {
     ];
     for (name, op) in counts {
         library.define_with(&format!("__{name}{mode}2"), move |cx, arguments| {
-            Ok(int::unary(op, &take_integer(arguments, width)?, &mut cx.env).extract(0, 32))
+            let number = take_integer(arguments, width)?;
+            Ok(int::unary(op, &number, &mut cx.env).extract(0, 32))
         });
     }
 }
@@ -139,21 +125,17 @@ fn register_float(library: &mut Library, mode: &str, format: Format) {
     use float::BinaryOp::*;
     for (name, op) in [("add", Add), ("sub", Sub), ("mul", Mul), ("div", Div)] {
         library.define_with(&format!("__{name}{mode}3"), move |cx, arguments| {
-            let a = arguments.float(format)?;
-            let b = arguments.float(format)?;
-            Ok(Float(
-                format,
-                float::binary(op, format, PLAIN, a, b, &mut cx.env),
-            ))
+            let lhs = arguments.float(format)?;
+            let rhs = arguments.float(format)?;
+            let result = float::binary(op, format, PLAIN, lhs, rhs, &mut cx.env);
+            Ok(Float(format, result))
         });
     }
     library.define_with(&format!("__powi{mode}2"), move |cx, arguments| {
-        let a = arguments.float(format)?;
+        let base = arguments.float(format)?;
         let exponent = arguments.integer(32)?;
-        Ok(Float(
-            format,
-            float::powi(format, PLAIN, a, &exponent, &mut cx.env),
-        ))
+        let result = float::powi(format, PLAIN, base, &exponent, &mut cx.env);
+        Ok(Float(format, result))
     });
     for (integer, width) in INTEGERS {
         for (signedness, to, from) in [
@@ -161,28 +143,16 @@ fn register_float(library: &mut Library, mode: &str, format: Format) {
             (Signedness::Unsigned, "fixuns", "floatun"),
         ] {
             library.define_with(&format!("__{to}{mode}{integer}"), move |cx, arguments| {
-                let result = float::to_int(
-                    format,
-                    signedness,
-                    width,
-                    &take_float(arguments, format)?,
-                    &mut cx.env,
-                );
-                arguments
-                    .take(cx)
-                    .and_then(|declaration| give_integer(cx, declaration, result))
+                let declaration = arguments.take(cx)?;
+                let number = take_float(arguments, format)?;
+                let result = float::to_int(format, signedness, width, &number, &mut cx.env);
+                give_integer(cx, declaration, result)
             });
             library.define_with(&format!("__{from}{integer}{mode}"), move |cx, arguments| {
-                let result = float::from_int(
-                    format,
-                    signedness,
-                    PLAIN,
-                    &take_integer(arguments, width)?,
-                    &mut cx.env,
-                );
-                arguments
-                    .take(cx)
-                    .and_then(|declaration| give_float(cx, declaration, format, result))
+                let declaration = arguments.take(cx)?;
+                let number = take_integer(arguments, width)?;
+                let result = float::from_int(format, signedness, PLAIN, &number, &mut cx.env);
+                give_float(cx, declaration, format, result)
             });
         }
     }
@@ -190,9 +160,9 @@ fn register_float(library: &mut Library, mode: &str, format: Format) {
 
 fn define_conversion(library: &mut Library, name: &str, from: Format, to: Format) {
     library.define_with(name, move |cx, arguments| {
-        let result = float::convert(from, to, PLAIN, &take_float(arguments, from)?, &mut cx.env);
-        arguments
-            .take(cx)
-            .and_then(|declaration| give_float(cx, declaration, to, result))
+        let declaration = arguments.take(cx)?;
+        let number = take_float(arguments, from)?;
+        let result = float::convert(from, to, PLAIN, &number, &mut cx.env);
+        give_float(cx, declaration, to, result)
     });
 }

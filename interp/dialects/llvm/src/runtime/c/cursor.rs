@@ -30,11 +30,11 @@ impl Length {
 pub(super) struct Cursor<'a>(pub &'a [u8]);
 
 impl<'a> Cursor<'a> {
+    /// Passes over the prefix if it is next, and says whether it was.
     pub fn eat(&mut self, prefix: &[u8]) -> bool {
-        self.0
-            .strip_prefix(prefix)
-            .map(|rest| self.0 = rest)
-            .is_some()
+        let rest = self.0.strip_prefix(prefix);
+        self.0 = rest.unwrap_or(self.0);
+        rest.is_some()
     }
 
     pub fn next(&mut self) -> Option<u8> {
@@ -42,10 +42,9 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn take_while(&mut self, holds: impl Fn(u8) -> bool) -> &'a [u8] {
-        let taken;
-        (taken, self.0) = self
-            .0
-            .split_at(self.0.iter().take_while(|&&byte| holds(byte)).count());
+        let count = self.0.iter().take_while(|&&byte| holds(byte)).count();
+        let (taken, rest) = self.0.split_at(count);
+        self.0 = rest;
         taken
     }
 

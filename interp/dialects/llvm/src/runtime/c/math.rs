@@ -22,7 +22,7 @@ const PLAIN: FastMath = FastMath::NONE;
 /// A Bessel function takes time in proportion to its order.
 const MAX_ORDER: u32 = 1 << 20;
 
-/// With the suffix that each gives to a function's name.
+/// Each format, with the suffix that it gives to a function's name.
 const FORMATS: [(&str, Format); 4] = [
     ("f", Format::F32),
     ("", Format::F64),
@@ -51,305 +51,320 @@ pub(super) fn is(classes: Classes, format: Format, number: &Number) -> bool {
     float::classify(format, number).is_some_and(|class| class.intersects(classes))
 }
 
-/// Sets `errno` as C17 7.12.1 asks. `zero_is_underflow` is for a function that has no root but at
-/// 0.
+/// What it means when a function gives zero for operands that are not zero.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Zero {
+    MayBeExact,
+    /// The function has no root but at 0.
+    IsUnderflow,
+}
+
+/// C17 7.12.1: a NaN from numbers is a domain error, and an infinity or an underflow from finite
+/// numbers is a range error.
+fn error_of(format: Format, operands: &[&Number], result: &Number, zero: Zero) -> Option<i32> {
+    let class = float::classify(format, result)?;
+    let any_operand = |classes| operands.iter().any(|operand| is(classes, format, operand));
+    if class.intersects(Classes::NORMAL) || any_operand(Classes::NAN) {
+        return None;
+    }
+    if class.intersects(Classes::NAN) {
+        return Some(EDOM);
+    }
+    let underflows =
+        class.intersects(Classes::ZERO) && zero == Zero::IsUnderflow && !any_operand(Classes::ZERO);
+    let is_out_of_range = class.intersects(Classes::INFINITE) || underflows;
+    (is_out_of_range && !any_operand(Classes::INFINITE)).then_some(ERANGE)
+}
+
+/// Gives the result, and sets `errno` unless the attributes of the call exclude that.
 fn checked(
     cx: &mut OpContext<'_>,
     arguments: &Arguments<'_>,
     operands: &[&Number],
     Float(format, result): Float,
-    zero_is_underflow: bool,
+    zero: Zero,
 ) -> Result<Float> {
-    let any = |classes| operands.iter().any(|operand| is(classes, format, operand));
-    let code = match float::classify(format, &result) {
-        Some(class) if class.intersects(Classes::NORMAL) || any(Classes::NAN) => None,
-        Some(class) if class.intersects(Classes::NAN) => Some(EDOM),
-        _ if any(Classes::INFINITE) => None,
-        Some(class) if class.intersects(Classes::INFINITE) => Some(ERANGE),
-        Some(class)
-            if class.intersects(Classes::ZERO) && zero_is_underflow && !any(Classes::ZERO) =>
-        {
-            Some(ERANGE)
-        }
-        _ => None,
-    };
-    if let Some(code) =
-        code.filter(|_| may_set_errno(cx.op()) && may_set_errno(arguments.declaration()))
+    if let Some(error) = error_of(format, operands, &result, zero)
+        && may_set_errno(cx.op())
+        && may_set_errno(arguments.declaration())
     {
-        errno::set(cx, code)?;
+        errno::set(cx, error)?;
     }
     Ok(Float(format, result))
 }
 
-fn store(
+/// Takes a pointer, and stores a second result of this type through it.
+fn store_result(
     cx: &mut OpContext<'_>,
     arguments: &mut Arguments<'_>,
-    format: Format,
+    ty: &Type,
     number: Number,
 ) -> Result<()> {
     let target = arguments.take(cx)?;
-    cx.store(
-        target,
-        &number.into(),
-        &Type::new(TypeKind::Float(format)),
-        None,
-    )
+    cx.store(target, &number.into(), ty, None)
 }
 
-fn store_int(cx: &mut OpContext<'_>, arguments: &mut Arguments<'_>, number: Number) -> Result<()> {
-    let target = arguments.take(cx)?;
-    cx.store(target, &number.into(), &Type::integer(32), None)
+fn float_type(format: Format) -> Type {
+    Type::new(TypeKind::Float(format))
 }
 
 pub(super) fn register(library: &mut Library) {
-    for &(name, op) in UNARY {
-        let has_no_root = matches!(
-            op,
-            UnaryOp::Exp | UnaryOp::Exp2 | UnaryOp::Exp10 | UnaryOp::Erfc | UnaryOp::Gamma
-        );
-        define(library, name, move |cx, arguments, format| {
-            let a = arguments.float(format)?;
-            let result = float::unary(op, format, PLAIN, a, &mut cx.env);
-            checked(cx, arguments, &[a], Float(format, result), has_no_root)
-        });
-    }
-    for &(name, op) in BINARY {
-        define(library, name, move |cx, arguments, format| {
-            let a = arguments.float(format)?;
-            let b = arguments.float(format)?;
-            let result = float::binary(op, format, PLAIN, a, b, &mut cx.env);
-            checked(
-                cx,
-                arguments,
-                &[a, b],
-                Float(format, result),
-                op == BinaryOp::Pow,
-            )
-        });
-    }
-    define(library, "fma", |cx, arguments, format| {
-        let a = arguments.float(format)?;
-        let b = arguments.float(format)?;
-        let c = arguments.float(format)?;
-        Ok(Float(
-            format,
-            float::fma(format, PLAIN, a, b, c, &mut cx.env),
-        ))
-    });
-    define(library, "sincos", |cx, arguments, format| {
-        let a = arguments.float(format)?;
-        [UnaryOp::Sin, UnaryOp::Cos].into_iter().try_for_each(|op| {
-            let result = float::unary(op, format, PLAIN, a, &mut cx.env);
-            store(cx, arguments, format, result)
-        })
-    });
-    define(library, "nan", |cx, arguments, format| {
-        let tag = arguments.take(cx)?;
-        Ok(Float(
-            format,
-            with_payload(
-                format,
-                &float::from_f64(format, f64::NAN),
-                cx.memory.read_c_string(tag)?,
-            ),
-        ))
-    });
-    define(library, "nexttoward", next_toward);
+    register_arithmetic(library);
     register_parts(library);
     register_classes(library);
     register_bessel(library);
     register_environment(library);
 }
 
+fn register_arithmetic(library: &mut Library) {
+    for &(name, op) in UNARY {
+        use UnaryOp::{Erfc, Exp, Exp2, Exp10, Gamma};
+        let zero = match op {
+            Exp | Exp2 | Exp10 | Erfc | Gamma => Zero::IsUnderflow,
+            _ => Zero::MayBeExact,
+        };
+        define(library, name, move |cx, arguments, format| {
+            let x = arguments.float(format)?;
+            let result = float::unary(op, format, PLAIN, x, &mut cx.env);
+            checked(cx, arguments, &[x], Float(format, result), zero)
+        });
+    }
+    for &(name, op) in BINARY {
+        let zero = match op {
+            BinaryOp::Pow => Zero::IsUnderflow,
+            _ => Zero::MayBeExact,
+        };
+        define(library, name, move |cx, arguments, format| {
+            let x = arguments.float(format)?;
+            let y = arguments.float(format)?;
+            let result = float::binary(op, format, PLAIN, x, y, &mut cx.env);
+            checked(cx, arguments, &[x, y], Float(format, result), zero)
+        });
+    }
+    define(library, "fma", |cx, arguments, format| {
+        let x = arguments.float(format)?;
+        let y = arguments.float(format)?;
+        let z = arguments.float(format)?;
+        let result = float::fma(format, PLAIN, x, y, z, &mut cx.env);
+        Ok(Float(format, result))
+    });
+    define(library, "sincos", |cx, arguments, format| {
+        let x = arguments.float(format)?;
+        for op in [UnaryOp::Sin, UnaryOp::Cos] {
+            let result = float::unary(op, format, PLAIN, x, &mut cx.env);
+            store_result(cx, arguments, &float_type(format), result)?;
+        }
+        Ok(())
+    });
+    define(library, "nan", |cx, arguments, format| {
+        let tag = arguments.take(cx)?;
+        let tag = cx.memory.read_c_string(tag)?;
+        let nan = float::from_f64(format, f64::NAN);
+        Ok(Float(format, with_payload(format, &nan, tag)))
+    });
+    define(library, "nexttoward", next_toward);
+    define(library, "remquo", remainder_and_quotient);
+}
+
+/// `nexttoward` is `nextafter` with a goal that is a `long double`. Rounding the goal away from `x`
+/// keeps it on its side.
 fn next_toward(
     cx: &mut OpContext<'_>,
     arguments: &mut Arguments<'_>,
     format: Format,
 ) -> Result<Float> {
-    let a = arguments.float(format)?;
+    let x = arguments.float(format)?;
     let goal = arguments.float(Format::F80)?;
     let env = &mut cx.env;
-    let wide = float::convert(format, Format::F80, PLAIN, a, env);
-    let is_above = float::compare(Predicate::Olt, Format::F80, PLAIN, &wide, goal, env).to_bool()
-        == Some(true);
-    let goal = float::convert(
-        Format::F80,
-        format,
-        if is_above {
-            Rounding::Upward
-        } else {
-            Rounding::Downward
-        },
-        goal,
-        env,
-    );
-    Ok(Float(
-        format,
-        float::binary(BinaryOp::NextAfter, format, PLAIN, a, &goal, env),
-    ))
+    let wide_x = float::convert(format, Format::F80, PLAIN, x, env);
+    let is_below = float::compare(Predicate::Olt, Format::F80, PLAIN, &wide_x, goal, env);
+    let rounding = match is_below.to_bool() {
+        Some(true) => Rounding::Upward,
+        _ => Rounding::Downward,
+    };
+    let goal = float::convert(Format::F80, format, rounding, goal, env);
+    let next = float::binary(BinaryOp::NextAfter, format, PLAIN, x, &goal, env);
+    Ok(Float(format, next))
 }
 
+/// These take a float apart, or put one together.
 fn register_parts(library: &mut Library) {
     for (name, width) in [("ldexp", 32), ("scalbn", 32), ("scalbln", 64)] {
         define(library, name, move |cx, arguments, format| {
-            let a = arguments.float(format)?;
+            let x = arguments.float(format)?;
             let exponent = arguments.integer(width)?;
-            let result = float::ldexp(format, PLAIN, a, &exponent, &mut cx.env);
-            checked(cx, arguments, &[a], Float(format, result), true)
+            let result = Float(
+                format,
+                float::ldexp(format, PLAIN, x, &exponent, &mut cx.env),
+            );
+            checked(cx, arguments, &[x], result, Zero::IsUnderflow)
         });
     }
     define(library, "frexp", |cx, arguments, format| {
-        let (fraction, exponent) =
-            float::frexp(format, PLAIN, 32, arguments.float(format)?, &mut cx.env);
-        store_int(cx, arguments, exponent).map(|()| Float(format, fraction))
+        let x = arguments.float(format)?;
+        let (fraction, exponent) = float::frexp(format, PLAIN, 32, x, &mut cx.env);
+        store_result(cx, arguments, &Type::integer(32), exponent)?;
+        Ok(Float(format, fraction))
     });
     define(library, "modf", |cx, arguments, format| {
-        let (fraction, whole) = float::modf(format, PLAIN, arguments.float(format)?, &mut cx.env);
-        store(cx, arguments, format, whole).map(|()| Float(format, fraction))
+        let x = arguments.float(format)?;
+        let (fraction, whole) = float::modf(format, PLAIN, x, &mut cx.env);
+        store_result(cx, arguments, &float_type(format), whole)?;
+        Ok(Float(format, fraction))
     });
     define(library, "ilogb", |_, arguments, format| {
-        let a = arguments.float(format)?;
-        let exponent = float::decompose(format, a).map(|parts| match parts.magnitude {
-            Magnitude::Finite {
-                significand,
-                exponent,
-            } if !significand.is_zero() => exponent + significand.bit_len() as i32 - 1,
-            Magnitude::Infinite => i32::MAX,
-            _ => i32::MIN,
-        });
-        Ok(exponent.map_or_else(
-            || Number::indeterminate(32, &[a]),
-            |exponent| Number::from_i64(32, exponent.into()),
-        ))
-    });
-    define(library, "remquo", |cx, arguments, format| {
-        let a = arguments.float(format)?;
-        let b = arguments.float(format)?;
-        let target = arguments.take(cx)?;
-        if let Some(quotient) = low_quotient(format, a, b) {
-            store_integer(cx, target, 32, quotient as u64)?;
-        }
-        Ok(Float(
-            format,
-            float::binary(BinaryOp::Remainder, format, PLAIN, a, b, &mut cx.env),
-        ))
+        Ok(exponent_of(format, arguments.float(format)?))
     });
     for (name, rounding) in [
-        ("round", Rounding::NearestAway),
-        ("rint", Rounding::NearestEven),
+        ("lround", Rounding::NearestAway),
+        ("llround", Rounding::NearestAway),
+        ("lrint", Rounding::NearestEven),
+        ("llrint", Rounding::NearestEven),
     ] {
-        for prefix in ["l", "ll"] {
-            define(
-                library,
-                &[prefix, name].concat(),
-                move |cx, arguments, format| {
-                    Ok(float::round_to_int(
-                        format,
-                        64,
-                        rounding,
-                        arguments.float(format)?,
-                        &mut cx.env,
-                    ))
-                },
-            );
-        }
+        define(library, name, move |cx, arguments, format| {
+            let x = arguments.float(format)?;
+            Ok(float::round_to_int(format, 64, rounding, x, &mut cx.env))
+        });
     }
 }
 
-/// The sign and the low three bits of `a / b` rounded to the nearest integer, if there is one.
-fn low_quotient(format: Format, a: &Number, b: &Number) -> Option<i64> {
-    let a = float::decompose(format, a)?;
-    let b = float::decompose(format, b)?;
-    let sign = if a.negative == b.negative { 1 } else { -1 };
-    match (a.magnitude, b.magnitude) {
-        (
-            Magnitude::Finite {
-                significand: a,
-                exponent: i,
-            },
-            Magnitude::Finite {
-                significand: b,
-                exponent: j,
-            },
-        ) => {
-            let a = a << (i - i.min(j)) as usize;
-            let b = Some(b << (j - i.min(j)) as usize).filter(|b| !b.is_zero())?;
-            let quotient = &a / &b;
-            let twice_rest = (&a % &b) << 1;
-            let rounds_up = twice_rest > b || (twice_rest == b && quotient.bit(0));
-            Some(sign * (i64::from(&quotient % 8u8) + i64::from(rounds_up)))
-        }
-        (Magnitude::Finite { .. }, Magnitude::Infinite) => Some(0),
-        _ => None,
+/// `ilogb`: the exponent of the leading bit. glibc gives `INT_MIN` for zero and for a NaN.
+fn exponent_of(format: Format, x: &Number) -> Number {
+    let Some(parts) = float::decompose(format, x) else {
+        return Number::indeterminate(32, &[x]);
+    };
+    let exponent = match parts.magnitude {
+        Magnitude::Finite {
+            significand,
+            exponent,
+        } if !significand.is_zero() => exponent + significand.bit_len() as i32 - 1,
+        Magnitude::Infinite => i32::MAX,
+        _ => i32::MIN,
+    };
+    Number::from_i64(32, exponent.into())
+}
+
+/// `remquo`: the remainder of IEEE 754, and through a pointer the low bits of the quotient.
+fn remainder_and_quotient(
+    cx: &mut OpContext<'_>,
+    arguments: &mut Arguments<'_>,
+    format: Format,
+) -> Result<Float> {
+    let x = arguments.float(format)?;
+    let y = arguments.float(format)?;
+    let target = arguments.take(cx)?;
+    if let Some(quotient) = low_quotient(format, x, y) {
+        store_integer(cx, target, 32, quotient as u64)?;
+    }
+    let remainder = float::binary(BinaryOp::Remainder, format, PLAIN, x, y, &mut cx.env);
+    Ok(Float(format, remainder))
+}
+
+/// The sign and the low three bits of `x / y` rounded to the nearest integer, if there is one.
+fn low_quotient(format: Format, x: &Number, y: &Number) -> Option<i64> {
+    let x = float::decompose(format, x)?;
+    let y = float::decompose(format, y)?;
+    let sign = if x.negative == y.negative { 1 } else { -1 };
+    let Magnitude::Finite {
+        significand: dividend,
+        exponent: x_exponent,
+    } = x.magnitude
+    else {
+        return None;
+    };
+    let (divisor, y_exponent) = match y.magnitude {
+        Magnitude::Finite {
+            significand,
+            exponent,
+        } if !significand.is_zero() => (significand, exponent),
+        Magnitude::Infinite => return Some(0),
+        _ => return None,
+    };
+    let least_exponent = x_exponent.min(y_exponent);
+    let dividend = dividend << (x_exponent - least_exponent) as usize;
+    let divisor = divisor << (y_exponent - least_exponent) as usize;
+    let quotient = &dividend / &divisor;
+    let twice_rest = (&dividend % &divisor) << 1;
+    let rounds_up = twice_rest > divisor || (twice_rest == divisor && quotient.bit(0));
+    Some(sign * (i64::from(&quotient % 8u8) + i64::from(rounds_up)))
+}
+
+/// What the macros of `math.h` ask of the library where the compiler has no builtin.
+#[derive(Clone, Copy)]
+enum Question {
+    IsNan,
+    IsInfinite,
+    IsFinite,
+    SignBit,
+    Class,
+}
+
+impl Question {
+    fn answer(self, format: Format, x: &Number) -> Number {
+        let Some(class) = float::classify(format, x) else {
+            return Number::indeterminate(32, &[x]);
+        };
+        let is_negative = x.extract(format.width() - 1, 1).to_bool() == Some(true);
+        let answer = match self {
+            Self::IsNan => class.intersects(Classes::NAN).into(),
+            Self::IsInfinite if is_negative => -i64::from(class.intersects(Classes::INFINITE)),
+            Self::IsInfinite => class.intersects(Classes::INFINITE).into(),
+            Self::IsFinite => class.intersects(Classes::FINITE).into(),
+            Self::SignBit => is_negative.into(),
+            // These are glibc's `FP_NAN`, `FP_INFINITE`, `FP_ZERO`, `FP_SUBNORMAL` and `FP_NORMAL`.
+            Self::Class if class.intersects(Classes::NAN) => 0,
+            Self::Class if class.intersects(Classes::INFINITE) => 1,
+            Self::Class if class.intersects(Classes::ZERO) => 2,
+            Self::Class if class.intersects(Classes::SUBNORMAL) => 3,
+            Self::Class => 4,
+        };
+        Number::from_i64(32, answer)
     }
 }
 
-/// What the macros of `math.h` call where the compiler has no builtin.
 fn register_classes(library: &mut Library) {
-    type Rule = fn(Classes, bool) -> i64;
-    let rules: [(&str, Rule); 5] = [
-        ("isnan", |class, _| class.intersects(Classes::NAN).into()),
-        ("isinf", |class, is_negative| {
-            i64::from(class.intersects(Classes::INFINITE)) * if is_negative { -1 } else { 1 }
-        }),
-        ("finite", |class, _| {
-            class.intersects(Classes::FINITE).into()
-        }),
-        ("signbit", |_, is_negative| is_negative.into()),
-        ("fpclassify", |class, _| {
-            let numbered = [
-                Classes::NAN,
-                Classes::INFINITE,
-                Classes::ZERO,
-                Classes::SUBNORMAL,
-            ];
-            numbered
-                .iter()
-                .take_while(|classes| !classes.intersects(class))
-                .count() as i64
-        }),
-    ];
-    for (name, rule) in rules {
-        for prefix in ["", "__"] {
-            define(
-                library,
-                &[prefix, name].concat(),
-                move |_, arguments, format| {
-                    let a = arguments.float(format)?;
-                    let is_negative = a.extract(format.width() - 1, 1).to_bool() == Some(true);
-                    let result = float::classify(format, a)
-                        .map(|class| Number::from_i64(32, rule(class, is_negative)));
-                    Ok(result.unwrap_or_else(|| Number::indeterminate(32, &[a])))
-                },
-            );
+    for (name, question) in [
+        ("isnan", Question::IsNan),
+        ("isinf", Question::IsInfinite),
+        ("finite", Question::IsFinite),
+        ("signbit", Question::SignBit),
+        ("fpclassify", Question::Class),
+    ] {
+        for name in [name, &format!("__{name}")] {
+            define(library, name, move |_, arguments, format| {
+                Ok(question.answer(format, arguments.float(format)?))
+            });
         }
     }
 }
 
+/// A function with no order in its name takes the order as its first argument.
 fn register_bessel(library: &mut Library) {
-    for (letter, kind) in [("j", Bessel::J), ("y", Bessel::Y)] {
-        for (suffix, order) in [("0", Some(0)), ("1", Some(1)), ("n", None)] {
-            define(
-                library,
-                &[letter, suffix].concat(),
-                move |cx, arguments, format| {
-                    let (order, a): (i32, _) = (
-                        order.map_or_else(|| arguments.take(cx), Ok)?,
-                        arguments.float(format)?,
-                    );
-                    if order.unsigned_abs() > MAX_ORDER {
-                        return Err(Stop::limit(format!(
-                            "the order of a Bessel function is over the limit of {MAX_ORDER}"
-                        )));
-                    }
-                    let result = float::bessel(kind, format, order, a, &mut cx.env);
-                    let result = result.ok_or_else(|| {
-                        Stop::unsupported(format!("a Bessel function in {}", format.name()))
-                    })?;
-                    checked(cx, arguments, &[a], Float(format, result), false)
-                },
-            );
-        }
+    for (name, kind, fixed_order) in [
+        ("j0", Bessel::J, Some(0)),
+        ("j1", Bessel::J, Some(1)),
+        ("jn", Bessel::J, None),
+        ("y0", Bessel::Y, Some(0)),
+        ("y1", Bessel::Y, Some(1)),
+        ("yn", Bessel::Y, None),
+    ] {
+        define(library, name, move |cx, arguments, format| {
+            let order: i32 = match fixed_order {
+                Some(order) => order,
+                None => arguments.take(cx)?,
+            };
+            let x = arguments.float(format)?;
+            if order.unsigned_abs() > MAX_ORDER {
+                return Err(Stop::limit(format!(
+                    "the order of a Bessel function is over the limit of {MAX_ORDER}"
+                )));
+            }
+            let Some(result) = float::bessel(kind, format, order, x, &mut cx.env) else {
+                let format = format.name();
+                return Err(Stop::unsupported(format!("a Bessel function in {format}")));
+            };
+            checked(cx, arguments, &[x], Float(format, result), Zero::MayBeExact)
+        });
     }
 }
 

@@ -6,6 +6,7 @@ mod complex;
 mod ctype;
 mod cursor;
 pub(super) mod errno;
+mod formatted;
 mod heap;
 mod jumps;
 mod locale;
@@ -39,6 +40,7 @@ pub(super) fn register(library: &mut Library) {
     complex::register(library);
     ctype::register(library);
     errno::register(library);
+    formatted::register(library);
     heap::register(library);
     jumps::register(library);
     locale::register(library);
@@ -59,12 +61,10 @@ pub(super) fn store_integer(
     width: u32,
     value: u64,
 ) -> Result<()> {
-    cx.memory.store_word(
-        pointer,
-        width,
-        u64::from(width / 8),
-        Word::defined(value & u64::MAX >> (64 - width)),
-    )
+    let bits = value & mliri_semantics::int::mask(width);
+    let align = u64::from(width / 8);
+    cx.memory
+        .store_word(pointer, width, align, Word::defined(bits))
 }
 
 /// Loads a naturally aligned integer that must be well defined, and calls it `what`.
@@ -119,10 +119,9 @@ pub(super) fn constant(
     }
     let pointer = allocate_static(cx, size)?;
     fill(cx, pointer)?;
-    pointer
-        .allocation()
-        .into_iter()
-        .for_each(|id| cx.memory.make_constant(id));
+    if let Some(allocation) = pointer.allocation() {
+        cx.memory.make_constant(allocation);
+    }
     cx.state::<Constants>().0.insert(key.to_vec(), pointer);
     Ok(pointer)
 }
@@ -136,10 +135,11 @@ pub(super) fn constant_string(cx: &mut OpContext<'_>, text: &[u8]) -> Result<Poi
 
 /// A string without its terminator, or its first `limit` bytes, which then need none.
 fn read_string<'m>(cx: &'m mut OpContext<'_>, string: Pointer, limit: u64) -> Result<&'m [u8]> {
-    Ok(cx
+    let is_terminator = |byte| byte == 0;
+    let (text, _) = cx
         .memory
-        .read_until(string, limit, CHARACTER, |byte| byte == 0)?
-        .0)
+        .read_until(string, limit, CHARACTER, is_terminator)?;
+    Ok(text)
 }
 
 /// What the `__*_chk` functions of `_FORTIFY_SOURCE` do when a write is larger than the object that

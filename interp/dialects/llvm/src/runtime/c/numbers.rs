@@ -6,6 +6,7 @@ use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Pointer;
 use mliri_semantics::Number;
+use mliri_semantics::Signedness::{self, Signed, Unsigned};
 use mliri_semantics::float::{self, Classes, Format, Magnitude};
 
 use super::CHARACTER;
@@ -31,17 +32,28 @@ pub(super) struct Parsed {
     pub is_out_of_range: bool,
 }
 
+impl Parsed {
+    fn in_range(number: Number) -> Self {
+        Self {
+            number,
+            is_out_of_range: false,
+        }
+    }
+}
+
 impl Cursor<'_> {
-    /// `word` is in lower case.
+    /// As [`Self::eat`], in either case of letters.
     fn eat_word(&mut self, word: &str) -> bool {
-        let found = self
-            .0
-            .split_at_checked(word.len())
-            .filter(|(prefix, _)| prefix.eq_ignore_ascii_case(word.as_bytes()));
-        found.map(|(_, rest)| self.0 = rest).is_some()
+        match self.0.split_at_checked(word.len()) {
+            Some((prefix, rest)) if prefix.eq_ignore_ascii_case(word.as_bytes()) => {
+                self.0 = rest;
+                true
+            }
+            _ => false,
+        }
     }
 
-    /// Whether it was a minus.
+    /// Passes over a sign, and says whether it was a minus.
     fn sign(&mut self) -> bool {
         !self.eat(b"+") && self.eat(b"-")
     }
@@ -57,12 +69,19 @@ impl Cursor<'_> {
     fn eat_radix(&mut self, prefix: &str, base: u32) -> bool {
         let mut ahead = *self;
         let is_there = ahead.eat_word(prefix) && { ahead }.digits(base).len() > 0;
-        *self = if is_there { ahead } else { *self };
+        if is_there {
+            *self = ahead;
+        }
         is_there
     }
 
-    /// 64 bits, which saturate. A `base` of 0 is taken from the prefix.
-    pub fn integer(&mut self, base: u32, is_signed: bool, standard: Standard) -> Option<Parsed> {
+    /// An integer of 64 bits, which saturates. A `base` of 0 is taken from the prefix.
+    pub fn integer(
+        &mut self,
+        base: u32,
+        signedness: Signedness,
+        standard: Standard,
+    ) -> Option<Parsed> {
         let is_negative = self.sign();
         let base = match base {
             0 | 16 if self.eat_radix("0x", 16) => 16,
@@ -75,16 +94,17 @@ impl Cursor<'_> {
         let magnitude = digits.fold(0, |sum: u128, digit| {
             (sum * u128::from(base) + u128::from(digit)).min(1 << 64)
         });
-        let greatest = if is_signed {
-            i64::MAX as u64 + u64::from(is_negative)
-        } else {
-            u64::MAX
+        let greatest = match signedness {
+            Signed => i64::MAX as u64 + u64::from(is_negative),
+            Unsigned => u64::MAX,
         };
         let is_out_of_range = magnitude > greatest.into();
-        let bits = match (is_out_of_range, is_negative) {
-            (true, _) => greatest,
-            (false, true) => (magnitude as u64).wrapping_neg(),
-            (false, false) => magnitude as u64,
+        let bits = if is_out_of_range {
+            greatest
+        } else if is_negative {
+            (magnitude as u64).wrapping_neg()
+        } else {
+            magnitude as u64
         };
         Some(Parsed {
             number: Number::from_u64(64, bits),
@@ -94,46 +114,50 @@ impl Cursor<'_> {
 
     pub fn float(&mut self, format: Format) -> Option<Parsed> {
         let is_negative = self.sign();
-        let special = |value: f64| {
-            float::from_f64(format, value.copysign(if is_negative { -1.0 } else { 1.0 }))
-        };
+        let sign = if is_negative { -1.0 } else { 1.0 };
+        let special = |value: f64| float::from_f64(format, value.copysign(sign));
         if self.eat_word("infinity") || self.eat_word("inf") {
-            return Some(Parsed {
-                number: special(f64::INFINITY),
-                is_out_of_range: false,
-            });
+            return Some(Parsed::in_range(special(f64::INFINITY)));
         }
         if self.eat_word("nan") {
-            let mut ahead = *self;
-            let mut number = special(f64::NAN);
-            if ahead.eat(b"(")
-                && let tag = ahead.take_while(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
-                && ahead.eat(b")")
-            {
-                *self = ahead;
-                number = with_payload(format, &number, tag);
-            }
-            return Some(Parsed {
-                number,
-                is_out_of_range: false,
-            });
+            let tag = self.nan_tag().unwrap_or_default();
+            return Some(Parsed::in_range(with_payload(
+                format,
+                &special(f64::NAN),
+                tag,
+            )));
         }
-        let mut ahead = *self;
-        let (digits, exponent) = match ahead.eat_word("0x").then(|| ahead.finite(16)).flatten() {
-            Some((digits, twos)) => {
-                *self = ahead;
-                match twos.clamp(-MAX_BINARY_EXPONENT, MAX_BINARY_EXPONENT) {
-                    twos @ 0.. => (digits << twos as usize, 0),
-                    twos => (digits * UBig::from(5u8).pow(-twos as usize), twos),
-                }
-            }
-            None => self.finite(10)?,
-        };
+        let (digits, exponent) = self.hexadecimal().or_else(|| self.finite(10))?;
         let number = float::from_decimal(format, is_negative, &digits, exponent);
         Some(Parsed {
             is_out_of_range: is_out_of_range(format, &number, &digits, exponent),
             number,
         })
+    }
+
+    /// The text in the parentheses that may follow `nan`.
+    fn nan_tag(&mut self) -> Option<&[u8]> {
+        let mut ahead = Cursor(self.0.strip_prefix(b"(")?);
+        let tag = ahead.take_while(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        self.0 = ahead.0.strip_prefix(b")")?;
+        Some(tag)
+    }
+
+    /// A float that starts with `0x`, as an integer and the power of 10 that scales it.
+    fn hexadecimal(&mut self) -> Option<(UBig, i64)> {
+        let mut ahead = *self;
+        if !ahead.eat_word("0x") {
+            return None;
+        }
+        let (digits, twos) = ahead.finite(16)?;
+        *self = ahead;
+        Some(
+            match twos.clamp(-MAX_BINARY_EXPONENT, MAX_BINARY_EXPONENT) {
+                twos @ 0.. => (digits << twos as usize, 0),
+                // A half is five tenths.
+                twos => (digits * UBig::from(5u8).pow(-twos as usize), twos),
+            },
+        )
     }
 
     /// The digits as an integer, and the power of 10, or in base 16 of 2, that scales them.
@@ -170,38 +194,33 @@ impl Cursor<'_> {
 /// A NaN with the payload that the tag spells, if that is an integer.
 pub(super) fn with_payload(format: Format, nan: &Number, tag: &[u8]) -> Number {
     let mut tag = Cursor(tag);
+    let parsed = tag.integer(0, Unsigned, Standard::C17);
+    let Some(parsed) = parsed.filter(|_| tag.0.is_empty()) else {
+        return nan.clone();
+    };
+    // The payload is the fraction, less the bit that makes the NaN quiet.
     let width = format.precision() - 2;
-    match tag
-        .integer(0, false, Standard::C17)
-        .filter(|_| tag.0.is_empty())
-    {
-        Some(payload) => payload
-            .number
-            .extract(0, width)
-            .concat(&nan.extract(width, format.width() - width)),
-        None => nan.clone(),
-    }
+    let above_payload = nan.extract(width, format.width() - width);
+    parsed.number.extract(0, width).concat(&above_payload)
 }
 
 /// Whether rounding `digits * 10^exponent` to `number` overflowed, or gave a tiny and inexact
 /// result.
 fn is_out_of_range(format: Format, number: &Number, digits: &UBig, exponent: i64) -> bool {
-    match (
-        float::classify(format, number),
-        float::decompose(format, number).map(|parts| parts.magnitude),
-    ) {
-        (
-            Some(class),
-            Some(Magnitude::Finite {
-                significand,
-                exponent: twos,
-            }),
-        ) if class.intersects(Classes::SUBNORMAL) => {
-            significand * UBig::from(10u8).pow(-exponent as usize) != digits << -twos as usize
-        }
-        (Some(class), _) => !class.intersects(Classes::NORMAL) && !digits.is_zero(),
-        (None, _) => false,
+    let Some(class) = float::classify(format, number) else {
+        return false;
+    };
+    if class.intersects(Classes::SUBNORMAL)
+        && let Some(parts) = float::decompose(format, number)
+        && let Magnitude::Finite {
+            significand,
+            exponent: twos,
+        } = parts.magnitude
+    {
+        // Both exponents are negative, so each side is scaled by the other's.
+        return significand * UBig::from(10u8).pow(-exponent as usize) != digits << -twos as usize;
     }
+    !class.intersects(Classes::NORMAL) && !digits.is_zero()
 }
 
 /// Parses after white space, and stores where that ended unless `end` is null.
@@ -216,18 +235,14 @@ fn convert(
     cursor.take_while(is_space);
     let parsed = parse(&mut cursor);
     let used = bytes.len() - cursor.0.len();
+    // The byte that ended the number was read too.
     cx.memory.read_bytes(text, used as u64 + 1, CHARACTER)?;
     if !end.is_null() {
-        cx.memory.store_pointer(
-            end,
-            8,
-            text.offset(if parsed.is_some() { used as i64 } else { 0 }),
-        )?;
+        let length = if parsed.is_some() { used } else { 0 };
+        cx.memory
+            .store_pointer(end, 8, text.offset(length as i64))?;
     }
-    let parsed = parsed.unwrap_or(Parsed {
-        number: Number::from_u64(width, 0),
-        is_out_of_range: false,
-    });
+    let parsed = parsed.unwrap_or(Parsed::in_range(Number::from_u64(width, 0)));
     if parsed.is_out_of_range {
         errno::set(cx, ERANGE)?;
     }
@@ -239,10 +254,8 @@ fn convert_float(
     strings: (Pointer, Pointer),
     format: Format,
 ) -> Result<Float> {
-    Ok(Float(
-        format,
-        convert(cx, strings, format.width(), |cursor| cursor.float(format))?.number,
-    ))
+    let parsed = convert(cx, strings, format.width(), |cursor| cursor.float(format))?;
+    Ok(Float(format, parsed.number))
 }
 
 fn out_of_range(name: &str) -> Stop {
@@ -253,42 +266,46 @@ fn out_of_range(name: &str) -> Stop {
 }
 
 pub(super) fn register(library: &mut Library) {
+    register_to_integer(library);
+    register_to_float(library);
+    register_arithmetic(library);
+}
+
+fn register_to_integer(library: &mut Library) {
     for (standard, prefix) in [(Standard::C17, ""), (Standard::C23, "__isoc23_")] {
-        for name in [
-            "strtol",
-            "strtoll",
-            "strtoimax",
-            "strtoul",
-            "strtoull",
-            "strtoumax",
+        for (name, signedness) in [
+            ("strtol", Signed),
+            ("strtoll", Signed),
+            ("strtoimax", Signed),
+            ("strtoul", Unsigned),
+            ("strtoull", Unsigned),
+            ("strtoumax", Unsigned),
         ] {
-            let is_signed = !name.contains('u');
-            library.define(
-                &format!("{prefix}{name}"),
-                move |cx, (strings, base): ((Pointer, Pointer), u32)| match base {
-                    1 | 37.. => errno::set(cx, EINVAL).map(|()| Number::from_u64(64, 0)),
-                    _ => Ok(convert(cx, strings, 64, |cursor| {
-                        cursor.integer(base, is_signed, standard)
-                    })?
-                    .number),
-                },
-            );
+            library.define(&format!("{prefix}{name}"), move |cx, (strings, base)| {
+                if base == 1 || base > 36 {
+                    errno::set(cx, EINVAL)?;
+                    return Ok(Number::from_u64(64, 0));
+                }
+                let parse = |cursor: &mut Cursor<'_>| cursor.integer(base, signedness, standard);
+                Ok(convert(cx, strings, 64, parse)?.number)
+            });
         }
     }
+    // C17 7.22.1: a result of these that cannot be represented is undefined.
     for (name, width) in [("atoi", 32), ("atol", 64), ("atoll", 64)] {
         library.define(name, move |cx, text| {
-            let parsed = convert(cx, (text, Pointer::NULL), 64, |cursor| {
-                cursor.integer(10, true, Standard::C17)
-            })?;
+            let parse = |cursor: &mut Cursor<'_>| cursor.integer(10, Signed, Standard::C17);
+            let parsed = convert(cx, (text, Pointer::NULL), 64, parse)?;
             let result = parsed.number.extract(0, width);
-            let fits = !parsed.is_out_of_range && result.to_i64() == parsed.number.to_i64();
-            if fits {
-                Ok(result)
-            } else {
-                Err(out_of_range(name))
+            if parsed.is_out_of_range || result.to_i64() != parsed.number.to_i64() {
+                return Err(out_of_range(name));
             }
+            Ok(result)
         });
     }
+}
+
+fn register_to_float(library: &mut Library) {
     for (name, format) in [
         ("strtof", Format::F32),
         ("strtod", Format::F64),
@@ -300,34 +317,42 @@ pub(super) fn register(library: &mut Library) {
     library.define("atof", |cx, text| {
         convert_float(cx, (text, Pointer::NULL), Format::F64)
     });
+}
 
-    library.define("abs", |_, a: i32| {
-        a.checked_abs().ok_or_else(|| out_of_range("abs"))
+fn register_arithmetic(library: &mut Library) {
+    library.define("abs", |_, value: i32| {
+        value.checked_abs().ok_or_else(|| out_of_range("abs"))
     });
-    library.define("div", |_, (a, b): (i32, i32)| {
-        divide(32, a.checked_div(b).map(|q| [q, a % b].map(i64::from)))
-    });
-    library.define("ffs", |_, a: u32| {
-        Ok(if a == 0 { 0 } else { a.trailing_zeros() + 1 })
-    });
-    for prefix in ["l", "ll", "imax"] {
-        let name = format!("{prefix}abs");
-        library.define(&name.clone(), move |_, a: i64| {
-            a.checked_abs().ok_or_else(|| out_of_range(&name))
-        });
-        library.define(&format!("{prefix}div"), |_, (a, b): (i64, i64)| {
-            divide(64, a.checked_div(b).map(|q| [q, a % b]))
+    for name in ["labs", "llabs", "imaxabs"] {
+        library.define(name, move |_, value: i64| {
+            value.checked_abs().ok_or_else(|| out_of_range(name))
         });
     }
-    for name in ["ffsl", "ffsll"] {
-        library.define(name, |_, a: u64| {
-            Ok(if a == 0 { 0 } else { a.trailing_zeros() + 1 })
+    library.define("div", |_, (dividend, divisor): (i32, i32)| {
+        let quotient = dividend.checked_div(divisor).ok_or_else(bad_division)?;
+        Ok([quotient, dividend % divisor].map(|part| Number::from_i64(32, part.into())))
+    });
+    for name in ["ldiv", "lldiv", "imaxdiv"] {
+        library.define(name, |_, (dividend, divisor): (i64, i64)| {
+            let quotient = dividend.checked_div(divisor).ok_or_else(bad_division)?;
+            Ok([quotient, dividend % divisor].map(|part| Number::from_i64(64, part)))
         });
+    }
+    library.define("ffs", |_, bits: u32| Ok(first_set(bits.into())));
+    for name in ["ffsl", "ffsll"] {
+        library.define(name, |_, bits| Ok(first_set(bits)));
     }
 }
 
-fn divide(width: u32, quotient_and_remainder: Option<[i64; 2]>) -> Result<[Number; 2]> {
-    let parts = quotient_and_remainder
-        .ok_or_else(|| Stop::ub(Ub::Division, "a division by zero, or one that overflows"))?;
-    Ok(parts.map(|part| Number::from_i64(width, part)))
+fn bad_division() -> Stop {
+    Stop::ub(Ub::Division, "a division by zero, or one that overflows")
+}
+
+/// The position of the lowest set bit, counted from 1, or 0 if there is none.
+fn first_set(bits: u64) -> u32 {
+    if bits == 0 {
+        0
+    } else {
+        bits.trailing_zeros() + 1
+    }
 }

@@ -34,6 +34,22 @@ enum Class {
 }
 
 impl Class {
+    /// The class of the argument that a conversion takes, if it takes one.
+    fn of(conversion: u8, length: Length) -> Result<Option<Self>> {
+        Ok(Some(match conversion {
+            b'%' | b'm' => return Ok(None),
+            b'c' => Self::Integer(32),
+            b's' | b'p' | b'n' => Self::Pointer,
+            // A narrower integer has been promoted to `int`.
+            _ if b"diouxXbB".contains(&conversion) => Self::Integer(length.integer_width().max(32)),
+            _ if b"fFeEgGaA".contains(&conversion) => match length {
+                Length::Longest => Self::Float(Format::F80),
+                _ => Self::Float(Format::F64),
+            },
+            _ => return Err(unknown_conversion(Some(conversion))),
+        }))
+    }
+
     fn fetch(self, cx: &mut OpContext<'_>, source: &mut dyn Varargs) -> Result<Value> {
         Ok(match self {
             Self::Integer(width) => source.next_integer(cx, width)?.into(),
@@ -58,6 +74,7 @@ struct Directive<'a> {
     precision: Amount,
     length: Length,
     conversion: u8,
+    /// The position of the value to format.
     argument: Option<usize>,
 }
 
@@ -68,7 +85,9 @@ struct Plan<'a> {
     directives: Vec<Directive<'a>>,
     /// The position and class of each use of an argument.
     uses: Vec<(usize, Class)>,
+    /// How many uses had no number, and so took the next argument.
     unnumbered: usize,
+    /// The text after the last conversion.
     tail: &'a [u8],
 }
 
@@ -79,10 +98,8 @@ impl<'a> Plan<'a> {
         loop {
             let before = cursor.take_while(|byte| byte != b'%');
             if !cursor.eat(b"%") {
-                return Ok(Self {
-                    tail: before,
-                    ..plan
-                });
+                plan.tail = before;
+                return Ok(plan);
             }
             let position = cursor.position();
             let flags = cursor.take_while(|byte| b"-+ #0'I".contains(&byte));
@@ -97,22 +114,7 @@ impl<'a> Plan<'a> {
                 (length, Some(conversion)) => (length, conversion),
                 (_, None) => return Err(unknown_conversion(None)),
             };
-            let class = match conversion {
-                b'%' | b'm' => None,
-                b'c' => Some(Class::Integer(32)),
-                b's' | b'p' | b'n' => Some(Class::Pointer),
-                _ if b"diouxXbB".contains(&conversion) => {
-                    Some(Class::Integer(length.integer_width().max(32)))
-                }
-                _ if !b"fFeEgGaA".contains(&conversion) => {
-                    return Err(unknown_conversion(Some(conversion)));
-                }
-                _ => Some(Class::Float(if length == Length::Longest {
-                    Format::F80
-                } else {
-                    Format::F64
-                })),
-            };
+            let class = Class::of(conversion, length)?;
             let argument = class.map(|class| plan.use_argument(position, class));
             plan.directives.push(Directive {
                 before,
@@ -127,36 +129,35 @@ impl<'a> Plan<'a> {
     }
 
     fn amount(&mut self, cursor: &mut Cursor<'_>, default: Option<usize>) -> Amount {
-        match cursor.eat(b"*") {
-            true => Amount::InArgument(self.use_argument(cursor.position(), Class::Integer(32))),
-            false => Amount::Given(cursor.count().or(default)),
+        if cursor.eat(b"*") {
+            Amount::InArgument(self.use_argument(cursor.position(), Class::Integer(32)))
+        } else {
+            Amount::Given(cursor.count().or(default))
         }
     }
 
-    fn use_argument(&mut self, position: Option<usize>, class: Class) -> usize {
-        let next = self.unnumbered;
-        self.unnumbered += usize::from(position.is_none());
-        self.uses.push((position.unwrap_or(next), class));
-        position.unwrap_or(next)
+    /// Records a use of the numbered argument, or else of the next, and gives its position.
+    fn use_argument(&mut self, numbered: Option<usize>, class: Class) -> usize {
+        let position = numbered.unwrap_or(self.unnumbered);
+        if numbered.is_none() {
+            self.unnumbered += 1;
+        }
+        self.uses.push((position, class));
+        position
     }
 
+    /// Fetches the arguments in order. Each up to the last must be used, and as one class.
     fn fetch(&mut self, cx: &mut OpContext<'_>, source: &mut dyn Varargs) -> Result<Vec<Value>> {
         self.uses.sort_by_key(|&(position, _)| position);
         self.uses.dedup();
-        if self
-            .uses
-            .iter()
-            .enumerate()
-            .any(|(index, &(position, _))| index != position)
-        {
+        let positions = self.uses.iter().map(|&(position, _)| position);
+        if !positions.eq(0..self.uses.len()) {
             return Err(invalid_format(
                 "skips a numbered argument, or gives one two types",
             ));
         }
-        self.uses
-            .iter()
-            .map(|&(_, class)| class.fetch(cx, source))
-            .collect()
+        let classes = self.uses.iter().map(|&(_, class)| class);
+        classes.map(|class| class.fetch(cx, source)).collect()
     }
 }
 
@@ -175,31 +176,33 @@ pub fn format(
         let field = Field::new(directive, &arguments, text.len())?;
         let Some(argument) = directive.argument.map(|position| &arguments[position]) else {
             match directive.conversion {
-                b'm' => field.pad(
-                    &mut text,
-                    "",
-                    field.clip(errno::current_message(cx)?.as_bytes()),
-                    false,
-                ),
-                other => text.push(other),
+                b'm' => {
+                    let message = errno::current_message(cx)?;
+                    field.text(&mut text, field.clip(message.as_bytes()));
+                }
+                percent => text.push(percent),
             }
             continue;
         };
+        // `%s` and `%n` access memory, which reports an address that is not well defined.
         if argument.is_defined() || b"sn".contains(&directive.conversion) {
             field.write(cx, &mut text, argument)?;
         } else if destination == Destination::Stream {
-            field.pad(
-                &mut text,
-                "",
-                undefined_text(cx, argument)?.as_bytes(),
-                false,
-            );
+            field.text(&mut text, undefined_text(cx, argument)?.as_bytes());
         } else {
             argument.require_defined("the value to format")?;
         }
     }
     text.extend_from_slice(plan.tail);
     Ok(text)
+}
+
+/// What fills a field that is aligned to the right.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Padding {
+    Spaces,
+    /// The flag `0` asks for zeros, which go after the sign and the base.
+    AsFlagged,
 }
 
 /// A conversion whose width and precision are known.
@@ -242,84 +245,78 @@ impl<'a> Field<'a> {
     }
 
     fn sign(&self, negative: bool) -> &'static str {
-        match negative {
-            true => "-",
-            false if self.has(b'+') => "+",
-            false if self.has(b' ') => " ",
-            false => "",
+        if negative {
+            "-"
+        } else if self.has(b'+') {
+            "+"
+        } else if self.has(b' ') {
+            " "
+        } else {
+            ""
         }
     }
 
+    /// Cuts a string to the precision.
     fn clip<'t>(&self, text: &'t [u8]) -> &'t [u8] {
         &text[..text.len().min(self.precision.unwrap_or(usize::MAX))]
     }
 
-    fn pad(&self, text: &mut Vec<u8>, prefix: &str, body: &[u8], allows_zeros: bool) {
+    /// Appends the prefix and the body, padded to the width.
+    fn pad(&self, text: &mut Vec<u8>, prefix: &str, body: &[u8], padding: Padding) {
         let gap = self.width.saturating_sub(prefix.len() + body.len());
-        let (before, zeros, after) = match self.is_left_aligned {
-            true => (0, 0, gap),
-            false if allows_zeros && self.has(b'0') => (0, gap, 0),
-            false => (gap, 0, 0),
-        };
-        text.resize(text.len() + before, b' ');
+        let fill = |text: &mut Vec<u8>, byte| text.resize(text.len() + gap, byte);
+        let has_zeros = !self.is_left_aligned && padding == Padding::AsFlagged && self.has(b'0');
+        if !self.is_left_aligned && !has_zeros {
+            fill(text, b' ');
+        }
         text.extend_from_slice(prefix.as_bytes());
-        text.resize(text.len() + zeros, b'0');
+        if has_zeros {
+            fill(text, b'0');
+        }
         text.extend_from_slice(body);
-        text.resize(text.len() + after, b' ');
+        if self.is_left_aligned {
+            fill(text, b' ');
+        }
+    }
+
+    /// Appends something that is not a number.
+    fn text(&self, text: &mut Vec<u8>, body: &[u8]) {
+        self.pad(text, "", body, Padding::Spaces);
     }
 
     fn write(&self, cx: &mut OpContext<'_>, text: &mut Vec<u8>, argument: &Value) -> Result<()> {
         let start = text.len();
         let conversion = self.directive.conversion;
-        let length = self.directive.length;
-        let is_wide = length == Length::Long;
-        match (conversion.to_ascii_lowercase(), argument) {
-            (b'n', _) => store_integer(
-                cx,
-                argument.pointer()?,
-                length.integer_width(),
-                start as u64,
-            )?,
-            (b's', &Value::Pointer(string)) if is_wide => {
-                self.pad(text, "", &self.wide_string(cx, string)?, false)
+        let integer_width = self.directive.length.integer_width();
+        let is_wide = self.directive.length == Length::Long;
+        match conversion.to_ascii_lowercase() {
+            b'n' => store_integer(cx, argument.pointer()?, integer_width, start as u64)?,
+            b's' if is_wide => self.text(text, &self.wide_string(cx, argument.pointer()?)?),
+            b's' => {
+                let limit = self.precision.map_or(u64::MAX, |bytes| bytes as u64);
+                self.text(text, super::read_string(cx, argument.pointer()?, limit)?);
             }
-            (b's', &Value::Pointer(string)) => {
-                let limit = self
-                    .precision
-                    .map_or(u64::MAX, |precision| precision as u64);
-                self.pad(text, "", super::read_string(cx, string, limit)?, false);
-            }
-            (_, Value::Pointer(pointer)) if pointer.is_null() => {
-                self.pad(text, "", b"(nil)", false)
-            }
-            (_, Value::Pointer(pointer)) => {
-                self.digits(
-                    text,
-                    &format!("{}0x", self.sign(false)),
-                    format!("{:x}", pointer.address()),
-                );
-            }
-            (b'c', _) if is_wide => self.pad(
-                text,
-                "",
-                &[narrow(argument.to_u64("the character")?)?],
-                false,
-            ),
-            (b'c', _) => self.pad(text, "", &[argument.to_u64("the character")? as u8], false),
-            (b'f', _) => self.float(text, Notation::Fixed, argument.number()?),
-            (b'e', _) => self.float(text, Notation::Scientific, argument.number()?),
-            (b'g', _) => self.float(text, Notation::General, argument.number()?),
-            (b'a', _) => self.float(text, Notation::Hexadecimal, argument.number()?),
-            (conversion, _) => self.integer(
-                text,
-                conversion,
-                &argument.number()?.extract(0, length.integer_width()),
-            ),
+            b'p' => self.address(text, argument.pointer()?),
+            b'c' if is_wide => self.text(text, &[narrow(argument.to_u64("the character")?)?]),
+            b'c' => self.text(text, &[argument.to_u64("the character")? as u8]),
+            b'f' => self.float(text, Notation::Fixed, argument.number()?),
+            b'e' => self.float(text, Notation::Scientific, argument.number()?),
+            b'g' => self.float(text, Notation::General, argument.number()?),
+            b'a' => self.float(text, Notation::Hexadecimal, argument.number()?),
+            other => self.integer(text, other, &argument.number()?.extract(0, integer_width)),
         }
         if conversion.is_ascii_uppercase() {
             text[start..].make_ascii_uppercase();
         }
         Ok(())
+    }
+
+    fn address(&self, text: &mut Vec<u8>, pointer: Pointer) {
+        if pointer.is_null() {
+            return self.text(text, b"(nil)");
+        }
+        let prefix = format!("{}0x", self.sign(false));
+        self.digits(text, &prefix, format!("{:x}", pointer.address()));
     }
 
     fn wide_string(&self, cx: &mut OpContext<'_>, string: Pointer) -> Result<Vec<u8>> {
@@ -336,13 +333,8 @@ impl<'a> Field<'a> {
     fn integer(&self, text: &mut Vec<u8>, conversion: u8, number: &Number) {
         let signed = number.to_i64().unwrap_or(0);
         let bits = number.to_u64().unwrap_or(0);
-        let base = |prefix| {
-            if self.has(b'#') && bits != 0 {
-                prefix
-            } else {
-                ""
-            }
-        };
+        let shows_base = self.has(b'#') && bits != 0;
+        let base = |prefix| if shows_base { prefix } else { "" };
         let (prefix, mut digits) = match conversion {
             b'd' | b'i' => (self.sign(signed < 0), signed.unsigned_abs().to_string()),
             b'o' => ("", format!("{}{bits:o}", base("0"))),
@@ -356,12 +348,13 @@ impl<'a> Field<'a> {
         self.digits(text, prefix, digits);
     }
 
+    /// The precision is the least number of digits. With one, the flag `0` is ignored.
     fn digits(&self, text: &mut Vec<u8>, prefix: &str, mut digits: String) {
-        digits.insert_str(
-            0,
-            &"0".repeat(self.precision.unwrap_or(0).saturating_sub(digits.len())),
-        );
-        self.pad(text, prefix, digits.as_bytes(), self.precision.is_none());
+        let Some(precision) = self.precision else {
+            return self.pad(text, prefix, digits.as_bytes(), Padding::AsFlagged);
+        };
+        digits.insert_str(0, &"0".repeat(precision.saturating_sub(digits.len())));
+        self.pad(text, prefix, digits.as_bytes(), Padding::Spaces);
     }
 
     fn float(&self, text: &mut Vec<u8>, notation: Notation, number: &Number) {
@@ -373,23 +366,27 @@ impl<'a> Field<'a> {
         let Some(value) = float::decompose(format, number) else {
             return;
         };
+        let style = Style {
+            notation,
+            precision: self.precision,
+            alternate: self.has(b'#'),
+        };
+        let body = style.unsigned(format, &value.magnitude);
+        let sign = self.sign(value.negative);
         let is_finite = matches!(value.magnitude, Magnitude::Finite { .. });
-        let base = if is_finite && notation == Notation::Hexadecimal {
+        if !is_finite {
+            return self.pad(text, sign, body.as_bytes(), Padding::Spaces);
+        }
+        let base = if notation == Notation::Hexadecimal {
             "0x"
         } else {
             ""
         };
-        let body = Style {
-            notation,
-            precision: self.precision,
-            alternate: self.has(b'#'),
-        }
-        .unsigned(format, &value.magnitude);
         self.pad(
             text,
-            &[self.sign(value.negative), base].concat(),
+            &[sign, base].concat(),
             body.as_bytes(),
-            is_finite,
+            Padding::AsFlagged,
         );
     }
 }

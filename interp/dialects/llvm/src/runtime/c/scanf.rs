@@ -5,6 +5,7 @@ use mliri_machine::OpContext;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::Pointer;
+use mliri_semantics::Signedness::{Signed, Unsigned};
 use mliri_semantics::Word;
 use mliri_semantics::float::Format;
 
@@ -41,6 +42,7 @@ pub(super) fn register(library: &mut Library) {
     }
 }
 
+/// One of the spellings of each `scanf` function.
 #[derive(Clone, Copy)]
 struct Variant {
     standard: Standard,
@@ -57,11 +59,9 @@ impl Variant {
         let text = stream.read(cx, u64::MAX, None)?;
         let mut input = Cursor(&text);
         let assigned = self.scan(cx, arguments, &mut input)?;
-        input
-            .0
-            .iter()
-            .rev()
-            .for_each(|&byte| Stream::put_back(cx, byte));
+        for &unread in input.0.iter().rev() {
+            Stream::put_back(cx, unread);
+        }
         Ok(assigned)
     }
 
@@ -74,19 +74,26 @@ impl Variant {
         let format = arguments.take(cx)?;
         let format = cx.memory.read_c_string(format)?.to_vec();
         self.passing.with_rest(cx, arguments, |cx, targets| {
-            let total = input.0.len();
-            let standard = self.standard;
-            Scanner {
+            let scanner = Scanner {
                 format: Cursor(&format),
+                total: input.0.len(),
                 input,
-                total,
-                standard,
+                standard: self.standard,
                 targets,
                 assigned: 0,
-            }
-            .run(cx)
+            };
+            scanner.run(cx)
         })
     }
+}
+
+/// Where the text that a conversion has read goes.
+#[derive(Clone, Copy)]
+enum Storage {
+    /// The argument points to room for it.
+    Given,
+    /// Under `%m`, the argument points to a pointer, which gets a new allocation.
+    Allocated,
 }
 
 /// What a conversion has read.
@@ -94,10 +101,9 @@ enum Item<'a> {
     Integer(Parsed),
     Float(Format, Parsed),
     Address(Word),
-    Text {
-        bytes: &'a [u8],
-        is_terminated: bool,
-    },
+    /// `%c` stores no terminator.
+    Characters(&'a [u8]),
+    String(&'a [u8]),
 }
 
 struct Scanner<'s, 'a> {
@@ -107,6 +113,7 @@ struct Scanner<'s, 'a> {
     total: usize,
     standard: Standard,
     targets: &'s mut dyn Varargs,
+    /// How many conversions have stored a value, which is the result of `scanf`.
     assigned: i32,
 }
 
@@ -114,56 +121,52 @@ impl<'a> Scanner<'_, 'a> {
     fn run(mut self, cx: &mut OpContext<'_>) -> Result<i32> {
         while let Some(byte) = self.format.next() {
             let matches = match byte {
-                b'%' if !self.format.eat(b"%") => self.convert(cx)?,
-                _ if is_space(byte) || byte == b'%' => {
+                b'%' if self.format.eat(b"%") => {
                     self.input.take_while(is_space);
-                    byte != b'%' || self.input.eat(b"%")
+                    self.input.eat(b"%")
+                }
+                b'%' => self.convert(cx)?,
+                _ if is_space(byte) => {
+                    self.input.take_while(is_space);
+                    true
                 }
                 _ => self.input.eat(&[byte]),
             };
             if !matches {
-                return Ok(if self.input.0.is_empty() && self.assigned == 0 {
-                    EOF
-                } else {
-                    self.assigned
-                });
+                let ran_out = self.input.0.is_empty() && self.assigned == 0;
+                return Ok(if ran_out { EOF } else { self.assigned });
             }
         }
         Ok(self.assigned)
     }
 
-    /// Whether the input matches.
+    /// Carries out the conversion that follows a `%`, and says whether the input matches it.
     fn convert(&mut self, cx: &mut OpContext<'_>) -> Result<bool> {
         if self.format.position().is_some() {
             return Err(Stop::unsupported("numbered arguments of `scanf`"));
         }
         let is_discarded = self.format.eat(b"*");
         let width = self.format.count().filter(|&width| width > 0);
-        let allocates = self.format.eat(b"m");
+        let storage = if self.format.eat(b"m") {
+            Storage::Allocated
+        } else {
+            Storage::Given
+        };
         let length = self.format.length();
-        let conversion = self.format.next();
-        if conversion == Some(b'n') {
+        let conversion = self.format.next().ok_or_else(|| unknown_conversion(None))?;
+        if conversion == b'n' {
             if !is_discarded {
                 let target = self.targets.next_pointer(cx)?;
-                store_integer(
-                    cx,
-                    target,
-                    length.integer_width(),
-                    (self.total - self.input.0.len()) as u64,
-                )?;
+                let consumed = self.total - self.input.0.len();
+                store_integer(cx, target, length.integer_width(), consumed as u64)?;
             }
             return Ok(true);
         }
-        if !matches!(conversion, Some(b'c' | b'[')) {
+        if !matches!(conversion, b'c' | b'[') {
             self.input.take_while(is_space);
         }
-        let width = width
-            .unwrap_or(if conversion == Some(b'c') {
-                1
-            } else {
-                usize::MAX
-            })
-            .min(self.input.0.len());
+        let default_width = if conversion == b'c' { 1 } else { usize::MAX };
+        let width = width.unwrap_or(default_width).min(self.input.0.len());
         let mut field = Cursor(&self.input.0[..width]);
         let Some(item) = self.read(&mut field, conversion, length)? else {
             return Ok(false);
@@ -171,38 +174,34 @@ impl<'a> Scanner<'_, 'a> {
         self.input.0 = &self.input.0[width - field.0.len()..];
         if !is_discarded {
             let target = self.targets.next_pointer(cx)?;
-            item.store(cx, target, length, allocates)?;
+            item.store(cx, target, length, storage)?;
             self.assigned += 1;
         }
         Ok(true)
     }
 
+    /// Reads an item from the start of the field, if one is there.
     fn read(
         &mut self,
         field: &mut Cursor<'a>,
-        conversion: Option<u8>,
+        conversion: u8,
         length: Length,
     ) -> Result<Option<Item<'a>>> {
         let standard = self.standard;
-        let text = |bytes: &'a [u8], is_terminated| {
-            (!bytes.is_empty()).then_some(Item::Text {
-                bytes,
-                is_terminated,
-            })
-        };
-        let (base, is_signed) = match conversion.ok_or_else(|| unknown_conversion(None))? {
-            b'd' => (10, true),
-            b'i' => (0, true),
-            b'u' => (10, false),
-            b'o' => (8, false),
-            b'x' | b'X' => (16, false),
-            b'b' if standard == Standard::C23 => (2, false),
-            b'p' if field.eat(b"(nil)") => return Ok(Some(Item::Address(Word::defined(0)))),
+        let non_empty = |bytes: &'a [u8]| Some(bytes).filter(|bytes| !bytes.is_empty());
+        Ok(match conversion {
+            b'd' => field.integer(10, Signed, standard).map(Item::Integer),
+            b'i' => field.integer(0, Signed, standard).map(Item::Integer),
+            b'u' => field.integer(10, Unsigned, standard).map(Item::Integer),
+            b'o' => field.integer(8, Unsigned, standard).map(Item::Integer),
+            b'x' | b'X' => field.integer(16, Unsigned, standard).map(Item::Integer),
+            b'b' if standard == Standard::C23 => {
+                field.integer(2, Unsigned, standard).map(Item::Integer)
+            }
+            b'p' if field.eat(b"(nil)") => Some(Item::Address(Word::defined(0))),
             b'p' => {
-                return Ok(field
-                    .integer(16, false, standard)
-                    .and_then(|parsed| parsed.number.word())
-                    .map(Item::Address));
+                let address = field.integer(16, Unsigned, standard);
+                address.and_then(|it| it.number.word()).map(Item::Address)
             }
             b'a' | b'A' | b'e' | b'E' | b'f' | b'F' | b'g' | b'G' => {
                 let format = match length {
@@ -210,40 +209,39 @@ impl<'a> Scanner<'_, 'a> {
                     Length::Longest => Format::F80,
                     _ => Format::F32,
                 };
-                return Ok(field
-                    .float(format)
-                    .map(|parsed| Item::Float(format, parsed)));
+                field.float(format).map(|it| Item::Float(format, it))
             }
             b'c' | b's' | b'[' if length != Length::Plain => {
                 return Err(Stop::unsupported("wide characters in `scanf`"));
             }
-            b'c' => return Ok(text(field.take_while(|_| true), false)),
-            b's' => return Ok(text(field.take_while(|byte| !is_space(byte)), true)),
+            b'c' => non_empty(field.take_while(|_| true)).map(Item::Characters),
+            b's' => non_empty(field.take_while(|byte| !is_space(byte))).map(Item::String),
             b'[' => {
                 let set = self.scan_set()?;
-                return Ok(text(field.take_while(|byte| set[usize::from(byte)]), true));
+                non_empty(field.take_while(|byte| set[usize::from(byte)])).map(Item::String)
             }
             other => return Err(unknown_conversion(Some(other))),
-        };
-        Ok(field.integer(base, is_signed, standard).map(Item::Integer))
+        })
     }
 
-    /// The bytes that a `%[…]` admits.
+    /// The bytes that a `%[…]` admits. A `]` that comes first is a member of the set.
     fn scan_set(&mut self) -> Result<[bool; 256]> {
         let is_negated = self.format.eat(b"^");
-        let end = self.format.0.iter().skip(1).position(|&byte| byte == b']');
-        let (listed, rest) = self
-            .format
-            .0
-            .split_at(end.ok_or_else(|| invalid_format("has a `%[` with no `]`"))? + 1);
-        self.format.0 = &rest[1..];
+        let rest = self.format.0;
+        let end = (1..rest.len()).find(|&index| rest[index] == b']');
+        let end = end.ok_or_else(|| invalid_format("has a `%[` with no `]`"))?;
+        let listed = &rest[..end];
+        self.format.0 = &rest[end + 1..];
         let mut set = [is_negated; 256];
         for (index, &byte) in listed.iter().enumerate() {
-            let range = match listed.get(index.wrapping_sub(1)).zip(listed.get(index + 1)) {
+            let neighbours = listed.get(index.wrapping_sub(1)).zip(listed.get(index + 1));
+            let members = match neighbours {
                 Some((&first, &last)) if byte == b'-' && first <= last => first..=last,
                 _ => byte..=byte,
             };
-            range.for_each(|member| set[usize::from(member)] = !is_negated);
+            for member in members {
+                set[usize::from(member)] = !is_negated;
+            }
         }
         Ok(set)
     }
@@ -255,39 +253,39 @@ impl Item<'_> {
         cx: &mut OpContext<'_>,
         target: Pointer,
         length: Length,
-        allocates: bool,
+        storage: Storage,
     ) -> Result<()> {
-        if matches!(&self, Self::Integer(parsed) | Self::Float(_, parsed) if parsed.is_out_of_range)
+        if let Self::Integer(parsed) | Self::Float(_, parsed) = &self
+            && parsed.is_out_of_range
         {
             errno::set(cx, ERANGE)?;
         }
         match self {
-            Self::Integer(parsed) => store_integer(
-                cx,
-                target,
-                length.integer_width(),
-                parsed.number.to_u64().unwrap_or(0),
-            ),
-            Self::Float(format, parsed) => cx.store(
-                target,
-                &parsed.number.into(),
-                &Type::new(TypeKind::Float(format)),
-                None,
-            ),
+            Self::Integer(parsed) => {
+                let bits = parsed.number.to_u64().unwrap_or(0);
+                store_integer(cx, target, length.integer_width(), bits)
+            }
+            Self::Float(format, parsed) => {
+                let ty = Type::new(TypeKind::Float(format));
+                cx.store(target, &parsed.number.into(), &ty, None)
+            }
             Self::Address(bits) => {
                 let pointer = cx.memory.pointer_from_bits(bits);
                 cx.memory.store_pointer(target, 8, pointer)
             }
-            Self::Text {
-                bytes,
-                is_terminated,
-            } => {
-                let bytes = [bytes, if is_terminated { &[0] } else { &[] }].concat();
-                if !allocates {
-                    return cx.memory.write_bytes(target, &bytes);
-                }
+            Self::Characters(bytes) => storage.write(cx, target, bytes),
+            Self::String(bytes) => storage.write(cx, target, &[bytes, &[0]].concat()),
+        }
+    }
+}
+
+impl Storage {
+    fn write(self, cx: &mut OpContext<'_>, target: Pointer, bytes: &[u8]) -> Result<()> {
+        match self {
+            Self::Given => cx.memory.write_bytes(target, bytes),
+            Self::Allocated => {
                 let copy = allocate(cx, bytes.len() as u64)?;
-                cx.memory.write_bytes(copy, &bytes)?;
+                cx.memory.write_bytes(copy, bytes)?;
                 cx.memory.store_pointer(target, 8, copy)
             }
         }

@@ -7,12 +7,10 @@ use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Pointer;
 
 use super::errno::{self, EBADF};
-use super::printf::{self, Destination};
-use super::varargs::Passing;
-use super::{EOF, allocate_static, check_fortified, duplicate_string, write_string};
+use super::{EOF, allocate_static, write_string};
 use crate::runtime::native::{Arguments, Define, Parameter, Unchecked};
 
-/// Of glibc's `FILE`. All zeros is one with no buffer, so that the inline `putc_unlocked` calls
+/// The size of glibc's `FILE`. All zeros is one with no buffer, so that the inline `putc_unlocked` calls
 /// `__overflow`.
 const FILE_SIZE: u64 = 216;
 
@@ -26,10 +24,13 @@ pub(super) enum Stream {
 
 #[derive(Clone, Default)]
 struct Streams {
+    /// The `FILE` of each stream that the program has declared.
     files: [Option<Pointer>; 3],
+    /// The error indicator of each stream.
     has_failed: [bool; 3],
-    /// The last is read first.
+    /// The bytes of standard input, of which the last is read first.
     put_back: Vec<u8>,
+    /// The end-of-file indicator of standard input.
     is_at_end: bool,
 }
 
@@ -44,16 +45,17 @@ impl Stream {
 
     fn of_file(cx: &mut OpContext<'_>, file: Pointer) -> Result<Self> {
         let files = &cx.state::<Streams>().files;
-        let found = Self::ALL.into_iter().find(|&stream| {
+        let has_file = |&stream: &Self| {
             files[stream as usize].is_some_and(|known| known.address() == file.address())
-        });
-        found.ok_or_else(|| match file.is_null() {
-            true => Stop::ub(Ub::Null, "the stream is a null pointer"),
-            false => Stop::ub(Ub::Precondition, "the pointer is not a stream"),
-        })
+        };
+        match Self::ALL.into_iter().find(has_file) {
+            Some(stream) => Ok(stream),
+            None if file.is_null() => Err(Stop::ub(Ub::Null, "the stream is a null pointer")),
+            None => Err(Stop::ub(Ub::Precondition, "the pointer is not a stream")),
+        }
     }
 
-    fn of_descriptor(descriptor: i32) -> Result<Self> {
+    pub fn of_descriptor(descriptor: i32) -> Result<Self> {
         let stream = Self::ALL.get(descriptor as usize).copied();
         stream.ok_or_else(|| Stop::unsupported(format!("the file descriptor {descriptor}")))
     }
@@ -63,8 +65,8 @@ impl Stream {
         errno::set(cx, EBADF)
     }
 
-    /// The number of bytes, or `EOF`.
-    fn write(self, cx: &mut OpContext<'_>, bytes: &[u8]) -> Result<i32> {
+    /// Gives the number of bytes, or `EOF` if the stream is not for writing.
+    pub fn write(self, cx: &mut OpContext<'_>, bytes: &[u8]) -> Result<i32> {
         match self {
             Self::Input => return self.fail(cx).map(|()| EOF),
             Self::Output => cx.print(bytes),
@@ -73,23 +75,20 @@ impl Stream {
         Ok(bytes.len().min(i32::MAX as usize) as i32)
     }
 
+    /// Writes bytes of the program's memory, and says whether the stream took them.
     fn write_from(self, cx: &mut OpContext<'_>, source: Pointer, size: u64) -> Result<bool> {
-        let bytes = cx
-            .memory
-            .read_bytes(source, size, "a byte to write")?
-            .to_vec();
+        let what = "a byte to write";
+        let bytes = cx.memory.read_bytes(source, size, what)?.to_vec();
         Ok(self.write(cx, &bytes)? != EOF)
     }
 
+    /// `fputc`: gives the byte, or `EOF`.
     fn put(self, cx: &mut OpContext<'_>, byte: u8) -> Result<i32> {
-        Ok(if self.write(cx, &[byte])? == EOF {
-            EOF
-        } else {
-            byte.into()
-        })
+        let written = self.write(cx, &[byte])?;
+        Ok(if written == EOF { EOF } else { byte.into() })
     }
 
-    /// At most `limit` bytes, and none after `last`.
+    /// Reads at most `limit` bytes, and none after `last`.
     pub fn read(self, cx: &mut OpContext<'_>, limit: u64, last: Option<u8>) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         if self != Self::Input {
@@ -113,11 +112,10 @@ impl Stream {
         streams.is_at_end = false;
     }
 
+    /// `fgetc`: gives the next byte, or `EOF`.
     fn get(self, cx: &mut OpContext<'_>) -> Result<i32> {
-        Ok(self
-            .read(cx, 1, None)?
-            .first()
-            .map_or(EOF, |&byte| byte.into()))
+        let bytes = self.read(cx, 1, None)?;
+        Ok(bytes.first().map_or(EOF, |&byte| byte.into()))
     }
 }
 
@@ -135,26 +133,9 @@ pub(super) fn register(library: &mut Library) {
     register_output(library);
     register_input(library);
     register_control(library);
-    for (passing, prefix) in Passing::ALL {
-        register_printf(
-            library,
-            Variant {
-                passing,
-                is_fortified: false,
-            },
-            |name| format!("{prefix}{name}"),
-        );
-        register_printf(
-            library,
-            Variant {
-                passing,
-                is_fortified: true,
-            },
-            |name| format!("__{prefix}{name}_chk"),
-        );
-    }
 }
 
+/// The name, and that of the variant which takes no lock. No stream has one here.
 fn and_unlocked(name: &str) -> [String; 2] {
     [name.into(), format!("{name}_unlocked")]
 }
@@ -167,11 +148,8 @@ fn register_output(library: &mut Library) {
     for name in and_unlocked("fputs") {
         library.define(&name, |cx, (text, stream): (Pointer, Stream)| {
             let text = cx.memory.read_c_string(text)?.to_vec();
-            Ok(if stream.write(cx, &text)? == EOF {
-                EOF
-            } else {
-                1
-            })
+            let written = stream.write(cx, &text)?;
+            Ok(if written == EOF { EOF } else { 1 })
         });
     }
     for name in and_unlocked("putchar") {
@@ -186,56 +164,53 @@ fn register_output(library: &mut Library) {
         stream.put(cx, byte)
     });
     for name in and_unlocked("fwrite") {
-        library.define(
-            &name,
-            |cx, (Unchecked(source), size, count, stream): (_, u64, u64, Stream)| {
-                Ok(
-                    if size > 0 && stream.write_from(cx, source, size.saturating_mul(count))? {
-                        count
-                    } else {
-                        0
-                    },
-                )
-            },
-        );
+        library.define(&name, fwrite);
     }
-    library.define(
-        "write",
-        |cx, (descriptor, Unchecked(source), size): (i32, _, u64)| {
-            Ok(
-                if Stream::of_descriptor(descriptor)?.write_from(cx, source, size)? {
-                    size as i64
-                } else {
-                    -1
-                },
-            )
-        },
-    );
-    library.define("perror", |cx, label: Pointer| {
-        let label = if label.is_null() {
-            Vec::new()
-        } else {
-            cx.memory.read_c_string(label)?.to_vec()
-        };
-        let separator = if label.is_empty() { "" } else { ": " };
-        let rest = format!("{separator}{}\n", errno::current_message(cx)?);
-        Stream::Error
-            .write(cx, &[&label, rest.as_bytes()].concat())
-            .map(drop)
-    });
+    library.define("write", write);
+    library.define("perror", perror);
+}
+
+/// Gives the number of elements that were written.
+fn fwrite(
+    cx: &mut OpContext<'_>,
+    (Unchecked(source), size, count, stream): (Unchecked, u64, u64, Stream),
+) -> Result<u64> {
+    let is_written = size > 0 && stream.write_from(cx, source, size.saturating_mul(count))?;
+    Ok(if is_written { count } else { 0 })
+}
+
+/// Gives the number of bytes that were written, or -1.
+fn write(
+    cx: &mut OpContext<'_>,
+    (descriptor, Unchecked(source), size): (i32, Unchecked, u64),
+) -> Result<i64> {
+    let is_written = Stream::of_descriptor(descriptor)?.write_from(cx, source, size)?;
+    Ok(if is_written { size as i64 } else { -1 })
+}
+
+/// Prints the label, unless it is null or empty, and the message for `errno`.
+fn perror(cx: &mut OpContext<'_>, label: Pointer) -> Result<()> {
+    let mut line = Vec::new();
+    if !label.is_null() {
+        line.extend(cx.memory.read_c_string(label)?);
+    }
+    if !line.is_empty() {
+        line.extend(b": ");
+    }
+    line.extend(errno::current_message(cx)?.bytes());
+    line.push(b'\n');
+    Stream::Error.write(cx, &line)?;
+    Ok(())
 }
 
 fn register_input(library: &mut Library) {
     for name in and_unlocked("getchar") {
         library.define(&name, |cx, ()| Stream::Input.get(cx));
     }
-    for name in ["getc", "fgetc"]
-        .into_iter()
-        .flat_map(and_unlocked)
-        .chain(["__uflow".into()])
-    {
+    for name in ["getc", "fgetc"].into_iter().flat_map(and_unlocked) {
         library.define(&name, |cx, stream: Stream| stream.get(cx));
     }
+    library.define("__uflow", |cx, stream: Stream| stream.get(cx));
     library.define("ungetc", |cx, (character, stream): (i32, Stream)| {
         if character == EOF || stream != Stream::Input {
             return Ok(EOF);
@@ -244,28 +219,10 @@ fn register_input(library: &mut Library) {
         Ok(character & 0xFF)
     });
     for name in and_unlocked("fgets") {
-        library.define(
-            &name,
-            |cx, (target, size, stream): (Pointer, i32, Stream)| match stream.read(
-                cx,
-                size.max(1) as u64 - 1,
-                Some(b'\n'),
-            )? {
-                line if line.is_empty() && size != 1 => Ok(Pointer::NULL),
-                line => write_string(cx, target, &line).map(|_| target),
-            },
-        );
+        library.define(&name, fgets);
     }
     for name in and_unlocked("fread") {
-        library.define(
-            &name,
-            |cx, (target, size, count, stream): (Pointer, u64, u64, Stream)| {
-                let bytes = stream.read(cx, size.saturating_mul(count), None)?;
-                cx.memory
-                    .write_bytes(target, &bytes)
-                    .map(|()| bytes.len() as u64 / size.max(1))
-            },
-        );
+        library.define(&name, fread);
     }
     library.define("read", |cx, descriptor: i32| {
         match Stream::of_descriptor(descriptor)? {
@@ -275,14 +232,37 @@ fn register_input(library: &mut Library) {
     });
 }
 
+/// Reads a line of at most `size - 1` bytes, and gives null if the stream is at its end.
+fn fgets(
+    cx: &mut OpContext<'_>,
+    (target, size, stream): (Pointer, i32, Stream),
+) -> Result<Pointer> {
+    let line = stream.read(cx, size.max(1) as u64 - 1, Some(b'\n'))?;
+    if line.is_empty() && size != 1 {
+        return Ok(Pointer::NULL);
+    }
+    write_string(cx, target, &line)?;
+    Ok(target)
+}
+
+/// Gives the number of whole elements that were read.
+fn fread(
+    cx: &mut OpContext<'_>,
+    (target, size, count, stream): (Pointer, u64, u64, Stream),
+) -> Result<u64> {
+    let bytes = stream.read(cx, size.saturating_mul(count), None)?;
+    cx.memory.write_bytes(target, &bytes)?;
+    Ok(bytes.len() as u64 / size.max(1))
+}
+
 fn register_control(library: &mut Library) {
     for name in and_unlocked("fflush") {
         library.define(&name, |cx, file: Pointer| {
-            if file.is_null() {
-                Ok(0)
-            } else {
-                Stream::of_file(cx, file).map(|_| 0)
+            // Null stands for all streams.
+            if !file.is_null() {
+                Stream::of_file(cx, file)?;
             }
+            Ok(0)
         });
     }
     for name in and_unlocked("feof") {
@@ -318,99 +298,4 @@ fn register_control(library: &mut Library) {
     ] {
         library.define(name, |_, _: Stream| Ok(0));
     }
-}
-
-/// One of the four spellings of each `printf` function.
-#[derive(Clone, Copy)]
-struct Variant {
-    passing: Passing,
-    /// A `__*_chk` function, which has a flag before its format, and the target's size between
-    /// them.
-    is_fortified: bool,
-}
-
-impl Variant {
-    fn skip_flag(self, arguments: &mut Arguments<'_>) -> Result<()> {
-        if self.is_fortified {
-            arguments.integer(32).map(drop)
-        } else {
-            Ok(())
-        }
-    }
-
-    fn text(
-        self,
-        cx: &mut OpContext<'_>,
-        arguments: &mut Arguments<'_>,
-        destination: Destination,
-    ) -> Result<Vec<u8>> {
-        let format = arguments.take(cx)?;
-        let format = cx.memory.read_c_string(format)?.to_vec();
-        self.passing.with_rest(cx, arguments, |cx, rest| {
-            printf::format(cx, &format, rest, destination)
-        })
-    }
-
-    fn print(
-        self,
-        cx: &mut OpContext<'_>,
-        arguments: &mut Arguments<'_>,
-        stream: Stream,
-    ) -> Result<i32> {
-        self.skip_flag(arguments)?;
-        let text = self.text(cx, arguments, Destination::Stream)?;
-        stream.write(cx, &text)
-    }
-
-    fn store(
-        self,
-        cx: &mut OpContext<'_>,
-        arguments: &mut Arguments<'_>,
-        target: Pointer,
-        limit: Option<u64>,
-    ) -> Result<i32> {
-        self.skip_flag(arguments)?;
-        let capacity = if self.is_fortified {
-            arguments.take(cx)?
-        } else {
-            u64::MAX
-        };
-        let text = self.text(cx, arguments, Destination::Memory)?;
-        let size = limit.unwrap_or(text.len() as u64 + 1);
-        if size > 0 {
-            write_string(cx, target, &text[..text.len().min(size as usize - 1)])?;
-        }
-        check_fortified(size, capacity).map(|()| text.len() as i32)
-    }
-}
-
-fn register_printf(library: &mut Library, variant: Variant, name: impl Fn(&str) -> String) {
-    library.define_with(&name("printf"), move |cx, arguments| {
-        variant.print(cx, arguments, Stream::Output)
-    });
-    library.define_with(&name("fprintf"), move |cx, arguments| {
-        let stream = arguments.take(cx)?;
-        variant.print(cx, arguments, stream)
-    });
-    library.define_with(&name("dprintf"), move |cx, arguments| {
-        let stream = Stream::of_descriptor(arguments.take(cx)?)?;
-        variant.print(cx, arguments, stream)
-    });
-    library.define_with(&name("sprintf"), move |cx, arguments| {
-        let target = arguments.take(cx)?;
-        variant.store(cx, arguments, target, None)
-    });
-    library.define_with(&name("snprintf"), move |cx, arguments| {
-        let (Unchecked(target), limit) = arguments.take(cx)?;
-        variant.store(cx, arguments, target, Some(limit))
-    });
-    library.define_with(&name("asprintf"), move |cx, arguments| {
-        let result = arguments.take(cx)?;
-        variant.skip_flag(arguments)?;
-        let text = variant.text(cx, arguments, Destination::Memory)?;
-        let copy = duplicate_string(cx, &text)?;
-        cx.memory
-            .store_pointer(result, 8, copy)
-            .map(|()| text.len() as i32)
-    });
 }

@@ -1,5 +1,6 @@
 //! `operator new` and `operator delete`.
 
+use mliri_ir::Op;
 use mliri_machine::memory::{Kind, Request};
 use mliri_machine::program::has_body;
 use mliri_machine::registry::Library;
@@ -12,94 +13,150 @@ use super::standard;
 use crate::runtime::native::{Arguments, Declaration, Define};
 
 const ALIGNMENT: u64 = 16;
-/// How the optional parameters are mangled.
-const ALIGNED: &str = "St11align_val_t";
-const NOTHROW: &str = "RKSt9nothrow_t";
+/// The mangled names of the operators, up to their optional parameters.
+const NEW: &str = "_Znwm";
+const NEW_ARRAY: &str = "_Znam";
+const DELETE: &str = "_ZdlPv";
+const DELETE_ARRAY: &str = "_ZdaPv";
 
 pub(super) fn register(library: &mut Library) {
     library.add_data("_ZSt7nothrow", 1, |_, _| Ok(()));
-    // The constructors and destructors of `std::allocator<char>`, which is empty.
+    // These are the constructors and destructors of `std::allocator<char>`, which is empty.
     for method in ["C1Ev", "C2Ev", "C1ERKS_", "C2ERKS_", "D1Ev", "D2Ev"] {
         library.define(&format!("_ZNSaIcE{method}"), |_, ()| Ok(()));
     }
-    for (new, delete) in [("_Znwm", "_ZdlPv"), ("_Znam", "_ZdaPv")] {
-        for aligned in ["", ALIGNED] {
-            for nothrow in ["", NOTHROW] {
-                library.define_with(&[new, aligned, nothrow].concat(), move |cx, arguments| {
-                    forwarded(cx, arguments, [new, "_Znwm"], aligned, 1).unwrap_or_else(|| {
-                        operator_new(cx, arguments, !aligned.is_empty(), !nothrow.is_empty())
-                    })
-                });
+    for is_aligned in [false, true] {
+        for extra in [Extra::None, Extra::NoThrow] {
+            for stem in [NEW, NEW_ARRAY] {
+                Overload {
+                    stem,
+                    is_aligned,
+                    extra,
+                }
+                .define(library, NEW, Overload::allocate);
             }
-            for (sized, nothrow) in [("", ""), ("m", ""), ("", NOTHROW)] {
-                library.define_with(
-                    &[delete, sized, aligned, nothrow].concat(),
-                    move |cx, arguments| {
-                        forwarded(cx, arguments, [delete, "_ZdlPv"], aligned, 1 + sized.len())
-                            .unwrap_or_else(|| {
-                                let (declaration, pointer): (Declaration, _) =
-                                    arguments.take(cx)?;
-                                let size = if sized.is_empty() {
-                                    None
-                                } else {
-                                    Some(arguments.take(cx)?)
-                                };
-                                operator_delete(cx, pointer, size)?;
-                                declaration.give(cx, ())
-                            })
-                    },
-                );
+        }
+        for extra in [Extra::None, Extra::Size, Extra::NoThrow] {
+            for stem in [DELETE, DELETE_ARRAY] {
+                Overload {
+                    stem,
+                    is_aligned,
+                    extra,
+                }
+                .define(library, DELETE, Overload::free);
             }
         }
     }
 }
 
-/// The library's operators call the simpler ones, which the program may have replaced. Those take
-/// the first argument, and the alignment from `alignment_at`.
-fn forwarded(
-    cx: &mut OpContext<'_>,
-    arguments: &Arguments<'_>,
-    simpler: [&str; 2],
-    aligned: &str,
-    alignment_at: usize,
-) -> Option<Step> {
-    let defined = |name: &str| {
-        cx.op()
-            .resolve(&[[name, aligned].concat().into()])
-            .filter(|&function| has_body(function))
-    };
-    let replacement = simpler.into_iter().find_map(defined)?;
-    let mut rest = arguments.clone();
-    let given: Vec<Value> = std::iter::from_fn(|| rest.take(cx).ok()).collect();
-    let mut passed = smallvec![given.first()?.clone()];
-    if !aligned.is_empty() {
-        passed.extend(given.get(alignment_at).cloned());
-    }
-    Some(cx.call(replacement, passed))
+/// The optional parameter of an operator, other than its alignment.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Extra {
+    None,
+    /// The size comes before the alignment.
+    Size,
+    /// A `std::nothrow_t` comes last.
+    NoThrow,
 }
 
-fn operator_new(
-    cx: &mut OpContext<'_>,
-    arguments: &mut Arguments<'_>,
+/// One overload of `operator new` or `operator delete`.
+#[derive(Clone, Copy)]
+struct Overload {
+    stem: &'static str,
     is_aligned: bool,
-    is_nothrow: bool,
-) -> Step {
-    let (declaration, size): (Declaration, u64) = arguments.take(cx)?;
-    let align = if is_aligned {
-        arguments.take(cx)?
-    } else {
-        ALIGNMENT
-    };
-    let pointer = match size > i64::MAX as u64 {
-        true if is_nothrow => Pointer::NULL,
-        true => return standard::throw(cx, "St9bad_alloc", b""),
-        false => cx
-            .memory
-            .allocate(Request::new(Kind::New, size, align.max(ALIGNMENT)))?,
-    };
-    declaration.give(cx, pointer)
+    extra: Extra,
 }
 
+impl Overload {
+    fn name(self) -> String {
+        let stem = self.stem;
+        let align = if self.is_aligned {
+            "St11align_val_t"
+        } else {
+            ""
+        };
+        match self.extra {
+            Extra::None => format!("{stem}{align}"),
+            Extra::Size => format!("{stem}m{align}"),
+            Extra::NoThrow => format!("{stem}{align}RKSt9nothrow_t"),
+        }
+    }
+
+    /// The library's operators call the simpler ones, which the program may have replaced: the one
+    /// with no extra parameter, and that for a single object, whose stem is `single`.
+    fn define(
+        self,
+        library: &mut Library,
+        single: &'static str,
+        run: fn(Self, &mut OpContext<'_>, &mut Arguments<'_>) -> Step,
+    ) {
+        let extra = Extra::None;
+        let simpler = [self.stem, single].map(|stem| {
+            Self {
+                stem,
+                extra,
+                ..self
+            }
+            .name()
+        });
+        library.define_with(&self.name(), move |cx, arguments| {
+            let defined = |name: &String| {
+                let function = cx.op().resolve(&[name.as_str().into()]);
+                function.filter(|&function| has_body(function))
+            };
+            match simpler.iter().find_map(defined) {
+                Some(replacement) => self.forward(cx, arguments, replacement),
+                None => run(self, cx, arguments),
+            }
+        });
+    }
+
+    /// Passes the first argument and the alignment to a simpler operator.
+    fn forward<'p>(
+        self,
+        cx: &mut OpContext<'p>,
+        arguments: &mut Arguments<'_>,
+        replacement: Op<'p>,
+    ) -> Step {
+        let mut passed = smallvec![arguments.take::<Value>(cx)?];
+        if self.is_aligned {
+            if self.extra == Extra::Size {
+                arguments.next("a size")?;
+            }
+            passed.push(arguments.take(cx)?);
+        }
+        cx.call(replacement, passed)
+    }
+
+    /// Only a size that no object can have makes the allocation fail.
+    fn allocate(self, cx: &mut OpContext<'_>, arguments: &mut Arguments<'_>) -> Step {
+        let (declaration, size): (Declaration, u64) = arguments.take(cx)?;
+        let mut align = ALIGNMENT;
+        if self.is_aligned {
+            align = align.max(arguments.take(cx)?);
+        }
+        if size > i64::MAX as u64 {
+            return match self.extra {
+                Extra::NoThrow => declaration.give(cx, Pointer::NULL),
+                _ => standard::throw(cx, "St9bad_alloc", b""),
+            };
+        }
+        let pointer = cx.memory.allocate(Request::new(Kind::New, size, align))?;
+        declaration.give(cx, pointer)
+    }
+
+    fn free(self, cx: &mut OpContext<'_>, arguments: &mut Arguments<'_>) -> Step {
+        let (declaration, pointer): (Declaration, Pointer) = arguments.take(cx)?;
+        let size = match self.extra {
+            Extra::Size => Some(arguments.take(cx)?),
+            _ => None,
+        };
+        operator_delete(cx, pointer, size)?;
+        declaration.give(cx, ())
+    }
+}
+
+/// C++ [new.delete.single]: a size, if one is given, must be that which was allocated.
 pub(super) fn operator_delete(
     cx: &mut OpContext<'_>,
     pointer: Pointer,
@@ -108,17 +165,15 @@ pub(super) fn operator_delete(
     if pointer.is_null() {
         return Ok(());
     }
-    let id = cx.memory.check_free(pointer, Kind::New)?;
-    if let Some((extent, size)) = cx
-        .memory
-        .extent(Pointer::new(pointer.address(), id))
-        .zip(size)
+    let allocation = cx.memory.check_free(pointer, Kind::New)?;
+    if let Some(size) = size
+        && let Some(extent) = cx
+            .memory
+            .extent(Pointer::new(pointer.address(), allocation))
         && extent.size != size
     {
-        return Err(extent.explain(Stop::ub(
-            Ub::InvalidFree,
-            format!("`operator delete` is told the size {size}"),
-        )));
+        let message = format!("`operator delete` is told the size {size}");
+        return Err(extent.explain(Stop::ub(Ub::InvalidFree, message)));
     }
     cx.memory.free(pointer, Kind::New)
 }

@@ -1,6 +1,7 @@
 //! The run-time support of the Itanium C++ ABI, as libstdc++ gives it.
 
 mod allocation;
+mod casts;
 mod exceptions;
 mod hash_tables;
 mod lists;
@@ -14,6 +15,7 @@ use mliri_machine::registry::Library;
 
 pub(super) fn register(library: &mut Library) {
     allocation::register(library);
+    casts::register(library);
     exceptions::register(library);
     hash_tables::register(library);
     lists::register(library);

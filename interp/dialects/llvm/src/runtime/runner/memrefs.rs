@@ -1,5 +1,7 @@
 //! Printing, comparing and copying memrefs.
 
+use std::iter::repeat_n;
+
 use mliri_ir::{Type, TypeKind};
 use mliri_kit::printing::{Scalar, undefined_text};
 use mliri_machine::OpContext;
@@ -11,6 +13,7 @@ use mliri_semantics::float::{self, Format};
 
 use super::define;
 use super::view::{View, positions};
+use crate::runtime::native::Arguments;
 
 /// The most that one call may print.
 const MAX_TEXT: usize = 1 << 28;
@@ -98,6 +101,7 @@ impl Element {
             Self::Vector4x4 => (Scalar::Float(Format::F32), "((", "))"),
         };
         for (index, number) in numbers.iter().enumerate() {
+            // The uneven spaces between the rows of a vector are the real library's.
             let before = match (self, index) {
                 (_, 0) => open,
                 (Self::Complex(_), _) => ",",
@@ -117,11 +121,12 @@ impl Element {
         let values = |format| float::to_f64(format, actual).zip(float::to_f64(format, expected));
         let finite = |format| values(format).filter(|(a, b)| a.is_finite() && b.is_finite());
         match self {
-            Self::Real(Format::F32) => finite(Format::F32)
-                .is_some_and(|(a, b)| (a as f32 - b as f32).abs() <= 1e-6 * b.abs() as f32),
-            Self::Real(Format::F64) => {
-                finite(Format::F64).is_some_and(|(a, b)| (a - b).abs() <= 1e-12 * b.abs())
-            }
+            Self::Real(Format::F32) => finite(Format::F32).is_some_and(|(actual, expected)| {
+                (actual as f32 - expected as f32).abs() <= 1e-6 * expected.abs() as f32
+            }),
+            Self::Real(Format::F64) => finite(Format::F64).is_some_and(|(actual, expected)| {
+                (actual - expected).abs() <= 1e-12 * expected.abs()
+            }),
             Self::Complex(format) => values(format).is_some_and(|(a, b)| a == b),
             _ => actual == expected,
         }
@@ -129,69 +134,57 @@ impl Element {
 }
 
 pub(super) fn register(library: &mut Library) {
-    let mut define_printer = |name: &str, element, rank: Option<u64>| {
-        define(library, name, move |cx, arguments| {
-            let view = View::take(cx, arguments, rank)?;
-            print(
-                cx,
-                &view,
-                element,
-                if rank.is_some() {
-                    "Memref"
-                } else {
-                    "Unranked Memref"
-                },
-            )
-        });
-    };
     for (suffix, element) in ELEMENTS {
-        define_printer(&format!("printMemref{suffix}"), element, None);
-        define_printer(&format!("printMemref1d{suffix}"), element, Some(1));
+        define_printer(library, suffix, element, None);
+        define_printer(library, &format!("1d{suffix}"), element, Some(1));
+        define(library, &format!("printMemrefShape{suffix}"), print_shape);
+        let name = format!("verifyMemRef{suffix}");
+        define(library, &name, move |cx, arguments| {
+            let [actual, expected] = take_pair(cx, arguments)?;
+            verify(cx, &actual, &expected, element)
+        });
     }
     for rank in [0, 2, 3, 4] {
-        define_printer(
-            &format!("printMemref{rank}dF32"),
-            Element::Real(Format::F32),
-            Some(rank),
-        );
+        let suffix = format!("{rank}dF32");
+        define_printer(library, &suffix, Element::Real(Format::F32), Some(rank));
     }
-    define_printer("printMemrefVector4x4xf32", Element::Vector4x4, Some(2));
-
-    for (suffix, element) in ELEMENTS {
-        define(
-            library,
-            &format!("printMemrefShape{suffix}"),
-            |cx, arguments| {
-                let view = View::take(cx, arguments, None)?;
-                cx.print(format!("Unranked Memref {}\n", describe(&view.memref)).as_bytes());
-                Ok(())
-            },
-        );
-        define(
-            library,
-            &format!("verifyMemRef{suffix}"),
-            move |cx, arguments| {
-                // The plain functions take one rank, then both descriptors.
-                let mut ahead = arguments.clone();
-                let [actual, expected] = match ahead.take::<(u64, Value, Value)>(cx) {
-                    Ok((rank, Value::Pointer(actual), Value::Pointer(expected))) => {
-                        [View::at(cx, actual, rank)?, View::at(cx, expected, rank)?]
-                    }
-                    _ => [
-                        View::take(cx, arguments, None)?,
-                        View::take(cx, arguments, None)?,
-                    ],
-                };
-                verify(cx, &actual, &expected, element)
-            },
-        );
-    }
+    define_printer(library, "Vector4x4xf32", Element::Vector4x4, Some(2));
     define(library, "memrefCopy", |cx, arguments| {
         let element_size = arguments.take(cx)?;
         let source = View::take(cx, arguments, None)?;
         let target = View::take(cx, arguments, None)?;
         copy(cx, element_size, &source, &target)
     });
+}
+
+/// Defines `printMemrefSUFFIX`. With no rank, it takes an unranked memref.
+fn define_printer(library: &mut Library, suffix: &str, element: Element, rank: Option<u64>) {
+    let name = format!("printMemref{suffix}");
+    let title = match rank {
+        Some(_) => "Memref",
+        None => "Unranked Memref",
+    };
+    define(library, &name, move |cx, arguments| {
+        let view = View::take(cx, arguments, rank)?;
+        print(cx, &view, element, title)
+    });
+}
+
+fn print_shape(cx: &mut OpContext<'_>, arguments: &mut Arguments<'_>) -> Result<()> {
+    let view = View::take(cx, arguments, None)?;
+    cx.print(format!("Unranked Memref {}\n", describe(&view.memref)).as_bytes());
+    Ok(())
+}
+
+/// Takes two unranked memrefs. The functions with no C interface take one rank, then both
+/// descriptors.
+fn take_pair(cx: &mut OpContext<'_>, arguments: &mut Arguments<'_>) -> Result<[View; 2]> {
+    if let Ok((rank, Value::Pointer(first), Value::Pointer(second))) = arguments.clone().take(cx) {
+        return Ok([View::at(cx, first, rank)?, View::at(cx, second, rank)?]);
+    }
+    let first = View::take(cx, arguments, None)?;
+    let second = View::take(cx, arguments, None)?;
+    Ok([first, second])
 }
 
 fn describe(memref: &MemRef) -> String {
@@ -205,27 +198,25 @@ fn describe(memref: &MemRef) -> String {
     let address = base.address();
     let rank = sizes.len();
     format!(
-        "base@ = {address:#x} rank = {rank} offset = {offset} sizes = {sizes:?} strides = {strides:?}"
+        "base@ = {address:#x} rank = {rank} offset = {offset} \
+         sizes = {sizes:?} strides = {strides:?}"
     )
 }
 
 fn print(cx: &mut OpContext<'_>, view: &View, element: Element, title: &str) -> Result<()> {
     let ty = element.ty();
     let rank = view.memref.sizes.len();
-    let mut text = format!(
-        "{title} {} data = \n{}",
-        describe(&view.memref),
-        "[".repeat(rank.max(1))
-    )
-    .into_bytes();
+    let depth = rank.max(1);
+    let mut text = format!("{title} {} data = \n", describe(&view.memref)).into_bytes();
+    text.extend(repeat_n(b'[', depth));
     for (position, advanced) in view.positions()? {
         if let Some(axis) = advanced {
+            // The axes within the one that advances are closed, and opened again on a new line.
             let inner = rank - 1 - axis;
-            text.extend(std::iter::repeat_n(b']', inner));
+            text.extend(repeat_n(b']', inner));
             text.extend(if inner > 0 { ", \n" } else { ", " }.bytes());
-            text.extend(
-                std::iter::repeat_n(b' ', axis + 1).chain(std::iter::repeat_n(b'[', inner)),
-            );
+            text.extend(repeat_n(b' ', axis + 1));
+            text.extend(repeat_n(b'[', inner));
         }
         match view.load(cx, position, &ty) {
             Ok(value) => element.write(cx, &element.numbers(&value)?, &mut text)?,
@@ -242,17 +233,23 @@ fn print(cx: &mut OpContext<'_>, view: &View, element: Element, title: &str) -> 
             )));
         }
     }
-    text.extend(std::iter::repeat_n(b']', rank.max(1)).chain(*b"\n"));
+    text.extend(repeat_n(b']', depth));
+    text.push(b'\n');
     cx.print(&text);
     Ok(())
 }
 
+/// The offset of a memref of rank 0 is not compared.
+fn have_same_layout(one: &MemRef, other: &MemRef) -> bool {
+    one.sizes.is_empty()
+        || (one.offset == other.offset && one.sizes == other.sizes && one.strides == other.strides)
+}
+
 /// The number of elements that differ, or -1 if the layouts do.
 fn verify(cx: &mut OpContext<'_>, actual: &View, expected: &View, element: Element) -> Result<i64> {
-    let a = &actual.memref;
-    let b = &expected.memref;
-    if !a.sizes.is_empty() && (a.offset, &a.sizes, &a.strides) != (b.offset, &b.sizes, &b.strides) {
-        cx.print_error((describe(a) + &describe(b)).as_bytes());
+    if !have_same_layout(&actual.memref, &expected.memref) {
+        let layouts = describe(&actual.memref) + &describe(&expected.memref);
+        cx.print_error(layouts.as_bytes());
         return Ok(-1);
     }
     let ty = element.ty();
@@ -260,17 +257,13 @@ fn verify(cx: &mut OpContext<'_>, actual: &View, expected: &View, element: Eleme
     for (position, _) in actual.positions()?.take_while(|_| !actual.is_empty()) {
         let mut numbers = |view: &View| {
             let value = view.load(cx, position, &ty)?;
-            value
-                .require_defined("the element to compare")
-                .and_then(|()| element.numbers(&value))
+            value.require_defined("the element to compare")?;
+            element.numbers(&value)
         };
         let found = numbers(actual)?;
         let wanted = numbers(expected)?;
-        if found
-            .iter()
-            .zip(&wanted)
-            .all(|(found, wanted)| element.accepts(found, wanted))
-        {
+        let mut pairs = found.iter().zip(&wanted);
+        if pairs.all(|(found, wanted)| element.accepts(found, wanted)) {
             continue;
         }
         differences += 1;
@@ -286,7 +279,7 @@ fn verify(cx: &mut OpContext<'_>, actual: &View, expected: &View, element: Eleme
     Ok(differences)
 }
 
-/// Element by element, with the source's sizes.
+/// Copies element by element, with the source's sizes.
 fn copy(cx: &mut OpContext<'_>, element_size: u64, source: &View, target: &View) -> Result<()> {
     let from = &source.memref;
     let to = &target.memref;
@@ -299,16 +292,11 @@ fn copy(cx: &mut OpContext<'_>, element_size: u64, source: &View, target: &View)
             "the source and target of a copy differ in rank",
         ));
     }
-    for ((read, _), (written, _)) in
-        source
-            .positions()?
-            .zip(positions(&from.sizes, &to.strides, to.offset)?)
-    {
-        cx.memory.copy(
-            target.address(written, element_size)?,
-            source.address(read, element_size)?,
-            element_size,
-        )?;
+    let target_positions = positions(&from.sizes, &to.strides, to.offset)?;
+    for ((read, _), (written, _)) in source.positions()?.zip(target_positions) {
+        let written = target.address(written, element_size)?;
+        let read = source.address(read, element_size)?;
+        cx.memory.copy(written, read, element_size)?;
     }
     Ok(())
 }

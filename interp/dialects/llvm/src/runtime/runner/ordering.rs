@@ -14,7 +14,7 @@ use super::define;
 use super::view::View;
 use crate::runtime::native::{Arguments, Parameter};
 
-/// By the address of an empty allocation.
+/// The live generators. The handle of each is the address of an empty allocation.
 #[derive(Clone, Default)]
 struct Generators(FxHashMap<u64, Generator>);
 
@@ -34,24 +34,29 @@ fn generator<'m>(cx: &'m mut OpContext<'_>, handle: Pointer) -> Result<&'m mut G
 impl Generator {
     /// `std::uniform_int_distribution` from 0 to `greatest`, inclusive.
     fn up_to(&mut self, greatest: u64) -> u64 {
-        loop {
-            match u32::try_from(greatest) {
-                Ok(u32::MAX) => return self.0.next_u32().into(),
-                // Lemire's method.
-                Ok(_) => {
-                    let product = u64::from(self.0.next_u32()) * (greatest + 1);
-                    if product % (1 << 32) >= (1 << 32) % (greatest + 1) {
-                        return product >> 32;
-                    }
+        const RANGE: u64 = 1 << 32;
+        match greatest.cmp(&(RANGE - 1)) {
+            Ordering::Equal => self.draw(),
+            // This is Lemire's method.
+            Ordering::Less => loop {
+                let product = self.draw() * (greatest + 1);
+                if product % RANGE >= RANGE % (greatest + 1) {
+                    return product / RANGE;
                 }
-                Err(_) => {
-                    let drawn = self.up_to(greatest >> 32) << 32 | u64::from(self.0.next_u32());
-                    if drawn <= greatest {
-                        return drawn;
-                    }
+            },
+            Ordering::Greater => loop {
+                let high = self.up_to(greatest / RANGE);
+                let drawn = high * RANGE + self.draw();
+                if drawn <= greatest {
+                    return drawn;
                 }
-            }
+            },
         }
+    }
+
+    /// The next 32 bits of the Mersenne twister.
+    fn draw(&mut self) -> u64 {
+        self.0.next_u32().into()
     }
 
     /// `std::shuffle`, which takes two positions from one draw if the array is short enough.
@@ -111,25 +116,7 @@ pub(super) fn register(library: &mut Library) {
         cx.state::<Generators>().0.remove(&handle.address());
         cx.memory.free(handle, Kind::External)
     });
-    define(library, "shuffle", |cx, arguments| {
-        let (row, handle): (Row, _) = arguments.take(cx)?;
-        let start = row.start(8)?;
-        let count = row.0.memref.sizes[0] as u64;
-        if count > 0 {
-            cx.memory
-                .probe(start, count.saturating_mul(8), 1, Action::Write)?;
-        }
-        meter::spend(count as usize)?;
-        let mut items: Vec<u64> = (0..count).collect();
-        generator(cx, handle)?.shuffle(&mut items);
-        cx.memory.write_bytes(
-            start,
-            &items
-                .into_iter()
-                .flat_map(u64::to_le_bytes)
-                .collect::<Vec<_>>(),
-        )
-    });
+    define(library, "shuffle", shuffle);
     define(library, "stdSortI64", |cx, arguments| {
         sort(cx, arguments, i64::from_le_bytes)
     });
@@ -141,6 +128,24 @@ pub(super) fn register(library: &mut Library) {
     });
 }
 
+/// Fills a row of `i64` with a random permutation of its indices.
+fn shuffle(cx: &mut OpContext<'_>, arguments: &mut Arguments<'_>) -> Result<()> {
+    let (row, handle): (Row, Pointer) = arguments.take(cx)?;
+    let start = row.start(8)?;
+    let count = row.0.memref.sizes[0] as u64;
+    // A count that the row does not have must be refused before the host allocates for it.
+    if count > 0 {
+        let size = count.saturating_mul(8);
+        cx.memory.probe(start, size, 1, Action::Write)?;
+    }
+    meter::spend(count as usize)?;
+    let mut items: Vec<u64> = (0..count).collect();
+    generator(cx, handle)?.shuffle(&mut items);
+    let bytes: Vec<u8> = items.into_iter().flat_map(u64::to_le_bytes).collect();
+    cx.memory.write_bytes(start, &bytes)
+}
+
+/// Sorts the first elements of a row, each of `N` bytes, in ascending order.
 fn sort<const N: usize, T: PartialOrd>(
     cx: &mut OpContext<'_>,
     arguments: &mut Arguments<'_>,
@@ -148,17 +153,13 @@ fn sort<const N: usize, T: PartialOrd>(
 ) -> Result<()> {
     let (count, row): (u64, Row) = arguments.take(cx)?;
     let start = row.start(N as u64)?;
-    let mut bytes = cx
-        .memory
-        .read_bytes(start, count.saturating_mul(N as u64), "an element to sort")?
-        .to_vec();
+    let size = count.saturating_mul(N as u64);
+    let bytes = cx.memory.read_bytes(start, size, "an element to sort")?;
+    let mut bytes = bytes.to_vec();
     let elements = bytes.as_chunks_mut().0;
     let order = |a: &[u8; N], b: &[u8; N]| decode(*a).partial_cmp(&decode(*b));
-    if count > 1
-        && elements
-            .iter()
-            .any(|element| order(element, element).is_none())
-    {
+    let is_nan = |element| order(element, element).is_none();
+    if count > 1 && elements.iter().any(is_nan) {
         return Err(Stop::ub(
             Ub::Precondition,
             "the elements to sort include a NaN, so they have no order",

@@ -9,6 +9,7 @@ use mliri_machine::value::Pointer;
 
 use crate::runtime::native::Define;
 
+/// What happened before the lock was last released.
 #[derive(Clone, Default)]
 struct Lock(VectorClock);
 
@@ -19,41 +20,48 @@ pub(super) fn register(library: &mut Library) {
     library.define("__atomic_store", |cx, (size, object, source)| {
         locked(cx, object, |cx| cx.memory.copy(object, source, size))
     });
-    library.define(
-        "__atomic_exchange",
-        |cx, (size, object, source, target): (u64, Pointer, Pointer, Pointer)| {
-            let kept = cx.owned().len();
-            let old = cx.allocate_on_stack(size, 16, 0)?;
-            locked(cx, object, |cx| {
-                [(old, object), (object, source), (target, old)]
-                    .into_iter()
-                    .try_for_each(|(to, from)| cx.memory.copy(to, from, size))
-            })?;
-            cx.release_owned(kept);
-            Ok(())
-        },
-    );
-    library.define(
-        "__atomic_compare_exchange",
-        |cx, (size, object, expected, new): (u64, Pointer, Pointer, Pointer)| {
-            locked(cx, object, |cx| {
-                let what = "a value that the compare-exchange compares";
-                let is_equal = cx.memory.read_bytes(object, size, what)?.to_vec()
-                    == cx.memory.read_bytes(expected, size, what)?;
-                if is_equal {
-                    cx.memory.copy(object, new, size)?
-                } else {
-                    cx.memory.copy(expected, object, size)?
-                }
-                Ok(is_equal)
-            })
-        },
-    );
+    library.define("__atomic_exchange", exchange);
+    library.define("__atomic_compare_exchange", compare_exchange);
     library.define("__atomic_is_lock_free", |_, size: u64| {
         Ok(matches!(size, 1 | 2 | 4 | 8))
     });
 }
 
+/// Stores `*source` in the object, and its old value in `*target`. The two may be one buffer.
+fn exchange(
+    cx: &mut OpContext<'_>,
+    (size, object, source, target): (u64, Pointer, Pointer, Pointer),
+) -> Result<()> {
+    let owned_before = cx.owned().len();
+    let old = cx.allocate_on_stack(size, 16, 0)?;
+    locked(cx, object, |cx| {
+        cx.memory.copy(old, object, size)?;
+        cx.memory.copy(object, source, size)?;
+        cx.memory.copy(target, old, size)
+    })?;
+    cx.release_owned(owned_before);
+    Ok(())
+}
+
+/// Stores `*new` in the object if its bytes are `*expected`, and otherwise copies them there.
+fn compare_exchange(
+    cx: &mut OpContext<'_>,
+    (size, object, expected, new): (u64, Pointer, Pointer, Pointer),
+) -> Result<bool> {
+    const COMPARED: &str = "a value that the compare-exchange compares";
+    locked(cx, object, |cx| {
+        let actual = cx.memory.read_bytes(object, size, COMPARED)?.to_vec();
+        let is_equal = actual == cx.memory.read_bytes(expected, size, COMPARED)?;
+        if is_equal {
+            cx.memory.copy(object, new, size)?;
+        } else {
+            cx.memory.copy(expected, object, size)?;
+        }
+        Ok(is_equal)
+    })
+}
+
+/// Makes the accesses as one atomic step, after all that earlier holders of the lock have done.
 fn locked<T>(
     cx: &mut OpContext<'_>,
     object: Pointer,

@@ -1,7 +1,7 @@
 //! Initialisation that happens once.
 
 use mliri_machine::registry::Library;
-use mliri_machine::threads::{VectorClock, Wait};
+use mliri_machine::threads::{Scope, VectorClock, Wait};
 use mliri_machine::value::{Pointer, Values};
 use mliri_machine::{OpContext, Step};
 
@@ -15,50 +15,56 @@ const RUNNING: u64 = 1;
 const DONE: u64 = 2;
 
 #[derive(Clone, Default)]
-struct Once(VectorClock);
-
-pub(super) fn register(library: &mut Library) {
-    for name in ["pthread_once", "call_once"] {
-        library.define(name, |cx, (declaration, flag, function)| {
-            once(cx, declaration, flag, function)
-        });
-    }
+struct Once {
+    /// The end of the initialiser, which happens before every call returns.
+    initialised: VectorClock,
 }
 
+pub(super) fn register(library: &mut Library) {
+    library.define("pthread_once", once);
+    library.define("call_once", once);
+}
+
+/// POSIX, `pthread_once`: the first caller runs the function, and the others wait until it returns.
 fn once(
+    cx: &mut OpContext<'_>,
+    (declaration, flag, function): (Declaration, Pointer, Pointer),
+) -> Step {
+    let (_, signal) = object::<Once>(cx, flag)?;
+    let wait = Wait::new(signal, |_| "an initialiser that runs once to return".into());
+    cx.wait_until(wait, move |cx, _| {
+        cx.interleave();
+        let state = cx.atomically(Scope::System, |cx| {
+            load_integer(cx, flag, 32, "the flag of the initialiser")
+        })?;
+        match state {
+            NEW => initialise(cx, declaration, flag, function).map(Some),
+            RUNNING => Ok(None),
+            _ => {
+                let (once, _) = object::<Once>(cx, flag)?;
+                let initialised = once.initialised.clone();
+                cx.acquire(&initialised);
+                declaration.give(cx, 0).map(Some)
+            }
+        }
+    })
+}
+
+fn initialise(
     cx: &mut OpContext<'_>,
     declaration: Declaration,
     flag: Pointer,
     function: Pointer,
 ) -> Step {
-    let scope = mliri_machine::threads::Scope::System;
-    let (_, signal) = object::<Once>(cx, flag)?;
-    cx.wait_until(
-        Wait::new(signal, |_| "an initialiser that runs once to return".into()),
-        move |cx, _| {
-            cx.interleave();
-            match cx.atomically(scope, |cx| {
-                load_integer(cx, flag, 32, "the flag of the initialiser")
-            })? {
-                NEW => {
-                    cx.atomically(scope, |cx| store(cx, flag, 32, RUNNING))?;
-                    cx.then(move |cx, _| {
-                        cx.atomically(scope, |cx| store(cx, flag, 32, DONE))?;
-                        let past = cx.release();
-                        object::<Once>(cx, flag)?.0.0 = past;
-                        cx.wake_all(signal);
-                        declaration.give(cx, 0)
-                    });
-                    let function = cx.function_at(function)?;
-                    cx.call(function, Values::new()).map(Some)
-                }
-                RUNNING => Ok(None),
-                _ => {
-                    let past = object::<Once>(cx, flag)?.0.0.clone();
-                    cx.acquire(&past);
-                    declaration.give(cx, 0).map(Some)
-                }
-            }
-        },
-    )
+    cx.atomically(Scope::System, |cx| store(cx, flag, 32, RUNNING))?;
+    cx.then(move |cx, _| {
+        cx.atomically(Scope::System, |cx| store(cx, flag, 32, DONE))?;
+        let past = cx.release();
+        let (once, signal) = object::<Once>(cx, flag)?;
+        once.initialised = past;
+        cx.wake_all(signal);
+        declaration.give(cx, 0)
+    });
+    let function = cx.function_at(function)?;
+    cx.call(function, Values::new())
 }
