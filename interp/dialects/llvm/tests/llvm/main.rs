@@ -2,6 +2,7 @@
 
 mod attributes;
 mod c_library;
+mod called_intrinsics;
 mod coroutines;
 mod exceptions;
 mod llvm_core;
