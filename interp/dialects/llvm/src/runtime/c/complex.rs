@@ -24,14 +24,11 @@ fn take(cx: &mut OpContext<'_>, arguments: &mut Arguments<'_>, format: Format) -
         });
     }
     let parts: Vec<Value> = match arguments.next(EXPECTED)? {
-        Value::Pointer(pointer) => cx
-            .load(
-                *pointer,
-                &Type::new(TypeKind::Complex(Type::new(TypeKind::Float(format)))),
-                None,
-            )?
-            .fields()?
-            .to_vec(),
+        Value::Pointer(pointer) => {
+            let ty = Type::new(TypeKind::Complex(Type::new(TypeKind::Float(format))));
+            cx.load(*pointer, &ty, None)?.fields()?.to_vec()
+        }
+        // A third lane is enough to show that the vector is too long.
         Value::Tensor(lanes) => lanes.iter().take(3).collect(),
         other => other.fields().unwrap_or_default().to_vec(),
     };
@@ -66,13 +63,8 @@ pub(super) fn register(library: &mut Library) {
     ];
     for (name, op) in unary {
         define(library, name, move |cx, arguments, format| {
-            Ok(parts(complex::unary(
-                op,
-                format,
-                PLAIN,
-                &take(cx, arguments, format)?,
-                &mut cx.env,
-            )))
+            let z = take(cx, arguments, format)?;
+            Ok(parts(complex::unary(op, format, PLAIN, &z, &mut cx.env)))
         });
     }
     type Real = fn(Format, FastMath, &Complex, &mut Env) -> Number;
@@ -84,10 +76,8 @@ pub(super) fn register(library: &mut Library) {
     ];
     for (name, rule) in real {
         define(library, name, move |cx, arguments, format| {
-            Ok(Float(
-                format,
-                rule(format, PLAIN, &take(cx, arguments, format)?, &mut cx.env),
-            ))
+            let z = take(cx, arguments, format)?;
+            Ok(Float(format, rule(format, PLAIN, &z, &mut cx.env)))
         });
     }
     define(library, "cpow", |cx, arguments, format| {
@@ -104,8 +94,9 @@ pub(super) fn register(library: &mut Library) {
             binary(cx, arguments, format, BinaryOp::Div)
         });
         library.define_with(&format!("__mul{mode}c3"), move |cx, arguments| {
-            let factors = [take(cx, arguments, format)?, take(cx, arguments, format)?];
-            Ok(parts(multiply(format, factors, &mut cx.env)))
+            let lhs = take(cx, arguments, format)?;
+            let rhs = take(cx, arguments, format)?;
+            Ok(parts(multiply(format, lhs, rhs, &mut cx.env)))
         });
     }
 }
@@ -116,58 +107,58 @@ fn binary(
     format: Format,
     op: BinaryOp,
 ) -> Result<[Number; 2]> {
-    let a = take(cx, arguments, format)?;
-    let b = take(cx, arguments, format)?;
-    Ok(parts(complex::binary(
-        op,
-        format,
-        PLAIN,
-        &a,
-        &b,
-        &mut cx.env,
-    )))
+    let lhs = take(cx, arguments, format)?;
+    let rhs = take(cx, arguments, format)?;
+    let result = complex::binary(op, format, PLAIN, &lhs, &rhs, &mut cx.env);
+    Ok(parts(result))
+}
+
+fn is_infinite(format: Format, z: &Complex) -> bool {
+    is(Classes::INFINITE, format, &z.re) || is(Classes::INFINITE, format, &z.im)
 }
 
 /// C17 G.5.1: a product with an infinite factor, or one that overflows, is infinite even if its
 /// parts come out NaN.
-fn multiply(format: Format, [a, b]: [Complex; 2], env: &mut Env) -> Complex {
-    let product = complex::binary(BinaryOp::Mul, format, PLAIN, &a, &b, env);
-    if !(is(Classes::NAN, format, &product.re) && is(Classes::NAN, format, &product.im)) {
+fn multiply(format: Format, lhs: Complex, rhs: Complex, env: &mut Env) -> Complex {
+    let product = complex::binary(BinaryOp::Mul, format, PLAIN, &lhs, &rhs, env);
+    let is_nan = is(Classes::NAN, format, &product.re) && is(Classes::NAN, format, &product.im);
+    let has_infinite_factor = || is_infinite(format, &lhs) || is_infinite(format, &rhs);
+    if !is_nan || !(has_infinite_factor() || has_infinite_term(format, &lhs, &rhs, env)) {
         return product;
     }
-    let apply =
-        |op, a: &Number, b: &Number, env: &mut Env| float::binary(op, format, PLAIN, a, b, env);
-    let is_infinite = |part: &Number| is(Classes::INFINITE, format, part);
-    let [a_is_infinite, b_is_infinite] = [&a, &b].map(|z| is_infinite(&z.re) || is_infinite(&z.im));
-    let terms = [
-        (&a.re, &b.re),
-        (&a.re, &b.im),
-        (&a.im, &b.re),
-        (&a.im, &b.im),
-    ];
-    if !a_is_infinite
-        && !b_is_infinite
-        && !terms
-            .iter()
-            .any(|(x, y)| is_infinite(&apply(float::BinaryOp::Mul, x, y, env)))
-    {
-        return product;
-    }
-    let [a, b] = [(a, a_is_infinite), (b, b_is_infinite)].map(|(z, only_direction)| {
-        let [re, im] =
-            parts(z).map(
-                |part| match only_direction || is(Classes::NAN, format, &part) {
-                    true => {
-                        let size = float::from_f64(format, f64::from(u8::from(is_infinite(&part))));
-                        apply(float::BinaryOp::CopySign, &size, &part, env)
-                    }
-                    false => part,
-                },
-            );
-        Complex { re, im }
-    });
-    let direction = complex::binary(BinaryOp::Mul, format, PLAIN, &a, &b, env);
+    let lhs = direction(format, lhs, env);
+    let rhs = direction(format, rhs, env);
+    let product = complex::binary(BinaryOp::Mul, format, PLAIN, &lhs, &rhs, env);
     let infinity = float::from_f64(format, f64::INFINITY);
-    let [re, im] = parts(direction).map(|part| apply(float::BinaryOp::Mul, &infinity, &part, env));
+    let scale = |part| float::binary(float::BinaryOp::Mul, format, PLAIN, &infinity, &part, env);
+    let [re, im] = parts(product).map(scale);
+    Complex { re, im }
+}
+
+/// Whether any of the four products of the parts overflows.
+fn has_infinite_term(format: Format, lhs: &Complex, rhs: &Complex, env: &mut Env) -> bool {
+    for x in [&lhs.re, &lhs.im] {
+        for y in [&rhs.re, &rhs.im] {
+            let term = float::binary(float::BinaryOp::Mul, format, PLAIN, x, y, env);
+            if is(Classes::INFINITE, format, &term) {
+                return true;
+            }
+        }
+    }
+    false
+}
+
+/// A factor with no infinity or NaN in it. Of an infinite factor, each infinite part becomes 1 and
+/// any other 0. Of a finite factor, a NaN becomes 0. All keep their signs.
+fn direction(format: Format, z: Complex, env: &mut Env) -> Complex {
+    let is_factor_infinite = is_infinite(format, &z);
+    let [re, im] = parts(z).map(|part| {
+        if !is_factor_infinite && !is(Classes::NAN, format, &part) {
+            return part;
+        }
+        let is_part_infinite = is(Classes::INFINITE, format, &part);
+        let size = float::from_f64(format, if is_part_infinite { 1.0 } else { 0.0 });
+        float::binary(float::BinaryOp::CopySign, format, PLAIN, &size, &part, env)
+    });
     Complex { re, im }
 }

@@ -18,6 +18,7 @@ use crate::runtime::native::{Declaration, Define, Unchecked};
 struct Array {
     start: Pointer,
     count: usize,
+    /// The size of one element, in bytes.
     size: u64,
 }
 
@@ -36,10 +37,11 @@ struct Comparator {
 }
 
 impl Comparator {
+    /// Calls the program's function on two elements, and goes on with their order.
     fn call(
         self,
         cx: &mut OpContext<'_>,
-        [a, b]: [Pointer; 2],
+        [first, second]: [Pointer; 2],
         rest: impl FnOnce(&mut OpContext<'_>, Ordering) -> Step + Clone + Send + Sync + 'static,
     ) -> Step {
         cx.then(|cx, results| match &results[..] {
@@ -53,64 +55,63 @@ impl Comparator {
                 "the comparison function does not return an integer",
             )),
         });
-        let mut arguments: Values = smallvec![a.into(), b.into()];
+        let mut arguments: Values = smallvec![first.into(), second.into()];
         arguments.extend(self.context.map(Value::from));
         cx.call(cx.program().module().op(self.function), arguments)
     }
 }
 
 pub(super) fn register(library: &mut Library) {
-    for (name, has_context) in [("qsort", false), ("qsort_r", true)] {
-        library.define_with(name, move |cx, arguments| {
-            let (declaration, start, count, size, function): (Declaration, _, u64, u64, _) =
-                arguments.take(cx)?;
-            let context = if has_context {
-                Some(arguments.take::<Unchecked>(cx)?.0)
-            } else {
-                None
-            };
-            if count < 2 || size == 0 {
-                return declaration.give(cx, ());
-            }
-            cx.memory
-                .probe(start, count.saturating_mul(size), 1, Action::Write)?;
-            let comparator = Comparator {
-                function: cx.function_at(function)?.id(),
-                context,
-            };
-            MergeSort::new(
-                Array {
-                    start,
-                    count: count as usize,
-                    size,
-                },
-                comparator,
-                declaration,
-            )?
-            .advance(cx)
-        });
+    library.define("qsort", |cx, parameters| sort(cx, parameters, None));
+    library.define("qsort_r", |cx, (parameters, Unchecked(context))| {
+        sort(cx, parameters, Some(context))
+    });
+    library.define("bsearch", search);
+}
+
+fn sort(
+    cx: &mut OpContext<'_>,
+    (declaration, start, count, size, function): (Declaration, Pointer, u64, u64, Pointer),
+    context: Option<Pointer>,
+) -> Step {
+    if count < 2 || size == 0 {
+        return declaration.give(cx, ());
     }
-    library.define(
-        "bsearch",
-        |cx, (declaration, Unchecked(key), start, count, size, function): (_, _, _, u64, _, _)| {
-            let comparator = Comparator {
-                function: cx.function_at(function)?.id(),
-                context: None,
-            };
-            let array = Array {
-                start,
-                count: count as usize,
-                size,
-            };
-            BinarySearch {
-                array,
-                key,
-                comparator,
-                declaration,
-            }
-            .within(cx, 0..array.count)
-        },
-    );
+    let bytes = count.saturating_mul(size);
+    cx.memory.probe(start, bytes, 1, Action::Write)?;
+    let comparator = Comparator {
+        function: cx.function_at(function)?.id(),
+        context,
+    };
+    let array = Array {
+        start,
+        count: count as usize,
+        size,
+    };
+    MergeSort::new(array, comparator, declaration)?.advance(cx)
+}
+
+fn search(
+    cx: &mut OpContext<'_>,
+    parameters: (Declaration, Unchecked, Pointer, u64, u64, Pointer),
+) -> Step {
+    let (declaration, Unchecked(key), start, count, size, function) = parameters;
+    let comparator = Comparator {
+        function: cx.function_at(function)?.id(),
+        context: None,
+    };
+    let array = Array {
+        start,
+        count: count as usize,
+        size,
+    };
+    let search = BinarySearch {
+        array,
+        key,
+        comparator,
+        declaration,
+    };
+    search.within(cx, 0..array.count)
 }
 
 #[derive(Clone, Copy)]
@@ -127,27 +128,33 @@ impl BinarySearch {
             return self.declaration.give(cx, Pointer::NULL);
         }
         let middle = range.start.midpoint(range.end);
-        self.comparator.call(
-            cx,
-            [self.key, self.array.element(middle)],
-            move |cx, order| match order {
+        let compared = [self.key, self.array.element(middle)];
+        self.comparator
+            .call(cx, compared, move |cx, order| match order {
                 Ordering::Less => self.within(cx, range.start..middle),
                 Ordering::Greater => self.within(cx, middle + 1..range.end),
                 Ordering::Equal => self.declaration.give(cx, self.array.element(middle)),
-            },
-        )
+            })
     }
 }
 
-/// It sorts the indices of the elements, which move once, at the end.
+/// What is still to be done to a range of the indices.
+#[derive(Clone, Copy)]
+enum Task {
+    Sort,
+    /// Its two halves are sorted by then.
+    Merge,
+}
+
+/// A sort that can stop at each comparison. It sorts the indices of the elements, which move once, at the end.
 #[derive(Clone)]
 struct MergeSort {
     array: Array,
     comparator: Comparator,
     declaration: Declaration,
     order: Vec<usize>,
-    /// Ranges of `order` to sort, the next one last, and whether their halves are sorted by then.
-    agenda: Vec<(Range<usize>, bool)>,
+    /// The tasks for ranges of `order`, with the next one last.
+    agenda: Vec<(Task, Range<usize>)>,
     /// The merge that is under way: what is left of its halves, and its output.
     halves: [Range<usize>; 2],
     merged: Vec<usize>,
@@ -156,11 +163,10 @@ struct MergeSort {
 impl MergeSort {
     fn new(array: Array, comparator: Comparator, declaration: Declaration) -> Result<Box<Self>> {
         let mut order = mliri_machine::host::zeroed(array.count)?;
-        order
-            .iter_mut()
-            .enumerate()
-            .for_each(|(index, slot)| *slot = index);
-        let agenda = vec![(0..array.count, false)];
+        for (index, slot) in order.iter_mut().enumerate() {
+            *slot = index;
+        }
+        let agenda = vec![(Task::Sort, 0..array.count)];
         Ok(Box::new(Self {
             array,
             comparator,
@@ -172,6 +178,7 @@ impl MergeSort {
         }))
     }
 
+    /// Works until two elements must be compared, or all are in order.
     fn advance(mut self: Box<Self>, cx: &mut OpContext<'_>) -> Step {
         while self.halves.iter().any(Range::is_empty) {
             // What is left of the second half is in its place already.
@@ -180,16 +187,19 @@ impl MergeSort {
             self.order[second.start - self.merged.len()..second.start]
                 .copy_from_slice(&self.merged);
             self.merged.clear();
-            let Some((range, is_ready)) = self.agenda.pop() else {
+            let Some((task, range)) = self.agenda.pop() else {
                 return self.finish(cx);
             };
             let middle = range.start.midpoint(range.end);
             let [first, second] = [range.start..middle, middle..range.end];
-            if is_ready {
-                self.halves = [first, second];
-            } else if range.len() > 1 {
-                self.agenda
-                    .extend([(range, true), (second, false), (first, false)]);
+            match task {
+                Task::Merge => self.halves = [first, second],
+                Task::Sort if range.len() > 1 => {
+                    self.agenda.push((Task::Merge, range));
+                    self.agenda.push((Task::Sort, second));
+                    self.agenda.push((Task::Sort, first));
+                }
+                Task::Sort => {}
             }
         }
         let heads = self
@@ -204,6 +214,7 @@ impl MergeSort {
         })
     }
 
+    /// Moves the elements into their order, through a copy of the array.
     fn finish(&self, cx: &mut OpContext<'_>) -> Step {
         let total = self.array.count as u64 * self.array.size;
         let copy = Array {

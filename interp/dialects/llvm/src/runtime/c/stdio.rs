@@ -10,8 +10,8 @@ use super::errno::{self, EBADF};
 use super::{EOF, allocate_static, write_string};
 use crate::runtime::native::{Arguments, Define, Parameter, Unchecked};
 
-/// The size of glibc's `FILE`. All zeros is one with no buffer, so that the inline `putc_unlocked` calls
-/// `__overflow`.
+/// The size of glibc's `FILE`. All zeros is one with no buffer, so that the inline `putc_unlocked`
+/// calls `__overflow`.
 const FILE_SIZE: u64 = 216;
 
 /// The discriminant is the file descriptor.

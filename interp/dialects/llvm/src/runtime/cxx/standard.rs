@@ -20,14 +20,16 @@ use crate::runtime::printf::{self, Destination};
 
 /// Before the methods come the offset to the top and the type info.
 const TABLE_SIZE: u64 = 40;
+const TYPE_INFO: i64 = 8;
 const FIRST_METHOD: i64 = 16;
+/// The offset of the pointer to the message in an object.
 const MESSAGE: i64 = 8;
 
 struct Class {
-    /// Mangled.
+    /// The name is mangled.
     name: &'static str,
     base: Option<&'static str>,
-    /// `None` if each object has its own message.
+    /// What `what()` gives, or `None` if each object has a message of its own.
     what: Option<&'static str>,
 }
 
@@ -51,19 +53,12 @@ const EXCEPTION: &str = "St9exception";
 const LOGIC_ERROR: &str = "St11logic_error";
 const RUNTIME_ERROR: &str = "St13runtime_error";
 
+#[rustfmt::skip]
 const CLASSES: &[Class] = &[
-    Class {
-        name: EXCEPTION,
-        base: None,
-        what: Some("std::exception"),
-    },
+    Class { name: EXCEPTION, base: None, what: Some("std::exception") },
     fixed("St13bad_exception", EXCEPTION, "std::bad_exception"),
     fixed("St9bad_alloc", EXCEPTION, "std::bad_alloc"),
-    fixed(
-        "St20bad_array_new_length",
-        "St9bad_alloc",
-        "std::bad_array_new_length",
-    ),
+    fixed("St20bad_array_new_length", "St9bad_alloc", "std::bad_array_new_length"),
     fixed("St8bad_cast", EXCEPTION, "std::bad_cast"),
     fixed("St10bad_typeid", EXCEPTION, "std::bad_typeid"),
     fixed("St17bad_function_call", EXCEPTION, "bad_function_call"),
@@ -88,7 +83,13 @@ pub(super) fn base_of(name: &str) -> Option<&'static str> {
 }
 
 pub(super) fn register(library: &mut Library) {
-    CLASSES.iter().for_each(|class| class.register(library));
+    for class in CLASSES {
+        class.register_methods(library);
+        class.register_thrower(library);
+        if class.has_message() {
+            class.register_constructors(library);
+        }
+    }
     for (function, class) in [
         ("__cxa_bad_cast", "St8bad_cast"),
         ("__cxa_bad_typeid", "St10bad_typeid"),
@@ -111,10 +112,10 @@ pub(super) fn throw(cx: &mut OpContext<'_>, name: &str, message: &[u8]) -> Step 
     let class = Class::named(name)?;
     let object = exceptions::allocate(cx, 16)?;
     class.construct(cx, object, message)?;
-    let destructor = if class.what.is_some() {
-        Destructor::Trivial
-    } else {
+    let destructor = if class.has_message() {
         Destructor::Message
+    } else {
+        Destructor::Trivial
     };
     exceptions::adopt(cx, object, Ok(Type::of_library(name)), destructor);
     exceptions::throw(cx, object)
@@ -123,7 +124,29 @@ pub(super) fn throw(cx: &mut OpContext<'_>, name: &str, message: &[u8]) -> Step 
 /// The string that the pointer in a field points to.
 fn text_at(cx: &mut OpContext<'_>, field: Pointer) -> Result<Vec<u8>> {
     let text = cx.memory.load_pointer(field, 8)?;
+    from_c_string(cx, text)
+}
+
+fn from_c_string(cx: &mut OpContext<'_>, text: Pointer) -> Result<Vec<u8>> {
     Ok(cx.memory.read_c_string(text)?.to_vec())
+}
+
+fn message_of(cx: &mut OpContext<'_>, object: Pointer) -> Result<Vec<u8>> {
+    text_at(cx, object.offset(MESSAGE))
+}
+
+/// The copy assignment operator.
+fn assign(cx: &mut OpContext<'_>, (object, other): (Pointer, Pointer)) -> Result<Pointer> {
+    let message = message_of(cx, other)?;
+    free_message(cx, object)?;
+    set_message(cx, object, &message)?;
+    Ok(object)
+}
+
+/// The running op is the program's declaration of a virtual table.
+fn set_up_declared_table(cx: &mut OpContext<'_>, table: Pointer) -> Result<()> {
+    let symbol = cx.op().symbol_name().unwrap_or_default();
+    Class::named(symbol.trim_start_matches("_ZTV"))?.fill_table(cx, table)
 }
 
 fn set_message(cx: &mut OpContext<'_>, object: Pointer, message: &[u8]) -> Result<()> {
@@ -147,17 +170,14 @@ impl Class {
             .ok_or_else(|| Stop::unsupported(format!("the class `{name}`")))
     }
 
-    fn register(&'static self, library: &mut Library) {
+    fn has_message(&self) -> bool {
+        self.what.is_none()
+    }
+
+    /// Defines the virtual table, `what()` and the destructors. `D0` also frees the object.
+    fn register_methods(&'static self, library: &mut Library) {
         let name = self.name;
-        library.add_data(&format!("_ZTV{name}"), TABLE_SIZE, |cx, table| {
-            Self::named(
-                cx.op()
-                    .symbol_name()
-                    .unwrap_or_default()
-                    .trim_start_matches("_ZTV"),
-            )?
-            .fill_table(cx, table)
-        });
+        library.add_data(&format!("_ZTV{name}"), TABLE_SIZE, set_up_declared_table);
         library.define(&format!("_ZNK{name}4whatEv"), |cx, object| {
             self.what(cx, object)
         });
@@ -169,68 +189,59 @@ impl Class {
                 self.destroy(cx, object)
             });
         }
-        let thrower = format!(
-            "__throw_{}",
-            name[2..].trim_start_matches(|c: char| c.is_ascii_digit())
-        );
-        let thrower = format!("_ZSt{}{thrower}", thrower.len());
-        if self.what.is_some() {
-            return library.define(&format!("{thrower}v"), move |cx, ()| throw(cx, name, b""));
+    }
+
+    /// Defines `std::__throw_NAME`, which takes the message if the class has one.
+    fn register_thrower(&'static self, library: &mut Library) {
+        let name = self.name;
+        let sized_name = name.trim_start_matches("St");
+        let plain_name = sized_name.trim_start_matches(|c: char| c.is_ascii_digit());
+        let function = format!("__throw_{plain_name}");
+        let mangled = format!("_ZSt{}{function}", function.len());
+        if self.has_message() {
+            library.define(&format!("{mangled}PKc"), move |cx, text| {
+                let message = from_c_string(cx, text)?;
+                throw(cx, name, &message)
+            });
+        } else {
+            library.define(&format!("{mangled}v"), move |cx, ()| throw(cx, name, b""));
         }
-        library.define(&format!("{thrower}PKc"), move |cx, text| {
-            let message = cx.memory.read_c_string(text)?.to_vec();
-            throw(cx, name, &message)
-        });
-        type Source = fn(&mut OpContext<'_>, Pointer) -> Result<Vec<u8>>;
-        let copy: Source = |cx, other| text_at(cx, other.offset(MESSAGE));
-        let sources: [(&str, Source); 4] = [
-            ("PKc", |cx, text| {
-                Ok(cx.memory.read_c_string(text)?.to_vec())
-            }),
-            (
-                "RKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE",
-                text_at,
-            ),
-            ("RKS_", copy),
-            ("OS_", copy),
+    }
+
+    /// The message comes from a C string, a `std::string`, or an object that is copied or moved.
+    fn register_constructors(&'static self, library: &mut Library) {
+        const STRING: &str = "RKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE";
+        type ReadMessage = fn(&mut OpContext<'_>, Pointer) -> Result<Vec<u8>>;
+        let sources: [(&str, ReadMessage); 4] = [
+            ("PKc", from_c_string),
+            (STRING, text_at),
+            ("RKS_", message_of),
+            ("OS_", message_of),
         ];
-        for (parameter, read) in sources {
+        let name = self.name;
+        for (parameter, read_message) in sources {
             for variant in ["C1", "C2"] {
-                library.define(
-                    &format!("_ZN{name}{variant}E{parameter}"),
-                    move |cx, (object, source): (Pointer, Pointer)| {
-                        read(cx, source).and_then(|message| self.construct(cx, object, &message))
-                    },
-                );
+                let constructor = format!("_ZN{name}{variant}E{parameter}");
+                library.define(&constructor, move |cx, (object, source)| {
+                    let message = read_message(cx, source)?;
+                    self.construct(cx, object, &message)
+                });
             }
         }
-        library.define(
-            &format!("_ZN{name}aSERKS_"),
-            move |cx, (object, other): (Pointer, Pointer)| {
-                let message = copy(cx, other)?;
-                free_message(cx, object)
-                    .and_then(|()| set_message(cx, object, &message))
-                    .map(|()| object)
-            },
-        );
+        library.define(&format!("_ZN{name}aSERKS_"), assign);
     }
 
     fn fill_table(&'static self, cx: &mut OpContext<'_>, table: Pointer) -> Result<()> {
         let type_info = types::library_info(cx, self.name)?;
-        cx.memory.store_pointer(table.offset(8), 8, type_info)?;
-        for (index, slot) in [Slot::Destroy, Slot::Delete, Slot::What]
-            .into_iter()
-            .enumerate()
-        {
+        cx.memory
+            .store_pointer(table.offset(TYPE_INFO), 8, type_info)?;
+        let mut entry = table.offset(FIRST_METHOD);
+        for slot in [Slot::Destroy, Slot::Delete, Slot::What] {
             let code = cx.memory.allocate(Request::new(Kind::Code, 0, 16))?;
             let method = Method { class: self, slot };
-            add_library_method(
-                cx,
-                code,
-                Arc::new(move |cx, arguments| method.call(cx, arguments)),
-            );
-            cx.memory
-                .store_pointer(table.offset(FIRST_METHOD + 8 * index as i64), 8, code)?;
+            add_library_method(cx, code, Arc::new(move |cx, given| method.call(cx, given)));
+            cx.memory.store_pointer(entry, 8, code)?;
+            entry = entry.offset(8);
         }
         Ok(())
     }
@@ -246,11 +257,10 @@ impl Class {
         })?;
         cx.memory
             .store_pointer(object, 8, table.offset(FIRST_METHOD))?;
-        if self.what.is_some() {
-            Ok(())
-        } else {
-            set_message(cx, object, message)
+        if self.has_message() {
+            set_message(cx, object, message)?;
         }
+        Ok(())
     }
 
     fn what(&self, cx: &mut OpContext<'_>, object: Pointer) -> Result<Pointer> {
@@ -261,16 +271,15 @@ impl Class {
     }
 
     fn destroy(&self, cx: &mut OpContext<'_>, object: Pointer) -> Result<()> {
-        if self.what.is_some() {
-            Ok(())
-        } else {
-            free_message(cx, object)
+        if self.has_message() {
+            free_message(cx, object)?;
         }
+        Ok(())
     }
 
     fn delete(&self, cx: &mut OpContext<'_>, object: Pointer) -> Result<()> {
-        self.destroy(cx, object)
-            .and_then(|()| operator_delete(cx, object, None))
+        self.destroy(cx, object)?;
+        operator_delete(cx, object, None)
     }
 }
 

@@ -17,8 +17,9 @@ const PLAIN: FastMath = FastMath::NONE;
 /// `APFloat::Semantics` of LLVM 22. The formats that do not fit 64 bits are left blank.
 #[rustfmt::skip]
 const SEMANTICS: [&str; 19] = [
-    "f16", "bf16", "f32", "f64", "", "", "", "f8E5M2", "f8E5M2FNUZ", "f8E4M3", "f8E4M3FN", "f8E4M3FNUZ",
-    "f8E4M3B11FNUZ", "f8E3M4", "tf32", "f8E8M0FNU", "f6E3M2FN", "f6E2M3FN", "f4E2M1FN",
+    "f16", "bf16", "f32", "f64", "", "", "", "f8E5M2", "f8E5M2FNUZ", "f8E4M3", "f8E4M3FN",
+    "f8E4M3FNUZ", "f8E4M3B11FNUZ", "f8E3M4", "tf32", "f8E8M0FNU", "f6E3M2FN", "f6E2M3FN",
+    "f4E2M1FN",
 ];
 
 impl Parameter for Format {

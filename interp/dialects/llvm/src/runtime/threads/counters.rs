@@ -10,20 +10,31 @@ use super::{EAGAIN, EBUSY, EINVAL, ETIMEDOUT, Patience, forget, object, store};
 use crate::runtime::c::{errno, load_integer};
 use crate::runtime::native::{Arguments, Declaration, Define};
 
+/// What `pthread_barrier_wait` gives to one of the threads.
 const SERIAL_THREAD: i32 = -1;
 const SYS_FUTEX: i64 = 202;
+/// The operations of `futex`. Those with a bitset are taken to match every waiter.
+const FUTEX_WAIT: i32 = 0;
+const FUTEX_WAKE: i32 = 1;
+const FUTEX_WAIT_BITSET: i32 = 9;
+const FUTEX_WAKE_BITSET: i32 = 10;
+/// `FUTEX_PRIVATE_FLAG` and `FUTEX_CLOCK_REALTIME`, which make no difference here.
+const FUTEX_FLAGS: i32 = 128 | 256;
 
 #[derive(Clone, Default)]
 struct Semaphore {
-    /// Absent until it is initialised.
+    /// There is no count until it is initialised.
     count: Option<u32>,
+    /// What happened before the posts, and so before any later wait ends.
     past: VectorClock,
 }
 
 #[derive(Clone, Default)]
 struct Barrier {
+    /// How many threads it waits for, or 0 until it is initialised.
     threads: u32,
     arrived: u32,
+    /// What happened before the arrivals.
     past: VectorClock,
 }
 
@@ -91,36 +102,34 @@ pub(super) fn register(library: &mut Library) {
     });
 }
 
+/// The count of a semaphore.
 fn count<'m>(cx: &'m mut OpContext<'_>, semaphore: Pointer) -> Result<&'m mut u32> {
-    object::<Semaphore>(cx, semaphore)?
-        .0
-        .count
-        .as_mut()
-        .ok_or_else(|| Stop::ub(Ub::Precondition, "the semaphore is not initialised"))
+    let (semaphore, _) = object::<Semaphore>(cx, semaphore)?;
+    let uninitialised = || Stop::ub(Ub::Precondition, "the semaphore is not initialised");
+    semaphore.count.as_mut().ok_or_else(uninitialised)
 }
 
+/// Sets `errno` and gives -1. These functions say `EAGAIN` where a lock would say `EBUSY`.
 fn fail(cx: &mut OpContext<'_>, declaration: Declaration, error: i32) -> Step {
     errno::set(cx, if error == EBUSY { EAGAIN } else { error })?;
     declaration.give(cx, -1i64)
 }
 
+/// `sem_wait`: decrements the count once it is above zero.
 fn take(
     cx: &mut OpContext<'_>,
     declaration: Declaration,
     pointer: Pointer,
     patience: Patience,
 ) -> Step {
-    let wait = Wait::new(object::<Semaphore>(cx, pointer)?.1, |_| {
-        "a semaphore".into()
-    });
+    let (_, signal) = object::<Semaphore>(cx, pointer)?;
+    let wait = Wait::new(signal, |_| "a semaphore".into());
     cx.wait_until(patience.apply(wait), move |cx, has_timed_out| {
         let count = count(cx, pointer)?;
         let Some(rest) = count.checked_sub(1) else {
             cx.poll(pointer);
-            return patience
-                .failure(has_timed_out)
-                .map(|error| fail(cx, declaration, error))
-                .transpose();
+            let error = patience.failure(has_timed_out);
+            return error.map(|error| fail(cx, declaration, error)).transpose();
         };
         *count = rest;
         let past = object::<Semaphore>(cx, pointer)?.0.past.clone();
@@ -140,12 +149,8 @@ fn wait_at_barrier(cx: &mut OpContext<'_>, declaration: Declaration, pointer: Po
     barrier.arrived = (barrier.arrived + 1) % barrier.threads;
     if barrier.arrived > 0 {
         cx.then(move |cx, _| {
-            let past = cx
-                .state::<Departures>()
-                .0
-                .get(&signal)
-                .cloned()
-                .unwrap_or_default();
+            let Departures(departures) = cx.state();
+            let past = departures.get(&signal).cloned().unwrap_or_default();
             cx.acquire(&past);
             declaration.give(cx, 0)
         });
@@ -162,36 +167,34 @@ fn wait_at_barrier(cx: &mut OpContext<'_>, declaration: Declaration, pointer: Po
 /// Waiting and waking, which is what `std::atomic::wait` needs. Both count as `seq_cst` fences, as
 /// in Linux.
 fn futex(cx: &mut OpContext<'_>, arguments: &mut Arguments<'_>) -> Step {
-    const FLAGS: i32 = 128 | 256;
     let (declaration, word, operation, value): (Declaration, Pointer, i32, u32) =
         arguments.take(cx)?;
     let signal = Signal::at(cx.memory.resolve(word));
     cx.fence(Ordering::SeqCst, Scope::System);
-    match operation & !FLAGS {
-        0 | 9 => {
+    match operation & !FUTEX_FLAGS {
+        FUTEX_WAIT | FUTEX_WAIT_BITSET => {
             let timeout: Pointer = arguments.take(cx)?;
-            if cx.atomically(Scope::System, |cx| load_integer(cx, word, 32, "the futex"))?
-                != u64::from(value)
-            {
+            let load = |cx: &mut OpContext<'_>| load_integer(cx, word, 32, "the futex");
+            if cx.atomically(Scope::System, load)? != u64::from(value) {
                 cx.poll(word);
                 return fail(cx, declaration, EAGAIN);
             }
-            cx.then(move |cx, timed_out| {
+            cx.then(move |cx, results| {
                 cx.fence(Ordering::SeqCst, Scope::System);
-                if timed_out[0] == Value::bool(true) {
-                    fail(cx, declaration, ETIMEDOUT)
-                } else {
-                    declaration.give(cx, 0)
+                let has_timed_out = results[..] == [Value::bool(true)];
+                if has_timed_out {
+                    return fail(cx, declaration, ETIMEDOUT);
                 }
+                declaration.give(cx, 0)
             });
-            let patience = if timeout.is_null() {
-                Patience::Endless
+            let wait = Wait::new(signal, |_| "a futex".into());
+            cx.wait(if timeout.is_null() {
+                wait
             } else {
-                Patience::Timed
-            };
-            cx.wait(patience.apply(Wait::new(signal, |_| "a futex".into())))
+                wait.or_time_out()
+            })
         }
-        1 | 10 => {
+        FUTEX_WAKE | FUTEX_WAKE_BITSET => {
             let mut woken = 0;
             while woken < value && cx.has_waiters(signal) {
                 cx.wake_one(signal);

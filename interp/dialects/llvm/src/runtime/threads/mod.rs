@@ -50,9 +50,10 @@ enum Patience {
 impl Patience {
     /// The error with which an attempt that cannot succeed now ends, unless it waits.
     fn failure(self, has_timed_out: bool) -> Option<i32> {
-        (self == Self::None)
-            .then_some(EBUSY)
-            .or(has_timed_out.then_some(ETIMEDOUT))
+        match self {
+            Self::None => Some(EBUSY),
+            _ => has_timed_out.then_some(ETIMEDOUT),
+        }
     }
 
     fn apply(self, wait: Wait) -> Wait {
@@ -83,6 +84,7 @@ impl Reply {
     }
 
     fn give(self, cx: &mut OpContext<'_>, error: i32) -> Result<Flow> {
+        // The statuses are glibc's `thrd_success`, `thrd_busy`, `thrd_timedout` and `thrd_error`.
         let status = match error {
             _ if !self.is_c11 => error,
             0 => 0,
@@ -106,10 +108,8 @@ fn object<'m, T: Clone + Default + Send + Sync + 'static>(
 ) -> Result<(&'m mut T, Signal)> {
     cx.memory.probe(pointer, 4, 4, Action::Write)?;
     let signal = Signal::at(cx.memory.resolve(pointer));
-    Ok((
-        cx.state::<Objects<T>>().0.entry(signal).or_default(),
-        signal,
-    ))
+    let Objects::<T>(objects) = cx.state();
+    Ok((objects.entry(signal).or_default(), signal))
 }
 
 /// Forgets an object that is being initialised or destroyed.
@@ -125,11 +125,8 @@ fn forget<T: Clone + Default + Send + Sync + 'static>(
             format!("{what} is initialised or destroyed while a thread waits for it"),
         ));
     }
-    Ok(cx
-        .state::<Objects<T>>()
-        .0
-        .remove(&signal)
-        .unwrap_or_default())
+    let Objects::<T>(objects) = cx.state();
+    Ok(objects.remove(&signal).unwrap_or_default())
 }
 
 /// Stores an integer, and gives the status for success.
