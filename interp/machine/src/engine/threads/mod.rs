@@ -35,7 +35,7 @@
 //! ```
 //!
 //! [`Machine`]: crate::engine::machine::Machine
-//! [`OpContext::then`]: crate::engine::machine::Machine::then
+//! [`OpContext::then`]: crate::OpContext::then
 
 mod atomics;
 mod cluster_barrier;
