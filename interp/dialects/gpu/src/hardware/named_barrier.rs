@@ -72,12 +72,10 @@ impl Tally {
 
 impl NamedBarrier {
     /// The participants meet, and each goes on with all their votes.
-    fn meet(
-        self,
-        cx: &mut OpContext<'_>,
-        participants: Participants,
-        then: impl FnOnce(&mut OpContext<'_>, &Contributions) -> Step + Clone + Send + Sync + 'static,
-    ) -> Step {
+    fn meet<F>(self, cx: &mut OpContext<'_>, participants: Participants, then: F) -> Step
+    where
+        F: FnOnce(&mut OpContext<'_>, &Contributions) -> Step + Clone + Send + Sync + 'static,
+    {
         let vote = self.vote.map(Value::bool).into_iter().collect();
         cx.collective(self.collective(participants), vote, then)
     }
