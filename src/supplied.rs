@@ -74,7 +74,7 @@ pub(crate) fn op(body: Arc<OpBody>) -> OpMeaning {
         refuse_successors(cx.op())?;
         let running = RunningOp {
             body: Arc::clone(&body),
-            operands: cx.take_all()?.into_vec(),
+            operands: cx.consume_all()?.into_vec(),
             regions_entered: 0,
         };
         running.advance(cx, None)
@@ -84,7 +84,7 @@ pub(crate) fn op(body: Arc<OpBody>) -> OpMeaning {
 pub(crate) fn terminator() -> OpMeaning {
     Arc::new(|cx| {
         refuse_successors(cx.op())?;
-        Ok(Flow::Yield(cx.take_all()?))
+        Ok(Flow::Yield(cx.consume_all()?))
     })
 }
 

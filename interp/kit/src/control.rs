@@ -117,7 +117,7 @@ fn passed_values(cx: &mut OpContext<'_>) -> Result<Values> {
     if cx.op().operand_ids().is_empty() {
         return Ok(Values::new());
     }
-    cx.take_all()
+    cx.consume_all()
 }
 
 /// LangRef, `unreachable`: to execute it is undefined behaviour.
@@ -139,7 +139,7 @@ pub fn referenced<'m>(op: Op<'m>, attribute: &str) -> Result<Op<'m>> {
 /// The general function of a direct call.
 pub fn call(cx: &mut OpContext<'_>) -> Step {
     let callee = *cx.prepared(|op| Ok(referenced(*op, "callee")?.id()))?;
-    let arguments = cx.take_all()?;
+    let arguments = cx.consume_all()?;
     cx.call(cx.program().module().op(callee), arguments)
 }
 

@@ -208,25 +208,17 @@ pub(crate) fn overflowing_position(position: i128) -> Stop {
 /// The values of these operands, as signed numbers. Undefined behaviour if one is poison or undef,
 /// and the report then calls it `what`.
 #[inline]
-pub fn index_operands(
-    cx: &OpContext<'_>,
-    operands: impl Into<Operands>,
-    what: &str,
-) -> Result<Indices> {
+pub fn index_operands(cx: &OpContext<'_>, operands: Operands, what: &str) -> Result<Indices> {
     let read = |operand| cx.read(operand)?.to_i64(what);
-    operands.into().iter().map(read).collect()
+    operands.iter().map(read).collect()
 }
 
 /// The sizes of a ranked type, with the next of the operands for each `?`.
-pub fn dynamic_sizes(
-    cx: &OpContext<'_>,
-    ty: &Type,
-    operands: impl Into<Operands>,
-) -> Result<Indices> {
+pub fn dynamic_sizes(cx: &OpContext<'_>, ty: &Type, operands: Operands) -> Result<Indices> {
     let Some(declared) = declared_shape(ty) else {
         return Err(Stop::invalid(format!("the type {ty} has no rank")));
     };
-    let mut operands = operands.into().iter();
+    let mut operands = operands.iter();
     let mut sizes = Indices::new();
     for &extent in declared {
         if let Some(size) = extent {

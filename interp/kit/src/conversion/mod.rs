@@ -30,7 +30,7 @@ fn show_types(types: &[&Type]) -> String {
 pub fn unrealized_conversion_cast(cx: &mut OpContext<'_>) -> Step {
     let from = types(cx.op().operands());
     let to = types(cx.op().results());
-    let values = cx.take_all()?;
+    let values = cx.consume_all()?;
     if let Some(results) = convert_list(cx, &values, &from, &to)? {
         return Ok(Flow::Next(results));
     }

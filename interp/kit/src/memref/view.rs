@@ -88,8 +88,7 @@ impl View {
     }
 
     #[inline]
-    pub fn of_operand(cx: &OpContext<'_>, operand: impl Into<Operand>) -> Result<Self> {
-        let operand = operand.into();
+    pub fn of_operand(cx: &OpContext<'_>, operand: Operand) -> Result<Self> {
         Self::new(&cx.read(operand)?, cx.type_of(operand), cx.layout())
     }
 

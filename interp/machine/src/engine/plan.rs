@@ -85,18 +85,6 @@ impl Operands {
     }
 }
 
-impl From<usize> for Operand {
-    fn from(position: usize) -> Self {
-        Self(position as u32)
-    }
-}
-
-impl From<Range<usize>> for Operands {
-    fn from(positions: Range<usize>) -> Self {
-        Self::at(positions)
-    }
-}
-
 /// An op that is being prepared.
 #[derive(Clone, Copy)]
 pub struct OpView<'p> {

@@ -12,13 +12,13 @@ use mliri_semantics::{Env, Number};
 pub(super) fn register(ops: &mut Ops) {
     ops.define("scf.for", For::prepare, For::run);
     ops.add("scf.while", |cx| {
-        let inits = cx.take_all()?;
+        let inits = cx.consume_all()?;
         run_before_region(cx, inits)
     });
     ops.define_on("scf.condition", ["condition"], |[condition], cx| {
         cx.read(condition)?
             .require_defined("the loop's condition")?;
-        Ok(Flow::Yield(cx.take_all()?))
+        Ok(Flow::Yield(cx.consume_all()?))
     });
 }
 

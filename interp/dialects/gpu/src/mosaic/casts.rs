@@ -188,7 +188,7 @@ impl Plan {
             Cast::FromScalar(shape) => Flow::result(Tensor::splat(shape, value)),
             Cast::ToScalar => Flow::result(value.tensor()?.get(0)),
             Cast::FromRegisters(..) => {
-                let registers = cx.take_all()?;
+                let registers = cx.consume_all()?;
                 gathered(cx, registers, join, share)
             }
             Cast::ToRegisters(layout, shape) => split(cx, value.tensor()?, layout, shape),

@@ -86,14 +86,14 @@ impl Layout {
                 Some(std::mem::replace(digits.get_mut(axis)?, (1, 0)))
             }
         };
-        let mut take_all = |list: &Attr| {
+        let mut consume_all = |list: &Attr| {
             list.as_array()?
                 .iter()
                 .map(&mut take)
                 .collect::<Option<Vec<_>>>()
         };
-        let warps = take_all(warps)?;
-        let lanes = take_all(lanes)?;
+        let warps = consume_all(warps)?;
+        let lanes = consume_all(lanes)?;
         let within_register = take(vector)?;
         digits.push(within_register);
         let is_whole = [count(&warps), count(&lanes)]

@@ -18,7 +18,7 @@ use crate::attributes::{list, setting, text};
 
 pub(super) fn register(ops: &mut Ops) {
     for name in ["mosaic_gpu.layout_cast", "mosaic_gpu.optimization_barrier"] {
-        ops.add(name, |cx| cx.take_all().map(Flow::Next));
+        ops.add(name, |cx| cx.consume_all().map(Flow::Next));
     }
     ops.define(
         "mosaic_gpu.broadcast_in_dim",
@@ -107,7 +107,7 @@ fn iota(op: OpView<'_>) -> Result<Value> {
 
 /// Joins the operands along the axis.
 fn concatenate((axis, shape): &(usize, Shape), cx: &mut OpContext<'_>) -> Step {
-    let parts = cx.take_all()?;
+    let parts = cx.consume_all()?;
     let parts: Vec<_> = parts.iter().map(Value::tensor).collect::<Result<_>>()?;
     // A slab holds the elements that share their indices before the axis.
     let slab_size = |shape: &[usize]| shape[*axis..].iter().product::<usize>();

@@ -42,7 +42,7 @@ impl InlinePtx {
     }
 
     fn run(&self, cx: &mut OpContext<'_>) -> Step {
-        let inputs = cx.take_all()?;
+        let inputs = cx.consume_all()?;
         self.assembly.run(cx, &inputs, |cx, registers| {
             let Some(plan) = cx.plan::<Option<Self>>()? else {
                 return Flow::done();

@@ -39,7 +39,7 @@ fn assemble(op: OpView<'_>) -> Result<Arc<Assembly>> {
 }
 
 fn run(assembly: &Arc<Assembly>, cx: &mut OpContext<'_>) -> Step {
-    let inputs = cx.take_all()?;
+    let inputs = cx.consume_all()?;
     assembly.run(cx, &inputs, |cx, registers| {
         let types = cx.op().results().map(|result| result.ty());
         Flow::results(ptx::as_types(cx, &registers, types)?)

@@ -46,7 +46,7 @@ pub(super) fn register(ops: &mut Ops) {
         |op| Ok(count(op, "pendings")),
         |&pending, cx| {
             groups::wait(cx, Queue::Wgmma, pending);
-            cx.take_all().map(Flow::Next)
+            cx.consume_all().map(Flow::Next)
         },
     );
 }

@@ -165,7 +165,7 @@ impl LibraryCall {
     }
 
     fn run(&self, cx: &mut OpContext<'_>) -> Step {
-        let operands = cx.take_all()?;
+        let operands = cx.consume_all()?;
         let operands: Vec<_> = operands.iter().map(lanes_of).collect();
         let mut arguments = Vec::new();
         let results = Tensor::from_fn(&self.shape, |lane| {

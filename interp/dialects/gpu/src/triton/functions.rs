@@ -22,7 +22,7 @@ pub(super) fn register(ops: &mut Ops) {
         .invoke(invoke)
         .shapes_launch(of_programs);
     ops.define("tt.call", callee, |&callee, cx| {
-        let arguments = cx.take_all()?;
+        let arguments = cx.consume_all()?;
         cx.call(cx.program().module().op(callee), arguments)
     });
     define_return(ops, "tt.return");

@@ -107,7 +107,7 @@ fn in_packs(cx: &mut OpContext<'_>, pack_size: usize, body: Body) -> Step {
         let undef = Value::filled(result.ty().lane(), Fill::Undef, cx.layout())?;
         results.push(Tensor::splat(&extents(result.ty()), undef));
     }
-    let operands = cx.take_all()?;
+    let operands = cx.consume_all()?;
     next_pack(cx, operands, results, 0..pack_size, body)
 }
 

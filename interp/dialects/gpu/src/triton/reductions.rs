@@ -177,7 +177,7 @@ impl Plan {
         } else {
             Grouping::Plain
         };
-        let tensors = cx.take_all()?;
+        let tensors = cx.consume_all()?;
         let (Some(combiner), [source], &[format]) =
             (self.combiner, &tensors[..], &self.formats[..])
         else {

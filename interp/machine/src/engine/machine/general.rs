@@ -5,6 +5,7 @@ use mliri_ir::Op;
 use super::thread::Pending;
 use super::{Flow, OpContext, Step};
 use crate::engine::code::Site;
+use crate::engine::plan::Operands;
 use crate::stop::{Result, Stop};
 use crate::value::Values;
 
@@ -72,8 +73,8 @@ impl<'p> OpContext<'p> {
                 }
                 Flow::Branch { successor, results } => {
                     let op = self.op();
-                    let arguments = self
-                        .take_range(op.successor_operands().nth(successor).unwrap_or_default())?;
+                    let passed = op.successor_operands().nth(successor).unwrap_or_default();
+                    let arguments = self.consume_each(Operands::at(passed))?;
                     self.drop_dying();
                     if !results.is_empty() {
                         self.note_values(|| op.result_ids(), &results);

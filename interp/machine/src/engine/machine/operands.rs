@@ -1,9 +1,8 @@
 //! What a general function sees: its op, the op's operands, and the frame that it runs in.
 
 use std::any::Any;
-use std::ops::Range;
 
-use mliri_ir::{Attr, DataLayout, Op, OpId, Type};
+use mliri_ir::{DataLayout, Op, OpId, Type};
 
 use super::OpContext;
 use super::thread::{Frame, Owned, Pending};
@@ -61,25 +60,6 @@ impl<'p> OpContext<'p> {
         self.program.layout()
     }
 
-    /// An attribute that the op must have.
-    pub fn attr(&self, name: &str) -> Result<&'p Attr> {
-        self.op().attr(name).ok_or_else(|| {
-            Stop::invalid(format!(
-                "`{}` needs the attribute `{name}`",
-                self.op().name()
-            ))
-        })
-    }
-
-    /// What `make` derives from the IR alone. It runs once for each op and type `T`.
-    #[inline]
-    pub fn cached<T: Any + Send + Sync>(
-        &self,
-        make: impl FnOnce(Op<'p>) -> Result<T>,
-    ) -> Result<&'p T> {
-        self.site.cache.get_or_try(|| make(self.op()))
-    }
-
     /// The plan that `prepare` makes of the running op. It runs once for each op and type `P`.
     #[inline]
     pub fn prepared<P: Any + Send + Sync>(
@@ -112,13 +92,28 @@ impl<'p> OpContext<'p> {
 
     /// The operand, moved out of the frame if this is its last use, so that it can be changed in
     /// place. It must not be read again.
-    #[inline]
     pub fn consume(&mut self, operand: Operand) -> Result<Value> {
-        self.take(operand.position())
+        let position = operand.position();
+        let ids = self.op().operand_ids();
+        let is_dying = position < u64::BITS as usize && self.site.dying >> position & 1 != 0;
+        if is_dying
+            && ids.iter().filter(|&&id| id == ids[position]).count() == 1
+            && let Some(value) = self.thread.remove(ids[position])
+        {
+            return Ok(value);
+        }
+        self.read(operand)
     }
 
     pub fn consume_each(&mut self, operands: Operands) -> Result<Values> {
-        self.take_range(operands.positions())
+        operands
+            .iter()
+            .map(|operand| self.consume(operand))
+            .collect()
+    }
+
+    pub fn consume_all(&mut self) -> Result<Values> {
+        self.consume_each(self.view().all_operands())
     }
 
     pub fn type_of(&self, operand: Operand) -> &'p Type {
@@ -131,41 +126,6 @@ impl<'p> OpContext<'p> {
     pub fn value(&self, value: mliri_ir::Value<'_>) -> Result<Value> {
         let absent = || Stop::invalid(format!("`{}` has no value here", value.name()));
         self.thread.read(value.id()).ok_or_else(absent)
-    }
-
-    #[inline]
-    pub fn operand(&self, index: usize) -> Result<Value> {
-        self.value(self.op().operand(index))
-    }
-
-    pub fn operands(&self, range: Range<usize>) -> Result<Values> {
-        range.map(|index| self.operand(index)).collect()
-    }
-
-    /// The operand, moved out of the frame if this is its last use, so that it can be changed in
-    /// place. It must not be read again.
-    pub fn take(&mut self, index: usize) -> Result<Value> {
-        let ids = self.op().operand_ids();
-        let is_dying = index < u64::BITS as usize && self.site.dying >> index & 1 != 0;
-        if is_dying
-            && ids.iter().filter(|&&id| id == ids[index]).count() == 1
-            && let Some(value) = self.thread.remove(ids[index])
-        {
-            return Ok(value);
-        }
-        self.operand(index)
-    }
-
-    pub fn take_range(&mut self, range: Range<usize>) -> Result<Values> {
-        range.map(|index| self.take(index)).collect()
-    }
-
-    pub fn take_all(&mut self) -> Result<Values> {
-        self.take_range(0..self.op().operand_ids().len())
-    }
-
-    pub fn operand_type(&self, index: usize) -> &'p Type {
-        self.op().operand(index).ty()
     }
 
     pub fn result_type(&self, index: usize) -> &'p Type {

@@ -148,7 +148,7 @@ impl Return {
         if self.is_forbidden {
             return Err(Stop::ub(Ub::Attribute, "a `noreturn` function returns"));
         }
-        let mut results = cx.take_all()?;
+        let mut results = cx.consume_all()?;
         if let Some(result) = results.first_mut() {
             let what = || "the function's result".into();
             self.promises.apply(cx, result, what)?;
