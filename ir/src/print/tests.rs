@@ -44,7 +44,8 @@ fn types_and_attributes_are_spelled_as_mlir_spells_them() {
         "loc(callsite(\"f\"(\"a.c\":1:2) at fused[\"b.c\":3:4, \"g\"]))",
         "loc(fused<unit>[\"a.c\":1:2])",
         "distinct[0]<unit>",
-        "[#llvm.fastmath<nnan, ninf>, #gpu<dim x>, #llvm.loop_annotation<unroll = <count = 2 : i32>>]",
+        "[#llvm.fastmath<nnan, ninf>, #gpu<dim x>, #llvm.loop_annotation<unroll = <count = 2 : \
+         i32>>]",
         "#llvm.tbaa_type_desc<id = \"int\", members = {<#llvm.tbaa_root<id = \"C\">, 0>}>",
     ] {
         assert_eq!(quoted(holding(attribute)), attribute);

@@ -195,7 +195,7 @@ pub fn generate_program(theme: Theme, seed: u64) -> String {
         );
         if program.is_some_and(|program| is_mostly_defined(&program)) {
             builder = longer;
-            wanted = wanted - 1;
+            wanted -= 1;
         } else {
             builder.rng = longer.rng;
         }

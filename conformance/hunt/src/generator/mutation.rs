@@ -48,7 +48,7 @@ pub fn mutate(original: &str, seed: u64) -> String {
             .filter(is_mostly_defined)
         {
             program = mutant;
-            wanted = wanted - 1;
+            wanted -= 1;
         }
         if wanted == 0 {
             break;

@@ -78,9 +78,9 @@ impl OpDef {
         self
     }
 
-    /// On numbers, and on vectors and tensors of them, each lane of the op's result is this operation
-    /// of its operands. That gives the op its `decode` hook, and lets an op around it run it on whole
-    /// columns.
+    /// On numbers, and on vectors and tensors of them, each lane of the op's result is this
+    /// operation of its operands. That gives the op its `decode` hook, and lets an op around it run
+    /// it on whole columns.
     pub fn computes(
         &mut self,
         declare: impl Fn(OpView<'_>) -> Result<Operation> + Send + Sync + 'static,

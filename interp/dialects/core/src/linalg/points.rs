@@ -80,8 +80,7 @@ impl Walk {
             });
         }
         for &(result, axis) in &plan.indices {
-            cx.thread
-                .write(&[result], smallvec![Value::index(point[axis])])?;
+            cx.set_value_in_frame(result, Value::index(point[axis]))?;
         }
         cx.then(move |cx, yielded| self.leave(cx, yielded));
         Flow::enter(cx.op().region(0), arguments)

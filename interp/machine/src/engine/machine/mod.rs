@@ -124,7 +124,7 @@ pub struct OpContext<'p> {
     /// What `semantics` needs: the chooser, and the op to blame for poison.
     pub env: Env,
     /// The thread that is running.
-    pub thread: Thread<'p>,
+    pub(crate) thread: Thread<'p>,
     /// The scheduler, and the threads that are not running.
     pub(crate) threads: Threads<'p>,
     /// Absent until it is first needed.

@@ -146,7 +146,8 @@ enum Task {
     Merge,
 }
 
-/// A sort that can stop at each comparison. It sorts the indices of the elements, which move once, at the end.
+/// A sort that can stop at each comparison. It sorts the indices of the elements, which move once,
+/// at the end.
 #[derive(Clone)]
 struct MergeSort {
     array: Array,
