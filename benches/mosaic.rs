@@ -31,7 +31,7 @@ fn matmul(criterion: &mut Criterion) {
                 mliri_interp::start_mosaic(
                     &mut machine,
                     program.entry(None).unwrap(),
-                    &buffers.map(|own| own.unwrap().into()),
+                    &buffers.map(|buffer| buffer.unwrap().into()),
                 )
                 .unwrap();
                 machine.run_to_end().unwrap()

@@ -110,6 +110,9 @@ impl Check for Checks {
         let watched = self
             .watchers
             .check(access, &mut shadows.watchers, contents)?;
+        if !self.races.is_on() {
+            return Ok(watched);
+        }
         let raced = self.races.check(access, &mut shadows.races, contents)?;
         Ok(watched.or(raced))
     }

@@ -170,12 +170,13 @@ impl Memory {
     ) -> Attempt<&[[u8; N]]> {
         let (entry, at) = self.readable(address)?;
         let range = at..at + N * usize::from(count);
-        let mut all = !0;
-        for byte in entry.defined.get(range.clone()).unwrap_or_default() {
-            all &= byte;
+        let bytes = entry.bytes.get(range.clone()).ok_or(Declined)?;
+        // A mask that is absent is kept apart from this loop, whose length is then a constant.
+        if let Some(mask) = entry.defined.get(range) {
+            for lane in mask.as_chunks::<N>().0 {
+                decline_unless(word_of(lane) == word_of(&[!0; N]))?;
+            }
         }
-        let bytes = entry.bytes.get(range).ok_or(Declined)?;
-        decline_unless(all == !0)?;
         Ok(bytes.as_chunks().0)
     }
 
