@@ -215,8 +215,10 @@ impl Primitive {
                 evaluation.under_flags(format, flags, float::binary_word(op, format, a, b)?)
             }
             Self::FloatUnary { op, format, flags } => {
-                let exact = float::unary_word(op, format, a);
-                let result = exact.or_else(|| float::approximate_word(op, format, a, plain?))?;
+                let result = match float::unary_word(op, format, a) {
+                    Some(exact) => exact,
+                    None => float::approximate_word(op, format, a, plain?)?,
+                };
                 evaluation.under_flags(format, flags, result)
             }
             Self::FloatCompare {

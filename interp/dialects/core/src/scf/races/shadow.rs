@@ -41,14 +41,21 @@ impl Shadow {
 
     /// Makes this the shadow of the accessed allocation, with locations small enough for the
     /// access.
+    #[inline]
     pub fn fit(&mut self, access: &Access) -> Result<()> {
         let shift = (access.offset | access.size)
             .trailing_zeros()
             .min(MAX_SHIFT);
-        let is_same_allocation = self.is_of(access.allocation);
-        if is_same_allocation && self.shift <= shift {
+        if self.is_of(access.allocation) && self.shift <= shift {
             return Ok(());
         }
+        self.rebuild(access, shift)
+    }
+
+    /// Gives the shadow locations of `1 << shift` bytes, and keeps what it knows of this allocation.
+    #[cold]
+    fn rebuild(&mut self, access: &Access, shift: u32) -> Result<()> {
+        let is_same_allocation = self.is_of(access.allocation);
         let mut cells = zeroed(access.extent.size.div_ceil(1 << shift) as usize)?;
         if is_same_allocation {
             let parts_of_each = cells.chunks_mut(1 << (self.shift - shift));
