@@ -42,15 +42,14 @@ pub enum Strategy {
     Perturbed(i8),
 }
 
-/// Makes every nondeterministic choice, as a hash of (seed, thread, counter), and records that it
-/// was asked.
+/// Makes every nondeterministic choice, as a hash of (seed, counter), and records that it was
+/// asked.
 ///
 /// Seed 0 always takes alternative 0, which callers make the plain one. Ask only when the
 /// alternatives differ: a run that asked nothing has one possible result.
 #[derive(Clone, Default, Debug)]
 pub struct Chooser {
     seed: u64,
-    thread: u64,
     counter: u64,
     strategy: Strategy,
     /// One less than [`Self::combinations`].
@@ -77,11 +76,6 @@ impl Chooser {
 
     pub fn seed(&self) -> u64 {
         self.seed
-    }
-
-    #[inline]
-    pub fn set_thread(&mut self, thread: u64) {
-        self.thread = thread;
     }
 
     /// One of `0..alternatives`. A single alternative is no choice, and is not recorded.
@@ -220,7 +214,7 @@ impl Chooser {
         if is_plain {
             0
         } else {
-            mix(mix(mix(self.seed) ^ self.thread) ^ self.counter)
+            mix(mix(mix(self.seed)) ^ self.counter)
         }
     }
 }
