@@ -4,7 +4,7 @@
 use mliri_interp::invocation::types::{memref_at, memref_type};
 use mliri_interp::invocation::{Argument, Buffer, Invocation, Region, narrow_index};
 use mliri_interp::{MemRef, Result, Signature, Stop, Value, static_shape};
-use mliri_ir::{DataLayout, Dim, Type, TypeKind};
+use mliri_ir::{DataLayout, Type, TypeKind};
 
 use super::interface::{Interface, Parameter};
 use super::leaves::{self, Leaf, is_pointer, is_shaped};
@@ -48,13 +48,6 @@ pub(crate) struct Convention {
     pub extras: Vec<Type>,
 }
 
-fn extents(ty: &Type) -> Option<&[Dim]> {
-    match ty.kind() {
-        TypeKind::Tensor { shape, .. } | TypeKind::MemRef { shape, .. } => shape.as_deref(),
-        _ => None,
-    }
-}
-
 /// A tensor type becomes a row-major memref.
 fn as_memref(ty: &Type) -> Type {
     let TypeKind::Tensor { shape, element, .. } = ty.kind() else {
@@ -72,7 +65,7 @@ fn have_like_leaves(one: &Type, other: &Type, layout: &DataLayout) -> bool {
 
 /// For a value that stays one value, and is no descriptor or bare pointer.
 fn one_to_one(from: &Type, to: &Type, layout: &DataLayout) -> Option<Passing> {
-    let have_like_extents = match (extents(from), extents(to)) {
+    let have_like_extents = match (from.ranked_shape(), to.ranked_shape()) {
         (Some(from), Some(to)) => {
             from.len() == to.len()
                 && from
@@ -156,7 +149,7 @@ impl Matcher<'_> {
     }
 
     fn lowered_buffer(&mut self, ty: Type) -> Option<Passing> {
-        let rank = extents(&ty)?.len();
+        let rank = ty.ranked_shape()?.len();
         let taken = self
             .rest
             .split_off(..if self.is_bare { 1 } else { 3 + 2 * rank })?;
@@ -184,7 +177,7 @@ impl Matcher<'_> {
         }
         let width = descriptor_width(
             &leaves::of_type(actual, self.layout).ok()?,
-            extents(declared)?.len(),
+            declared.ranked_shape()?.len(),
         )?;
         Some(Passing::Buffer(
             as_memref(declared),

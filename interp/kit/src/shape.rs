@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use mliri_ir::{Dim, Type, TypeKind};
+use mliri_ir::{Dim, Type};
 use mliri_machine::plan::Operands;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Shape;
@@ -14,14 +14,6 @@ pub type Indices = SmallVec<[i64; 4]>;
 
 /// In an attribute such as `static_sizes`, this entry stands for an operand.
 pub const DYNAMIC: i64 = i64::MIN;
-
-/// The extents that a ranked tensor or memref type declares.
-pub fn declared_shape(ty: &Type) -> Option<&[Dim]> {
-    match ty.kind() {
-        TypeKind::Tensor { shape, .. } | TypeKind::MemRef { shape, .. } => shape.as_deref(),
-        _ => None,
-    }
-}
 
 pub fn element_type(ty: &Type) -> Result<&Type> {
     ty.element()
@@ -65,7 +57,7 @@ pub fn show_shape(sizes: &[impl Display]) -> String {
 /// Whether a tensor or memref type admits these sizes.
 pub fn admits(ty: &Type, sizes: &[i64]) -> bool {
     let agrees = |(declared, &size): (&Dim, &i64)| declared.is_none_or(|extent| extent == size);
-    declared_shape(ty).is_none_or(|declared| {
+    ty.ranked_shape().is_none_or(|declared| {
         declared.len() == sizes.len() && declared.iter().zip(sizes).all(agrees)
     })
 }
@@ -215,7 +207,7 @@ pub fn index_operands(cx: &OpContext<'_>, operands: Operands, what: &str) -> Res
 
 /// The sizes of a ranked type, with the next of the operands for each `?`.
 pub fn dynamic_sizes(cx: &OpContext<'_>, ty: &Type, operands: Operands) -> Result<Indices> {
-    let Some(declared) = declared_shape(ty) else {
+    let Some(declared) = ty.ranked_shape() else {
         return Err(Stop::invalid(format!("the type {ty} has no rank")));
     };
     let mut operands = operands.iter();

@@ -6,7 +6,6 @@ use mliri_machine::plan::OpView;
 use mliri_machine::stop::Result;
 
 use crate::mixed_list::MixedList;
-use crate::shape::declared_shape;
 use crate::slice::Slice;
 
 /// How an op such as `memref.subview` gives a slice: in attributes, with operands for the gaps.
@@ -47,7 +46,7 @@ impl SliceLists {
     pub fn kept_axes(&self, reduced: &Type, may_keep: impl Fn(usize, usize) -> bool) -> Vec<usize> {
         let rank = self.sizes.entries().len();
         let is_unit = |axis: &usize| self.sizes.static_entry(*axis) == Some(1);
-        let declared = declared_shape(reduced).unwrap_or_default();
+        let declared = reduced.ranked_shape().unwrap_or_default();
         let mut kept = Vec::with_capacity(declared.len());
         for axis in 0..rank {
             let unmatched = &declared[kept.len()..];

@@ -7,7 +7,7 @@ use crate::module::Op;
 use crate::schema::{Verdict, ensure};
 use crate::syntax::Word;
 use crate::syntax::pieces::DYNAMIC;
-use crate::uniqued::{Attr, Dim, Type, TypeKind};
+use crate::uniqued::{Attr, Dim, Type};
 
 pub(super) const SLICE_ATTRIBUTES: Word = Word::Text(
     "slice_lists",
@@ -18,17 +18,9 @@ pub(super) const SLICE_SYNTAX: Word = Word::Text(
     "@mixed(offsets,static_offsets) @mixed(sizes,static_sizes) @mixed(strides,static_strides)",
 );
 
-/// `None` for an unranked type.
-pub(super) fn dims(ty: &Type) -> Option<&[Dim]> {
-    match ty.kind() {
-        TypeKind::Tensor { shape, .. } | TypeKind::MemRef { shape, .. } => shape.as_deref(),
-        _ => None,
-    }
-}
-
 /// Of a type that its row requires to be ranked.
 pub(super) fn ranked(ty: &Type) -> &[Dim] {
-    dims(ty).unwrap_or_default()
+    ty.ranked_shape().unwrap_or_default()
 }
 
 /// 0 for any type but a ranked tensor or memref.
@@ -64,7 +56,7 @@ pub(super) fn same_element(one: &Type, other: &Type) -> Verdict {
 }
 
 pub(super) fn compatible_shapes(one: &Type, other: &Type) -> Verdict {
-    if let (Some(extents), Some(other_extents)) = (dims(one), dims(other)) {
+    if let (Some(extents), Some(other_extents)) = (one.ranked_shape(), other.ranked_shape()) {
         ensure!(
             extents_agree(extents, other_extents),
             "needs {one} and {other} to have compatible shapes"
@@ -120,7 +112,10 @@ pub(super) fn sizes_result<const FIRST: usize>(op: Op<'_>) -> Verdict {
 
 pub(super) fn has_dimensions(op: Op<'_>) -> Verdict {
     let ty = op.operand(0).ty();
-    ensure!(dims(ty) != Some(&[]), "cannot take a dimension of {ty}");
+    ensure!(
+        ty.ranked_shape() != Some(&[]),
+        "cannot take a dimension of {ty}"
+    );
     Ok(())
 }
 
@@ -234,10 +229,12 @@ pub(super) fn reshapes(op: Op<'_>) -> Verdict {
         return Err(format!("needs a shape of rank 1, not {shape}"));
     };
     ensure!(
-        dims(result).is_none_or(|sizes| len == Some(sizes.len() as i64)),
+        result
+            .ranked_shape()
+            .is_none_or(|sizes| len == Some(sizes.len() as i64)),
         "cannot give {result} a shape of {shape}"
     );
-    let count = |ty| dims(ty).and_then(product);
+    let count = |ty: &Type| ty.ranked_shape().and_then(product);
     ensure!(
         may_equal(count(source), count(result)),
         "needs {source} and {result} to have as many elements"

@@ -163,6 +163,15 @@ impl Type {
         }
     }
 
+    /// The extents of a ranked tensor or memref.
+    #[inline]
+    pub fn ranked_shape(&self) -> Option<&[Dim]> {
+        match self.kind() {
+            TypeKind::Tensor { shape, .. } | TypeKind::MemRef { shape, .. } => shape.as_deref(),
+            _ => None,
+        }
+    }
+
     /// What an elementwise op works on: the innermost element type, or this type if it has none.
     pub fn lane(&self) -> &Type {
         let mut lane = self;

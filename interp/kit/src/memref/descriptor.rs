@@ -9,7 +9,7 @@ use mliri_machine::stop::{Result, Stop, require};
 use mliri_machine::value::{Fill, MemRef, Tensor, Value, Values};
 
 use super::layout::Strides;
-use crate::shape::{Indices, declared_shape};
+use crate::shape::Indices;
 
 /// Larger ranks are taken for garbage.
 const MAX_RANK: i64 = 1 << 10;
@@ -43,7 +43,7 @@ pub(crate) fn descriptor_type(rank: Option<usize>) -> Type {
 }
 
 pub(crate) fn rank_of(ty: &Type) -> Option<usize> {
-    declared_shape(ty).map(<[_]>::len)
+    ty.ranked_shape().map(<[_]>::len)
 }
 
 /// The width of the integers, if these are the types of the scalars in a descriptor of the memref
@@ -206,7 +206,7 @@ fn from_ranked(cx: &OpContext<'_>, fields: &[Value], ty: &Type) -> Result<MemRef
         }
         number.unwrap_or(0)
     };
-    let shape = declared_shape(ty);
+    let shape = ty.ranked_shape();
     let layout = Strides::of(ty);
     let layout = layout.as_ref();
     let mut memref = MemRef {

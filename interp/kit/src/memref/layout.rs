@@ -10,7 +10,7 @@ use mliri_machine::value::{MemRef, Pointer};
 use smallvec::{SmallVec, smallvec};
 
 use crate::maps::combine;
-use crate::shape::{Indices, check_shape, declared_shape, row_major_strides, shape_of};
+use crate::shape::{Indices, check_shape, row_major_strides, shape_of};
 
 /// The offset and strides of a memref, as far as its type knows them.
 #[derive(Clone, Debug)]
@@ -46,7 +46,7 @@ impl Strides {
     }
 
     fn with_symbols(ty: &Type, symbols: &[i64]) -> Option<Self> {
-        let shape = declared_shape(ty)?;
+        let shape = ty.ranked_shape()?;
         match layout_attr(ty) {
             None => Some(Self::row_major(shape)),
             Some(AttrKind::Strided { strides, offset }) => {

@@ -2,7 +2,7 @@
 
 use super::named::Named;
 use crate::dialects::checks::{integers, items};
-use crate::dialects::shaped::{dims, rank};
+use crate::dialects::shaped::rank;
 use crate::module::Op;
 use crate::schema::ensure;
 use crate::uniqued::{AffineExpr, AffineMap, AffineOperator, Attr, Type};
@@ -18,7 +18,7 @@ impl Op<'_> {
 /// The type in which a body sees an operand. Anything but a tensor or memref counts as a scalar, a
 /// vector too.
 pub(super) fn element(ty: &Type) -> &Type {
-    dims(ty).and(ty.element()).unwrap_or(ty)
+    ty.ranked_shape().and(ty.element()).unwrap_or(ty)
 }
 
 fn of_loops(loops: usize, kept: impl IntoIterator<Item = usize>) -> AffineMap {

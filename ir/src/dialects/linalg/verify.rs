@@ -7,7 +7,7 @@ use crate::dialects::checks::{
     group, integer, integers, region_takes, region_yields, same_types, shapes_agree, type_in_group,
     types_of,
 };
-use crate::dialects::shaped::{dims, dynamic_count, rank, ranked, same_element};
+use crate::dialects::shaped::{dynamic_count, rank, ranked, same_element};
 use crate::module::Op;
 use crate::schema::{Verdict, ensure};
 use crate::uniqued::{AffineMap, Attr, Dim, Type, TypeKind};
@@ -25,7 +25,7 @@ pub(super) fn structured(op: Op<'_>) -> Verdict {
     let loops = iterators.map_or(maps[0].dims as usize, <[_]>::len);
     for (position, (map, ty)) in maps.iter().zip(&operands).enumerate() {
         let is_shaped = matches!(ty.kind(), TypeKind::Tensor { .. } | TypeKind::MemRef { .. });
-        let is_unranked = is_shaped && dims(ty).is_none();
+        let is_unranked = is_shaped && ty.ranked_shape().is_none();
         let wanted = map.results.len();
         ensure!(
             !is_unranked && rank(ty) == wanted,

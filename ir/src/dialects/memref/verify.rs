@@ -3,7 +3,7 @@
 
 use crate::dialects::atomic_kinds::{kind_name, suits};
 use crate::dialects::checks::{group, source_and_result};
-use crate::dialects::shaped::{self, dims, ranked};
+use crate::dialects::shaped::{self, ranked};
 use crate::module::{Op, Value};
 use crate::schema::{Verdict, ensure};
 use crate::uniqued::{AffineExpr, Attr, AttrKind, Dense, Type, TypeKind};
@@ -176,7 +176,7 @@ pub(super) fn global(op: Op<'_>) -> Verdict {
 
 pub(super) fn memory_space_cast(op: Op<'_>) -> Verdict {
     let (source, result) = source_and_result(op);
-    let agree = dims(source) == dims(result) && layout(source) == layout(result);
+    let agree = source.ranked_shape() == result.ranked_shape() && layout(source) == layout(result);
     ensure!(
         agree,
         "needs {source} and {result} to differ only in memory space"

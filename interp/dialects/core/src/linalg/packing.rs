@@ -5,7 +5,7 @@ use std::borrow::Cow;
 
 use mliri_ir::Attr;
 use mliri_kit::mixed_list::MixedList;
-use mliri_kit::shape::{Indices, declared_shape, shape_of, show_shape, sizes_of};
+use mliri_kit::shape::{Indices, shape_of, show_shape, sizes_of};
 use mliri_kit::slice::{Placement, copy_box, gather_box};
 use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::stop::{Result, Stop, Ub};
@@ -62,7 +62,8 @@ impl TilingPlan {
             "a tile size",
         )?;
         let shape = |operand| {
-            declared_shape(op.type_of(operand))
+            op.type_of(operand)
+                .ranked_shape()
                 .ok_or_else(|| Stop::invalid("the tensor has no rank"))
         };
         let plain_shape = shape(plain)?;

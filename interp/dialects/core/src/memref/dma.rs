@@ -2,7 +2,7 @@
 
 use mliri_ir::Type;
 use mliri_kit::memref::view::{View, numbered_space};
-use mliri_kit::shape::{declared_shape, index_operands};
+use mliri_kit::shape::index_operands;
 use mliri_machine::plan::{OpView, Operand, Operands};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
@@ -52,7 +52,7 @@ impl DmaStart {
 /// The memref that comes first with its indices, and the operands after them.
 fn split_element(op: OpView<'_>, operands: Operands) -> Result<(Element, Operands)> {
     let [memref] = operands.first()?;
-    let rank = declared_shape(op.type_of(memref)).unwrap_or_default().len();
+    let rank = op.type_of(memref).ranked_shape().unwrap_or_default().len();
     let (_, rest) = operands.split_at(1);
     let (indices, rest) = rest.split_at(rank);
     Ok((Element { memref, indices }, rest))

@@ -1,8 +1,6 @@
 //! `tensor.gather` and `tensor.scatter`: whole slices, at coordinates that a tensor lists.
 
-use mliri_kit::shape::{
-    Indices, check_bounds, check_same_shape, declared_shape, sizes_of, strided_position,
-};
+use mliri_kit::shape::{Indices, check_bounds, check_same_shape, sizes_of, strided_position};
 use mliri_kit::slice::{Placement, copy_box};
 use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
@@ -36,7 +34,7 @@ impl Gather {
     fn run(&self, cx: &mut OpContext<'_>) -> Step {
         let picks = self.coordinates.read(cx, self.source)?;
         let source = cx.read(self.source)?;
-        let rank = declared_shape(cx.result_type(0)).unwrap_or_default().len();
+        let rank = cx.result_type(0).ranked_shape().unwrap_or_default().len();
         let mut result = blank_result(cx, &picks.listed_sizes(rank)?)?;
         picks.for_each(|picked, listed| {
             copy_box(

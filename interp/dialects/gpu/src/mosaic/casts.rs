@@ -3,7 +3,6 @@
 //! primitive and throughout a lowered kernel.
 
 use mliri_ir::{Type, TypeKind};
-use mliri_kit::shape::declared_shape;
 use mliri_machine::memory::layout_of;
 use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::stop::{Result, Stop};
@@ -130,7 +129,7 @@ fn of_registers(op: OpView<'_>, from: &Type, to: &Type) -> Option<Cast> {
         && (joins || op.operands().len() == 1)
         && registers.iter().all(|other| other.ty() == register)
         && register.lane() == whole.lane()
-        && declared_shape(register).is_none();
+        && register.ranked_shape().is_none();
     if !is_well_formed {
         return None;
     }
