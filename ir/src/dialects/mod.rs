@@ -21,6 +21,7 @@ mod nvgpu;
 mod nvvm;
 mod scf;
 mod shaped;
+mod stablehlo;
 mod tasks;
 mod tensor;
 mod triton;
@@ -52,6 +53,7 @@ const DIALECTS: &[&Dialect<'_>] = &[
     &nvgpu::DIALECT,
     &nvvm::DIALECT,
     &scf::DIALECT,
+    &stablehlo::DIALECT,
     &tasks::DIALECT,
     &tensor::DIALECT,
     &triton::NVG,

@@ -1,0 +1,7 @@
+//! The meaning of the dialects that models are written in. Each op follows its specification, and
+//! none is run by lowering it.
+//!
+//! **This crate is unstable**: any release may change it. Use the crate `mliri`.
+
+pub mod stablehlo;
+pub mod tensors;
