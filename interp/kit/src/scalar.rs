@@ -31,14 +31,22 @@ pub struct Scalar {
 
 impl Scalar {
     pub fn new(op: OpView<'_>, operation: impl Into<Operation>) -> Result<Self> {
+        Ok(Self::with_width(operation, lane_width(op.result_type()?)?))
+    }
+
+    /// For an operation that is one step of an op, and whose result has this width.
+    pub fn with_width(operation: impl Into<Operation>, result_width: u32) -> Self {
         let operation = operation.into();
-        let result_width = lane_width(op.result_type()?)?;
         let narrow = operation.as_primitive().filter(|_| result_width == 32);
-        Ok(Self {
+        Self {
             operation,
             result_width,
             narrow_loop: narrow.and_then(NarrowLoop::of),
-        })
+        }
+    }
+
+    pub fn operation(&self) -> &Operation {
+        &self.operation
     }
 
     /// The op's general function.
@@ -52,13 +60,20 @@ impl Scalar {
 
     fn run_on<const N: usize>(&self, cx: &mut OpContext<'_>) -> Step {
         let operands = lanewise::operands::<N>(cx)?;
-        let operands = operands.each_ref();
+        Flow::result(self.apply(cx, operands.each_ref())?)
+    }
+
+    /// The operation of each lane of these values, which need not be the running op's operands.
+    #[inline]
+    pub fn apply<const N: usize>(
+        &self,
+        cx: &mut OpContext<'_>,
+        operands: [&Value; N],
+    ) -> Result<Value> {
         if let Some(result) = self.shortcut(cx, &operands) {
-            return Flow::result(result);
+            return Ok(result.into());
         }
-        Flow::result(lanewise::map_numbers(operands, |lanes| {
-            self.operation.apply(&lanes, &mut cx.env)
-        })?)
+        lanewise::map_numbers(operands, |lanes| self.operation.apply(&lanes, &mut cx.env))
     }
 
     /// The result for tensors of defined numbers, where no lane needs the general rule.

@@ -107,21 +107,29 @@ impl Custom {
         op: Op<'_>,
         rule: impl Fn([&Number; N], &mut Env) -> Result<Number> + Send + Sync + 'static,
     ) -> Result<Self> {
-        const { assert!(1 <= N && N <= 3) };
         if op.operands().len() < N {
             return Err(Stop::invalid(format!("the op needs {N} operands")));
         }
-        let widths = op
-            .operands()
-            .take(N)
-            .map(|operand| lane_width(operand.ty()));
-        Ok(Self {
+        let mut widths = [0; N];
+        for (width, operand) in widths.iter_mut().zip(op.operands()) {
+            *width = lane_width(operand.ty())?;
+        }
+        Ok(Self::with_widths(widths, rule))
+    }
+
+    /// For a rule that is one step of an op, on numbers of these widths.
+    pub fn with_widths<const N: usize>(
+        operand_widths: [u32; N],
+        rule: impl Fn([&Number; N], &mut Env) -> Result<Number> + Send + Sync + 'static,
+    ) -> Self {
+        const { assert!(1 <= N && N <= 3) };
+        Self {
             rule: Box::new(move |operands, env| {
                 rule(std::array::from_fn(|position| operands[position]), env)
             }),
             plain_case: None,
-            operand_widths: widths.collect::<Result<_>>()?,
-        })
+            operand_widths: operand_widths.into(),
+        }
     }
 
     /// Makes it faster still with a function on the bits of defined operands, which gives what the
