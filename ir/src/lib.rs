@@ -37,6 +37,7 @@ pub use source::{MAX_SOURCE_BYTES, Position, decode};
 pub use stack::with_stack_for;
 pub use syntax::{Dialects, MAX_INTEGER_WIDTH, MAX_NESTING, parse_type};
 pub use uniqued::{
-    AffineExpr, AffineMap, AffineOperator, Attr, AttrKind, Dense, DialectItem, Dim, IntegerSet,
-    IntegerSign, Interner, Location, Name, Parameter, StructType, Type, TypeKind,
+    AffineExpr, AffineMap, AffineOperator, Attr, AttrKind, Dense, DialectItem, Dim, Granularity,
+    IntegerSet, IntegerSign, Interner, Location, Name, Parameter, QuantizedType, Scaling,
+    StructType, Type, TypeKind,
 };

@@ -36,6 +36,9 @@ impl Term<'_> {
             (Self::Word(word), TypeKind::Integer { width, .. }) => {
                 Ok(integer(word, *width)?.into())
             }
+            (Self::Word(word), TypeKind::Quantized(quantized)) => {
+                Ok(integer(word, quantized.width)?.into())
+            }
             (Self::Word(word), TypeKind::Index) => Ok(integer(word, 64)?.into()),
             _ => match (field_types(ty), ty.element()) {
                 (Some(types), _) => fields(types),

@@ -19,6 +19,9 @@ impl Dtype {
             let part = Self::of(part).filter(|part| part.kind == Kind::Float && part.size >= 4)?;
             return Some(Self::new(Kind::Complex, 2 * part.size));
         }
+        if let Some(quantized) = element.as_quantized() {
+            return Self::of(&quantized.storage_type());
+        }
         let width = element.bit_width()?;
         let size = (width.div_ceil(8) as usize).next_power_of_two();
         let kind = match element.kind() {
@@ -59,7 +62,7 @@ impl Dtype {
                     && Self::new(Kind::Float, self.size / 2).holds(part);
             }
             TypeKind::Integer { width: 65.., .. } => &[Kind::Bits],
-            TypeKind::Integer { .. } | TypeKind::Index => {
+            TypeKind::Integer { .. } | TypeKind::Index | TypeKind::Quantized(_) => {
                 &[Kind::Signed, Kind::Unsigned, Kind::Bool]
             }
             TypeKind::Float(format) if NUMPY_FLOATS.contains(format) => &[Kind::Float],

@@ -19,11 +19,13 @@ mod memref;
 mod mosaic;
 mod nvgpu;
 mod nvvm;
+mod quant;
 mod scf;
 mod shaped;
 mod stablehlo;
 mod tasks;
 mod tensor;
+mod tosa;
 mod triton;
 mod ub;
 pub(crate) mod upgrade;
@@ -52,10 +54,12 @@ const DIALECTS: &[&Dialect<'_>] = &[
     &mosaic::DIALECT,
     &nvgpu::DIALECT,
     &nvvm::DIALECT,
+    &quant::DIALECT,
     &scf::DIALECT,
     &stablehlo::DIALECT,
     &tasks::DIALECT,
     &tensor::DIALECT,
+    &tosa::DIALECT,
     &triton::NVG,
     &triton::TT,
     &triton::TTG,

@@ -70,7 +70,7 @@ const ROWS: &[Row] = &[
 
 /// `(%argument = %initial, …)`: adds operands to the group `inits`, and returns the names of the
 /// arguments.
-fn assignments(parser: &mut Parser<'_>, op: &mut Draft) -> Parsed<Vec<ValueName>> {
+pub(super) fn assignments(parser: &mut Parser<'_>, op: &mut Draft) -> Parsed<Vec<ValueName>> {
     parser.list("(", ")", |parser| {
         let name = parser.value_name()?;
         parser.expect("=")?;
@@ -127,7 +127,7 @@ fn for_header(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()>
 }
 
 /// `(%argument = %initial, …) : (types) -> types`.
-fn while_header(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
+pub(super) fn while_header(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
     let names = if parser.sees("(") {
         assignments(parser, op)?
     } else {

@@ -4,6 +4,7 @@ mod affine;
 mod attributes;
 mod dense;
 mod ops;
+mod quantized;
 #[cfg(test)]
 mod tests;
 mod types;

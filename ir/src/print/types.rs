@@ -77,6 +77,7 @@ impl Text {
                 };
                 self.list(" (", parameters, close, Self::ty);
             }
+            TypeKind::Quantized(quantized) => self.quantized(quantized),
             TypeKind::Dialect(item) => self.dialect_item('!', item),
         }
     }

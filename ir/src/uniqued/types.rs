@@ -3,6 +3,7 @@
 use mliri_semantics::float::Format;
 
 use super::attributes::{Attr, DialectItem, Name};
+use super::quantized::QuantizedType;
 use super::shared::{Hashed, Kind, Shared};
 
 /// An extent, stride or offset; `None` is `?`.
@@ -74,6 +75,8 @@ pub enum TypeKind {
         result: Option<Type>,
         variadic: bool,
     },
+    /// `!quant.uniform`.
+    Quantized(Box<QuantizedType>),
     /// Any other dialect type, such as `!llvm.token` or `!gpu.async.token`.
     Dialect(DialectItem),
 }
@@ -92,6 +95,7 @@ impl TypeKind {
             | Self::Index
             | Self::Float(_)
             | Self::None
+            | Self::Quantized(_)
             | Self::Pointer { .. } => 0,
             Self::Complex(element) | Self::Vector { element, .. } | Self::Array { element, .. } => {
                 element.depth()
@@ -194,11 +198,12 @@ impl Type {
         }
     }
 
-    /// The width of an integer or float. `index` has 64 bits.
+    /// The width of an integer or float, or of what a quantized type stores. `index` has 64 bits.
     pub fn bit_width(&self) -> Option<u32> {
         match self.kind() {
             TypeKind::Integer { width, .. } => Some(*width),
             TypeKind::Index => Some(64),
+            TypeKind::Quantized(quantized) => Some(quantized.width),
             TypeKind::Float(format) => Some(format.width()),
             _ => None,
         }

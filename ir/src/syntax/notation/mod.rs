@@ -3,6 +3,7 @@
 
 mod attributes;
 mod format;
+mod named;
 pub(crate) mod pieces;
 mod signature;
 pub(crate) mod vocabulary;

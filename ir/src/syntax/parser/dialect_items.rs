@@ -33,6 +33,11 @@ impl<'s> Parser<'s> {
         if name == "llvm" {
             return self.between("<", ">", Self::inner_llvm_type);
         }
+        if name == "quant.uniform"
+            && let Some(ty) = self.uniform_quantized_type()?
+        {
+            return Ok(ty);
+        }
         let item = self.dialect_item(name)?;
         Ok(self.builder.make.ty(TypeKind::Dialect(item)))
     }

@@ -13,6 +13,7 @@ mod locations;
 mod memo;
 mod numbers;
 mod ops;
+mod quantized;
 mod regions;
 mod schedules;
 mod types;

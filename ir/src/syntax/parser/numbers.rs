@@ -168,6 +168,9 @@ impl<'s> Parser<'s> {
             (&TypeKind::Integer { width, sign }, Form::Decimal | Form::Hex) => {
                 literal.integer(width, sign)
             }
+            (TypeKind::Quantized(quantized), Form::Decimal | Form::Hex) => {
+                literal.integer(quantized.width, IntegerSign::Signless)
+            }
             (TypeKind::Index, Form::Decimal | Form::Hex) => {
                 literal.integer(64, IntegerSign::Signed)
             }
