@@ -29,9 +29,11 @@ pub use dialects::support;
 pub use memrefs::MemRefs;
 pub use mliri_dialects_gpu::encode_tensor_map;
 pub use mliri_dialects_gpu::runtime::mosaic::{buffers as mosaic_buffers, start as start_mosaic};
+pub use mliri_kit::flags::fastmath;
+pub use mliri_kit::memref::layout::Strides;
 pub use mliri_machine::extensions::{Extensions, Meaning, OpMeaning};
-pub use mliri_machine::memory::{Access, Action, Extent, Kind, Memory};
-pub use mliri_machine::program::{Program, Signature, Target, Tier};
+pub use mliri_machine::memory::{Access, Action, Extent, Kind, Memory, Request};
+pub use mliri_machine::program::{Program, Signature, Target, Tier, has_body};
 pub use mliri_machine::registry::Support;
 pub use mliri_machine::stop::{
     AccessFault, Disposal, Divergence, Fault, InvalidFree, Note, Reason, Result, Stop, ThreadName,
@@ -41,7 +43,8 @@ pub use mliri_machine::threads::{
     Activity, Launch, SubgroupSize, ThreadId, ThreadPlace, ThreadState,
 };
 pub use mliri_machine::value::{
-    AllocationId, Fill, Indeterminate, MemRef, NO_OP, Pointer, Shape, Tensor, Value, static_shape,
+    AllocationId, Fill, Indeterminate, MemRef, NO_OP, Pointer, Shape, Tensor, Value, lane_count,
+    static_shape,
 };
 pub use mliri_machine::{
     Activation, Assignment, Binding, Call, Ending, Event, Flow, Machine, OpContext, Options,

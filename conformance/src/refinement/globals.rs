@@ -2,7 +2,7 @@
 
 use mliri_interp::invocation::PlacedBuffer;
 use mliri_interp::invocation::types::{memref_at, memref_type};
-use mliri_interp::{Program, Result, Shape, Stop, static_shape};
+use mliri_interp::{Program, Result, Shape, Stop, lane_count, static_shape};
 use mliri_ir::{Attr, DataLayout, Op, Type, TypeKind};
 
 use super::leaves::{self, Leaf};
@@ -63,7 +63,7 @@ impl<'p> Global<'p> {
     }
 
     pub fn element_count(&self) -> usize {
-        leaves::count(&self.shape)
+        lane_count(&self.shape)
     }
 
     pub fn scalar_count(&self) -> usize {

@@ -1,13 +1,13 @@
 //! Where one run fails to admit another, whatever else the first might have done.
 
-use mliri_interp::Reason;
+use mliri_interp::{Reason, lane_count};
 use mliri_semantics::Number;
 use mliri_semantics::float;
 
 use super::Rung;
 use super::execution::{End, Observation};
 use super::interface::{Interface, Place};
-use super::leaves::{self, Leaf};
+use super::leaves::Leaf;
 use super::output::Printed;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -117,7 +117,7 @@ pub(crate) fn differences(
         };
         if !expected.has_shape_of(actual) {
             // Nothing reads the extents of an empty result.
-            let is_empty = leaves::count(&expected.shape) == 0 && leaves::count(&actual.shape) == 0;
+            let is_empty = lane_count(&expected.shape) == 0 && lane_count(&actual.shape) == 0;
             found.extend((!is_empty).then_some(Difference {
                 rung: plain,
                 site: Site::Shape { part },
@@ -211,7 +211,7 @@ pub(crate) fn describe(
                 |site| matches!(site, Site::Scalar { part: found, .. } if found == part);
             let count = all.iter().filter(|other| is_in_part(other.site));
             let element = |axis: usize| {
-                index / pattern.len() / leaves::count(&expected.shape[axis + 1..])
+                index / pattern.len() / lane_count(&expected.shape[axis + 1..])
                     % expected.shape[axis]
             };
             let inner = (pattern.len() > 1).then_some(index % pattern.len());

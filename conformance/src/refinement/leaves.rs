@@ -1,7 +1,7 @@
 //! Values as flat lists of scalars. Lowering changes how scalars are grouped, but not their order
 //! or their bits.
 
-use mliri_interp::{Result, Shape, Stop, Tensor, Value, static_shape};
+use mliri_interp::{Result, Shape, Stop, Tensor, Value, lane_count, static_shape};
 use mliri_ir::{DataLayout, Type, TypeKind};
 use mliri_semantics::Number;
 use mliri_semantics::float::{self, Format};
@@ -109,7 +109,8 @@ pub(crate) fn of_type(ty: &Type, layout: &DataLayout) -> Result<Vec<Leaf>> {
             (_, Some(width), ..) => leaves.push(Leaf::Integer(width)),
             (_, _, Some(fields), _) => pending.extend(fields.into_iter().rev().cloned()),
             (.., Some(element)) if !is_shaped(&part) => {
-                let count = static_shape(&part, layout).map_or(usize::MAX, |shape| count(&shape));
+                let count =
+                    static_shape(&part, layout).map_or(usize::MAX, |shape| lane_count(&shape));
                 pending.extend(std::iter::repeat_n(
                     element.clone(),
                     count.min(MAX_LEAVES + 1),
@@ -126,12 +127,6 @@ pub(crate) fn of_type(ty: &Type, layout: &DataLayout) -> Result<Vec<Leaf>> {
         }
     }
     Ok(leaves)
-}
-
-pub(crate) fn count(shape: &[usize]) -> usize {
-    shape
-        .iter()
-        .fold(1, |count, &extent| count.saturating_mul(extent))
 }
 
 /// Whether the two hold the same bits in the same places. Small floats are lowered to integers.

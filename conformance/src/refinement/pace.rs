@@ -3,13 +3,12 @@
 
 use std::ops::Range;
 
-use mliri_interp::{Program, Value};
+use mliri_interp::{Program, Value, lane_count};
 use mliri_ir::{Op, TypeKind};
 
 use super::Inputs;
 use super::interface::Interface;
 use super::judge::{Judgement, Patience, Trial};
-use super::leaves;
 use super::symbols::descendants;
 
 /// The steps to spend for each input that was asked for.
@@ -165,7 +164,7 @@ fn is_bulk(op: Op<'_>) -> bool {
 /// What an input costs beside its steps: making its tensors, and reading the globals afterwards.
 pub(crate) fn weight(interface: &Interface<'_>, input: &[Value]) -> u64 {
     let tensors = input.iter().filter_map(|value| match value {
-        Value::Tensor(tensor) => Some(leaves::count(tensor.shape())),
+        Value::Tensor(tensor) => Some(lane_count(tensor.shape())),
         _ => None,
     });
     let globals = interface.globals.iter().map(|global| global.scalar_count());

@@ -1,10 +1,8 @@
 //! All that the caller of a function can observe of one run.
 
-use mliri_interp::{Reason, Shape, Stop, Value};
+use mliri_interp::{Reason, Shape, Stop, Value, lane_count};
 use mliri_semantics::Number;
 use smallvec::SmallVec;
-
-use crate::refinement::leaves;
 
 #[derive(Clone, Debug)]
 pub(crate) enum End {
@@ -34,7 +32,7 @@ impl Part {
     pub fn len(&self) -> usize {
         match &self.scalars {
             Scalars::Few(numbers) => numbers.len(),
-            Scalars::Lanes(_) => leaves::count(&self.shape),
+            Scalars::Lanes(_) => lane_count(&self.shape),
         }
     }
 

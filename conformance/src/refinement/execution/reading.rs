@@ -1,7 +1,7 @@
 //! Reading what a function has left: its results, its buffers and the globals.
 
 use mliri_interp::invocation::PlacedBuffer;
-use mliri_interp::{Kind, Machine, MemRefs, Pointer, Result, Shape, Stop, Value};
+use mliri_interp::{Kind, Machine, MemRefs, Pointer, Result, Shape, Stop, Value, lane_count};
 use mliri_ir::Op;
 use mliri_semantics::Number;
 use smallvec::SmallVec;
@@ -99,7 +99,7 @@ impl Subject<'_> {
     ) -> Result<Part> {
         let tensor = value.tensor()?;
         let shape: Shape = tensor.shape().into();
-        if leaves::count(&shape) > MAX_ELEMENTS {
+        if lane_count(&shape) > MAX_ELEMENTS {
             let message = format!("a result has more than {MAX_ELEMENTS} elements to compare");
             return Err(Stop::limit(message));
         }

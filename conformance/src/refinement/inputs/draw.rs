@@ -2,7 +2,7 @@
 
 use dashu_int::IBig;
 use fastrand::Rng;
-use mliri_interp::{NO_OP, Pointer, Result, Shape, Stop, Value};
+use mliri_interp::{NO_OP, Pointer, Result, Shape, Stop, Value, lane_count};
 use mliri_ir::Dim;
 use mliri_semantics::{Cause, Number, Poison, float};
 
@@ -102,7 +102,7 @@ impl<'a> Draw<'a> {
             extents,
         } = parameter;
         let shape = extents.as_deref().map(|extents| self.shape(extents));
-        let elements = shape.as_deref().map_or(0, leaves::count);
+        let elements = shape.as_deref().map_or(0, lane_count);
         if elements.saturating_mul(pattern.len()) > MAX_ELEMENTS {
             return Err(Stop::limit(format!(
                 "generating more than {MAX_ELEMENTS} elements for {ty}"

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use crate::engine::machine::{OpContext, Step};
 use crate::engine::registry::{OpDef, Ops};
 use crate::stop::Result;
-use crate::value::Value;
+use crate::value::{Pointer, Value};
 
 /// The general function of a supplied op, like that of an op that is built in.
 pub type OpMeaning = Arc<dyn Fn(&mut OpContext<'_>) -> Step + Send + Sync>;
@@ -18,6 +18,9 @@ pub type OpMeaning = Arc<dyn Fn(&mut OpContext<'_>) -> Step + Send + Sync>;
 pub type Meaning =
     Arc<dyn for<'p> Fn(&mut OpContext<'p>, Op<'p>, &[Value]) -> Result<Vec<Value>> + Send + Sync>;
 
+/// Is told of a volatile load or store, with its address and its value, once it has been made.
+pub type VolatileObserver = fn(&mut OpContext<'_>, Pointer, &Value) -> Result<()>;
+
 #[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct Extensions {
@@ -25,6 +28,7 @@ pub struct Extensions {
     pub ops: FxHashMap<String, OpMeaning>,
     /// For functions without a body. They come before the runtime library.
     pub functions: FxHashMap<String, Meaning>,
+    pub volatile: Option<VolatileObserver>,
 }
 
 impl Extensions {

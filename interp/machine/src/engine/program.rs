@@ -214,6 +214,17 @@ impl Program {
         self.reloaded(self.tier, definitions)
     }
 
+    /// The same program with other extensions. It must not have run yet.
+    pub fn with_extensions(mut self, extensions: Extensions) -> Self {
+        for (def, name) in self.defs.iter_mut().zip(self.module.op_names()) {
+            if self.registry.find_op(name).is_none() {
+                *def = extensions.def(name);
+            }
+        }
+        self.extensions = extensions;
+        self
+    }
+
     pub fn registry(&self) -> &'static Registry {
         self.registry
     }

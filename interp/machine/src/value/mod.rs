@@ -19,7 +19,7 @@ pub use constant::{Fill, static_shape};
 pub use lanes::{Lane, with_lane_type};
 pub use pointer::{AllocationId, Pointer, provenance};
 pub use survey::Survey;
-pub use tensor::{Shape, Tensor};
+pub use tensor::{Shape, Tensor, lane_count};
 
 pub type Values = SmallVec<[Value; 2]>;
 

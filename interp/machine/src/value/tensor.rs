@@ -44,7 +44,8 @@ impl Clone for Tensor {
     }
 }
 
-fn lane_count(shape: &[usize]) -> usize {
+/// How many lanes a shape has. It saturates.
+pub fn lane_count(shape: &[usize]) -> usize {
     shape
         .iter()
         .fold(1, |count, &extent| count.saturating_mul(extent))

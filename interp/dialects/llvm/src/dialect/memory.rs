@@ -1,5 +1,6 @@
 //! `load` and `store`.
 
+use mliri_machine::extensions::VolatileObserver;
 use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
@@ -20,12 +21,19 @@ pub(super) fn register(ops: &mut Ops) {
         .stores_first_operand();
 }
 
+/// Whoever must be told of this access, if it is volatile.
+fn observer_of(access: OpView<'_>) -> Option<VolatileObserver> {
+    let observer = access.program().extensions.volatile;
+    observer.filter(|_| access.has_attr("volatile_"))
+}
+
 /// LangRef, `load`: the value at the address, which must be aligned as the op or the type says.
 pub(super) struct Load {
     pub address: Operand,
     align: Option<u64>,
     atomicity: Atomicity,
     dereferenceable: Dereferenceable,
+    observer: Option<VolatileObserver>,
 }
 
 impl Load {
@@ -35,12 +43,13 @@ impl Load {
             align: alignment(*op),
             atomicity: Atomicity::of(*op)?,
             dereferenceable: Dereferenceable::of(*op),
+            observer: observer_of(op),
         })
     }
 
     /// Whether it does no more than read the bytes.
     pub fn is_plain(&self) -> bool {
-        self.atomicity.is_plain() && !self.dereferenceable.is_promised()
+        self.atomicity.is_plain() && !self.dereferenceable.is_promised() && self.observer.is_none()
     }
 
     fn run(&self, cx: &mut OpContext<'_>) -> Step {
@@ -51,6 +60,9 @@ impl Load {
             None => cx.load(pointer, ty, self.align)?,
         };
         self.dereferenceable.check(cx, &mut value)?;
+        if let Some(observe) = self.observer {
+            observe(cx, pointer, &value)?;
+        }
         Flow::result(value)
     }
 }
@@ -63,6 +75,7 @@ pub(super) struct Store {
     align: Option<u64>,
     atomicity: Atomicity,
     is_to_constant_space: bool,
+    observer: Option<VolatileObserver>,
 }
 
 impl Store {
@@ -74,12 +87,13 @@ impl Store {
             align: alignment(*op),
             atomicity: Atomicity::of(*op)?,
             is_to_constant_space: address_space(op.type_of(address)) == CONSTANT_SPACE,
+            observer: observer_of(op),
         })
     }
 
     /// Whether it does no more than write the bytes.
     pub fn is_plain(&self) -> bool {
-        self.atomicity.is_plain() && !self.is_to_constant_space
+        self.atomicity.is_plain() && !self.is_to_constant_space && self.observer.is_none()
     }
 
     fn run(&self, cx: &mut OpContext<'_>) -> Step {
@@ -93,6 +107,9 @@ impl Store {
         match self.atomicity.on_this_thread(cx) {
             Some(atomic) => cx.atomic_store(pointer, &value, ty, atomic)?,
             None => cx.store(pointer, &value, ty, self.align)?,
+        }
+        if let Some(observe) = self.observer {
+            observe(cx, pointer, &value)?;
         }
         Flow::done()
     }

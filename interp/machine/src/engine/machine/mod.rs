@@ -75,6 +75,9 @@ pub struct Options {
     /// Memory that is allocated uninitialised holds this byte instead. Stack slots that the block
     /// tier keeps out of memory stay undef.
     pub filling: Option<u8>,
+    /// Makes what an op sees of an operand that has undef bits, which may differ at each use. It
+    /// also gets a number that tells the uses apart.
+    pub resolve_undef: Option<fn(Value, u64) -> Result<Value>>,
     /// Once this is set the run stops with `Reason::Cancelled`, even in the middle of an op.
     pub cancel: Option<&'static AtomicBool>,
 }
@@ -90,6 +93,7 @@ impl Default for Options {
             counts_choices: false,
             strategy: Strategy::Seeded,
             filling: None,
+            resolve_undef: None,
             cancel: None,
         }
     }

@@ -83,7 +83,12 @@ impl<'p> OpContext<'p> {
 
     #[inline]
     pub fn read(&self, operand: Operand) -> Result<Value> {
-        self.value(self.op().operand(operand.position()))
+        let value = self.value(self.op().operand(operand.position()))?;
+        let Some(resolve) = self.options.resolve_undef else {
+            return Ok(value);
+        };
+        let position = operand.position() as u64;
+        resolve(value, self.options.seed << 48 ^ self.steps << 8 ^ position)
     }
 
     pub fn read_each(&self, operands: Operands) -> Result<Values> {
