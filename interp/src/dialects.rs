@@ -43,7 +43,7 @@ static DIALECTS: [Dialect; 24] = [
     Dialect::new(&["scf"], scf::register),
     Dialect::new(&["stablehlo"], stablehlo::register),
     Dialect::new(&["tensor"], tensor::register),
-    Dialect::new(&["tt", "ttg", "ttng", "nvg"], triton::register),
+    Dialect::new(&["tt", "ttg", "ttng", "nvg", "gluon"], triton::register),
     Dialect::new(&["ub"], ub::register),
     Dialect::new(&["vector"], vector::register),
 ];

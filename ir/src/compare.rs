@@ -88,6 +88,9 @@ struct Comparison<'n> {
 impl Comparison<'_> {
     fn match_ops(&mut self, a: Op<'_>, b: Op<'_>) -> Result<(), String> {
         same("name", a.name(), b.name())?;
+        if a.why_unreadable().is_some() {
+            return Err("the text could not be read".into());
+        }
         let ours = self.normalizer.attributes(Side::A, a);
         let theirs = self.normalizer.attributes(Side::B, b);
         for name in ours.keys().chain(theirs.keys()) {

@@ -29,6 +29,8 @@ pub struct Error {
     pub span: Option<Range<usize>>,
     /// The text that `parse` was given, handed back so that the offending line can be shown.
     pub source_text: Option<String>,
+    /// The parser stopped at a keyword that it did not expect, in the op that it is reading.
+    pub(crate) is_at_keyword: bool,
 }
 
 impl Error {
@@ -39,6 +41,7 @@ impl Error {
             position: None,
             span: None,
             source_text: None,
+            is_at_keyword: false,
         }
     }
 

@@ -11,6 +11,9 @@ use crate::schema::{Schema, Traits};
 use crate::source::{Position, Source};
 use crate::uniqued::{Attr, Name, Type, entry};
 
+/// The op that stands for text which could not be read: the body of a function, or a symbol.
+pub(crate) const UNREADABLE: &str = "mliri.unreadable";
+
 macro_rules! handle {
     (
         $(#[$doc:meta])*
@@ -170,6 +173,13 @@ impl Module {
         (0..self.ops.len() as u32).map(|id| self.op(OpId(id)))
     }
 
+    /// The ops that stand for text which could not be read. See [`Op::why_unreadable`].
+    pub fn unreadable_ops(&self) -> impl Iterator<Item = Op<'_>> {
+        let has_any = self.op_names.iter().any(|name| **name == *UNREADABLE);
+        let ops = has_any.then(|| self.ops()).into_iter().flatten();
+        ops.filter(|op| op.why_unreadable().is_some())
+    }
+
     /// The distinct op names, in the order of [`Op::name_index`].
     pub fn op_names(&self) -> &[Name] {
         &self.op_names
@@ -210,6 +220,14 @@ impl<'m> Op<'m> {
             .unknown_properties
             .get(&self.id)
             .map(|name| &**name)
+    }
+
+    /// The reason, if this op stands for text that could not be read: the whole body of its
+    /// function, or a symbol of an unknown dialect. That text may do anything. The op's span is
+    /// where reading stopped.
+    pub fn why_unreadable(self) -> Option<&'m str> {
+        let is_stand_in = self.name() == UNREADABLE;
+        is_stand_in.then(|| self.attr("reason")?.as_str())?
     }
 
     pub fn operand_ids(self) -> &'m [ValueId] {

@@ -21,7 +21,7 @@ pub(crate) struct Verify {
 
 impl Verify {
     pub(super) fn execute(self) -> Conclusion {
-        Input::load(&self.file, &self.syntax)?;
+        Input::load(&self.file, &self.syntax)?.require_all_read()?;
         Ok(Report::new(Outcome::Ok))
     }
 }

@@ -17,7 +17,7 @@ pub(crate) use self::streams::{print, print_aside, print_news, stream_failure};
 pub(crate) use self::writing::{
     Output, check_is_free, check_is_no_input, reserve, without_interruption, write, write_failure,
 };
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Excerpt};
 use crate::report::{Outcome, Report};
 use crate::syntax_flags::SyntaxFlags;
 
@@ -38,6 +38,16 @@ impl Input {
         // The end of the process frees a module far faster than its destructor would.
         std::mem::forget(Arc::clone(&module));
         Ok(Self { name, module })
+    }
+
+    /// Refuses a file of which some part was skipped.
+    pub(crate) fn require_all_read(&self) -> Result<(), Report> {
+        let Some(op) = self.module.unreadable_ops().next() else {
+            return Ok(());
+        };
+        let reason = Diagnostic::new(op.why_unreadable().unwrap_or_default());
+        let place = Excerpt::new(&self.name, self.module.source(), op.span());
+        Err(Report::failure(Outcome::Unsupported, reason.at(place)))
     }
 }
 

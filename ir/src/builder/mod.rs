@@ -5,6 +5,7 @@
 //! regions. The builder then upgrades the draft from the form of an older release, infers the types
 //! that were left out, checks it against its schema, and adds it to the module.
 
+mod checkpoint;
 mod conform;
 mod draft;
 mod names;
@@ -13,18 +14,19 @@ mod unverified;
 use std::rc::Rc;
 use std::sync::Arc;
 
+pub(crate) use self::checkpoint::Checkpoint;
 pub use self::draft::Draft;
 use self::draft::LocalSchema;
 pub(crate) use self::draft::{Group, Use};
 use self::names::Names;
 pub(crate) use self::names::ValueName;
 pub use self::unverified::Unverified;
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 use crate::module::{BlockId, Definition, Module, Op, OpId, RegionId, Span, ValueId};
 use crate::release::Release;
 use crate::schema::{Schema, Verdict};
 use crate::spelling::BySpelling;
-use crate::uniqued::{Interner, Type};
+use crate::uniqued::{Interner, Type, TypeKind};
 
 /// The error may have a span but has no position yet: that takes a pass over the text, and some
 /// errors are discarded.
@@ -41,6 +43,9 @@ pub(crate) type Check = fn(Op<'_>) -> Verdict;
 pub(crate) trait Catalog {
     /// The op that some release spells this way. An unknown op has a schema that admits anything.
     fn look_up(&self, spelling: &str, make: &mut Interner) -> Built<OpInfo>;
+
+    /// Whether any op of this dialect has a row.
+    fn has_dialect(&self, name: &str) -> bool;
 
     /// Does the upgrades that have to wait until the whole file shows its release.
     fn upgrade_module(&self, builder: &mut Builder<'_>, release: &Release) -> Built<()>;
@@ -64,6 +69,8 @@ struct UsedOp {
 pub(crate) struct Evidence {
     /// An op had something that MLIR 22 no longer prints.
     pub has_older_form: bool,
+    /// A tensor descriptor had the type that Triton 3.6 prints.
+    pub has_older_descriptor: bool,
     /// The ops whose upgrade depends on the release.
     pub undecided: Vec<OpId>,
 }
@@ -235,7 +242,9 @@ impl<'s> Builder<'s> {
         if let Some(upgrade) = self.used_ops[self.module.op(id).name_index()].upgrade {
             upgrade(self, &mut draft);
         }
-        draft.conform(&mut self.make, &self.module)?;
+        if let Err(error) = draft.conform(&mut self.make, &self.module) {
+            return Err(self.doubt_unknown_types(&draft, error));
+        }
         if let Some(name) = draft.unknown_property() {
             self.module.unknown_properties.insert(id, name.clone());
         }
@@ -251,6 +260,21 @@ impl<'s> Builder<'s> {
         op.source = draft.source;
         self.spare_drafts.push(draft);
         Ok(id)
+    }
+
+    /// A type of an unknown dialect may implement the interface that an op asks for, so an op that
+    /// has one and does not fit its row may still be valid.
+    #[cold]
+    fn doubt_unknown_types(&self, draft: &Draft, mut error: Box<Error>) -> Box<Error> {
+        let is_unknown = |ty: &Type| match ty.element().unwrap_or(ty).kind() {
+            TypeKind::Dialect(item) => !self.catalog.has_dialect(item.dialect()),
+            _ => false,
+        };
+        let groups = &draft.groups[..draft.schema.groups.len()];
+        if groups.iter().flat_map(|group| &group.types).any(is_unknown) {
+            error.kind = ErrorKind::Unsupported;
+        }
+        error
     }
 
     fn resolve_operands(&mut self, draft: &Draft) -> Built<Span> {

@@ -217,6 +217,14 @@ impl Builder<'_> {
         Ok(())
     }
 
+    /// Leaves a scope whose region could not be read. A nested scope leaves its names behind, for
+    /// the isolated one around it to drop.
+    pub(crate) fn abandon_scope(&mut self, scope: Scope) {
+        if let Scope::Isolated { outer } = scope {
+            self.names.table = outer;
+        }
+    }
+
     /// Names the first value that the ending scope has used and not defined.
     #[cold]
     fn refuse_pending_value(&self, outer: &Table) -> Built<()> {

@@ -60,6 +60,7 @@ const DIALECTS: &[&Dialect<'_>] = &[
     &tasks::DIALECT,
     &tensor::DIALECT,
     &tosa::DIALECT,
+    &triton::GLUON,
     &triton::NVG,
     &triton::TT,
     &triton::TTG,

@@ -2,7 +2,7 @@
 //! integer and a dialect attribute needs nothing here, nor does a new attribute that its row fills
 //! in.
 
-use super::{affine, atomic_kinds, gpu, linalg, memref, nvvm};
+use super::{affine, atomic_kinds, gpu, linalg, memref, nvvm, triton};
 use crate::builder::{Builder, Draft, Upgrade};
 use crate::schema::SEGMENTS;
 use crate::syntax::Upgrades;
@@ -11,6 +11,7 @@ use crate::uniqued::Attr;
 pub(super) const UPGRADES: Upgrades = Upgrades {
     current_name,
     of_op,
+    of_type: triton::upgrade::descriptor_type,
     of_module: atomic_kinds::settle,
 };
 
@@ -52,6 +53,9 @@ fn of_op(name: &str) -> Option<Upgrade> {
         "nvvm.cp.async.bulk.tensor.global.shared.cta" => {
             |builder, op| insert_operand_group(builder, op, 4, 3)
         }
+        "ttg.warp_specialize" => triton::upgrade::captures,
+        "ttng.async_tma_copy_global_to_local" => triton::upgrade::copy_offsets,
+        "ttng.async_tma_store_wait" => triton::upgrade::store_wait,
         "vector.shuffle" => |builder, op| make_dense(builder, op, "mask"),
         "vector.constant_mask" => |builder, op| make_dense(builder, op, "mask_dim_sizes"),
         "vector.multi_reduction" => |builder, op| make_dense(builder, op, "reduction_dims"),

@@ -175,6 +175,10 @@ impl Schema {
         self.regions.iter().filter(is_fixed).count()
     }
 
+    pub fn is_function(&self) -> bool {
+        self.traits.isolated && self.declares("function_type")
+    }
+
     /// Whether the row has an attribute of this name.
     pub fn declares(&self, name: &str) -> bool {
         self.attribute_index(name).is_some() || (name == SEGMENTS && self.segments.is_some())

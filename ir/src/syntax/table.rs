@@ -6,7 +6,7 @@ use crate::builder::{Builder, Built, Catalog, OpInfo, Upgrade};
 use crate::error::Error;
 use crate::release::Release;
 use crate::schema::Schema;
-use crate::uniqued::Interner;
+use crate::uniqued::{DialectItem, Interner};
 
 /// The dialects whose ops may be written with no prefix.
 const IMPLIED_DIALECTS: [&str; 2] = ["builtin", "func"];
@@ -18,11 +18,12 @@ const ANYTHING: Row = row(
     GENERIC,
 );
 
-/// How the ops of older releases become those of MLIR 22.
+/// How the ops and types of other releases become those of MLIR 22.
 #[derive(Clone, Copy)]
 pub(crate) struct Upgrades {
     pub current_name: fn(&str) -> &str,
     pub of_op: fn(&str) -> Option<Upgrade>,
+    pub of_type: fn(&mut Builder<'_>, &mut DialectItem),
     pub of_module: fn(&mut Builder<'_>, &Release) -> Built<()>,
 }
 
@@ -37,7 +38,7 @@ struct Entry {
 #[derive(Clone)]
 pub struct Dialects {
     entries: Vec<Entry>,
-    upgrades: Upgrades,
+    pub(super) upgrades: Upgrades,
 }
 
 /// The row of one op.
@@ -54,6 +55,7 @@ pub(super) struct Found<'t> {
 pub(super) static NO_DIALECTS: Dialects = Dialects::with_upgrades(Upgrades {
     current_name: |spelling| spelling,
     of_op: |_| None,
+    of_type: |_, _| {},
     of_module: |_, _| Ok(()),
 });
 
@@ -103,8 +105,14 @@ impl Dialects {
     }
 
     /// Whether there is a row for the op that some release spells this way.
-    pub(crate) fn has_op(&self, spelling: &str) -> bool {
+    pub fn has_op(&self, spelling: &str) -> bool {
         self.find(spelling).is_some()
+    }
+
+    /// Whether the op that some release spells this way has a row, and that row has this property.
+    pub fn has_property(&self, spelling: &str, property: &str) -> bool {
+        let info = self.look_up(spelling, &mut Interner::default());
+        info.is_ok_and(|info| info.schema.declares(property))
     }
 
     /// Compiles the row of an op ahead of any file.
@@ -175,6 +183,10 @@ impl Catalog for Dialects {
             upgrade: (self.upgrades.of_op)(name),
             checks: row.checks,
         })
+    }
+
+    fn has_dialect(&self, name: &str) -> bool {
+        self.entries.iter().any(|entry| entry.name == name)
     }
 
     fn upgrade_module(&self, builder: &mut Builder<'_>, release: &Release) -> Built<()> {

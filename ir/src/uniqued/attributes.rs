@@ -62,6 +62,11 @@ impl DialectItem {
             .map(|found| &found.value)
     }
 
+    /// What its name has before the first dot.
+    pub(crate) fn dialect(&self) -> &str {
+        self.name.split('.').next().unwrap_or_default()
+    }
+
     pub(crate) fn is_nameless(&self) -> bool {
         [Self::ANGLED, Self::BRACED].contains(&&*self.name)
     }

@@ -11,6 +11,7 @@ mod mutations;
 mod samples;
 mod scalar;
 mod source;
+mod unreadable;
 mod upgrades;
 mod values;
 

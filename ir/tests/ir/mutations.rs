@@ -82,7 +82,11 @@ proptest! {
     fn are_refused_or_printable(sample: Index, kind in 0..7u8, place: Index, other: Index) {
         let text = mutate(&sample.get(&samples::all()).1, kind, place, other);
         match parse(text.clone()) {
-            Ok(module) => prop_assert_eq!(first_difference(&module, &read(&print(&module))), None),
+            Ok(module) => {
+                let difference = first_difference(&module, &read(&print(&module)));
+                let has_gaps = module.unreadable_ops().next().is_some();
+                prop_assert_eq!(difference.is_some(), has_gaps, "{:?}", difference);
+            }
             Err(error) => {
                 let quoted = error.span.clone().and_then(|span| text.get(span));
                 prop_assert!(quoted.is_some(), "{error}");

@@ -1,9 +1,10 @@
-//! The dialects of Triton 3.6: `tt`, `ttg`, `ttng` and `nvg`. Layouts are read as any dialect's
-//! attributes are.
+//! The dialects of Triton 3.6 to 3.9: `tt`, `ttg`, `ttng`, `nvg` and `gluon`. Layouts are read as
+//! any dialect's attributes are.
 
 mod gpu;
 mod syntax;
 mod tt;
+pub(super) mod upgrade;
 mod verify;
 
 use crate::schema::Enum;
@@ -30,6 +31,11 @@ pub(super) const NVG: Dialect<'_> = Dialect {
     rows: &[gpu::NVG],
     words: WORDS,
 };
+pub(super) const GLUON: Dialect<'_> = Dialect {
+    name: "gluon",
+    rows: &[gpu::GLUON],
+    words: WORDS,
+};
 
 #[rustfmt::skip]
 const WORDS: &[Word] = &[
@@ -47,6 +53,8 @@ const WORDS: &[Word] = &[
     Word::Enum("scaled_type", &Enum::integer(32, "e4m3 e5m2 e2m3 e3m2 e2m1 bf16 fp16")),
     Word::Enum("entry", &Enum::integer(32, "s8 s32 e4m3 e5m2 f16 bf16 tf32 f32")),
     Word::Enum("major", &Enum::integer(32, "row col")),
+    Word::Enum("spaces", &Enum::integer(32, "none local global_read global_write=4 tensor_read=8 tensor_write=16 all=31").flags()),
+    Word::Enum("packed_kind", &Enum::integer(32, "add sub mul fma min max")),
     Word::Class("tile", "tensor of static shape", is_tile),
     Word::Class("pointer", "pointer to a scalar", |ty| ty.pointee().is_some_and(is_scalar)),
     Word::Class("block_pointer", "pointer to a tensor", |ty| ty.pointee().is_some_and(is_tile)),
@@ -59,7 +67,7 @@ const WORDS: &[Word] = &[
     Word::Text("bools", "i1 | tile<i1>"),
     Word::Text("pointers", "pointer | tile<pointer>"),
     Word::Text("token", "!ttg.async.token"),
-    Word::Text("caching", "cache: cache_modifier = none, evict: eviction_policy = evict_normal"),
+    Word::Text("caching", "cache: cache_modifier = none, evict: eviction_policy = evict_normal, cachePolicy?: any"),
     Word::Text("product", "inputPrecision: precision = ieee, maxNumImpreciseAcc: i32 = 0"),
     Word::Text("hint", "(? cacheModifier = #cache | evictionPolicy = #evict )?"),
     Word::Text("hints", "@hint @hint @attrs"),

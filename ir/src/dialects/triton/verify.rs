@@ -242,16 +242,34 @@ pub(super) fn pairs(half: Value<'_>, whole: Value<'_>) -> Verdict {
 }
 
 pub(super) fn gather(op: Op<'_>) -> Verdict {
+    selects_along_axis(op, op.operand(1), op.result(0))
+}
+
+/// The operands are a buffer, values, indices and perhaps a mask or a token.
+pub(super) fn scatter(op: Op<'_>) -> Verdict {
+    let [buffer, values, indices] = [0, 1, 2].map(|index| op.operand(index));
+    ensure!(
+        tile(buffer).lane() == values.ty().lane(),
+        "needs values of its buffer's element type"
+    );
+    let masks = op.operands().skip(3);
+    let mut masks = masks.filter(|mask| mask.ty().element().is_some());
+    masks.try_for_each(|mask| has_shape(mask, &shape(indices)))?;
+    selects_along_axis(op, indices, values)
+}
+
+/// Each of `indices` selects the place in the first operand for one lane of `values`.
+fn selects_along_axis(op: Op<'_>, indices: Value<'_>, values: Value<'_>) -> Verdict {
     let axis = axis(op)?;
     let source = shape(op.operand(0));
-    let indices = shape(op.operand(1));
+    let indices = shape(indices);
     let fits = source.len() == indices.len()
         && (0..source.len()).all(|other| other == axis || indices[other] <= source[other]);
     ensure!(
         fits,
         "needs indices that fit its source in every other dimension"
     );
-    has_shape(op.result(0), &indices)
+    has_shape(values, &indices)
 }
 
 pub(super) fn unpacks(op: Op<'_>) -> Verdict {

@@ -118,7 +118,7 @@ const REDUCTIONS: &[Row] = &[
     row("vector.contract",
         "(lhs: ranked<number>, rhs: ranked<number>, acc: number | vector<number>)
          {indexing_maps: [affine_map], iterator_types: [iterator_type], kind: combining_kind := add} -> (res = acc)",
-        "@trait %lhs , %rhs , %acc @attrs : !lhs , !rhs into !res").verify(&[reductions::kind, reductions::contract]),
+        "@trait %lhs , %rhs , %acc @attrs : !lhs , !rhs (? , !acc )? into !res").verify(&[reductions::kind, reductions::contract]),
     row("vector.outerproduct", "(lhs: vector1d, rhs: number | vector1d, acc? = res) {kind: combining_kind := add} -> (res: ranked)",
         "%lhs , %rhs (? , %acc )? @attrs : !lhs , !rhs @outer_type").verify(&[same_elements, reductions::kind, reductions::outerproduct]),
     row("vector.matrix_multiply", "(lhs: vector1d<number>, rhs: vector1d) {lhs_rows: i32, lhs_columns: i32, rhs_columns: i32} -> (res: vector1d)",

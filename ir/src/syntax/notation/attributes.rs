@@ -27,7 +27,7 @@ impl Parser<'_> {
     /// Reads the custom form of the attribute `name`.
     pub(super) fn attribute_of_kind(&mut self, kind: &Kind, name: &str) -> Parsed<Attr> {
         match kind {
-            Kind::String if self.sees("\"") => {
+            Kind::String if !self.sees("#") => {
                 let bytes = self.string()?;
                 Ok(self.make().string(bytes))
             }

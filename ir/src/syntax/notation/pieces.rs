@@ -79,7 +79,7 @@ pub(super) fn short_type(parser: &mut Parser<'_>, op: &mut Draft, names: &[&str]
     let [group, name] = hook_arguments(names);
     let ty = if parser.sees("<") {
         let item = parser.stripped_item(name)?;
-        parser.make().ty(TypeKind::Dialect(item))
+        parser.type_of_item(item)
     } else {
         parser.ty()?
     };

@@ -39,7 +39,13 @@ impl<'s> Parser<'s> {
             return Ok(ty);
         }
         let item = self.dialect_item(name)?;
-        Ok(self.builder.make.ty(TypeKind::Dialect(item)))
+        Ok(self.type_of_item(item))
+    }
+
+    /// The type that `item` spells, in the form that a module holds.
+    pub fn type_of_item(&mut self, mut item: DialectItem) -> Type {
+        (self.dialects.upgrades.of_type)(&mut self.builder, &mut item);
+        self.builder.make.ty(TypeKind::Dialect(item))
     }
 
     /// `#alias` or `#dialect.name<parameters>`. A `: type` after it is left.

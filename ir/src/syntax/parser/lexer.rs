@@ -191,7 +191,7 @@ impl<'s> Parser<'s> {
 
     #[cold]
     fn expected_token(&self, token: &str) -> Box<Error> {
-        self.expected(format_args!("'{token}'"))
+        self.expected_unless_keyword(format_args!("'{token}'"))
     }
 
     pub fn at_end(&self) -> bool {
@@ -242,7 +242,7 @@ impl<'s> Parser<'s> {
             _ => self.name_end(first),
         };
         if self.peek() != sigil || end == first {
-            return Err(self.expected(what));
+            return Err(self.expected_unless_keyword(what));
         }
         Ok(self.take_until(end))
     }
@@ -289,7 +289,7 @@ impl<'s> Parser<'s> {
     #[inline]
     pub(super) fn raw_string(&mut self) -> Parsed<RawString<'s>> {
         if self.peek() != b'"' {
-            return Err(self.expected("a string"));
+            return Err(self.expected_unless_keyword("a string"));
         }
         let (end, has_escape) = self.scan_string(self.at)?;
         let quoted = self.take_until(end);
@@ -354,7 +354,7 @@ impl<'s> Parser<'s> {
     /// `@name` or `@"name"`.
     pub fn symbol_name(&mut self) -> Parsed<Name> {
         if self.peek() != b'@' {
-            return Err(self.expected("a symbol name"));
+            return Err(self.expected_unless_keyword("a symbol name"));
         }
         self.at += 1;
         self.name("a name after '@'")

@@ -17,6 +17,7 @@ mod quantized;
 mod regions;
 mod schedules;
 mod types;
+mod unreadable;
 
 use std::rc::Rc;
 
@@ -135,7 +136,7 @@ impl<'s> Parser<'s> {
     }
 
     /// Reads a short text that has no ops, with the interner of some module.
-    pub(super) fn read_fragment(
+    pub fn read_fragment(
         text: &'s str,
         make: &mut Interner,
         read: impl FnOnce(&mut Self) -> Parsed<()>,
@@ -215,12 +216,29 @@ impl<'s> Parser<'s> {
             "" => format!("expected {what}, found the end of the input"),
             found => format!("expected {what}, found '{found}'"),
         };
-        let is_on_later_line = self.end > 0 && self.text[self.end..self.at].contains('\n');
-        let span = if is_on_later_line {
+        let span = if self.is_on_new_line() {
             self.end..self.end
         } else {
             token
         };
         Error::invalid(message).within(span)
+    }
+
+    /// As [`Self::expected`], for a place where a newer release may have put a keyword.
+    #[cold]
+    fn expected_unless_keyword(&self, what: impl std::fmt::Display) -> Box<Error> {
+        let mut error = self.expected(what);
+        error.is_at_keyword = self.sees_keyword();
+        error
+    }
+
+    /// Whether a word that is no type continues the line.
+    fn sees_keyword(&self) -> bool {
+        !self.peek_word().is_empty() && !self.sees_type() && !self.is_on_new_line()
+    }
+
+    /// Whether the next token is on a later line than the previous one.
+    fn is_on_new_line(&self) -> bool {
+        self.end > 0 && self.text[self.end..self.at].contains('\n')
     }
 }

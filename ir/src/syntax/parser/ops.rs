@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
+use super::unreadable::{unknown_keyword, unknown_op};
 use super::{EmptyRegion, Parsed, Parser};
 use crate::builder::{Builder, Draft, ResultNames, Use, ValueName};
 use crate::error::Error;
@@ -27,9 +28,11 @@ impl<'s> Parser<'s> {
                 Ok(())
             })?;
             self.expect("=")?;
+        } else if !self.sees_schedule() && self.sees_unknown_symbol() {
+            return self.unknown_symbol();
         }
         if self.sees_schedule() {
-            let name = self.skip_schedule(start)?;
+            let name = self.skip_op(start)?;
             let mut draft = self.start_op(name, start)?;
             return self.builder_after(&mut draft).finish_op(draft);
         }
@@ -77,13 +80,45 @@ impl<'s> Parser<'s> {
         let Some(format) = self.format(&draft)? else {
             return Err(self.spanned(no_custom_form(name, &draft), name_start));
         };
-        format.parse(self, &mut draft)?;
+        self.custom_form(&format, &mut draft)?;
         // The syntax may have declared arguments for a region that it then left out.
         self.entry_arguments.clear();
         while draft.regions.len() < draft.schema.fixed_region_count() {
             self.builder.add_region(&mut draft);
         }
         Ok(draft)
+    }
+
+    /// Reads what follows the op's name. Inside a function, a keyword that the row lacks does not
+    /// make the file invalid.
+    #[inline]
+    fn custom_form(&mut self, format: &Format, op: &mut Draft) -> Parsed<()> {
+        let result = format
+            .parse(self, op)
+            .and_then(|()| self.expect_end_of_op());
+        result.map_err(|error| {
+            if error.is_at_keyword && self.region.is_in_function {
+                unknown_keyword(op, &error)
+            } else {
+                error
+            }
+        })
+    }
+
+    /// Refuses a word after an op, unless it starts a location or may be the name of the next op.
+    #[inline]
+    fn expect_end_of_op(&self) -> Parsed<()> {
+        let is_stray =
+            |word: &str| word != "loc" && !word.contains('.') && !self.dialects.has_op(word);
+        let may_start_op = self.region.implied_dialect.is_some();
+        if self.at - self.end <= 1
+            && !may_start_op
+            && self.sees_keyword()
+            && is_stray(self.peek_word())
+        {
+            return Err(self.expected_unless_keyword("the end of the op"));
+        }
+        Ok(())
     }
 
     /// The custom syntax of an op, if it has one.
@@ -195,10 +230,7 @@ fn no_custom_form(name: &str, op: &Draft) -> Error {
             "'{name}' has no custom form: expected \"{name}\"(operands) : type"
         ))
     } else if name.contains('.') {
-        Error::unsupported(format!(
-            "cannot read the custom form of the unknown op '{name}': \
-             print the file with --mlir-print-op-generic"
-        ))
+        Error::unsupported(unknown_op(name))
     } else {
         Error::invalid(no_op_name(name))
     }

@@ -46,6 +46,15 @@ pub(super) struct OpenRegion<'s> {
     labels: BySpelling<'s, Label>,
     /// The dialect whose prefix its ops may leave out.
     pub implied_dialect: Option<&'static str>,
+    /// It is the body of a function, or lies inside one.
+    pub is_in_function: bool,
+    is_of_symbol_table: bool,
+}
+
+impl OpenRegion<'_> {
+    pub fn holds_symbols(&self) -> bool {
+        self.is_of_symbol_table || self.id.is_none()
+    }
 }
 
 impl<'s> Parser<'s> {
@@ -92,10 +101,28 @@ impl<'s> Parser<'s> {
     /// Reads `{ blocks }` as the next region of `op`. Its entry block takes the
     /// [`entry_arguments`](Self::entry_arguments), or if there are none may declare its own.
     pub fn region(&mut self, op: &mut Draft, empty: EmptyRegion) -> Parsed<()> {
+        let read = |parser: &mut Self, op: &mut Draft| {
+            parser.in_new_region(op, |parser, region| parser.blocks(region, empty))
+        };
+        if op.schema.is_function() {
+            self.function_body(op, read)
+        } else {
+            read(self, op)
+        }
+    }
+
+    /// Adds a region to `op`, and has `read` fill it, with names and labels of its own.
+    pub(super) fn in_new_region(
+        &mut self,
+        op: &mut Draft,
+        read: impl FnOnce(&mut Self, RegionId) -> Parsed<()>,
+    ) -> Parsed<()> {
         let region = self.builder.add_region(op);
         let traits = op.schema.traits;
         let mut inner = OpenRegion {
             id: Some(region),
+            is_in_function: self.region.is_in_function || op.schema.is_function(),
+            is_of_symbol_table: traits.symbol_table,
             ..OpenRegion::default()
         };
         if traits.implies_dialect {
@@ -107,9 +134,15 @@ impl<'s> Parser<'s> {
         } else {
             self.builder.enter_nested_scope()
         };
-        self.nested(|parser| parser.blocks(region, empty))?;
-        self.builder.leave_scope(scope)?;
+        let result = self.nested(|parser| read(parser, region));
         let labels = std::mem::replace(&mut self.region, outer).labels;
+        if let Err(mut error) = result {
+            self.builder.abandon_scope(scope);
+            // A keyword inside the region is none of the op's own.
+            error.is_at_keyword = false;
+            return Err(error);
+        }
+        self.builder.leave_scope(scope)?;
         if let Some(start) = labels.values().filter_map(|label| label.pending_use).min() {
             let name = &self.text[self.token_at(start)];
             return Err(self.error_at(start, format!("reference to an undefined block '{name}'")));
@@ -148,11 +181,7 @@ impl<'s> Parser<'s> {
         }
         let is_empty = empty == EmptyRegion::NoBlocks && !has_arguments && self.sees("}");
         if !has_label && !is_empty {
-            let block = self.builder.add_block(region, &[]);
-            for argument in self.entry_arguments.drain(..) {
-                self.builder
-                    .add_argument(block, argument.name, argument.ty)?;
-            }
+            let block = self.unlabelled_entry(region)?;
             self.block_body(block)?;
         }
         while self.peek() == b'^' {
@@ -162,8 +191,18 @@ impl<'s> Parser<'s> {
         self.expect("}")
     }
 
+    /// Adds the block that takes the [`entry_arguments`](Self::entry_arguments).
+    pub(super) fn unlabelled_entry(&mut self, region: RegionId) -> Parsed<BlockId> {
+        let block = self.builder.add_block(region, &[]);
+        for argument in self.entry_arguments.drain(..) {
+            self.builder
+                .add_argument(block, argument.name, argument.ty)?;
+        }
+        Ok(block)
+    }
+
     /// `^label(arguments):`.
-    fn block_header(&mut self, region: RegionId) -> Parsed<BlockId> {
+    pub(super) fn block_header(&mut self, region: RegionId) -> Parsed<BlockId> {
         let start = self.at;
         let label = self.label()?;
         let block = label.block;

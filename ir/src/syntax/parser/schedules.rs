@@ -15,15 +15,15 @@ impl<'s> Parser<'s> {
 
     /// Skips an op and gives its name. It ends where a line outside its brackets starts with
     /// something that cannot continue it.
-    pub(super) fn skip_schedule(&mut self, start: usize) -> Parsed<&'s str> {
-        const CONTINUATIONS: [&str; 6] = ["->", ":", "(", "{", ",", "attributes"];
+    pub(super) fn skip_op(&mut self, start: usize) -> Parsed<&'s str> {
+        const CONTINUATIONS: [&str; 7] = ["->", ":", "(", "{", ",", "=", "attributes"];
         let rest = self.text[self.at..].trim_start_matches('"');
         let ends_name = |c: char| !(c.is_ascii_alphanumeric() || "._".contains(c));
         let name = rest.split(ends_name).next().unwrap_or(rest);
         let mut depth = 0_usize;
         loop {
             if self.at_end() {
-                return Err(self.error_at(start, "the input ends inside this transform op"));
+                return Err(self.error_at(start, "the input ends inside this op"));
             }
             match self.peek() {
                 b'(' | b'[' | b'{' => depth += 1,
@@ -32,7 +32,7 @@ impl<'s> Parser<'s> {
             }
             self.skip_token()?;
             let continues = CONTINUATIONS.iter().any(|token| self.sees(token));
-            let is_new_line = self.text[self.end..self.at].contains('\n');
+            let is_new_line = self.is_on_new_line();
             if depth == 0 && (self.at_end() || self.sees("}") || (is_new_line && !continues)) {
                 return Ok(name);
             }
@@ -40,7 +40,7 @@ impl<'s> Parser<'s> {
     }
 
     /// Skips a string, or else one byte and the letters and digits after it.
-    fn skip_token(&mut self) -> Parsed<()> {
+    pub(super) fn skip_token(&mut self) -> Parsed<()> {
         if self.peek() == b'"' {
             return self.string().map(drop);
         }

@@ -287,7 +287,8 @@ impl TensorMap {
         self.window[0].saturating_mul(self.element.size())
     }
 
-    /// Any defined bytes give some map, so that one can be built field by field from zeros.
+    /// Any defined bytes give some map, so that one can be built field by field from zeros. As in
+    /// `tensormap.replace`, the field of the rank holds one less than the rank.
     pub fn read(cx: &mut OpContext<'_>, at: Pointer) -> Result<Self> {
         require_aligned(at, ALIGNMENT, "the address of a tensor map")?;
         let bytes = cx.memory.read_bytes(at, SIZE, "the tensor map")?;
@@ -299,7 +300,8 @@ impl TensorMap {
         };
         let [sizes, strides, window, steps] = ARRAYS
             .map(|(start, size)| from_fn(|axis| number(&bytes[start + axis * size..][..size])));
-        let [element, rank, swizzle, fill] = from_fn(|index| usize::from(bytes[FIELDS + index]));
+        let [element, last_axis, swizzle, fill] =
+            from_fn(|index| usize::from(bytes[FIELDS + index]));
         let element = Element::ALL.get(element).copied();
         let swizzle = Swizzle::ALL.get(swizzle).copied();
         let (element, swizzle) = element
@@ -309,7 +311,7 @@ impl TensorMap {
         Ok(Self {
             base,
             element,
-            rank,
+            rank: last_axis + 1,
             sizes,
             strides,
             window,
@@ -323,7 +325,7 @@ impl TensorMap {
         let mut bytes = [0; SIZE as usize];
         let fields = [
             self.element as u8,
-            self.rank.min(u8::MAX.into()) as u8,
+            self.rank.saturating_sub(1).min(u8::MAX.into()) as u8,
             self.swizzle as u8,
             self.fills_with_nan.into(),
         ];

@@ -65,8 +65,13 @@ pub(super) fn atomic(op: OpView<'_>) -> Result<Atomic> {
     Ok(Atomic::new(ordering, scope))
 }
 
+/// What the op's `atomic_rmw_op` does to the old value.
+pub(super) fn combiner(op: OpView<'_>) -> Result<Combiner> {
+    numbered_case(op, "atomic_rmw_op", &COMBINERS)
+}
+
 /// The result has what `access` gives for each enabled lane. Its other lanes are undefined.
-fn each_lane(
+pub(super) fn each_lane(
     cx: &mut OpContext<'_>,
     pointers: Operand,
     mask: Option<Operand>,
@@ -94,7 +99,7 @@ impl ReadModifyWrite {
             pointers: op.named("ptr")?,
             values: op.named("val")?,
             mask: op.optional("mask")?,
-            combiner: numbered_case(op, "atomic_rmw_op", &COMBINERS)?,
+            combiner: combiner(op)?,
             atomic: atomic(op)?,
         })
     }

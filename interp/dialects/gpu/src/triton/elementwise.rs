@@ -19,6 +19,7 @@ use crate::hardware::functions::{self, Function};
 pub(super) fn register(ops: &mut Ops) {
     floats::define_unary(ops, "tt.precise_sqrt", UnaryOp::Sqrt);
     floats::define_binary(ops, "tt.precise_divf", BinaryOp::Div);
+    scalar::define(ops, "tt.approx_divf", approximate_quotient);
     integer::define_binary(ops, "tt.mulhiui", int::BinaryOp::MulHighU);
     scalar::define(ops, "tt.clampf", clamp);
     ops.define("tt.fp_to_fp", ChangeFormat::prepare, ChangeFormat::run);
@@ -73,6 +74,16 @@ pub(super) fn unpack_nibbles(bytes: &Tensor, axis: usize) -> Result<Value> {
         Ok(byte.number()?.extract(4 * half, 4).into())
     })?;
     Ok(nibbles.into())
+}
+
+/// PTX's `div.approx.f32`.
+fn approximate_quotient(op: OpView<'_>) -> Result<Custom> {
+    let Some(divide) = functions::find("__nv_fast_fdividef") else {
+        return Err(Stop::unsupported("an approximate division"));
+    };
+    Custom::new(*op, move |[x, y], env| {
+        divide.apply(&[x.clone(), y.clone()], env)
+    })
 }
 
 /// `min(max(x, least), greatest)`, by the operations that `propagateNan` selects.

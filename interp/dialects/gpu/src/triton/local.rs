@@ -78,7 +78,7 @@ pub(super) struct Buffer {
     pub start: Pointer,
     pub tile: Type,
     /// The bytes from one element to the next, along each dimension.
-    strides: Indices,
+    pub strides: Indices,
 }
 
 fn result_tile(op: OpView<'_>) -> Result<Type> {

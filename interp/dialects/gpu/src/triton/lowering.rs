@@ -21,7 +21,9 @@ use crate::operands::{optional_unsigned, pointer, unsigned};
 pub(super) fn register(ops: &mut Ops) {
     // Despite its name, this is the block's rank in its cluster.
     define_coordinate(ops, "nvg.cluster_id", Coordinate::Rank, |_| Some(0));
-    define_coordinate(ops, "nvg.warp_id", Coordinate::Warp, |_| Some(0));
+    for name in ["nvg.warp_id", "ttg.warp_id"] {
+        define_coordinate(ops, name, Coordinate::Warp, |_| Some(0));
+    }
     ops.define("nvg.wgmma", Wgmma::prepare, Wgmma::run);
     ops.define(
         "nvg.wgmma_wait_group",

@@ -4,6 +4,7 @@
 
 mod access;
 mod asynchronous;
+mod atomic_access;
 mod atomics;
 mod barriers;
 mod block_pointers;
@@ -15,6 +16,7 @@ mod elementwise;
 mod functions;
 mod loads;
 mod local;
+mod local_indexed;
 pub(super) mod lowering;
 mod packs;
 mod pipeline;
@@ -38,6 +40,7 @@ use crate::hardware::WARP_SIZE;
 
 pub fn register(ops: &mut Ops) {
     asynchronous::register(ops);
+    atomic_access::register(ops);
     atomics::register(ops);
     barriers::register(ops);
     block_pointers::register(ops);
@@ -49,6 +52,7 @@ pub fn register(ops: &mut Ops) {
     functions::register(ops);
     loads::register(ops);
     local::register(ops);
+    local_indexed::register(ops);
     lowering::register(ops);
     packs::register(ops);
     pipeline::register(ops);

@@ -30,13 +30,19 @@ pub(super) fn register(ops: &mut Ops) {
     }
     // These order the threads of one program, which are one thread here.
     for name in [
+        "ttg.barrier",
         "ttg.local_barrier",
         "ttng.cluster_arrive",
+        "ttng.cluster_barrier",
         "ttng.cluster_wait",
         "ttng.fence_async_shared",
+        "ttng.fence_mbarrier_init_release_cluster",
     ] {
         ops.inert(name);
     }
+    // These let one launch overlap the next, and launches run one after another here.
+    ops.inert("tt.grid_dependency_wait");
+    ops.inert("tt.grid_dependency_launch_dependents");
 }
 
 /// Whether the iteration that this stage works ahead on exists:

@@ -26,7 +26,7 @@ pub(super) fn register(ops: &mut Ops) {
     ops.define_on("tt.unsplat", ["src"], |[source], cx| {
         Flow::result(cx.read(source)?.tensor()?.get(0))
     });
-    for name in ["tt.bitcast", "ttg.convert_layout"] {
+    for name in ["tt.bitcast", "ttg.convert_layout", "gluon.set_auto_layout"] {
         ops.define_on(name, ["src"], |[source], cx| {
             Flow::result(cx.consume(source)?)
         });

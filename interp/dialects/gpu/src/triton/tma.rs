@@ -44,9 +44,13 @@ pub(super) fn register(ops: &mut Ops) {
     );
     ops.define(
         "ttng.async_tma_store_wait",
-        |op| Ok(count(op, "pendings")),
-        |&pending, cx| {
-            groups::wait_for_reads(cx, Queue::Bulk, pending);
+        |op| Ok((count(op, "pendings"), op.has_attr("read_only"))),
+        |&(pending, is_for_reads), cx| {
+            if is_for_reads {
+                groups::wait_for_reads(cx, Queue::Bulk, pending);
+            } else {
+                groups::wait(cx, Queue::Bulk, pending);
+            }
             Flow::done()
         },
     );

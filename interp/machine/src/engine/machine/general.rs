@@ -10,6 +10,9 @@ use crate::stop::{Result, Stop};
 use crate::value::Values;
 
 pub(super) fn cannot_run(op: Op<'_>) -> Stop {
+    if let Some(reason) = op.why_unreadable() {
+        return Stop::unsupported(reason);
+    }
     match op.unknown_property() {
         Some(property) => {
             Stop::unsupported(format!("the property `{property}` of `{}`", op.name()))

@@ -3,6 +3,7 @@
 mod memory;
 mod pipelines;
 mod ptx;
+mod releases;
 mod tensors;
 
 use mliri_interp::{BuiltIn, Launch, Machine, Options, Program, Reason, Target, Tier, Ub};

@@ -1,0 +1,58 @@
+//! The ops that came after Triton 3.6.
+
+use mliri_interp::Ub;
+
+use super::{UNDEFINED, assert_leaves, assert_twins};
+
+#[test]
+fn a_descriptor_may_be_written_without_its_tensor() {
+    let body = "%c16 = arith.constant 16 : i32
+        %d = tt.make_tensor_descriptor %p, [%c16], [%l1] : <i32>, <4xsi32>
+        %v = tt.descriptor_load %d[%c4] : !tt.tensordesc<4xsi32> -> !t
+        ttg.barrier local|global_read
+        tt.store %ps, %v {cachePolicy = #tt.cache_policy<cache_modifier = cg, eviction_policy = evict_last>} : !ps";
+    assert_leaves(body, &[4, 5, 6, 7]);
+}
+
+#[test]
+fn an_approximate_quotient_is_zero_for_a_huge_divisor() {
+    let body = "%x = arith.constant dense<[6.0, 1.0e38, 1.0e38, -9.0]> : tensor<4xf32>
+        %y = arith.constant dense<[2.0, 1.0e38, 5.0e37, 2.0]> : tensor<4xf32>
+        %q = tt.approx_divf %x, %y : tensor<4xf32>
+        %i = arith.fptosi %q : tensor<4xf32> to !t
+        tt.store %ps, %i : !ps";
+    assert_leaves(body, &[3, 0, 2, -4]);
+}
+
+#[test]
+fn an_atomic_load_leaves_masked_lanes_undefined() {
+    let body = "%m = arith.constant dense<[true, true, false, true]> : tensor<4xi1>
+        %v = tt.atomic_load acquire, gpu, %ps, %m : (!ps, tensor<4xi1>) -> !t
+        %w = arith.addi %v, %r : !t
+        tt.atomic_store release, gpu, %ps, %w : !ps";
+    assert_leaves(body, &[0, 2, UNDEFINED, 6]);
+}
+
+#[test]
+fn a_gather_from_shared_memory_stays_inside_its_buffer() {
+    let body = "%b = ttg.local_alloc %r : (!t) -> !buffer
+        %i = arith.constant dense<[$, 2, 2, 0]> : !t
+        %v = ttg.local_gather %b[%i] {axis = 0 : i32} : !buffer, !t -> !t // here
+        tt.store %ps, %v : !ps";
+    assert_twins(1, body, ("4", Ub::OutOfBounds), ("3", &[3, 2, 2, 0]));
+}
+
+#[test]
+fn scatters_reach_the_elements_that_their_indices_name() {
+    let body = "%b = ttg.local_alloc : () -> !buffer
+        %reversed = arith.constant dense<[3, 2, 1, 0]> : !t
+        ttg.local_scatter %b[%reversed], %r {axis = 0 : i32} : !buffer, !t, !t
+        ttg.barrier local
+        %i = arith.constant dense<[0, 0, 99, 0]> : !t
+        %m = arith.constant dense<[true, true, false, true]> : tensor<4xi1>
+        %old = ttg.local_atomic_scatter_rmw add, %b[%i], %r, %m {axis = 0 : i32} : (!buffer, !t, !t, tensor<4xi1>) -> !t
+        ttg.barrier local
+        %v = ttg.local_load %b : !buffer -> !t
+        tt.store %ps, %v : !ps";
+    assert_leaves(body, &[7, 2, 1, 0]);
+}
