@@ -57,6 +57,42 @@ impl Array {
         ))
     }
 
+    /// Takes little-endian elements in row-major order. `dtype` is NumPy's code, such as `f2`.
+    ///
+    /// # Errors
+    /// If the dtype is no type of numbers, or the bytes do not fill the shape.
+    pub fn from_bytes(
+        dtype: &str,
+        shape: impl Into<Vec<usize>>,
+        data: Vec<u8>,
+    ) -> Result<Self, Error> {
+        let dtype = parse_dtype(dtype)?;
+        let shape = shape.into();
+        if !data.len().is_multiple_of(dtype.size) {
+            return Err(Error::invalid(format!(
+                "{} bytes are no whole number of {dtype}",
+                data.len()
+            )));
+        }
+        check_fills(&shape, data.len() / dtype.size)?;
+        let shape = shape.into_iter().map(|extent| extent as u64).collect();
+        Ok(Self::with_mask(
+            npy::Array { dtype, shape, data },
+            Vec::new(),
+        ))
+    }
+
+    /// NumPy's code for the elements of [`Self::as_bytes`].
+    pub fn dtype(&self) -> String {
+        let Dtype { kind, size, .. } = self.packed.dtype;
+        Dtype::new(kind, size).descr()
+    }
+
+    /// The elements, little-endian and in row-major order. Those under [`Self::mask`] mean nothing.
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.packed.data
+    }
+
     /// Reads the contents of a `.npy` file.
     ///
     /// # Errors
@@ -160,6 +196,11 @@ impl fmt::Debug for Array {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} of shape {:?}", self.packed.dtype, self.shape)
     }
+}
+
+pub(crate) fn parse_dtype(code: &str) -> Result<Dtype, Error> {
+    let dtype = Dtype::parse(code).filter(|dtype| !dtype.big_endian);
+    dtype.ok_or_else(|| Error::invalid(format!("`{code}` is no little-endian dtype of numbers")))
 }
 
 /// Checks that a shape has `count` elements.

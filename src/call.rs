@@ -8,8 +8,9 @@ use mliri_interp::invocation::{
 use mliri_interp::{BuiltIn, Options, Program, Stop};
 use mliri_ir::Op;
 
+use crate::arguments::Binder;
+use crate::buffer::Buffer;
 use crate::canceller::Canceller;
-use crate::conversion::Maker;
 use crate::error::Error;
 use crate::module::Module;
 use crate::outcome::Outcome;
@@ -24,6 +25,8 @@ impl Module {
             function: function.into(),
             arguments: Vec::new(),
             names: Vec::new(),
+            buffers: Vec::new(),
+            checks_stores: false,
             options: Options::default(),
             kernel: LaunchRequest::default(),
             is_mosaic: false,
@@ -42,6 +45,9 @@ pub struct Call<'m> {
     arguments: Vec<Value>,
     /// By argument, the name of the shader's binding that it is for.
     names: Vec<Option<String>>,
+    /// Those that no argument needs to see.
+    buffers: Vec<Buffer>,
+    checks_stores: bool,
     options: Options,
     kernel: LaunchRequest,
     is_mosaic: bool,
@@ -68,6 +74,20 @@ impl<'m> Call<'m> {
     pub fn binding(mut self, name: &str, value: impl Into<Value>) -> Self {
         self.arguments.push(value.into());
         self.names.push(Some(name.into()));
+        self
+    }
+
+    /// Adds a buffer that the program reaches only by [its address](Buffer::at).
+    pub fn buffer(mut self, buffer: &Buffer) -> Self {
+        self.buffers.push(buffer.clone());
+        self
+    }
+
+    /// Looks into any poison or undef that the run stores in a [`Buffer`]. It is an error if that
+    /// was computed from the buffers' uninitialised bytes, and otherwise a warning. To find out, a
+    /// run that leaves undefined bytes is repeated.
+    pub fn check_stores(mut self) -> Self {
+        self.checks_stores = true;
         self
     }
 
@@ -150,14 +170,45 @@ impl<'m> Call<'m> {
         self.begin(&self.module.program)?.finish()
     }
 
+    /// Runs op by op, and gives the page that `mliri run --html` writes, however the run ends. The
+    /// page calls the module's text `file`.
+    ///
+    /// # Errors
+    /// If the arguments do not fit.
+    #[cfg(feature = "cli")]
+    pub fn page(&self, file: &str) -> Result<String, Error> {
+        let program = self.module.stepped()?;
+        let source = &self.module.source;
+        self.with_plan(program, |plan| {
+            Ok(mliri_cli::page_of_run(
+                file,
+                source,
+                program,
+                &plan.invocation,
+                self.options,
+            ))
+        })
+    }
+
     /// `program` is the module on either tier.
     pub(crate) fn begin(&self, program: &'m Program) -> Result<Run<'m>, Error> {
+        self.with_plan(program, |plan| {
+            Run::start(self.module, program, self.options, plan)
+        })
+    }
+
+    /// A stop that names no op is blamed on the function.
+    fn with_plan<T>(
+        &self,
+        program: &Program,
+        start: impl FnOnce(Plan) -> Result<T, Stop>,
+    ) -> Result<T, Error> {
         let module = self.module;
         let function = program
             .entry(Some(&self.function))
             .map_err(|stop| module.error(stop))?;
         self.plan(program, function)
-            .and_then(|plan| Run::start(module, program, self.options, plan))
+            .and_then(start)
             .map_err(|stop| module.error(stop.at(function.id())))
     }
 
@@ -186,23 +237,28 @@ impl<'m> Call<'m> {
         let assigned = self.assign(function)?;
         let launcher = self.launcher()?;
         let types = launcher.parameters(function, assigned.len())?;
-        let maker = Maker::of_arguments(program);
-        let mut invocation = Invocation::new(function, launcher);
+        let mut binder = Binder::new(program, Invocation::new(function, launcher));
         let mut buffers = vec![None; self.arguments.len()];
         for (assigned, ty) in assigned.into_iter().zip(&types) {
             match assigned {
                 Assigned::Given(position) => {
                     let value = &self.arguments[position];
-                    let buffer = maker.pass(value, ty, &mut invocation)?;
+                    let buffer = binder.pass(value, ty)?;
                     buffers[position] = buffer.map(|buffer| (buffer, Form::of(value)));
                 }
                 Assigned::Default(binding) => {
-                    invocation.add_argument(Argument::Value(default_of(&binding)))
+                    let default = Argument::Value(default_of(&binding));
+                    binder.invocation.add_argument(default);
                 }
             }
         }
+        for buffer in &self.buffers {
+            binder.share(buffer);
+        }
         Ok(Plan {
-            invocation,
+            invocation: binder.invocation,
+            shared: binder.shared,
+            checks_stores: self.checks_stores,
             buffers,
             result_types: Program::signature(function)
                 .map(|signature| signature.results)

@@ -2,9 +2,11 @@
 
 use std::fmt;
 
+use mliri_interp::invocation::MaskedArray;
 use mliri_interp::{self as interp, MemRefs, OpContext, Stop};
 use mliri_ir::{Attr, Type};
 
+use crate::array::Array;
 use crate::conversion::{self, Maker, is_memref};
 use crate::error::Error;
 use crate::module::Op;
@@ -83,6 +85,22 @@ impl<'m> Context<'_, 'm> {
                 .typed(index)
                 .and_then(|(value, ty)| conversion::read(&value, &ty, context.machine))
         })
+    }
+
+    /// An operand or argument that has elements, packed. Its poison and undef are masked.
+    ///
+    /// # Errors
+    /// If there is no such operand, or no dtype holds its elements.
+    pub fn array(&mut self, index: usize) -> Result<Array, Error> {
+        self.attempt(|context| {
+            let (value, ty) = context.typed(index)?;
+            MaskedArray::of_value(&value, &ty, context.machine).map(Array::of_run)
+        })
+    }
+
+    /// The types of the operands or arguments.
+    pub fn operand_types(&self) -> Vec<crate::Type> {
+        self.types.iter().cloned().map(crate::Type).collect()
     }
 
     fn defined<T>(

@@ -4,7 +4,6 @@
 use dashu_int::IBig;
 use mliri_interp::MemRefs;
 use mliri_interp::invocation::types::{admits_shape, field_types};
-use mliri_interp::invocation::{Argument, Buffer, BufferId, Invocation, Region};
 use mliri_interp::{self as interp, Fill, NO_OP, OpContext, Program, Result, Stop};
 use mliri_ir::{IntegerSign, Type, TypeKind};
 use mliri_semantics::{Cause, Number, Poison, float};
@@ -132,36 +131,6 @@ impl<'p> Maker<'p> {
                 op: op.0,
             },
         }
-    }
-
-    /// Adds an argument to an invocation. Gives its buffer, if it has one.
-    pub fn pass(
-        self,
-        value: &Value,
-        ty: &Type,
-        invocation: &mut Invocation,
-    ) -> Result<Option<BufferId>> {
-        let buffer = match value {
-            Value::Bytes(bytes) if ty.is_address() => Buffer::of_bytes(bytes.clone()),
-            Value::Array(array) if ty.is_address() || is_memref(ty) => {
-                Buffer::of_array(array.defined()?.clone(), ty, self.program.layout())?
-            }
-            Value::Tensor(_) if is_memref(ty) => {
-                Buffer::Elements(self.plain(value, ty)?, ty.clone())
-            }
-            _ => {
-                invocation.add_argument(Argument::Value(self.plain(value, ty)?));
-                return Ok(None);
-            }
-        };
-        let buffer = invocation.add_buffer(buffer);
-        let region = Region::whole(buffer);
-        invocation.add_argument(if is_memref(ty) {
-            Argument::MemRef(region, ty.clone())
-        } else {
-            Argument::Pointer(region)
-        });
-        Ok(Some(buffer))
     }
 
     /// A result of a supplied op. A memref, and the buffer behind a pointer, are allocated.

@@ -41,6 +41,7 @@ pub struct Error {
     line: Option<u32>,
     notes: Vec<String>,
     source: Option<Source>,
+    stdout: Box<[u8]>,
 }
 
 /// What [`Error::render`] takes its excerpts from.
@@ -77,6 +78,7 @@ impl Error {
             line: None,
             notes: Vec::new(),
             source: None,
+            stdout: Box::default(),
         }
     }
 
@@ -91,6 +93,7 @@ impl Error {
             notes: stop.notes().iter().map(note).collect(),
             stop,
             source: None,
+            stdout: Box::default(),
         }
     }
 
@@ -113,7 +116,13 @@ impl Error {
             stop: Stop::new(reason, &error.message),
             notes: Vec::new(),
             source: Some(Source::Unparsed(Arc::new(error))),
+            stdout: Box::default(),
         }
+    }
+
+    pub(crate) fn after_printing(self, stdout: Vec<u8>) -> Self {
+        let stdout = stdout.into();
+        Self { stdout, ..self }
     }
 
     /// For a run to end with. An error that comes from another run keeps only its words.
@@ -187,6 +196,11 @@ impl Error {
         self.stop.threads().into_iter().map(thread).collect()
     }
 
+    /// What the program had printed on standard output when [`Call::run`](crate::Call::run) failed.
+    pub fn stdout(&self) -> &[u8] {
+        &self.stdout
+    }
+
     /// One sentence, without the place. Its words may change between releases.
     pub fn message(&self) -> &str {
         self.stop.message()
@@ -200,14 +214,28 @@ impl Error {
     /// The report as the command prints it, without colours: the offending line, the history of the
     /// fault and the call stack. `file` is what it calls the module's text.
     pub fn render(&self, file: &str) -> String {
-        let diagnostic = match &self.source {
+        self.diagnostic(file)
+            .plain_error(opening_words(self.stop.reason()))
+    }
+
+    /// As [`Self::render`], for one of [`Outcome::warnings`](crate::Outcome::warnings).
+    pub fn render_as_warning(&self, file: &str) -> String {
+        self.diagnostic(file).plain_warning()
+    }
+
+    /// The message, its place and its notes, as the JSON fields that `--report` has for them.
+    pub fn to_json(&self, file: &str) -> String {
+        serde_json::Value::from(self.diagnostic(file).to_json()).to_string()
+    }
+
+    fn diagnostic(&self, file: &str) -> Diagnostic {
+        match &self.source {
             Some(Source::Module(module)) => {
                 SourceFile { name: file, module }.diagnostic(&self.stop)
             }
             Some(Source::Unparsed(error)) => Diagnostic::of_parser(file, error),
             None => Diagnostic::new(self.to_string()),
-        };
-        diagnostic.plain_error(opening_words(self.stop.reason()))
+        }
     }
 }
 

@@ -24,6 +24,7 @@
 //! | parse | [`Module::parse`] |
 //! | call a function or launch a kernel | [`Module::call`], with [`Value`]s |
 //! | pass or get many numbers | [`Array`] |
+//! | let arguments share memory, or leave it uninitialised | [`Buffer`] |
 //! | end a run from another thread | [`Canceller`] |
 //! | show a fault as the command does | [`Error::render`] |
 //! | step, and observe each op | [`Call::start`], which gives an [`Execution`] and its [`Event`]s |
@@ -43,7 +44,9 @@
     clippy::missing_errors_doc
 )]
 
+mod arguments;
 mod array;
+mod buffer;
 mod call;
 mod canceller;
 mod context;
@@ -61,6 +64,7 @@ mod supplied;
 mod value;
 
 pub use array::{Array, Element};
+pub use buffer::{Buffer, TensorMap, View};
 pub use call::Call;
 pub use canceller::Canceller;
 pub use context::Context;

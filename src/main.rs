@@ -1,5 +1,5 @@
 //! The `mliri` command.
 
 fn main() -> std::process::ExitCode {
-    mliri_cli::main()
+    mliri_cli::main(std::env::args_os()).into()
 }

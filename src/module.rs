@@ -3,14 +3,14 @@
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use mliri_interp::{BuiltIn, Extensions, Program, Stop, Target, Tier};
+use mliri_interp::{BuiltIn, Extensions, Program, Signature, Stop, Target, Tier};
 
 use crate::error::Error;
 
 /// Verified MLIR that is ready to run. Many threads may call into it at once.
 pub struct Module {
     pub(crate) program: Program,
-    source: Arc<mliri_ir::Module>,
+    pub(crate) source: Arc<mliri_ir::Module>,
     /// On the stepping tier, made when it is first stepped through.
     stepped: OnceLock<Result<Program, Stop>>,
 }
@@ -49,20 +49,42 @@ impl Module {
             .filter_map(mliri_ir::Op::symbol_name)
     }
 
+    /// The function that the command runs when none is named: `main`, or else the only candidate.
+    ///
+    /// # Errors
+    /// If there is none, or there are several.
+    pub fn default_function(&self) -> Result<&str, Error> {
+        let function = self.program.entry(None).map_err(|stop| self.error(stop))?;
+        Ok(Program::name(function))
+    }
+
     /// The types of a function's parameters.
     ///
     /// # Errors
     /// If there is no such function.
     pub fn parameters(&self, function: &str) -> Result<Vec<Type>, Error> {
+        self.types_of(function, |signature| signature.parameters)
+    }
+
+    /// The types of a function's results.
+    ///
+    /// # Errors
+    /// If there is no such function.
+    pub fn results(&self, function: &str) -> Result<Vec<Type>, Error> {
+        self.types_of(function, |signature| signature.results)
+    }
+
+    fn types_of(
+        &self,
+        function: &str,
+        side: fn(Signature) -> Vec<mliri_ir::Type>,
+    ) -> Result<Vec<Type>, Error> {
         let function = self
             .program
             .entry(Some(function))
             .map_err(|stop| self.error(stop))?;
-        Ok(Program::signature(function)
-            .into_iter()
-            .flat_map(|signature| signature.parameters)
-            .map(Type)
-            .collect())
+        let types = Program::signature(function).map(side).unwrap_or_default();
+        Ok(types.into_iter().map(Type).collect())
     }
 }
 
@@ -92,6 +114,21 @@ impl Type {
     /// The width in bits of an integer or a float. `index` has 64.
     pub fn width(&self) -> Option<u32> {
         self.0.bit_width()
+    }
+
+    /// Whether it is a pointer, of the LLVM dialect or of Triton.
+    pub fn is_pointer(&self) -> bool {
+        self.0.is_address()
+    }
+
+    /// Whether it is a memref.
+    pub fn is_memref(&self) -> bool {
+        crate::conversion::is_memref(&self.0)
+    }
+
+    /// Whether it is a float, of any format.
+    pub fn is_float(&self) -> bool {
+        self.0.float_format().is_some()
     }
 
     /// The element type of a vector, tensor, memref or array.
@@ -132,12 +169,18 @@ impl<'m> Op<'m> {
         std::iter::successors(Some(self.0), |op| op.parent()).find_map(mliri_ir::Op::symbol_name)
     }
 
-    /// The types of its results.
+    /// The types of its results, or for a function, of what it returns.
     pub fn result_types(self) -> Vec<Type> {
-        self.0
-            .results()
-            .map(|result| Type(result.ty().clone()))
-            .collect()
+        let types = match Program::signature(self.0) {
+            Some(signature) => signature.results,
+            None => self.0.results().map(|result| result.ty().clone()).collect(),
+        };
+        types.into_iter().map(Type).collect()
+    }
+
+    /// The names of its attributes and properties.
+    pub fn attribute_names(self) -> impl Iterator<Item = &'m str> {
+        self.0.attributes().iter().map(|(name, _)| &**name)
     }
 
     /// An attribute or property in MLIR's syntax, whatever its kind.

@@ -1,5 +1,7 @@
 //! What comes of a call.
 
+use crate::array::Array;
+use crate::buffer::Buffer;
 use crate::error::Error;
 use crate::value::Value;
 
@@ -25,6 +27,7 @@ pub struct Outcome {
     pub(crate) results: Vec<Value>,
     /// By argument.
     pub(crate) buffers: Vec<Option<Value>>,
+    pub(crate) contents: Vec<(Buffer, Array)>,
     pub(crate) exit_status: Option<i32>,
     pub(crate) stdout: Vec<u8>,
     pub(crate) stderr: Vec<u8>,
@@ -42,6 +45,12 @@ impl Outcome {
     /// [`Value::Bytes`] of which some are poison or undef come as a tensor of `i8`.
     pub fn buffer(&self, argument: usize) -> Option<&Value> {
         self.buffers.get(argument)?.as_ref()
+    }
+
+    /// The bytes that a [`Buffer`] of the call holds now, with those that are undefined masked.
+    pub fn contents(&self, buffer: &Buffer) -> Option<&Array> {
+        let (_, bytes) = self.contents.iter().find(|(known, _)| known == buffer)?;
+        Some(bytes)
     }
 
     /// Present if the program called `exit`, and then there are no results.

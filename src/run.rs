@@ -1,5 +1,6 @@
 //! A machine that is under way, and reading its outcome.
 
+use mliri_interp::invocation::undefined_stores::Source;
 use mliri_interp::invocation::{
     BufferId, Invocation, MaskedArray, PlacedBuffer, Supervisor, Transcript, supervise,
 };
@@ -7,6 +8,7 @@ use mliri_interp::{self as interp, Ending, Machine, Options, Program, Stop};
 use mliri_ir::Type;
 
 use crate::array::Array;
+use crate::buffer::Buffer;
 use crate::canceller::Canceller;
 use crate::conversion;
 use crate::error::Error;
@@ -20,6 +22,9 @@ pub(crate) struct Plan {
     pub invocation: Invocation,
     /// By argument, its buffer if it has one.
     pub buffers: Vec<Option<(BufferId, Form)>>,
+    /// The buffers that arguments may share.
+    pub shared: Vec<(Buffer, BufferId)>,
+    pub checks_stores: bool,
     pub result_types: Vec<Type>,
     pub packs_results: bool,
     /// Keeps the flag that the machine polls from going to another canceller.
@@ -76,30 +81,41 @@ impl<'m> Run<'m> {
         self.transcript.receive(self.machine.take_output())
     }
 
-    pub fn finish(self) -> Result<Outcome, Error> {
-        let module = self.module;
-        self.run_and_read().map_err(|stop| module.error(stop))
+    pub fn finish(mut self) -> Result<Outcome, Error> {
+        self.run_and_read().map_err(|stop| {
+            let error = self.module.error(stop);
+            error.after_printing(self.transcript.output.stdout)
+        })
     }
 
-    fn run_and_read(self) -> Result<Outcome, Stop> {
+    fn run_and_read(&mut self) -> Result<Outcome, Stop> {
         let Self {
             module,
-            mut machine,
+            machine,
             plan,
             placed,
-            mut transcript,
+            transcript,
         } = self;
-        let (returned, exit_status) = match supervise(&mut machine, &mut transcript)? {
+        let (returned, exit_status) = match supervise(machine, transcript)? {
             Ending::Returned(values) => (values, None),
             Ending::Exited(status) => (Vec::new(), Some(status)),
             _ => return Err(Stop::unsupported("this way of ending")),
         };
         let steps = machine.steps();
         let results = machine.inspect(|machine| plan.read_results(&returned, machine))?;
-        let buffers = machine.inspect(|machine| plan.read_buffers(&placed, machine))?;
+        let buffers = machine.inspect(|machine| plan.read_buffers(placed, machine))?;
 
-        let output = transcript.output;
+        let contents = plan.read_shared(placed, machine)?;
 
+        if plan.checks_stores
+            && let Some(store) = plan.invocation.find_undefined_store(machine, placed)?
+        {
+            if store.source == Source::Computed || machine.options().strict {
+                return Err(store.report);
+            }
+            transcript.output.warnings.push(store.report);
+        }
+        let output = std::mem::take(&mut transcript.output);
         let warnings = output
             .warnings
             .into_iter()
@@ -107,6 +123,7 @@ impl<'m> Run<'m> {
         Ok(Outcome {
             results,
             buffers,
+            contents,
             exit_status,
             stdout: output.stdout,
             stderr: output.stderr,
@@ -129,6 +146,21 @@ impl Plan {
             conversion::read(value, ty, machine)
         };
         returned.iter().zip(&self.result_types).map(read).collect()
+    }
+
+    fn read_shared(
+        &self,
+        placed: &[PlacedBuffer],
+        machine: &mut Machine<'_>,
+    ) -> Result<Vec<(Buffer, Array)>, Stop> {
+        let read = |(buffer, id): &(Buffer, BufferId)| {
+            let bytes = self
+                .invocation
+                .buffer(*id)
+                .read_back(&placed[id.index()], machine)?;
+            Ok((buffer.clone(), Array::of_run(bytes)))
+        };
+        self.shared.iter().map(read).collect()
     }
 
     fn read_buffers(

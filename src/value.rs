@@ -4,6 +4,7 @@
 use std::fmt;
 
 use crate::array::{Array, check_fills};
+use crate::buffer::View;
 use crate::error::Error;
 
 /// An argument, an operand or a result.
@@ -47,6 +48,8 @@ pub enum Value {
     Bytes(Vec<u8>),
     /// Packed numbers, for a type with elements or for a pointer.
     Array(Array),
+    /// Given for a pointer or a memref: a part of a buffer that other arguments may share.
+    View(Box<View>),
 }
 
 /// An address with its provenance.
@@ -192,6 +195,7 @@ impl PartialEq for Value {
             (Self::Pointer(a), Self::Pointer(b)) => a == b,
             (Self::Bytes(a), Self::Bytes(b)) => a == b,
             (Self::Array(a), Self::Array(b)) => a == b,
+            (Self::View(a), Self::View(b)) => a == b,
             _ => false,
         }
     }
@@ -213,6 +217,7 @@ conversions! {
     Float: f32, f64;
     Tensor: Tensor;
     Array: Array;
+    View: View;
     Pointer: Pointer;
 }
 

@@ -11,6 +11,7 @@
 //! | from `--arg` to an invocation, and back to files | `arguments`, `out_dir` |
 //! | running and watching a program | `console`, `explore`, `observing`, `debugger` |
 //! | comparisons and campaigns | `comparing`, `excerpt_of_change`, `findings` |
+//! | the same for callers that have no files | `embedding` |
 //! | how a command ends | `report`, `stops`, `delivery`, `interrupt` |
 //! | reading and writing, without harm to an input | `files`, `named_files` |
 //! | values, ops and progress in words | `results`, `spelling`, `words`, `progress` |
@@ -21,6 +22,7 @@ mod comparing;
 mod console;
 mod debugger;
 mod delivery;
+mod embedding;
 mod excerpt_of_change;
 mod explore;
 mod files;
@@ -40,7 +42,7 @@ mod stops;
 mod syntax_flags;
 mod words;
 
-use std::process::ExitCode;
+use std::ffi::OsString;
 use std::sync::Arc;
 
 use clap::{CommandFactory, FromArgMatches};
@@ -48,14 +50,15 @@ use mliri_diagnostics as diagnostic;
 
 use crate::commands::CommandLine;
 use crate::delivery::Delivery;
+pub use crate::embedding::page_of_run;
 use crate::named_files::NamedFiles;
 use crate::report::{Outcome, Report};
 
-/// Runs the command in the process's arguments. Large structures are leaked, since the process is
-/// about to end.
-pub fn main() -> ExitCode {
+/// Runs a command line, which starts with the program's name, and gives its exit status. Large
+/// structures are leaked, since the process is about to end.
+pub fn main(words: impl Iterator<Item = OsString>) -> u8 {
     interrupt::catch_signals();
-    let words = runner_flags::respell(std::env::args_os());
+    let words = runner_flags::respell(words);
     let matches = CommandLine::command().try_get_matches_from(&words);
     let named_files = match &matches {
         Ok(matches) => NamedFiles::reserve(matches),
@@ -73,7 +76,7 @@ pub fn main() -> ExitCode {
             check.err().unwrap_or(usage)
         }
     };
-    delivery.deliver(interrupt::overrule(report)).into()
+    delivery.deliver(interrupt::overrule(report))
 }
 
 /// Prints a usage error, or the help or version that was asked for.

@@ -115,6 +115,7 @@ impl<'p> Binder<'p> {
                 let (viewed, options) =
                     Options::split("view", operands, &["offset", "sizes", "strides"])?;
                 let view = View {
+                    cast: None,
                     offset: options.integer("offset")?.unwrap_or(0),
                     sizes: options.integers("sizes")?,
                     strides: options.integers("strides")?,

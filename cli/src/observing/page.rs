@@ -12,8 +12,8 @@ use crate::files::{self, Input};
 use crate::report::{Conclusion, Report};
 use crate::run_flags::RunFlags;
 
-/// A side of a mismatch may never end, and is followed this far.
-const COMPARED_STEPS: u64 = 20_000_000;
+/// A side of a mismatch may never end, so a run that only a page wants is followed this far.
+const FOLLOWED_STEPS: u64 = 20_000_000;
 /// The fields of a report that the page shows.
 const SHOWN_FIELDS: [&str; 6] = ["outcome", "kind", "message", "file", "line", "notes"];
 
@@ -39,7 +39,14 @@ impl Page {
         Ok(report.after_writing(written))
     }
 
-    fn html(&self, report: &Report) -> String {
+    pub(crate) fn wanted() -> Self {
+        Self {
+            is_wanted: true,
+            sides: Vec::new(),
+        }
+    }
+
+    pub(crate) fn html(&self, report: &Report) -> String {
         let fields: Json = SHOWN_FIELDS
             .into_iter()
             .filter_map(|key| Some((key, report.field(key)?.clone())))
@@ -79,6 +86,23 @@ impl Page {
         }
     }
 
+    /// Runs a machine that has been started on the stepping tier, and adds its run.
+    pub(crate) fn follow(&mut self, input: &Input, machine: &mut Machine<'_>) {
+        let mut observer = Observer {
+            profile: Profile::new(machine.program()),
+            trace: None,
+            history: Some(History::new(machine)),
+        };
+        // Only a trace can make an advance fail.
+        while !machine.is_over()
+            && machine.steps() < FOLLOWED_STEPS
+            && observer.advance(machine).is_ok()
+        {
+            machine.take_output();
+        }
+        self.add_run(input, &mut observer, machine);
+    }
+
     /// Runs each side on the arguments of the mismatch, which were made for `origin`.
     pub(crate) fn add_mismatch(
         &mut self,
@@ -97,45 +121,32 @@ impl Page {
             .collect();
         for side in sides {
             let depth = side.module.depth().max(origin.module.depth());
-            let record = || record_side(side, mismatch, &origins, flags, settings);
-            let recorded = mliri_ir::with_stack_for(depth, record);
-            self.sides
-                .push(recorded.unwrap_or_else(|| recording::without_run(side)));
+            let program = flags.load_for_stepping(side).ok();
+            mliri_ir::with_stack_for(depth, || {
+                let start = |program| start_side(program, mismatch, &origins, flags, settings);
+                match program.as_ref().and_then(start) {
+                    Some(mut machine) => self.follow(side, &mut machine),
+                    None => self.add_source(side),
+                }
+            });
         }
     }
 }
 
-/// Runs one side of a mismatch, called as the first of `origins` that suits it declares.
-fn record_side(
-    side: &Input,
+/// Starts one side of a mismatch, called as the first of `origins` that suits it declares.
+fn start_side<'p>(
+    program: &'p Program,
     mismatch: &Mismatch,
     origins: &[Program],
     flags: &RunFlags,
     settings: &Settings,
-) -> Option<Json> {
-    let program = flags.load_for_stepping(side).ok()?;
+) -> Option<Machine<'p>> {
     let mut options = flags.options();
     // The seed of a comparison chooses its inputs, and not how they run.
     options.seed = 0;
-    let mut machine = origins.iter().find_map(|origin| {
-        let mut machine = Machine::new(&program, options);
+    origins.iter().find_map(|origin| {
+        let mut machine = Machine::new(program, options);
         mismatch.start(&mut machine, origin, settings).ok()?;
         Some(machine)
-    })?;
-    let mut observer = Observer {
-        profile: Profile::new(&program),
-        trace: None,
-        history: Some(History::new(&machine)),
-    };
-    while !machine.is_over() && machine.steps() < COMPARED_STEPS {
-        observer.advance(&mut machine).ok()?;
-        machine.take_output();
-    }
-    let history = observer.history.as_mut()?;
-    Some(recording::record(
-        &side.name,
-        history,
-        &machine,
-        &observer.profile,
-    ))
+    })
 }

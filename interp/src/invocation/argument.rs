@@ -2,7 +2,7 @@
 
 use mliri_ir::Type;
 
-use super::buffer::BufferId;
+use super::buffer::{BufferId, check_element_size};
 use super::region::{Buffers, Region};
 use crate::{Machine, Result, Stop, Tensor, Value, encode_tensor_map};
 
@@ -59,7 +59,8 @@ impl Argument {
             Self::TensorMap(map) => {
                 let buffer = &buffers.described[map.tensor.buffer.index()];
                 let element = map.element.clone().unwrap_or_else(|| buffer.element_type());
-                buffer.check_element_size(&element, machine.program().layout())?;
+                let size = map.tensor.element_size(buffers, machine)? as u64;
+                check_element_size(size, &element, machine.program().layout())?;
                 map.encode(&element, buffers, machine)?
             }
             &Self::Descriptor {

@@ -6,6 +6,7 @@ use mliri_ir::{Attr, AttrKind, DataLayout, Type, TypeKind};
 
 use super::elements::MaskedArray;
 use super::npy::{Array, Dtype, Kind};
+use super::storage::{self, Storage};
 use super::types::{memref_at, memref_type};
 use crate::{Fill, Machine, MemRef, MemRefs, Pointer, Program, Result, Stop, Tensor, Value};
 
@@ -14,6 +15,11 @@ use crate::{Fill, Machine, MemRef, MemRefs, Pointer, Program, Result, Stop, Tens
 pub struct BufferId(pub(super) usize);
 
 impl BufferId {
+    /// The buffer that is added after `index` others.
+    pub fn at(index: usize) -> Self {
+        Self(index)
+    }
+
     /// Buffers are numbered from 0, in the order in which they were added.
     pub fn index(self) -> usize {
         self.0
@@ -30,6 +36,8 @@ pub enum Buffer {
     Array(Arc<Array>, Type),
     /// A tensor of any elements, poison and undef too, laid out as this memref type says.
     Elements(Value, Type),
+    /// Bytes of no type, of which some may be uninitialised or out of the program's reach.
+    Storage(Arc<Storage>),
 }
 
 /// A buffer in the memory of one machine, or a global. Bytes are a memref of `i8`.
@@ -80,10 +88,8 @@ impl Buffer {
     pub(super) fn place(&self, machine: &mut Machine<'_>) -> Result<PlacedBuffer> {
         let program = machine.program();
         let (memref, ty) = match self {
-            Self::Bytes(array) => {
-                let memref = memref_at(machine.buffer(&array.data)?, &[array.data.len()]);
-                (memref, memref_type(Some(vec![None]), Type::integer(8)))
-            }
+            Self::Bytes(array) => bytes_at(machine.buffer(&array.data)?, array.data.len()),
+            Self::Storage(storage) => bytes_at(storage.place(machine)?, storage.bytes.len()),
             Self::Array(array, ty) if is_laid_out_as_array(ty, program) => {
                 let memref = machine.zeroed_memref(&array.extents(), ty)?;
                 machine
@@ -116,6 +122,7 @@ impl Buffer {
                 return MaskedArray::of_tensor(&elements, &self.element_type(), array.dtype);
             }
             Self::Elements(_, ty) => return MaskedArray::of_value(&placed.memref, ty, machine),
+            Self::Storage(_) => return Ok(storage::read_back(placed.start()?, machine)),
         };
         MaskedArray::of_memory(machine, placed.memref.memref()?.base, original)
     }
@@ -123,7 +130,7 @@ impl Buffer {
     /// `None` for plain bytes.
     pub(super) fn memref_type(&self) -> Option<&Type> {
         match self {
-            Self::Bytes(_) => None,
+            Self::Bytes(_) | Self::Storage(_) => None,
             Self::Array(_, ty) | Self::Elements(_, ty) => Some(ty),
         }
     }
@@ -131,6 +138,7 @@ impl Buffer {
     pub(super) fn element_type(&self) -> Type {
         match self {
             Self::Bytes(array) => array.dtype.element_type(),
+            Self::Storage(_) => Type::integer(8),
             Self::Array(_, ty) | Self::Elements(_, ty) => ty.element().unwrap_or(ty).clone(),
         }
     }
@@ -172,17 +180,22 @@ impl Buffer {
                 )));
             }
         }
-        self.check_element_size(element, layout)
+        check_element_size(self.element_size(layout)?, element, layout)
     }
+}
 
-    pub(super) fn check_element_size(&self, element: &Type, layout: &DataLayout) -> Result<()> {
-        let size = self.element_size(layout)?;
-        if stride_of(element, layout)? != size {
-            let message = format!("an element of its buffer has {size} bytes, unlike {element}");
-            return Err(Stop::invalid(message));
-        }
-        Ok(())
+pub(super) fn check_element_size(size: u64, element: &Type, layout: &DataLayout) -> Result<()> {
+    if stride_of(element, layout)? != size {
+        let message = format!("an element of its buffer has {size} bytes, unlike {element}");
+        return Err(Stop::invalid(message));
     }
+    Ok(())
+}
+
+/// A memref of `i8`, and its type.
+fn bytes_at(start: Pointer, size: usize) -> (Value, Type) {
+    let ty = memref_type(Some(vec![None]), Type::integer(8));
+    (memref_at(start, &[size]), ty)
 }
 
 fn stride_of(element: &Type, layout: &DataLayout) -> Result<u64> {

@@ -7,7 +7,7 @@ use mliri_semantics::{Number, Poison};
 
 use super::npy::{Array, Dtype, Kind};
 use super::types::admits_shape;
-use crate::{Machine, MemRefs, Pointer, Program, Result, Stop, Tensor, Value};
+use crate::{Machine, MemRefs, OpContext, Pointer, Program, Result, Stop, Tensor, Value};
 
 /// The float formats that NumPy has. Any other travels as its bits.
 const NUMPY_FLOATS: [Format; 3] = [Format::F16, Format::F32, Format::F64];
@@ -53,6 +53,14 @@ impl Dtype {
             }),
             _ => Type::integer(width),
         }
+    }
+
+    pub(super) fn check_holds(self, element: &Type) -> Result<()> {
+        if !self.holds(element) {
+            let message = format!("its dtype {self} does not hold elements of type {element}");
+            return Err(Stop::invalid(message));
+        }
+        Ok(())
     }
 
     fn holds(self, element: &Type) -> bool {
@@ -116,11 +124,7 @@ impl Array {
 
     /// Checks that the elements are of this type.
     pub fn check_holds(&self, element: &Type) -> Result<()> {
-        let dtype = self.dtype;
-        if !dtype.holds(element) {
-            let message = format!("its dtype {dtype} does not hold elements of type {element}");
-            return Err(Stop::invalid(message));
-        }
+        self.dtype.check_holds(element)?;
         let Some(width) = element.bit_width().filter(|width| (1..8).contains(width)) else {
             return Ok(());
         };
@@ -151,7 +155,7 @@ pub struct MaskedArray {
 
 impl MaskedArray {
     /// A tensor, a vector or an array of the type `ty`, or what a memref of that type holds now.
-    pub fn of_value(value: &Value, ty: &Type, machine: &mut Machine<'_>) -> Result<Self> {
+    pub fn of_value(value: &Value, ty: &Type, machine: &mut OpContext<'_>) -> Result<Self> {
         let element = ty.element().unwrap_or(ty);
         let dtype = Dtype::of(element).ok_or_else(|| {
             Stop::unsupported(format!("no dtype holds elements of type {element}"))

@@ -34,9 +34,12 @@ mod elements;
 mod launcher;
 pub mod npy;
 mod region;
+mod storage;
 mod supervision;
 pub mod types;
+pub mod undefined_stores;
 
+use mliri_dialects_gpu::triton::descriptor_of_tensor_map;
 use mliri_ir::{Op, OpId};
 use smallvec::SmallVec;
 
@@ -46,9 +49,10 @@ pub use self::buffer::{Buffer, BufferId, PlacedBuffer};
 pub use self::c_main::is_c_main;
 pub use self::elements::MaskedArray;
 pub use self::launcher::{LaunchRequest, Launcher};
-pub use self::region::{Region, View};
+pub use self::region::{Cast, Region, View};
+pub use self::storage::Storage;
 pub use self::supervision::{MAX_OUTPUT, Supervisor, Transcript, supervise};
-use crate::{Machine, Result, Stop, Value};
+use crate::{BuiltIn, Machine, Program, Result, Stop, Value};
 
 /// Room for the values of most calls, of which each descriptor has five or more.
 const USUAL_PARAMETERS: usize = 16;
@@ -91,6 +95,11 @@ impl Invocation {
         &self.buffers[id.0]
     }
 
+    /// The buffers, by [`BufferId::index`], and the arguments.
+    pub fn into_parts(self) -> (Vec<Buffer>, Vec<Argument>) {
+        (self.buffers.into_vec(), self.arguments.into_vec())
+    }
+
     /// Puts the buffers into the machine's memory, and works out the value of each parameter.
     pub fn bind(&self, machine: &mut Machine<'_>) -> Result<Bound> {
         let mut buffers = Vec::new();
@@ -110,8 +119,27 @@ impl Invocation {
             argument
                 .pass(memory, machine, &mut values)
                 .map_err(|stop| Stop::new(stop.reason(), format!("argument {position}: {stop}")))?;
+            if let Argument::TensorMap(_) = argument {
+                self.adapt_tensor_map(machine, &mut values)?;
+            }
         }
         Ok(Bound { values, buffers })
+    }
+
+    /// Before lowering, a Triton kernel takes a descriptor where it later takes a pointer to a tensor
+    /// map. That pointer is the last of `values`.
+    fn adapt_tensor_map(&self, machine: &Machine<'_>, values: &mut [Value]) -> Result<()> {
+        let function = machine.program().module().op(self.function);
+        let parameters = Program::signature(function).map(|signature| signature.parameters);
+        let parameter = parameters
+            .as_ref()
+            .and_then(|types| types.get(values.len() - 1));
+        if let Some((ty, value)) = parameter.zip(values.last_mut())
+            && ty.descriptor_block().is_some()
+        {
+            *value = descriptor_of_tensor_map(value.pointer()?);
+        }
+        Ok(())
     }
 
     /// Binds the arguments and makes the function the machine's entry point. Gives where each

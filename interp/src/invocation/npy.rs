@@ -59,7 +59,8 @@ impl Dtype {
         }
     }
 
-    fn parse(descr: &str) -> Option<Self> {
+    /// Reads NumPy's code, such as `<f4`.
+    pub fn parse(descr: &str) -> Option<Self> {
         let (letter, size) = descr
             .trim_start_matches(['<', '>', '|', '='])
             .split_at_checked(1)?;
@@ -74,7 +75,8 @@ impl Dtype {
         })
     }
 
-    fn descr(self) -> String {
+    /// NumPy's code.
+    pub fn descr(self) -> String {
         let order = match (self.size, self.big_endian) {
             (1, _) => '|',
             (_, true) => '>',

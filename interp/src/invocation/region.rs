@@ -2,7 +2,8 @@
 
 use mliri_ir::{Attr, AttrKind, Dim, Type, TypeKind};
 
-use super::buffer::{Buffer, BufferId, PlacedBuffer};
+use super::buffer::{Buffer, BufferId, PlacedBuffer, check_element_size};
+use super::npy::Dtype;
 use super::types::{admits_shape, row_major_strides};
 use crate::{Machine, MemRef, Pointer, Result, Stop, Value};
 
@@ -16,11 +17,20 @@ pub struct Region {
 /// What `memref.reinterpret_cast` takes. Every number counts elements of the buffer.
 #[derive(Clone, Debug, Default)]
 pub struct View {
+    /// With one, the other fields count its elements, from where it starts.
+    pub cast: Option<Cast>,
     pub offset: i64,
     /// The default is the parameter's static shape, and else all that follows the offset.
     pub sizes: Option<Vec<i64>>,
     /// The default is what the parameter's type says, and else row-major.
     pub strides: Option<Vec<i64>>,
+}
+
+/// What `memref.view` does to a buffer of bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct Cast {
+    pub byte_offset: i64,
+    pub dtype: Dtype,
 }
 
 /// The buffers of an invocation, by [`BufferId::index`], on one machine.
@@ -63,7 +73,14 @@ impl Region {
             return Ok(buffers.placed[self.buffer.index()].memref.clone());
         }
         let layout = machine.program().layout();
-        buffer.check_holds(ty.element().unwrap_or(ty), layout)?;
+        let element = ty.element().unwrap_or(ty);
+        match self.cast() {
+            Some(Cast { dtype, .. }) => {
+                dtype.check_holds(element)?;
+                check_element_size(dtype.size as u64, element, layout)?;
+            }
+            None => buffer.check_holds(element, layout)?,
+        }
         let mut view = self.strided(Some(ty), buffers, machine)?;
         let shape: Vec<usize> = view.sizes.iter().map(|&size| size as usize).collect();
         if !admits_shape(ty, &shape, layout) {
@@ -103,17 +120,21 @@ impl Region {
         buffers: Buffers<'_>,
         machine: &mut Machine<'_>,
     ) -> Result<MemRef> {
-        let whole = buffers.described[self.buffer.index()]
+        let mut whole = buffers.described[self.buffer.index()]
             .as_strided(&buffers.placed[self.buffer.index()])?;
         let Some(view) = &self.view else {
             return Ok(whole);
         };
+        if let Some(cast) = view.cast {
+            whole.base = whole.base.offset(cast.byte_offset);
+        }
         // Negative strides put some of a buffer before its base.
         let element_size = self.element_size(buffers, machine)?.max(1);
         let extent = machine.memory().extent(whole.allocated);
-        let bytes_before = (whole.base.address() - whole.allocated.address()) as i64;
-        let first = -bytes_before / element_size;
-        let end = first + extent.map_or(0, |extent| extent.size as i64) / element_size;
+        let bytes_before = whole.base.address().wrapping_sub(whole.allocated.address()) as i64;
+        let first = bytes_before.saturating_neg() / element_size;
+        let size = extent.map_or(0, |extent| extent.size as i64);
+        let end = size.saturating_sub(bytes_before) / element_size;
 
         let static_sizes = ty.and_then(Type::static_shape);
         let sizes = match (&view.sizes, static_sizes) {
@@ -145,7 +166,14 @@ impl Region {
         })
     }
 
-    fn element_size(&self, buffers: Buffers<'_>, machine: &Machine<'_>) -> Result<i64> {
+    fn cast(&self) -> Option<Cast> {
+        self.view.as_ref()?.cast
+    }
+
+    pub(super) fn element_size(&self, buffers: Buffers<'_>, machine: &Machine<'_>) -> Result<i64> {
+        if let Some(cast) = self.cast() {
+            return Ok(cast.dtype.size as i64);
+        }
         let buffer = &buffers.described[self.buffer.index()];
         Ok(buffer.element_size(machine.program().layout())? as i64)
     }

@@ -9,6 +9,7 @@ mod access;
 mod admitted;
 mod concurrent;
 mod quick;
+mod surroundings;
 mod typed;
 mod watch;
 
@@ -121,6 +122,8 @@ pub struct Memory {
     pub(crate) agent: Option<u32>,
     /// The shared memory of the running cluster.
     shared: Vec<AllocationId>,
+    /// The buffers that lie where their owner has them, which no arena knows.
+    at_host_addresses: Vec<AllocationId>,
     /// [`quick::KEY_BITS`], or none while a check sees all memory, so that no key matches.
     key_bits: u64,
     used: u64,
@@ -145,6 +148,7 @@ impl Memory {
             atomicity: Atomicity::Plain,
             agent: None,
             shared: Vec::new(),
+            at_host_addresses: Vec::new(),
             key_bits: quick::KEY_BITS,
             used: 0,
             limit: 0,
@@ -155,6 +159,23 @@ impl Memory {
 
     pub fn allocate(&mut self, request: Request) -> Result<Pointer> {
         self.allocate_inline(request)
+    }
+
+    /// Allocates a buffer that is never freed, at the address which its owner has for it.
+    pub fn allocate_at_host_address(&mut self, request: Request, address: u64) -> Result<Pointer> {
+        let pointer = self.allocate(request.at(address))?;
+        self.at_host_addresses.extend(pointer.allocation());
+        Ok(pointer)
+    }
+
+    /// True for each byte of an allocation that has a poison or undef bit. It is empty if none has.
+    pub fn undefined_bytes(&self, id: AllocationId) -> Vec<bool> {
+        match self.entry(id) {
+            Some(entry) if !entry.is_defined(&(0..entry.bytes.len())) => {
+                entry.defined.iter().map(|&mask| mask != !0).collect()
+            }
+            _ => Vec::new(),
+        }
     }
 
     /// For the one caller whose speed rests on it.
@@ -515,6 +536,21 @@ impl Memory {
     }
 
     fn allocation_at(&mut self, address: u64) -> Option<AllocationId> {
+        self.own_allocation_at(address)
+            .or_else(|| self.host_buffer_at(address))
+    }
+
+    /// Two such buffers may touch, and then the address belongs to the one that starts there.
+    #[cold]
+    fn host_buffer_at(&self, address: u64) -> Option<AllocationId> {
+        let extent = |id: &AllocationId| self.table[id.index()].extent;
+        let buffers = self.at_host_addresses.iter().copied();
+        buffers
+            .filter(|id| extent(id).touches(address))
+            .max_by_key(|id| extent(id).base)
+    }
+
+    fn own_allocation_at(&mut self, address: u64) -> Option<AllocationId> {
         if address < addresses::SHARED_END {
             return self
                 .shared

@@ -81,6 +81,11 @@ pub(super) fn register(ops: &mut Ops) {
 #[derive(Clone, Copy)]
 pub(super) struct MappedTensor(pub Pointer);
 
+/// What a parameter that is a descriptor gets for the tensor map at `address`.
+pub fn descriptor_of_tensor_map(address: Pointer) -> Value {
+    Value::from_opaque(MappedTensor(address))
+}
+
 fn make(operands: &WindowOperands, cx: &mut OpContext<'_>) -> Step {
     let (window, _) = operands.read(cx)?;
     check_for_tma(&window, block_of(cx.result_type(0))?.lane())?;

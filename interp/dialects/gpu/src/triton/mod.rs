@@ -34,6 +34,7 @@ use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Fill, Shape, Tensor, Value};
 
+pub use self::descriptors::descriptor_of_tensor_map;
 pub(super) use self::functions::with_declared_sizes;
 use crate::attributes::setting;
 use crate::hardware::WARP_SIZE;

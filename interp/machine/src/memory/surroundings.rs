@@ -1,0 +1,31 @@
+//! What code outside the program may do with its memory. A comparison stands in for that code.
+
+use super::{Kind, Memory};
+use crate::allocation::State;
+use crate::stop::Result;
+use crate::value::{AllocationId, Pointer};
+
+impl Memory {
+    /// Makes a buffer of the caller's heap memory, which the program may free.
+    pub fn hand_over(&mut self, id: AllocationId) {
+        self.alter(id, |entry| entry.extent.kind = Kind::Heap);
+    }
+
+    /// Gives zeroed bytes to a global that the program only declares.
+    pub fn define_external(&mut self, global: Pointer) -> Result<()> {
+        if let Some(id) = global.allocation() {
+            self.alter(id, |entry| entry.state = State::Live);
+        }
+        self.commit(global, true)
+    }
+
+    /// The offsets at which an allocation holds a pointer that has provenance.
+    pub fn stored_pointers(&self, id: AllocationId) -> Vec<u64> {
+        let words = self.entry(id).map_or(&[][..], |entry| &entry.provenance);
+        let offsets = (0..).step_by(size_of::<u64>()).zip(words);
+        offsets
+            .filter(|&(_, &provenance)| provenance != 0)
+            .map(|(offset, _)| offset)
+            .collect()
+    }
+}
