@@ -1,0 +1,38 @@
+"""`python -m mliri script.py` runs a script's Triton and Pallas kernels in mliri."""
+
+import argparse
+import os
+import runpy
+import sys
+
+from ._hooks import install_with
+from ._hooks.options import Options, flags
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        prog="python -m mliri",
+        usage="%(prog)s [OPTION...] (SCRIPT | -m MODULE) [WORD...]",
+        description="Run the Triton and Pallas kernels of a Python program in mliri, with no GPU.",
+        allow_abbrev=False,
+    )
+    for name, keywords in flags():
+        parser.add_argument(f"--{name}", **keywords)
+    parser.add_argument("-m", dest="is_module", action="store_true", help="run a module, as python -m does")
+    parser.add_argument("program", nargs=argparse.PARSER, help=argparse.SUPPRESS, metavar="SCRIPT")
+    parsed = parser.parse_args()
+    program = parsed.program[0]
+    if not parsed.is_module and not os.path.exists(program):
+        parser.error(f"there is no file {program!r}; the commands such as `run` belong to `mliri` itself")
+
+    install_with(Options.of_flags(vars(parsed)))
+    sys.argv = parsed.program
+    if parsed.is_module:
+        runpy.run_module(program, run_name="__main__", alter_sys=True)
+    else:
+        sys.path[0] = os.path.dirname(os.path.realpath(program))
+        runpy.run_path(program, run_name="__main__")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,77 @@
+"""Lowers a Mosaic GPU kernel as JAX does for CUDA, and calls it from the CPU's program through a callback."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from jax._src import callback
+from jax._src.interpreters import mlir
+from jax._src.pallas import mpmd
+from jax.experimental.mosaic.gpu import core as mosaic
+
+from .._arrays import describe
+from .._module import Module
+from . import launching
+from .patching import wrap
+
+
+def install() -> None:
+    for_cuda = mpmd._mpmd_map_mgpu_lowering
+
+    @wrap(mpmd, "_mpmd_map_fallback_lowering")
+    def lower_for_cpu(original: Any, context: Any, *operands: Any, **parameters: Any) -> Any:
+        is_for_gpu = all("mosaic_gpu" in type(mesh).__module__ for mesh in parameters["meshes"])
+        lower = for_cuda if is_for_gpu and not parameters["interpret"] else original
+        return lower(context, *operands, **parameters)
+
+    @wrap(mosaic, "_mosaic_gpu_lowering_rule")
+    def emit_call(original: Any, context: Any, *operands: Any, **parameters: Any) -> Any:
+        is_for_cpu = tuple(context.module_context.platforms) == ("cpu",)
+        return (_emit_callback if is_for_cpu else original)(context, *operands, **parameters)
+
+    mlir.register_lowering(mosaic.mosaic_gpu_p, mosaic._mosaic_gpu_lowering_rule, "cpu")
+
+
+def _emit_callback(
+    context: Any,
+    *operands: Any,
+    module: Any,
+    inout_types: Sequence[Any],
+    input_output_aliases: Sequence[tuple[int, int]] = (),
+    **unused: Any,
+) -> Any:
+    input_of = {output: operand for operand, output in input_output_aliases}
+    for from_end in range(1, len(inout_types) + 1):
+        input_of[len(context.avals_out) - from_end] = len(operands) - from_end
+    kernel = _Kernel(module, context.avals_out, input_of)
+    results, _, _ = callback.emit_python_callback(
+        context,
+        kernel.launch,
+        None,
+        list(operands),
+        context.avals_in,
+        context.avals_out,
+        has_side_effect=False,
+    )
+    return results
+
+
+class _Kernel:
+    def __init__(self, module: Any, output_types: Sequence[Any], input_of: dict[int, int]) -> None:
+        """`input_of` has the operand whose buffer an output shares, if it shares one."""
+        self._module = Module.parse(module, file="mosaic_gpu.mlir")
+        self._entry = self._module._native.default_function()
+        self._output_types = output_types
+        self._input_of = input_of
+
+    def launch(self, *operands: Any) -> tuple[Any, ...]:
+        # JAX may pass one array twice or give us its own memory, and the kernel may write to its inputs.
+        inputs = [np.array(operand, order="C") for operand in operands]
+        outputs = [
+            inputs[self._input_of[number]] if number in self._input_of else np.ma.masked_all(ty.shape, ty.dtype)
+            for number, ty in enumerate(self._output_types)
+        ]
+        named = [describe(array, f"input {number}") for number, array in enumerate(inputs)]
+        named += [describe(array, f"output {number}") for number, array in enumerate(outputs)]
+        launching.run(launching.prepare(self._module, self._entry, named, grid=None))
+        return tuple(np.ma.getdata(output) for output in outputs)
