@@ -5,6 +5,7 @@
 //! | question | function |
 //! | --- | --- |
 //! | Does one program refine another? | [`refines`] |
+//! | Does `@tgt` refine `@src`? | [`Pairs::compare`] |
 //! | Does the compiled code refine the program? | [`Toolchain::check`] |
 //! | What does a pipeline make of a program? | [`Compiler::run`], [`Compiler::stages`] |
 //! | Which pass breaks it? | [`bisect`], on the stages of a compiler or of [`read_log`] |
@@ -35,6 +36,7 @@ mod bisect;
 mod compiler;
 mod dump_log;
 mod native;
+mod pairs;
 mod process;
 mod refinement;
 mod release;
@@ -43,6 +45,7 @@ pub use bisect::{Bisection, Culprit, CulpritModules, Gap, InputFault, bisect};
 pub use compiler::{Compiler, Failure, FailureKind};
 pub use dump_log::{Author, Breakdown, BreakdownKind, Log, Stage, read_log};
 pub use native::Toolchain;
+pub use pairs::Pairs;
 pub use process::end_all_tools;
 pub use refinement::{
     Argument, Comparison, Doubt, Exemption, Given, Mismatch, Omission, Rung, Settings, Side, Tally,

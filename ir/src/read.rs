@@ -1,9 +1,10 @@
-//! The reader of MLIR text.
+//! From a text, which is MLIR or LLVM IR, to a module.
 
 use std::sync::Arc;
 
 use crate::dialects::built_in_dialects;
 use crate::error::Error;
+use crate::llvm_ir;
 use crate::module::Module;
 use crate::release::Release;
 use crate::source::MAX_SOURCE_BYTES;
@@ -71,7 +72,12 @@ impl ParseOptions {
         if text.len() as u64 > MAX_SOURCE_BYTES {
             return Err(Error::limit("the file is larger than the limit of 2 GiB"));
         }
-        match with_enough_stack(&text, &self.dialects, |parser| parser.file(&self.release)) {
+        let read = if llvm_ir::is_llvm_ir(&text) {
+            llvm_ir::read(&text, &self.dialects)
+        } else {
+            with_enough_stack(&text, &self.dialects, |parser| parser.file(&self.release))
+        };
+        match read {
             Ok(module) => module.verify(text),
             Err(error) => Err(error.with_text(text)),
         }

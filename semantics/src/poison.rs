@@ -23,6 +23,7 @@ described_enum! {
     ExactShift => "a set bit shifted out under `exact`",
     Disjoint => "a bit set in both operands under `disjoint`",
     Nneg => "a negative operand under `nneg`",
+    SameSign => "operands of different signs under `samesign`",
     ShiftTooFar => "a shift by the bit width or more",
     AbsOfMinimum => "the absolute value of the least integer under `is_int_min_poison`",
     CountOfZero => "a count of the zeros of 0 under `is_zero_poison`",

@@ -81,11 +81,7 @@ fn an_ordinary_file_gives_the_report_of_the_clean_one() {
 #[test]
 fn another_format_gets_the_command_that_converts_it() {
     for (bytes, command) in [
-        (
-            &b"; ModuleID = 'a.c'\ndefine i32 @main() {\n  ret i32 0\n}\n"[..],
-            "mlir-translate --import-llvm",
-        ),
-        (b"BC\xC0\xDE\x35\x14\0\0", "mlir-translate --import-llvm"),
+        (&b"BC\xC0\xDE\x35\x14\0\0"[..], "llvm-dis"),
         (b"ML\xEFR\x0DMLIR22\0", "mlir-opt"),
     ] {
         Folder::with(bytes)

@@ -2,16 +2,17 @@
 
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use clap::Args;
-use mliri_conformance::{Comparison, Mismatch, Toolchain, Verdict, refines};
+use mliri_conformance::{Comparison, Mismatch, Pairs, Toolchain, Verdict, refines};
 use mliri_interp::{BuiltIn, Program, Stop};
 
 use crate::arguments::{in_order, miscount};
 use crate::comparing::verdicts::{self, Finding};
 use crate::comparing::{CompareFlags, Replay, Ticker, tool_report};
 use crate::diagnostic::Diagnostic;
-use crate::files::Input;
+use crate::files::{Input, refusal};
 use crate::observing::Page;
 use crate::report::{Conclusion, Outcome, Report};
 use crate::words::{counted, shell_line};
@@ -20,6 +21,7 @@ const EXAMPLES: &str = "\
 Examples:
   mlir-opt --canonicalize a.mlir | mliri diff a.mlir -
   mliri diff before.mlir after.mlir -e saxpy --block 32 --arg 2.0 --arg @x.npy --arg @y.npy
+  mliri diff src-and-tgt.ll
   mliri diff a.mlir --native";
 
 /// Check that one program refines another, or that native code refines a program
@@ -29,8 +31,9 @@ pub(crate) struct Diff {
     /// The program as it was; `-` is standard input
     before: PathBuf,
 
-    /// The program after a transformation; `-` is standard input
-    #[arg(required_unless_present = "native", conflicts_with = "native")]
+    /// The program after a transformation; `-` is standard input [default: compare `@src` with
+    /// `@tgt` in BEFORE]
+    #[arg(conflicts_with = "native")]
     after: Option<PathBuf>,
 
     /// Compile BEFORE with the installed MLIR and LLVM at -O0 and -O3, and run that code on this
@@ -39,7 +42,12 @@ pub(crate) struct Diff {
     native: bool,
 
     /// With --native, the flags that lower BEFORE to the LLVM dialect [default: the usual passes]
-    #[arg(last = true, value_name = "MLIR-OPT-FLAG", conflicts_with = "after")]
+    #[arg(
+        last = true,
+        value_name = "MLIR-OPT-FLAG",
+        requires = "native",
+        conflicts_with = "after"
+    )]
     lowering: Vec<String>,
 
     /// Write one page that steps through both sides of a mismatch
@@ -61,15 +69,22 @@ impl Diff {
                 "only one of the two programs can be standard input",
             ));
         }
-        if self.after.is_none() {
+        if self.native {
             // Native code is made from the file as the compiler reads it.
             self.flags.compiler()?;
         }
         let load = |path| Input::load(path, &self.flags.run.syntax);
         let before = load(&self.before)?;
         let program = ManuallyDrop::new(self.flags.run.load(&before)?);
-        let after = self.after.as_deref().map(load).transpose()?;
         let refuse = |stop: Stop| before.report(&stop);
+        let mut after = self.after.as_deref().map(load).transpose()?;
+        let mut pairs = None;
+        if after.is_none() && !self.native {
+            let found = Pairs::of(&program, self.flags.run.entry.as_deref()).map_err(refuse)?;
+            after = Some(self.with_targets(&before, &found)?);
+            self.flags.run.entry = Some(found.first_name().to_owned());
+            pairs = Some(found);
+        }
         if !self.flags.run.arguments.is_empty() {
             let entry = program
                 .entry(self.flags.run.entry.as_deref())
@@ -83,7 +98,11 @@ impl Diff {
         let (comparison, lowering) = match &after {
             Some(after) => {
                 let transformed = ManuallyDrop::new(self.flags.run.load(after)?);
-                (refines(&program, &transformed, &settings), Vec::new())
+                let comparison = match &pairs {
+                    Some(pairs) => pairs.compare(&program, &transformed, &settings),
+                    None => refines(&program, &transformed, &settings),
+                };
+                (comparison, Vec::new())
             }
             None => {
                 let toolchain = self.toolchain()?;
@@ -108,6 +127,18 @@ impl Diff {
             .with("left_out", left_out)
             .with("functions", comparison.functions)
             .with("inputs", verdicts::tally(comparison.tally)))
+    }
+
+    /// The file again, with each `@tgt` in the place of its `@src`.
+    fn with_targets(&self, file: &Input, pairs: &Pairs) -> Result<Input, Report> {
+        let text = file.module.source().to_owned();
+        let parsed = self.flags.run.syntax.options().parse(text);
+        let mut module = parsed.map_err(|error| refusal(&file.name, &error))?;
+        pairs.exchange(&mut module);
+        Ok(Input {
+            name: file.name.clone(),
+            module: Arc::new(module),
+        })
     }
 
     /// Arguments that no parameter takes are a mistake, unless the program after may have more
@@ -146,12 +177,13 @@ impl Diff {
         let inputs = [before, after.unwrap_or(before)];
         match &comparison.verdict {
             Verdict::Refines => {
-                let subject = after.map_or("native code", |after| &after.name);
-                verdicts::success(
-                    &format!("{subject} refines {}", before.name),
-                    comparison,
-                    inputs,
-                )
+                let name = &before.name;
+                let claim = match after {
+                    None => format!("native code refines {name}"),
+                    Some(_) if self.after.is_none() => format!("`@tgt` refines `@src` in {name}"),
+                    Some(after) => format!("{} refines {name}", after.name),
+                };
+                verdicts::success(&claim, comparison, inputs)
             }
             Verdict::Mismatch(mismatch) => self.accuse(mismatch, program, before, after, lowering),
             Verdict::Undefined(stop) => {
@@ -184,12 +216,13 @@ impl Diff {
             true => input.name.clone(),
             false => replay.save(name, input.module.source().as_bytes()),
         };
-        let first = lasting_name(before, &self.before, "before.mlir");
-        let second = match after.zip(self.after.as_ref()) {
-            Some((after, path)) => lasting_name(after, path, "after.mlir"),
-            None => "--native".into(),
-        };
-        let mut command = replay.command(&[&first, &second], &mismatch.function, &arguments);
+        let mut words = vec![lasting_name(before, &self.before, "before.mlir")];
+        if let Some((after, path)) = after.zip(self.after.as_ref()) {
+            words.push(lasting_name(after, path, "after.mlir"));
+        }
+        words.extend(self.native.then(|| "--native".into()));
+        let words: Vec<&str> = words.iter().map(String::as_str).collect();
+        let mut command = replay.command(&words, &mismatch.function, &arguments);
         if !self.lowering.is_empty() {
             command += &format!(" -- {}", shell_line(&self.lowering));
         }

@@ -2,7 +2,7 @@
 
 use mliri_ir::{Attr, Op, TypeKind};
 use mliri_machine::code::Decoder;
-use mliri_machine::instruction::{Compared, Form, Operation, Pair, Primitive, comparison};
+use mliri_machine::instruction::{Compared, Custom, Form, Operation, Pair, Primitive, comparison};
 use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, require};
@@ -97,9 +97,13 @@ impl Comparison {
             let bits = Number::from_word(64, lane.pointer()?.to_bits());
             Ok(bits.extract(0, width))
         };
+        let compare = match promises_same_sign(cx.op()) {
+            true => int::compare_same_sign,
+            false => int::compare,
+        };
         let [lhs, rhs] = lanewise::operands(cx)?;
         Flow::result(lanewise::map([&lhs, &rhs], &mut |[lhs, rhs]| {
-            let outcome = int::compare(predicate, &address(lhs)?, &address(rhs)?, &mut cx.env);
+            let outcome = compare(predicate, &address(lhs)?, &address(rhs)?, &mut cx.env);
             Ok(outcome.into())
         })?)
     }
@@ -108,7 +112,22 @@ impl Comparison {
 fn compare_numbers(op: OpView<'_>) -> Result<Operation> {
     let predicate = predicate(*op)?;
     let width = lane_width(first_operand_type(op)?)?;
-    Ok(Primitive::IntCompare { predicate, width }.into())
+    if !promises_same_sign(*op) {
+        return Ok(Primitive::IntCompare { predicate, width }.into());
+    }
+    let comparison = Custom::new(*op, move |[a, b], env| {
+        Ok(int::compare_same_sign(predicate, a, b, env))
+    })?;
+    let with_plain_case = comparison.with_plain_case(move |[a, b, _]| {
+        require(int::sign_extend(width, a ^ b) >= 0)?;
+        Some(int::compare_word(predicate, width, a, b).into())
+    });
+    Ok(with_plain_case.into())
+}
+
+/// LLVM IR's flag `samesign`.
+fn promises_same_sign(op: Op<'_>) -> bool {
+    op.has_attr("llvm.samesign")
 }
 
 /// How many bits of an address count, if the op's operands are pointers.
@@ -129,7 +148,7 @@ fn decode_compare<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
         .first()
         .ok()?
         .map(|operand| view.value_of(operand));
-    require(d.form(lhs)? == Form::Pointer)?;
+    require(d.form(lhs)? == Form::Pointer && !promises_same_sign(op))?;
     let to = d.slot(op.result(0))?;
     let pair = Pair {
         a: d.slot(lhs)?,

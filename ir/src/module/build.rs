@@ -136,6 +136,15 @@ impl Module {
         }
     }
 
+    /// Gives each of two symbols the name of the other. References keep their targets.
+    pub fn exchange_names(&mut self, one: OpId, other: OpId) {
+        let name = |op| self.op(op).attr("sym_name").cloned();
+        if let (Some(name_of_one), Some(name_of_other)) = (name(one), name(other)) {
+            self.replace_attribute(one, "sym_name", name_of_other);
+            self.replace_attribute(other, "sym_name", name_of_one);
+        }
+    }
+
     pub(crate) fn append(&mut self, block: BlockId, ops: &[OpId]) {
         ops.iter()
             .for_each(|op| self.ops[op.index()].block = Some(block));

@@ -184,15 +184,6 @@ fn a_symbol_is_defined_once() {
 }
 
 #[test]
-fn llvm_ir_is_told_how_to_convert() {
-    assert_invalid(
-        "define i32 @main() {\n  ret i32 0\n}",
-        "1:1: ",
-        "mlir-translate --import-llvm",
-    );
-}
-
-#[test]
 fn an_unknown_custom_form_is_unsupported() {
     let error = refusal("acme.frob 1");
     assert_eq!(error.kind, ErrorKind::Unsupported);

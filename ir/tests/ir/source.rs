@@ -53,8 +53,8 @@ fn what_is_not_mlir_text_is_named() {
         .flat_map(|character| u32::from(character).to_le_bytes())
         .collect();
     assert!(refusal(b"ML\xEFR\x0D").contains("MLIR bytecode"));
-    assert!(refusal(b"BC\xC0\xDE5").contains("--import-llvm"));
-    assert!(refusal(b"\xDE\xC0\x17\x0B\0\0").contains("--import-llvm"));
+    assert!(refusal(b"BC\xC0\xDE5").contains("llvm-dis"));
+    assert!(refusal(b"\xDE\xC0\x17\x0B\0\0").contains("llvm-dis"));
     assert!(refusal(&utf16(TEXT, u16::to_le_bytes)).contains("no byte order mark"));
     assert!(refusal(&utf16(TEXT, u16::to_be_bytes)).contains("no byte order mark"));
     assert!(refusal(&utf32).contains("UTF-32"));

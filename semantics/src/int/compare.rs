@@ -3,10 +3,10 @@
 
 use dashu_int::IBig;
 
-use super::{Predicate, lift};
+use super::{Predicate, lift, poison_if};
 use crate::Signedness::{self, Signed, Unsigned};
 use crate::partial::{Partial, Range};
-use crate::{Env, Number};
+use crate::{Cause, Env, Number};
 
 /// `icmp`, as an `i1`.
 pub fn compare(predicate: Predicate, a: &Number, b: &Number, env: &mut Env) -> Number {
@@ -14,6 +14,14 @@ pub fn compare(predicate: Predicate, a: &Number, b: &Number, env: &mut Env) -> N
         return Number::from_bool(super::compare_word(predicate, a.width(), x, y));
     }
     lift(1, [a, b], env, |[a, b]| Ok(truth(predicate, &a, &b)))
+}
+
+/// `icmp samesign`, which is poison if one operand is negative and the other is not.
+pub fn compare_same_sign(predicate: Predicate, a: &Number, b: &Number, env: &mut Env) -> Number {
+    lift(1, [a, b], env, |[a, b]| {
+        poison_if(a.xor(&b).is_certainly_negative(), Cause::SameSign)?;
+        Ok(truth(predicate, &a, &b))
+    })
 }
 
 /// `llvm.scmp` and `llvm.ucmp`: -1, 0 or 1 in `width` bits.

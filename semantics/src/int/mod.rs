@@ -12,7 +12,7 @@ mod unary;
 mod word;
 
 pub use binary::{binary, funnel_shift, mul_extended, with_overflow};
-pub use compare::{compare, compare_three_way};
+pub use compare::{compare, compare_same_sign, compare_three_way};
 pub use division::fixed_point;
 pub use ops::{
     BinaryOp, Cast, Direction, FixedPointOp, Flags, OverflowOp, Predicate, UnaryOp, Undefined,

@@ -17,11 +17,10 @@ const MANY_ALIASES: usize = 1000;
 impl<'s> Parser<'s> {
     /// Reads all of the text.
     pub fn file(&mut self, release: &Release) -> Parsed<Unverified> {
-        let first_token = self.at;
         let scope = self.builder.enter_isolated_scope();
         let ops = self
             .top_level()
-            .map_err(|error| self.name_foreign_format(first_token).unwrap_or(error))?;
+            .map_err(|error| self.name_foreign_format().unwrap_or(error))?;
         self.builder.leave_scope(scope)?;
         self.resolve_locations()?;
         let builder = std::mem::replace(&mut self.builder, self.dialects.builder(self.text));

@@ -91,9 +91,12 @@ pub fn intrinsic_name(op: Op<'_>) -> Verdict {
 }
 
 pub fn invoke(op: Op<'_>) -> Verdict {
-    let first = op.successor(1).ops().next();
+    let mut ops = op.successor(1).ops();
+    let first = ops.clone().next();
+    // The pads of Windows' funclets have no row.
     ensure!(
-        first.is_some_and(|first| first.name() == "llvm.landingpad"),
+        first.is_some_and(|first| first.name() == "llvm.landingpad")
+            || ops.any(|op| op.traits().is_none()),
         "must unwind to an 'llvm.landingpad'"
     );
     Ok(())
