@@ -3,5 +3,8 @@
 //!
 //! **This crate is unstable**: any release may change it. Use the crate `mliri`.
 
+pub mod numeric;
+pub mod quant;
 pub mod stablehlo;
 pub mod tensors;
+pub mod tosa;

@@ -1,9 +1,11 @@
 //! Convolutions of any rank and layout, with groups.
 
+use std::borrow::Cow;
+
 use mliri_kit::shape::{Indices, row_major_strides, shape_of, sizes_of};
 use mliri_machine::OpContext;
 use mliri_machine::stop::Result;
-use mliri_machine::value::Tensor;
+use mliri_machine::value::{Tensor, Value};
 use smallvec::smallvec;
 
 use super::Element;
@@ -48,6 +50,19 @@ impl Convolution {
         input: &Tensor,
         kernel: &Tensor,
     ) -> Result<Tensor> {
+        let (padded, nest, sizes) = self.products(input, &element.zero(), kernel)?;
+        let zeros = Tensor::splat(&shape_of(&sizes)?, element.zero());
+        sum_products(cx, element, nest, [&padded, kernel], zeros)
+    }
+
+    /// The input padded with `filler`, the nest of its products with the kernel, and the sizes of
+    /// the result.
+    pub fn products<'t>(
+        &self,
+        input: &'t Tensor,
+        filler: &Value,
+        kernel: &Tensor,
+    ) -> Result<(Cow<'t, Tensor>, Nest<3>, Indices)> {
         let input_sizes = sizes_of(input.shape());
         let kernel_sizes = sizes_of(kernel.shape());
         let mut windows = vec![Window::POINT; input_sizes.len()];
@@ -60,13 +75,14 @@ impl Convolution {
             windows[axis] = Window { size, ..*window };
             sizes[self.output.spatial[spatial]] = windows[axis].count(input_sizes[axis]);
         }
-        let zeros = Tensor::splat(&shape_of(&sizes)?, element.zero());
-        if zeros.is_empty() {
-            return Ok(zeros);
+        if shape_of(&sizes)?.contains(&0) {
+            let mut no_points = Nest::default();
+            no_points.push(0, [0; 3]);
+            return Ok((Cow::Borrowed(input), no_points, sizes));
         }
-        let padded = windows::padded(input, &element.zero(), &windows)?;
+        let padded = windows::padded(input, filler, &windows)?;
         let nest = self.nest(&padded, kernel, &sizes);
-        sum_products(cx, element, nest, [&padded, kernel], zeros)
+        Ok((padded, nest, sizes))
     }
 
     fn nest(&self, padded: &Tensor, kernel: &Tensor, sizes: &[i64]) -> Nest<3> {

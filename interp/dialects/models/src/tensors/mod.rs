@@ -5,6 +5,7 @@
 pub mod convolution;
 mod element;
 pub mod folding;
+pub mod fourier;
 pub mod moving;
 pub mod nest;
 pub mod products;
