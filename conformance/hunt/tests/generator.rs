@@ -11,7 +11,7 @@ fn load(text: &str) -> Program {
 #[test]
 fn programs_are_defined_and_mean_the_same_on_both_tiers() {
     let dialects = [
-        "arith.", "arith.", "scf.", "affine.", "memref.", "linalg.", "vector.", "llvm.",
+        "arith.", "arith.", "scf.", "affine.", "memref.", "linalg.", "vector.", "llvm.", "tosa.",
     ];
     for (theme, dialect) in Theme::ALL.into_iter().zip(dialects) {
         let texts = [0, 1, 2, 3].map(|seed| generate_program(theme, seed));

@@ -110,6 +110,12 @@ vector.transfer test-vector-transferop-opt
 vector.transfer test-vector-transfer-flatten-patterns
 vector.transfer fold-memref-alias-ops
 vector.transfer fold-tensor-subset-ops
+tosa. tosa-to-linalg-pipeline
+tosa. tosa-infer-shapes
+tosa. tosa-layerwise-constant-fold aggressive-reduce-constant=true
+tosa. tosa-optional-decompositions
+tosa. tosa-to-tensor
+tosa.transpose tosa-reduce-transposes
 llvm.alloca mem2reg
 llvm.alloca sroa
 llvm. sccp

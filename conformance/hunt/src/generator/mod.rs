@@ -2,7 +2,7 @@
 //!
 //! A program is one function `@f` with parameters. It grows a statement at a time, and is run after
 //! each: a statement that makes it undefined, or puts poison in its results, on most of a sample of
-//! inputs is taken back. MLIR 19 to 22 all read the text.
+//! inputs is taken back. MLIR 19 to 22 all read the text, but for TOSA, which needs MLIR 22.
 
 mod affine;
 mod arithmetic;
@@ -12,6 +12,8 @@ mod control;
 mod llvm;
 mod mutation;
 mod tensors;
+mod tosa;
+mod tosa_tensors;
 mod types;
 mod vectors;
 
@@ -49,10 +51,11 @@ pub enum Theme {
     Tensors,
     Vectors,
     Llvm,
+    Tosa,
 }
 
 impl Theme {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Integers,
         Self::Floats,
         Self::Loops,
@@ -61,6 +64,7 @@ impl Theme {
         Self::Tensors,
         Self::Vectors,
         Self::Llvm,
+        Self::Tosa,
     ];
 
     /// Whose passes to try on it.
@@ -74,6 +78,7 @@ impl Theme {
             Self::Tensors => &["tensor", "linalg"],
             Self::Vectors => &["vector"],
             Self::Llvm => &["llvm"],
+            Self::Tosa => &["tosa"],
         }
     }
 
@@ -129,6 +134,24 @@ impl Theme {
                 B::masked_access,
             ],
             Self::Llvm => &[B::llvm_op, B::llvm_op, B::stack_slot, B::branch],
+            Self::Tosa => &[
+                B::tosa_unary,
+                B::tosa_binary,
+                B::tosa_binary,
+                B::tosa_shift,
+                B::tosa_activation,
+                B::tosa_activation,
+                B::tosa_cast,
+                B::tosa_rescale,
+                B::tosa_layout,
+                B::tosa_layout,
+                B::tosa_gather,
+                B::tosa_reduction,
+                B::tosa_matmul,
+                B::tosa_pooling,
+                B::tosa_convolution,
+                B::tosa_resize,
+            ],
         }
     }
 
@@ -156,6 +179,7 @@ impl Theme {
             Self::Floats => ([&floats[..], &floats, &bytes[2..]].concat(), 3),
             Self::Loops => ([&bytes[..], &odd[3..]].concat(), 2),
             Self::Llvm => (bytes.into(), 2),
+            Self::Tosa => ([&bytes[..4], &[F32, F32]].concat(), 2),
             Self::Affine | Self::MemRefs => ([&bytes[..], &[F32]].concat(), 1),
             Self::Tensors | Self::Vectors => ([&bytes[..], &[F32]].concat(), 2),
         };
