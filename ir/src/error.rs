@@ -69,6 +69,17 @@ impl Error {
         Box::new(self)
     }
 
+    /// What would make the text invalid may instead be the form of a release that we do not know.
+    #[cold]
+    pub(crate) fn into_unknown_form(mut self: Box<Self>) -> Box<Self> {
+        if self.kind == ErrorKind::Invalid {
+            self.kind = ErrorKind::Unsupported;
+            self.message +=
+                "; unless that is a mistake, it is from a release that mliri does not know";
+        }
+        self
+    }
+
     pub(crate) fn with_text(mut self, text: String) -> Self {
         self.source_text = Some(text);
         self

@@ -39,8 +39,15 @@ impl Draft {
         });
     }
 
-    /// A property that a known op has kept through its upgrade, but that its row lacks.
+    /// A property that a known op has kept through its upgrade, but that its row lacks or marks as
+    /// unsupported.
     pub(super) fn unknown_property(&self) -> Option<&Name> {
+        let mut unsupported = self.schema.unsupported_attributes.iter();
+        let marked = unsupported.find(|name| self.attr(name).is_some());
+        marked.or_else(|| self.undeclared_property())
+    }
+
+    fn undeclared_property(&self) -> Option<&Name> {
         let properties = self.properties.as_ref().filter(|_| self.schema.is_known)?;
         let is_declared = |name: &Name| {
             self.schema.attribute_named(name).is_some()

@@ -47,6 +47,9 @@ pub(crate) trait Catalog {
     /// Whether any op of this dialect has a row.
     fn has_dialect(&self, name: &str) -> bool;
 
+    /// Whether a release that we do not know is likely to have changed this op.
+    fn changes_often(&self, op_name: &str) -> bool;
+
     /// Does the upgrades that have to wait until the whole file shows its release.
     fn upgrade_module(&self, builder: &mut Builder<'_>, release: &Release) -> Built<()>;
 }
@@ -243,7 +246,7 @@ impl<'s> Builder<'s> {
             upgrade(self, &mut draft);
         }
         if let Err(error) = draft.conform(&mut self.make, &self.module) {
-            return Err(self.doubt_unknown_types(&draft, error));
+            return Err(self.give_benefit_of_doubt(&draft, error));
         }
         if let Some(name) = draft.unknown_property() {
             self.module.unknown_properties.insert(id, name.clone());
@@ -262,10 +265,14 @@ impl<'s> Builder<'s> {
         Ok(id)
     }
 
-    /// A type of an unknown dialect may implement the interface that an op asks for, so an op that
-    /// has one and does not fit its row may still be valid.
+    /// An op that does not fit its row may still be valid: if its dialect changes with every
+    /// release, or if it has a type of an unknown dialect, which may implement the interface that
+    /// the op asks for.
     #[cold]
-    fn doubt_unknown_types(&self, draft: &Draft, mut error: Box<Error>) -> Box<Error> {
+    fn give_benefit_of_doubt(&self, draft: &Draft, mut error: Box<Error>) -> Box<Error> {
+        if self.catalog.changes_often(&draft.schema.name) {
+            return error.into_unknown_form();
+        }
         let is_unknown = |ty: &Type| match ty.element().unwrap_or(ty).kind() {
             TypeKind::Dialect(item) => !self.catalog.has_dialect(item.dialect()),
             _ => false,

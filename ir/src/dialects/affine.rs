@@ -63,17 +63,17 @@ const ROWS: &[Row] = &[
          @steps (? reduce @reductions )? @arrow(outputs) &body @attrs").verify(&[parallel]),
 
     row("affine.load",
-        "(memref: ranked_memref, inputs*: index) {map: affine_map} -> (result = element(memref))",
+        "(memref: ranked_memref, inputs*: index) {map: affine_map, alignment?: i64} -> (result = element(memref))",
         "%memref @affine(inputs,map) @attrs : !memref").verify(&[|op| access(op, 0)]),
     row("affine.store",
-        "(value = element(memref), memref: ranked_memref, inputs*: index) {map: affine_map}",
+        "(value = element(memref), memref: ranked_memref, inputs*: index) {map: affine_map, alignment?: i64}",
         "%value , %memref @affine(inputs,map) @attrs : !memref").verify(&[|op| access(op, 1)]),
     row("affine.vector_load",
-        "(memref: ranked_memref, inputs*: index) {map: affine_map} -> (result: vector)",
+        "(memref: ranked_memref, inputs*: index) {map: affine_map, alignment?: i64} -> (result: vector)",
         "%memref @affine(inputs,map) @attrs : !memref , !result")
         .verify(&[|op| access(op, 0), |op| shaped::same_element(op.operand(0).ty(), op.result(0).ty())]),
     row("affine.vector_store",
-        "(value: vector, memref: ranked_memref, inputs*: index) {map: affine_map}",
+        "(value: vector, memref: ranked_memref, inputs*: index) {map: affine_map, alignment?: i64}",
         "%value , %memref @affine(inputs,map) @attrs : !memref , !value")
         .verify(&[|op| access(op, 1), |op| shaped::same_element(op.operand(1).ty(), op.operand(0).ty())]),
     row("affine.prefetch",

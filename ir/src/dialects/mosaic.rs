@@ -1,7 +1,7 @@
 //! JAX's `mosaic_gpu` dialect, after `mosaic_gpu.td` in jaxlib.
 
 use super::checks::{
-    group, integers, region_takes, region_yields, same_types, type_in_group, types_of,
+    group, integers, one_shape, region_takes, region_yields, same_types, type_in_group, types_of,
 };
 use super::shaped::same_element;
 use crate::module::Op;
@@ -31,6 +31,7 @@ const WORDS: &[Word] = &[
     Word::Enum("dimension", &Enum::integer(32, "x y z")),
     Word::Enum("reduction", &REDUCTION),
     Word::Enum("atomic", &Enum::integer(32, "add min max and or xor")),
+    Word::Enum("cumulative", &Enum::integer(32, "add mul maxsi maxui maximumf minsi minui minimumf logaddexp")),
     Word::Enum("fill", &Enum::integer(32, "undefined promise_in_bounds zeros")),
     Text("barrier_operand", "barrier ( %barrier : !barrier )"),
 ];
@@ -38,6 +39,12 @@ const WORDS: &[Word] = &[
 #[rustfmt::skip]
 const HOPPER: &[Row] = &[
     row("mosaic_gpu.slice_smem", "{offset: i32, alias_id?: i64} -> (res: ref)", GENERIC),
+    row("mosaic_gpu.alloca_scope", "-> (res*) &body:1 ends(mosaic_gpu.alloca_scope.return)", GENERIC)
+        .verify(&[takes_operands, |op| region_yields(op.region(0), "mosaic_gpu.alloca_scope.return", &types_of(op.results()))]),
+    row("mosaic_gpu.alloca_scope.return", "(values*) terminator in(mosaic_gpu.alloca_scope)", GENERIC),
+    row("mosaic_gpu.alloc_smem", "{alignment?: i64} -> (res: ref) in(mosaic_gpu.alloca_scope)", GENERIC),
+    row("mosaic_gpu.run_scoped", "{buffer_attrs: [any]} -> (res*) &body:1 ends(mosaic_gpu.return)", GENERIC)
+        .verify(&[|op| region_yields(op.region(0), "mosaic_gpu.return", &types_of(op.results()))]),
     row("mosaic_gpu.with_transforms", "(source: ranked_memref) {transforms: [any]} -> (res = source)", GENERIC),
     row("mosaic_gpu.reinterpret_cast", "(source: ref) -> (res: ref)", GENERIC).verify(&[reinterpret_cast]),
     row("mosaic_gpu.get_cluster_ref", "(source: ref, x?: i32, y?: i32, z?: i32) -> (res: ref)", GENERIC)
@@ -72,13 +79,17 @@ const HOPPER: &[Row] = &[
         GENERIC).verify(&[stored]),
     row("mosaic_gpu.multimem_load_reduce", "(source: ref) {reduction_type: i32} -> (res: array)", GENERIC),
 
-    row("mosaic_gpu.layout_cast", "(value: array) {new_layout: any} -> (res = value)", "x ( %value : !value ) @attrs"),
+    row("mosaic_gpu.layout_cast", "(value: array) {new_layout: any, strict: i1 = false} -> (res = value)", "x ( %value : !value ) @attrs"),
     row("mosaic_gpu.broadcast_in_dim",
         "(value: array) {broadcast_dimensions: array<i64>} -> (res: array)", "( %value : !value ) @attrs -> !res")
         .verify(&[broadcast]),
     row("mosaic_gpu.broadcasted_iota", "{dimension: i32} -> (res: array)", GENERIC).verify(&[|op| axis(op).map(drop)]),
     row("mosaic_gpu.vector_concat", "(parts*: array) {dimension: i32} -> (res: array)", "( %parts : !parts ) @attrs -> !res")
         .verify(&[concatenation]),
+    row("mosaic_gpu.mulf", "(lhs: array<float>, rhs: array<float>) -> (res: array<float>)", GENERIC).verify(&[one_shape]),
+    row("mosaic_gpu.cumulative_reduction",
+        "(source: array) {kind: cumulative, dimension: i64, reverse: i1 = false} -> (res = source)", GENERIC)
+        .verify(&[|op| axis(op).map(drop)]),
     row("mosaic_gpu.wgmma", "(sums: array, a: ref | array, b: ref) -> (res = sums)",
         "accumulator ( %sums : !sums ) a ( %a : !a ) b ( %b : !b ) @attrs -> !res").verify(&[product]),
     row("mosaic_gpu.mma", "(sums: array, a: array, b: array) -> (res = sums)",
@@ -93,7 +104,7 @@ const HOPPER: &[Row] = &[
         "(values*) {in_layouts: [any], in_transforms: [any], out_layouts: [any]} -> (res*) &body:1 isolated ends(mosaic_gpu.return)",
         GENERIC)
         .verify(&[takes_operands, |op| region_yields(op.region(0), "mosaic_gpu.return", &types_of(op.results()))]),
-    row("mosaic_gpu.return", "(values*) terminator in(mosaic_gpu.custom_primitive)", "@attrs @typed(values)"),
+    row("mosaic_gpu.return", "(values*) terminator in(mosaic_gpu.custom_primitive, mosaic_gpu.run_scoped)", "@attrs @typed(values)"),
     row("mosaic_gpu.warp_map", "(values*) &body:1 isolated no_terminator", GENERIC).verify(&[takes_operands]),
     row("mosaic_gpu.debug_print", "(value: array) {format: string}", GENERIC),
     row("mosaic_gpu.print_layout", "(value: memref | vector) {format: string}", GENERIC),

@@ -1,8 +1,12 @@
 //! The `nvgpu` dialect.
 
+use super::checks::one_shape;
+use super::nvvm;
+use crate::builder::{Builder, Draft};
 use crate::schema::Enum;
 use crate::syntax::Word::{self, Class, Text};
 use crate::syntax::{Dialect, Row, row};
+use crate::uniqued::{Attr, Interner};
 
 pub(super) const DIALECT: Dialect<'_> = Dialect {
     name: "nvgpu",
@@ -19,6 +23,8 @@ const WORDS: &[Word] = &[
     Text("token", "!nvgpu.device.async.token"),
     Text("state", "!nvgpu.mbarrier.token"),
     Word::Enum("rounding", &Enum::attribute("nvgpu.rcp_rounding_mode", "approx rn rz rm rp")),
+    Word::Enum("float_rounding", &nvvm::ROUNDING),
+    Word::Enum("saturation", &nvvm::SATURATION),
     Text("barrier", "%barriers [ %index ]"),
     Text("barriers_type", "@type(barriers,nvgpu.mbarrier.group)"),
     Text("map_type", "@type(map,nvgpu.tensormap.descriptor)"),
@@ -45,7 +51,15 @@ const ROWS: &[Row] = &[
         "( %a , %b , %c ) metadata ( %metadata ) @attrs : ( !a , !b , !c ) -> !res"),
     row("nvgpu.rcp",
         "(value: vector<f32>) {rounding: rounding = approx, ftz: unit} -> (res = value)",
-        "%value { rounding = #rounding (? , ftz=ftz )? } @attrs : !res"),
+        "%value (? { rounding = #rounding (? , ftz=ftz )? } | < approx = true (? , ftz=ftz = true )? > )? @attrs : !res"),
+    row("nvgpu.addf nvgpu.subf",
+        "(lhs: like<float>, rhs = lhs) {rnd: float_rounding = none, sat: saturation = none, ftz: i1 = false} -> (res = lhs)",
+        "%lhs , %rhs @attrs : !res"),
+    row("nvgpu.extf", "(in: like<float>) {rnd?: float_rounding, ~relu: i1 = false} -> (res: like<float>)", "%in @attrs : !in to !res")
+        .verify(&[one_shape]),
+    row("nvgpu.truncf",
+        "(in: like<float>, random?) {rnd?: float_rounding, sat?: saturation, relu: i1 = false} -> (res: like<float>)",
+        "%in @attrs : !in to !res"),
     row("nvgpu.mbarrier.create", "-> (barriers: barriers)", "@attrs -> @barriers_type"),
     row("nvgpu.mbarrier.get", "(barriers: barriers, index: index) -> (res: i32 | i64)", "@barrier @attrs : @barriers_type -> !res"),
     row("nvgpu.mbarrier.init nvgpu.mbarrier.arrive.expect_tx",
@@ -77,3 +91,15 @@ const ROWS: &[Row] = &[
     row("nvgpu.warpgroup.mma.store",
         "(value: accumulator, target: ranked_memref)", "%value , %target @attrs : @type(value,nvgpu.warpgroup.accumulator) to !target"),
 ];
+
+/// MLIR 24 has the booleans `approx` and `ftz`, and beside them a rounding of `nvvm`.
+pub(super) fn approximate_reciprocal(builder: &mut Builder<'_>, op: &mut Draft) {
+    if op.attr("approx").and_then(Attr::as_bool) != Some(true) {
+        return;
+    }
+    op.take("approx");
+    op.take("rounding");
+    if op.take("ftz").and_then(|ftz| ftz.as_bool()) == Some(true) {
+        op.set(&mut builder.make, "ftz", Interner::unit);
+    }
+}

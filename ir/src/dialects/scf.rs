@@ -52,8 +52,9 @@ const ROWS: &[Row] = &[
         .verify(&[while_loop]),
     row("scf.condition", "(condition: i1, values*) terminator in(scf.while)", "( %condition ) @attrs @typed(values)"),
     row("scf.parallel",
-        "(lower*: index, upper* = lower, step* = lower, inits*) -> (outputs* = inits) &body:1 ends(scf.reduce)",
-        "@counters = ( %lower ) to ( %upper ) step ( %step ) (? init ( %inits ) )? @arrow(outputs) &body @attrs")
+        "(lower*: index, upper* = lower, step* = lower, inits*) {unsignedCmp: unit} -> (outputs* = inits)
+         &body:1 ends(scf.reduce)",
+        "unsigned=unsignedCmp @counters = ( %lower ) to ( %upper ) step ( %step ) (? init ( %inits ) )? @arrow(outputs) &body @attrs")
         .verify(&[parallel]),
     row("scf.reduce",
         "(values*) &reductions*:1 ends(scf.reduce.return) terminator in(scf.parallel)",

@@ -1,14 +1,24 @@
-//! From the generic forms of MLIR 19 to 21 to that of MLIR 22. An enum that changed between an
+//! From the generic forms of MLIR 19 to 24 to that of MLIR 22. An enum that changed between an
 //! integer and a dialect attribute needs nothing here, nor does a new attribute that its row fills
 //! in.
 
-use super::{affine, atomic_kinds, gpu, linalg, memref, nvvm, triton};
+use super::{affine, atomic_kinds, gpu, linalg, memref, nvgpu, nvvm, triton};
 use crate::builder::{Builder, Draft, Upgrade};
 use crate::schema::SEGMENTS;
 use crate::syntax::Upgrades;
-use crate::uniqued::Attr;
+use crate::uniqued::{Attr, Interner};
 
 pub(super) const UPGRADES: Upgrades = Upgrades {
+    unstable_dialects: &[
+        "gluon",
+        "mosaic_gpu",
+        "nvg",
+        "nvgpu",
+        "nvvm",
+        "tt",
+        "ttg",
+        "ttng",
+    ],
     current_name,
     of_op,
     of_type: triton::upgrade::descriptor_type,
@@ -37,19 +47,38 @@ fn of_op(name: &str) -> Option<Upgrade> {
         "affine.delinearize_index" => affine::upgrade_basis,
         "affine.linearize_index" => affine::upgrade_disjoint,
         "affine.parallel" | "memref.atomic_rmw" => atomic_kinds::note_numbers,
+        "gpu.func" => |builder, op| rename(builder, op, "kernel", "gpu.kernel"),
         "gpu.launch" => gpu::syntax::drop_stream,
         "llvm.getelementptr" => gep_flags,
         "llvm.call" | "llvm.call_intrinsic" => |builder, op| add_operand_groups(builder, op, 2),
         "llvm.invoke" => |builder, op| add_operand_groups(builder, op, 4),
         "llvm.func" => function_attributes,
-        "llvm.mlir.global" => debug_expressions,
+        "llvm.mlir.alias" => thread_local_mode,
+        "llvm.mlir.global" => |builder, op| {
+            debug_expressions(builder, op);
+            thread_local_mode(builder, op);
+        },
+        "llvm.intr.masked.load"
+        | "llvm.intr.masked.store"
+        | "llvm.intr.masked.gather"
+        | "llvm.intr.masked.scatter" => narrow_alignment,
         "llvm.mlir.global_ctors" | "llvm.mlir.global_dtors" => structor_data,
         // The marker now always covers the whole object.
         "llvm.intr.lifetime.start" | "llvm.intr.lifetime.end" => {
             |builder, op| drop(take_former(builder, op, "size"))
         }
         "memref.assume_alignment" => memref::syntax::add_aligned_result,
-        "nvvm.barrier" => |builder, op| insert_operand_group(builder, op, 2, 2),
+        "nvgpu.rcp" => nvgpu::approximate_reciprocal,
+        "nvvm.barrier" => |builder, op| {
+            // MLIR 24 has two groups again, so they tell nothing of the release.
+            let has_older_form = builder.evidence.has_older_form;
+            insert_operand_group(builder, op, 2, 2);
+            builder.evidence.has_older_form = has_older_form;
+        },
+        "nvvm.mbarrier.arrive" | "nvvm.mbarrier.arrive_drop" | "nvvm.mbarrier.arrive.expect_tx" => {
+            nvvm::syntax::drop_multicast_group
+        }
+        "nvvm.redux.sync" => nvvm::syntax::reduction_kind,
         "nvvm.cp.async.bulk.tensor.global.shared.cta" => {
             |builder, op| insert_operand_group(builder, op, 4, 3)
         }
@@ -96,6 +125,33 @@ fn insert_operand_group(builder: &mut Builder<'_>, op: &mut Draft, old: usize, p
         let sizes = [&sizes[..place], &[0], &sizes[place..]].concat();
         replace_segments(builder, op, &sizes);
         builder.evidence.has_older_form = true;
+    }
+}
+
+fn rename(builder: &mut Builder<'_>, op: &mut Draft, from: &str, to: &str) {
+    if let Some(value) = op.take(from) {
+        op.set(&mut builder.make, to, |_| value);
+    }
+}
+
+/// MLIR 24 gives a model of thread-local storage in place of a flag. The models differ only in how
+/// the address is found, and 0 is none.
+fn thread_local_mode(builder: &mut Builder<'_>, op: &mut Draft) {
+    let mode = op.take("tls_mode");
+    if mode.is_some_and(|mode| mode.as_i64() != Some(0)) {
+        op.take("thread_local_");
+        op.set(&mut builder.make, "thread_local_", Interner::unit);
+    }
+}
+
+/// MLIR 24 gives the alignment of a masked access as an `i64`.
+fn narrow_alignment(builder: &mut Builder<'_>, op: &mut Draft) {
+    let alignment = op.attr("alignment").and_then(Attr::as_i64);
+    if let Some(alignment) = alignment.filter(|&bytes| i32::try_from(bytes).is_ok()) {
+        op.take("alignment");
+        op.set(&mut builder.make, "alignment", |make| {
+            make.integer(32, alignment)
+        });
     }
 }
 

@@ -107,6 +107,8 @@ impl Presence {
 
 pub(crate) struct AttributeSchema {
     pub name: Name,
+    /// What its clause starts with, if that is not its name.
+    pub keyword: Option<&'static str>,
     pub kind: Kind,
     pub presence: Presence,
 }
@@ -131,6 +133,8 @@ pub(crate) struct Schema {
     /// The interned name [`SEGMENTS`], if the op has that attribute.
     pub segments: Option<Name>,
     pub attributes: Vec<AttributeSchema>,
+    /// The attributes that are read, but keep an op from running if it has them.
+    pub unsupported_attributes: Vec<Name>,
     pub mandatory_attribute_count: usize,
     pub regions: Vec<PartSchema>,
     pub successors: Vec<PartSchema>,
@@ -195,6 +199,18 @@ impl Schema {
         self.attributes
             .iter()
             .find(|attribute| Arc::ptr_eq(&attribute.name, name))
+    }
+
+    /// The attribute whose clause starts with `keyword`. A clause may have `layout_a` for the
+    /// attribute `layoutA`.
+    pub fn attribute_of_clause(&self, keyword: &str) -> Option<&AttributeSchema> {
+        fn letters(name: &str) -> impl Iterator<Item = u8> {
+            let letters = name.bytes().filter(|&byte| byte != b'_');
+            letters.map(|byte| byte.to_ascii_lowercase())
+        }
+        self.attributes.iter().find(|attribute| {
+            attribute.keyword == Some(keyword) || letters(&attribute.name).eq(letters(keyword))
+        })
     }
 
     /// The place of a group in a draft, where `operands` and `results` follow the declared ones.

@@ -21,6 +21,8 @@ const ANYTHING: Row = row(
 /// How the ops and types of other releases become those of MLIR 22.
 #[derive(Clone, Copy)]
 pub(crate) struct Upgrades {
+    /// The dialects whose ops change from one release to the next, and that only compilers write.
+    pub unstable_dialects: &'static [&'static str],
     pub current_name: fn(&str) -> &str,
     pub of_op: fn(&str) -> Option<Upgrade>,
     pub of_type: fn(&mut Builder<'_>, &mut DialectItem),
@@ -53,6 +55,7 @@ pub(super) struct Found<'t> {
 
 /// For a text that has no ops.
 pub(super) static NO_DIALECTS: Dialects = Dialects::with_upgrades(Upgrades {
+    unstable_dialects: &[],
     current_name: |spelling| spelling,
     of_op: |_| None,
     of_type: |_, _| {},
@@ -187,6 +190,11 @@ impl Catalog for Dialects {
 
     fn has_dialect(&self, name: &str) -> bool {
         self.entries.iter().any(|entry| entry.name == name)
+    }
+
+    fn changes_often(&self, op_name: &str) -> bool {
+        let dialect = op_name.split('.').next().unwrap_or_default();
+        self.upgrades.unstable_dialects.contains(&dialect)
     }
 
     fn upgrade_module(&self, builder: &mut Builder<'_>, release: &Release) -> Built<()> {

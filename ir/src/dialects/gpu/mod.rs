@@ -24,12 +24,12 @@ const WORDS: &[Word] = &[
     Text("numbers", "any_int | float | vector1d"),
     Word::Enum("dimension", &Enum::attribute("gpu.dim", "x y z")),
     Word::Enum("reduction", &Enum::attribute("gpu.all_reduce_op",
-        "add mul minui minsi minnumf maxui maxsi maxnumf and or xor minimumf maximumf")),
+        "add mul minui minsi minnumf maxui maxsi maxnumf and or xor minimumf maximumf minimumnumf maximumnumf")),
     Word::Enum("shuffle", &Enum::attribute("gpu.shuffle_mode", "xor down up idx")),
     Word::Enum("broadcast", &Enum::attribute("gpu.broadcast", "first_active_lane specific_lane")),
     Word::Enum("barrier_scope", &Enum::attribute("gpu.barrier_scope", "workgroup subgroup cluster")),
     Word::Enum("elementwise", &Enum::attribute("gpu.mma_element_wise",
-        "addf mulf subf maxf minf divf addi muli subi divs divu negatef negates extf")),
+        "addf mulf subf maxf minf divf addi muli subi divs divu negatef negates extf truncf")),
     Word::Enum("prune", &Enum::attribute("gpu.prune_2to4_spmat_flag", "NONE PRUNE_ONLY PRUNE_AND_CHECK")),
     Word::Enum("stage", &Enum::attribute("gpu.spgemm_work_estimation_or_compute_kind", "WORK_ESTIMATION COMPUTE")),
     Word::Enum("mode", &Enum::attribute("gpu.mat_transpose_mode", "NON_TRANSPOSE TRANSPOSE CONJUGATE_TRANSPOSE")),
@@ -51,32 +51,34 @@ const WORDS: &[Word] = &[
 #[rustfmt::skip]
 const KERNELS: &[Row] = &[
     row("gpu.module",
-        "{sym_name: name, targets?: [any], offloadingHandler?: any} &body:1 isolated symbol_table no_terminator graph",
-        "#sym_name (? < #offloadingHandler > )? (? #targets )? @attributes &body"),
+        "{sym_name: name, sym_visibility?: string, targets?: [any], offloadingHandler?: any}
+         &body:1 isolated symbol_table no_terminator graph",
+        "@visibility #sym_name (? < #offloadingHandler > )? (? #targets )? @attributes &body"),
     row("gpu.module_end", "terminator in(gpu.module)", "@attrs"),
     row("gpu.binary",
-        "{sym_name: name, offloadingHandler: any = #gpu.select_object, objects: [any]}",
-        "#sym_name (? < #offloadingHandler > )? @attrs #objects"),
+        "{sym_name: name, sym_visibility?: string, offloadingHandler: any = #gpu.select_object, objects: [any]}",
+        "@visibility #sym_name (? < #offloadingHandler > )? @attrs #objects"),
     row("gpu.func",
         "{sym_name: name, function_type: type<function>, gpu.kernel: unit, workgroup_attributions: i64 = 0,
           workgroup_attrib_attrs?: [dictionary], private_attrib_attrs?: [dictionary], known_block_size?: array<i32>,
-          known_grid_size?: array<i32>, known_cluster_size?: array<i32>, ..call_attributes} &body isolated",
-        "#sym_name @function @attributions kernel=gpu.kernel @attributes &body").verify(&[verify::function]),
+          known_grid_size?: array<i32>, known_cluster_size?: array<i32>, sym_visibility?: string, ..call_attributes}
+         &body isolated",
+        "@visibility #sym_name @function @attributions kernel=gpu.kernel @attributes &body").verify(&[verify::function]),
     row("gpu.return", "(values*) terminator in(gpu.func)", "@attrs @typed(values)").verify(&[super::func::returns]),
     row("gpu.launch",
         "(after*: token, gx: index, gy: index, gz: index, bx: index, by: index, bz: index, cx?: index, cy?: index,
           cz?: index, shared?: i32)
-         {module?: symbol, function?: symbol, kernelModule?: symbol, kernelFunc?: symbol, workgroup_attributions: i64 = 0}
-         -> (token?: token) &body",
+         {module?: symbol, function?: symbol, kernelModule?: symbol, kernelFunc?: symbol, workgroup_attributions: i64 = 0,
+          ~cooperative: unit} -> (token?: token) &body",
         "@async @geometry (? dynamic_shared_memory_size %shared )? (? module ( #module ) )? (? function ( #function ) )?
-         @attributions &body @attrs").verify(&[verify::launch]),
+         cooperative=cooperative @attributions &body @attrs").verify(&[verify::launch]),
     row("gpu.terminator", "terminator in(gpu.launch)", "@attrs"),
     row("gpu.launch_func",
         "(after*: token, gx: int | index, gy = gx, gz = gx, bx = gx, by = gx, bz = gx, cx? = gx, cy? = gx, cz? = gx,
-          shared?: i32, arguments*, stream?) {kernel: symbol} -> (token?: token)",
+          shared?: i32, arguments*, stream?) {kernel: symbol, ~cooperative: unit} -> (token?: token)",
         "@async (? < %stream : !stream > )? #kernel (? clusters in ( %cx , %cy , %cz ) )? blocks in ( %gx , %gy , %gz )
          threads in ( %bx , %by , %bz ) (? : !gx | @index_sizes )! (? dynamic_shared_memory_size %shared )?
-         (? args @kernel_arguments )? @attrs").verify(&[verify::launch_function]),
+         cooperative=cooperative (? args @kernel_arguments )? @attrs").verify(&[verify::launch_function]),
 ];
 
 #[rustfmt::skip]
@@ -87,7 +89,9 @@ const DEVICE: &[Row] = &[
     row("gpu.lane_id", "{upper_bound?: index} -> (result: index)", "@bound"),
     row("gpu.subgroup_id gpu.subgroup_size gpu.num_subgroups", "{upper_bound?: index} -> (result: index)", "@bound : !result"),
     row("gpu.dynamic_shared_memory", "-> (result: ranked_memref<i8>)", "@attrs : !result"),
-    row("gpu.barrier", "{scope: barrier_scope = workgroup}", "@attrs"),
+    row("gpu.barrier", "{scope: barrier_scope = workgroup, address_spaces/memfence?: [any]}", "@attrs"),
+    row("gpu.initialize_named_barrier", "(members: i32) -> (result)", "%members @attrs : !members -> !result"),
+    row("gpu.ballot", "(predicate: i1) -> (result: int)", "%predicate @attrs : !result"),
     row("gpu.printf", "(values*: any_int | index | float) {format: string}", "#format @attrs @printed"),
     row("gpu.yield", "(values*) terminator", "@attrs @typed(values)"),
     row("gpu.all_reduce",

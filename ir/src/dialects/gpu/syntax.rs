@@ -2,6 +2,7 @@
 
 use crate::builder::{Builder, Draft};
 use crate::dialects::upgrade::replace_segments;
+use crate::error::Error;
 use crate::schema::SEGMENTS;
 use crate::syntax::pieces::hook_arguments;
 use crate::syntax::{Argument, Parsed, Parser, parse_type};
@@ -66,6 +67,10 @@ fn level(parser: &mut Parser<'_>, op: &mut Draft, groups: [&str; 3]) -> Parsed<L
 
 /// `clusters… blocks… threads…` of a `gpu.launch`.
 pub(super) fn geometry(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
+    if parser.sees("<") {
+        let error = Error::unsupported("cannot read a 'gpu.launch' on a stream");
+        return Err(parser.spanned(error, parser.offset()));
+    }
     let clusters = if parser.eat("clusters") {
         level(parser, op, ["cx", "cy", "cz"])?
     } else {

@@ -19,7 +19,8 @@ pub(super) const DIALECT: Dialect<'_> = Dialect {
 
 macro_rules! unary {
     () => {
-        "exp log abs ceil floor negf reciprocal round sqrt rsqrt square tanh erf"
+        "exp log abs ceil floor negf reciprocal round sqrt rsqrt square tanh erf \
+         sin cos tan acos acosh asin asinh atan atanh log10 log1p log2"
     };
 }
 

@@ -35,8 +35,16 @@ pub(super) fn operands(parser: &mut Parser<'_>, op: &mut Draft, groups: &[&str])
 }
 
 /// `kind = #… indexing_maps = […] operands {attributes} -> type`, with only the operands always
-/// there.
+/// there. MLIR 24 writes the kind as `<add>`.
 pub(super) fn named(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
+    let start = parser.mark();
+    if op.schema.declares("kind") && parser.eat("<") && !parser.sees("{") {
+        let kind = parser.word("a kind")?;
+        parser.expect(">")?;
+        op.set(parser.make(), "kind", |make| make.keyword(kind));
+    } else {
+        parser.rewind(start);
+    }
     for name in ["kind", "indexing_maps"] {
         if op.schema.declares(name) && parser.eat(name) {
             parser.expect("=")?;

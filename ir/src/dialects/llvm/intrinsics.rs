@@ -3,6 +3,8 @@
 
 use super::ops::NULLARY;
 use super::verify::{casts, memory, vectors};
+use crate::module::Op;
+use crate::schema::{Verdict, ensure};
 use crate::syntax::{GENERIC, Row, row};
 
 const CALL: &str = "( %operands ) @attrs : @signature";
@@ -17,32 +19,25 @@ pub(super) const SCALAR: &[Row] = &[
          llvm.intr.sinh llvm.intr.cosh llvm.intr.tanh",
         "(a: floats) {..fastmath} -> (res = a)", CALL),
     row("llvm.intr.atan2 llvm.intr.pow llvm.intr.copysign llvm.intr.maxnum llvm.intr.minnum llvm.intr.maximum
-         llvm.intr.minimum",
+         llvm.intr.minimum llvm.intr.maximumnum llvm.intr.minimumnum",
         "(a: floats, b = a) {..fastmath} -> (res = a)", CALL),
     row("llvm.intr.fma llvm.intr.fmuladd", "(a: floats, b = a, c = a) {..fastmath} -> (res = a)", CALL),
     row("llvm.intr.powi", "(a: floats, power: int) {..fastmath} -> (res = a)", CALL),
     row("llvm.intr.ldexp", "(a: floats, power: ints) {..fastmath} -> (res = a)", CALL).verify(&[casts::ldexp]),
     row("llvm.intr.frexp", "(a: floats) {..fastmath} -> (res: aggregate)", CALL).verify(&[casts::frexp]),
-    row("llvm.intr.sincos", "(a: floats) {..fastmath} -> (res = twice(a))", CALL),
+    row("llvm.intr.arithmetic.fence", "(a: floats) -> (res = a)", CALL),
+    row("llvm.intr.sincos llvm.intr.modf", "(a: floats) {..fastmath} -> (res = twice(a))", CALL),
     row("llvm.intr.lrint llvm.intr.llrint llvm.intr.lround llvm.intr.llround", "(a: floats) -> (res: ints)", CALL)
         .verify(&[casts::keeps_lanes]),
     row("llvm.intr.is.fpclass", "(a: floats) {bit: i32} -> (res = bool(a))", GENERIC),
-    row("llvm.intr.experimental.constrained.fpext",
-        "(arg: floats) {fpExceptionBehavior: exceptions} -> (res: floats)",
-        "%arg #fpExceptionBehavior @attrs : !arg to !res").verify(&[casts::widens]),
-    row("llvm.intr.experimental.constrained.fptrunc",
-        "(arg: floats) {roundingmode: rounding, fpExceptionBehavior: exceptions} -> (res: floats)",
-        "%arg #roundingmode #fpExceptionBehavior @attrs : !arg to !res").verify(&[casts::narrows]),
-    row("llvm.intr.experimental.constrained.sitofp llvm.intr.experimental.constrained.uitofp",
-        "(arg: ints) {roundingmode: rounding, fpExceptionBehavior: exceptions} -> (res: floats)",
-        "%arg #roundingmode #fpExceptionBehavior @attrs : !arg to !res").verify(&[casts::keeps_lanes]),
 
     row("llvm.intr.bitreverse llvm.intr.ctpop", "(a: ints) -> (res = a)", CALL),
     row("llvm.intr.bswap", "(a: ints) -> (res = a)", CALL).verify(&[casts::bswap]),
     row("llvm.intr.abs", "(a: ints) {is_int_min_poison: i1} -> (res = a)", GENERIC),
     row("llvm.intr.ctlz llvm.intr.cttz", "(a: ints) {is_zero_poison: i1} -> (res = a)", GENERIC),
     row("llvm.intr.smax llvm.intr.smin llvm.intr.umax llvm.intr.umin llvm.intr.sadd.sat llvm.intr.uadd.sat
-         llvm.intr.ssub.sat llvm.intr.usub.sat llvm.intr.sshl.sat llvm.intr.ushl.sat",
+         llvm.intr.ssub.sat llvm.intr.usub.sat llvm.intr.sshl.sat llvm.intr.ushl.sat llvm.intr.clmul llvm.intr.pdep
+         llvm.intr.pext llvm.intr.smulh llvm.intr.umulh",
         "(a: ints, b = a) -> (res = a)", CALL),
     row("llvm.intr.sadd.with.overflow llvm.intr.uadd.with.overflow llvm.intr.ssub.with.overflow
          llvm.intr.usub.with.overflow llvm.intr.smul.with.overflow llvm.intr.umul.with.overflow",
@@ -64,25 +59,60 @@ pub(super) const SCALAR: &[Row] = &[
     row("llvm.intr.eh.typeid.for", "(type_info: ptr) -> (res: int)", BARE_CALL),
 ];
 
+macro_rules! constrained {
+    ($($name:literal)*) => { concat!($("llvm.intr.experimental.constrained.", $name, " "),*) };
+}
+
+#[rustfmt::skip]
+pub(super) const CONSTRAINED: &[Row] = &[
+    row(constrained!("sqrt" "rint" "nearbyint" "exp" "exp2" "log" "log2" "log10" "sin" "cos" "tan" "asin" "acos" "atan"
+                     "sinh" "cosh" "tanh"),
+        "(a: floats) {..rounded} -> (res = a)", "%a #roundingmode @exceptions : !a"),
+    row(constrained!("fadd" "fsub" "fmul" "fdiv" "frem" "pow" "atan2"),
+        "(a: floats, b = a) {..rounded} -> (res = a)", "%a , %b #roundingmode @exceptions : !a"),
+    row(constrained!("fma" "fmuladd"), "(a: floats, b = a, c = a) {..rounded} -> (res = a)", "%a , %b , %c #roundingmode @exceptions : !a"),
+    row(constrained!("powi" "ldexp"), "(a: floats, power: ints) {..rounded} -> (res = a)", "%a , %power #roundingmode @exceptions : @signature"),
+    row(constrained!("ceil" "floor" "round" "roundeven" "trunc"), "(a: floats) {..strict} -> (res = a)", "%a @exceptions : !a"),
+    row(constrained!("maxnum" "minnum" "maximum" "minimum"), "(a: floats, b = a) {..strict} -> (res = a)", "%a , %b @exceptions : !a"),
+    row(constrained!("fcmp" "fcmps"),
+        "(a: floats, b = a) {predicate: fcmp, ..strict} -> (res = bool(a))", "#predicate %a , %b @exceptions : !a"),
+    row(constrained!("fpext"), "(arg: floats) {..strict} -> (res: floats)", "%arg @exceptions : !arg to !res").verify(&[casts::widens]),
+    row(constrained!("fptrunc"), "(arg: floats) {..rounded} -> (res: floats)", "%arg #roundingmode @exceptions : !arg to !res")
+        .verify(&[casts::narrows]),
+    row(constrained!("sitofp" "uitofp"), "(arg: ints) {..rounded} -> (res: floats)", "%arg #roundingmode @exceptions : !arg to !res")
+        .verify(&[casts::keeps_lanes]),
+    row(constrained!("fptosi" "fptoui" "lround" "llround"), "(arg: floats) {..strict} -> (res: ints)", "%arg @exceptions : !arg to !res")
+        .verify(&[casts::keeps_lanes]),
+    row(constrained!("lrint" "llrint"), "(arg: floats) {..rounded} -> (res: ints)", "%arg #roundingmode @exceptions : !arg to !res")
+        .verify(&[casts::keeps_lanes]),
+];
+
 #[rustfmt::skip]
 pub(super) const EFFECTS: &[Row] = &[
     row("llvm.intr.memcpy llvm.intr.memmove",
-        "(to: ptr, from: ptr, len: int) {isVolatile: i1, ..aliasing, ..call_attributes}", GENERIC),
-    row("llvm.intr.memcpy.inline", "(to: ptr, from: ptr) {len: integer, isVolatile: i1, ..aliasing, ..call_attributes}", GENERIC),
+        "(to: ptr, from: ptr, len: int) {isVolatile: i1, tbaa_struct?: any, ..aliasing, ..call_attributes}", GENERIC),
+    // The length of the two inline ops is an attribute, and after MLIR 22 an operand.
+    row("llvm.intr.memcpy.inline",
+        "(to: ptr, from: ptr, length?: int) {len?: integer, isVolatile: i1, tbaa_struct?: any, ..aliasing, ..call_attributes}", GENERIC)
+        .verify(&[has_one_length]),
     row("llvm.intr.memset", "(to: ptr, byte: i8, len: int) {isVolatile: i1, ..aliasing, ..call_attributes}", GENERIC),
-    row("llvm.intr.memset.inline", "(to: ptr, byte: i8) {len: integer, isVolatile: i1, ..aliasing, ..call_attributes}", GENERIC),
+    row("llvm.intr.memset.inline",
+        "(to: ptr, byte: i8, length?: int) {len?: integer, isVolatile: i1, ..aliasing, ..call_attributes}", GENERIC)
+        .verify(&[has_one_length]),
     row("llvm.intr.prefetch", "(addr: ptr) {rw: i32, hint: i32, cache: i32}", GENERIC),
     // The size ended with MLIR 21.
     row("llvm.intr.lifetime.start llvm.intr.lifetime.end", "(arg: ptr) {size?: i64}", "(? #size , )? %arg @attrs : !arg"),
     row("llvm.intr.invariant.start", "(arg: ptr) {size: i64} -> (res: !llvm.ptr)", "#size , %arg @attrs : !arg"),
     row("llvm.intr.invariant.end", "(start: !llvm.ptr, arg: ptr) {size: i64}", "%start , #size , %arg @attrs : !arg"),
     row("llvm.intr.stacksave", "-> (res: ptr)", NULLARY),
-    row("llvm.intr.stackrestore llvm.intr.vastart llvm.intr.vaend llvm.intr.coro.resume", "(arg: ptr)", UNARY),
+    row("llvm.intr.stackrestore llvm.intr.vastart llvm.intr.vaend llvm.intr.coro.resume llvm.intr.coro.destroy
+         llvm.intr.coro.dead", "(arg: ptr)", UNARY),
     row("llvm.intr.vacopy", "(to: ptr, from: ptr)", "%from to %to @attrs : !operands"),
     row("llvm.intr.assume", "(condition: i1, bundled*) {..bundles}", "%condition @operand_bundles : !condition @attrs")
         .verify(&[super::verify::calls::bundles]),
+    row("llvm.intr.fake.use", "(values*: value)", "%values @attrs (? : !values )?"),
     row("llvm.intr.trap llvm.intr.debugtrap", "", "@attrs"),
-    row("llvm.intr.ubsantrap", "{failureKind: i8}", "@properties @attrs"),
+    row("llvm.intr.ubsantrap", "{failureKind: i8}", "@attrs"),
     row("llvm.intr.var.annotation", "(a: ptr, text: ptr, file = text, line: i32, extra = text)", GENERIC),
     row("llvm.intr.experimental.noalias.scope.decl", "{scope: #llvm.alias_scope}", "#scope @attrs"),
     row("llvm.intr.dbg.declare llvm.intr.dbg.value",
@@ -93,6 +123,9 @@ pub(super) const EFFECTS: &[Row] = &[
     row("llvm.intr.coro.id", "(align: i32, promise: ptr, coroutine: ptr, functions: ptr) -> (res: token)", BARE_CALL),
     row("llvm.intr.coro.begin llvm.intr.coro.free", "(id: token, memory: ptr) -> (res: ptr)", BARE_CALL),
     row("llvm.intr.coro.size llvm.intr.coro.align", "-> (res: int)", NULLARY),
+    row("llvm.intr.coro.alloc", "(id: token) -> (res: int)", BARE_CALL),
+    row("llvm.intr.coro.done", "(handle: ptr) -> (res: int)", BARE_CALL),
+    row("llvm.intr.coro.frame llvm.intr.coro.noop", "-> (res: ptr)", NULLARY),
     row("llvm.intr.coro.save", "(handle: ptr) -> (res: token)", BARE_CALL),
     row("llvm.intr.coro.suspend", "(save: token, final: i1) -> (res: int)", "%save , %final @attrs : !res"),
     row("llvm.intr.coro.end", "(handle: ptr, unwind: i1, values: token) -> (res: value)", BARE_CALL),
@@ -111,7 +144,7 @@ pub(super) const VECTOR: &[Row] = &[
          llvm.intr.vector.reduce.umax llvm.intr.vector.reduce.umin",
         "(v: vector1d<int>) -> (res = element(v))", GENERIC),
     row("llvm.intr.vector.reduce.fmax llvm.intr.vector.reduce.fmin llvm.intr.vector.reduce.fmaximum
-         llvm.intr.vector.reduce.fminimum",
+         llvm.intr.vector.reduce.fminimum llvm.intr.vector.reduce.fmaximumnum llvm.intr.vector.reduce.fminimumnum",
         "(v: vector1d<real>) {..fastmath} -> (res = element(v))", CALL),
     row("llvm.intr.vector.reduce.fadd llvm.intr.vector.reduce.fmul",
         "(start = element(v), v: vector1d<real>) {..fastmath} -> (res = start)", GENERIC),
@@ -120,21 +153,22 @@ pub(super) const VECTOR: &[Row] = &[
     row("llvm.intr.vector.insert",
         "(v: lanes, part: lanes) {pos: i64} -> (res = v)",
         "%part , %v [ #pos ] @attrs : !part into !res").verify(&[vectors::insert]),
+    row("llvm.intr.vector.repeat", "(v: lanes) -> (res: lanes)", CALL),
     row("llvm.intr.vector.interleave2", "(a: lanes, b = a) -> (res = doubled(a))", GENERIC),
     row("llvm.intr.vector.deinterleave2", "(v: lanes) -> (res = halves(v))", GENERIC),
 
     row("llvm.intr.masked.load",
-        "(addr: ptr, mask = bool(res), otherwise? = res) {alignment: i32, nontemporal: unit} -> (res: lanes)", BARE_CALL)
+        "(addr: ptr, mask = bool(res), otherwise? = res) {..masked} -> (res: lanes)", "@masked_operands : @signature")
         .verify(&[memory::alignment]),
     row("llvm.intr.masked.store",
-        "(v: lanes, addr: ptr, mask = bool(v)) {alignment: i32}",
-        "%operands @attrs : !v , !mask into !addr").verify(&[memory::alignment]),
+        "(v: lanes, addr: ptr, mask = bool(v)) {..masked}",
+        "@masked_operands : !v , !mask into !addr").verify(&[memory::alignment]),
     row("llvm.intr.masked.gather",
-        "(addrs: vector1d<ptr>, mask = bool(res), otherwise? = res) {alignment: i32} -> (res: lanes)", BARE_CALL)
+        "(addrs: vector1d<ptr>, mask = bool(res), otherwise? = res) {..masked} -> (res: lanes)", "@masked_operands : @signature")
         .verify(&[memory::alignment, casts::all_keep_lanes]),
     row("llvm.intr.masked.scatter",
-        "(v: lanes, addrs: vector1d<ptr>, mask = bool(v)) {alignment: i32}",
-        "%operands @attrs : !v , !mask into !addrs").verify(&[memory::alignment, casts::all_keep_lanes]),
+        "(v: lanes, addrs: vector1d<ptr>, mask = bool(v)) {..masked}",
+        "@masked_operands : !v , !mask into !addrs").verify(&[memory::alignment, casts::all_keep_lanes]),
     row("llvm.intr.masked.expandload",
         "(addr: ptr, mask = bool(res), otherwise = res) {..call_attributes} -> (res: lanes)", GENERIC),
     row("llvm.intr.masked.compressstore", "(v: lanes, addr: ptr, mask = bool(v)) {..call_attributes}", GENERIC),
@@ -170,7 +204,8 @@ pub(super) const PREDICATED: &[Row] = &[
          llvm.intr.vp.reduce.xor llvm.intr.vp.reduce.smax llvm.intr.vp.reduce.smin llvm.intr.vp.reduce.umax
          llvm.intr.vp.reduce.umin",
         "(start = element(v), v: vector1d<int>, mask = bool(v), evl: i32) -> (res = start)", GENERIC),
-    row("llvm.intr.vp.reduce.fadd llvm.intr.vp.reduce.fmul llvm.intr.vp.reduce.fmax llvm.intr.vp.reduce.fmin",
+    row("llvm.intr.vp.reduce.fadd llvm.intr.vp.reduce.fmul llvm.intr.vp.reduce.fmax llvm.intr.vp.reduce.fmin
+         llvm.intr.vp.reduce.fmaximum llvm.intr.vp.reduce.fminimum",
         "(start = element(v), v: vector1d<real>, mask = bool(v), evl: i32) -> (res = start)", GENERIC),
     row("llvm.intr.vp.load", "(addr: ptr, mask = bool(res), evl: i32) -> (res: lanes)", GENERIC),
     row("llvm.intr.vp.store", "(v: lanes, addr: ptr, mask = bool(v), evl: i32)", GENERIC),
@@ -193,3 +228,11 @@ pub(super) const PREDICATED: &[Row] = &[
     row("llvm.intr.vp.inttoptr", "(a: vector1d<int>, mask = bool(a), evl: i32) -> (res: ptrs)", GENERIC)
         .verify(&[casts::keeps_lanes]),
 ];
+
+fn has_one_length(op: Op<'_>) -> Verdict {
+    ensure!(
+        op.has_attr("len") != (op.operands().len() == 3),
+        "needs its length as either the attribute 'len' or an operand"
+    );
+    Ok(())
+}

@@ -20,6 +20,7 @@ pub(super) const DIALECT: Dialect<'_> = Dialect {
         ops::CONTROL,
         ops::SYMBOLS,
         intrinsics::SCALAR,
+        intrinsics::CONSTRAINED,
         intrinsics::EFFECTS,
         intrinsics::VECTOR,
         intrinsics::PREDICATED,
@@ -35,7 +36,7 @@ const ORDERING: Enum = Enum::integer(
 const ATOMIC_OPERATION: Enum = Enum::integer(
     64,
     "xchg add sub _and nand _or _xor max min umax umin fadd fsub fmax fmin uinc_wrap udec_wrap
-     usub_cond usub_sat fmaximum fminimum",
+     usub_cond usub_sat fmaximum fminimum fmaximumnum fminimumnum",
 );
 
 const LINKAGE: Enum = Enum::attribute(
@@ -46,7 +47,8 @@ const LINKAGE: Enum = Enum::attribute(
 
 const CALLING_CONVENTION: Enum = Enum::attribute(
     "llvm.cconv",
-    "ccc fastcc coldcc cc_10 cc_11 webkit_jscc anyregcc preserve_mostcc preserve_allcc swiftcc
+    "ccc fastcc coldcc cc_10 cc_11 webkit_jscc anyregcc preserve_mostcc preserve_allcc preserve_nonecc
+     swiftcc
      cxx_fast_tlscc tailcc cfguard_checkcc swifttailcc x86_stdcallcc x86_fastcallcc arm_apcscc
      arm_aapcscc arm_aapcs_vfpcc msp430_intrcc x86_thiscallcc ptx_kernelcc ptx_devicecc
      spir_funccc spir_kernelcc intel_ocl_bicc x86_64_sysvcc win64cc x86_vectorcallcc hhvmcc
@@ -98,14 +100,25 @@ const WORDS: &[Word] = &[
     Word::Enum("rounding", &Enum::integer(64, "towardzero tonearest upward downward tonearestaway dynamic=7")),
     Word::Enum("exceptions", &Enum::integer(64, "ignore maytrap strict")),
 
-    Text("fastmath", "fastmathFlags: fastmath_flags = none"),
+    Text("fastmath", "fastmathFlags/fastmath: fastmath_flags = none"),
+    Text("strict", "fpExceptionBehavior: exceptions, ~fastmathFlags/fastmath: fastmath_flags = none"),
+    Text("rounded", "roundingmode: rounding, ..strict"),
+    Text("masked", "alignment: i32 := 1, nontemporal: unit, ..aliasing"),
     Text("aliasing", "access_groups?: [any], alias_scopes?: [any], noalias_scopes?: [any], tbaa?: [any]"),
     Text("access", "alignment?: i64, volatile_: unit, syncscope?: string, ..aliasing"),
     Text("bundles", "op_bundle_sizes: array<i32> := [], op_bundle_tags: [string] = []"),
     Text("callee", "callee?: symbol, var_callee_type?: type<llvm_function>, CConv: cconv = ccc, ..bundles, ..call_attributes"),
     Text("linked", "sym_name: name, sym_visibility?: string, dso_local: unit, visibility_: visibility = default, unnamed_addr: unnamed_addr = none"),
+    // MLIR 22 has these in `passthrough`.
+    Text("passed_through",
+        "noreturn: unit, returns_twice: unit, cold: unit, hot: unit, minsize: unit, optsize: unit, noduplicate: unit,
+         nocallback: unit, no_caller_saved_registers: unit, save_reg_params: unit, strictfp: unit, allocsize?: any,
+         nobuiltins?: any, modular_format?: any, zero_call_used_regs?: any, default_func_attrs?: any,
+         uniform_work_group_size?: any"),
     Text("inlining", "convergent: unit, no_unwind: unit, will_return: unit, no_inline: unit, always_inline: unit, inline_hint: unit, memory_effects?: any"),
 
+    Text("exceptions", "#fpExceptionBehavior @attrs"),
+    Text("masked_operands", "(? ( %operands ) | %operands )! @attrs"),
     Text("syncscope", "(? syncscope ( #syncscope ) )?"),
     Text("linking", "(? #linkage )? (? #visibility_ )?"),
     Text("call", "(? #callee | %callee_operands )! ( %callee_operands )"),
@@ -113,6 +126,7 @@ const WORDS: &[Word] = &[
     Hook("operand_bundles", syntax::operand_bundles),
     Hook("call_type", syntax::call_type),
     Hook("gep_indices", syntax::gep_indices),
+    Hook("thread_local", syntax::thread_local),
     Hook("cases", syntax::switch_cases),
     Hook("targets", syntax::indirect_targets),
     Hook("clauses", syntax::landingpad_clauses),

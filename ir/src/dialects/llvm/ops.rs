@@ -32,12 +32,12 @@ pub(super) const ARITHMETIC: &[Row] = &[
         "%arg (? overflow #overflowFlags )? @attrs : !arg to !res").verify(&[casts::narrows]),
     row("llvm.sext", "(arg: ints) -> (res: ints)", CAST).verify(&[casts::widens]),
     row("llvm.zext", "(arg: ints) {nonNeg: unit} -> (res: ints)", NON_NEGATIVE_CAST).verify(&[casts::widens]),
-    row("llvm.fptrunc", "(arg: floats) -> (res: floats)", CAST).verify(&[casts::narrows]),
-    row("llvm.fpext", "(arg: floats) -> (res: floats)", CAST).verify(&[casts::widens]),
+    row("llvm.fptrunc", "(arg: floats) {..fastmath} -> (res: floats)", CAST).verify(&[casts::narrows]),
+    row("llvm.fpext", "(arg: floats) {..fastmath} -> (res: floats)", CAST).verify(&[casts::widens]),
     row("llvm.fptosi llvm.fptoui", "(arg: floats) -> (res: ints)", CAST).verify(&[casts::keeps_lanes]),
     row("llvm.sitofp", "(arg: ints) -> (res: floats)", CAST).verify(&[casts::keeps_lanes]),
     row("llvm.uitofp", "(arg: ints) {nonNeg: unit} -> (res: floats)", NON_NEGATIVE_CAST).verify(&[casts::keeps_lanes]),
-    row("llvm.ptrtoint", "(arg: ptrs) -> (res: ints)", CAST).verify(&[casts::keeps_lanes]),
+    row("llvm.ptrtoint llvm.ptrtoaddr", "(arg: ptrs) -> (res: ints)", CAST).verify(&[casts::keeps_lanes]),
     row("llvm.inttoptr",
         "(arg: ints) {dereferenceable?: #llvm.dereferenceable} -> (res: ptrs)",
         "%arg (? dereferenceable #dereferenceable )? @attrs : !arg to !res").verify(&[casts::keeps_lanes]),
@@ -50,6 +50,7 @@ pub(super) const VALUES: &[Row] = &[
     row("llvm.mlir.constant", "{value: any} -> (res: value)", "( #value ) @attrs : !res").verify(&[constants::constant]),
     row("llvm.mlir.undef llvm.mlir.poison llvm.mlir.zero", "-> (res: value)", NULLARY),
     row("llvm.mlir.none", "-> (res: token)", NULLARY),
+    row("llvm.mlir.metadata_as_value", "{metadata: any} -> (res: !llvm.metadata)", "#metadata @attrs"),
     row("llvm.freeze", "(arg: value) -> (res = arg)", "%arg @attrs : !arg"),
     row("llvm.select",
         "(condition: i1 | vector1d<i1>, if_true: value, if_false = if_true) {..fastmath} -> (res = if_true)",
@@ -78,11 +79,12 @@ pub(super) const MEMORY: &[Row] = &[
         "inalloca=inalloca %count x #elem_type @attrs : @signature").verify(&[memory::alignment]),
     row("llvm.getelementptr",
         "(base: ptrs, indices*: ints)
-         {rawConstantIndices: array<i32>, elem_type: type, noWrapFlags: no_wrap = none} -> (res: ptrs)",
-        "(? #noWrapFlags )? %base @gep_indices @attrs : @signature , #elem_type").verify(&[memory::getelementptr]),
+         {rawConstantIndices: array<i32>, elem_type: type, noWrapFlags: no_wrap = none, ~inrange?: #llvm.constant_range}
+         -> (res: ptrs)",
+        "(? #noWrapFlags )? (? inrange #inrange )? %base @gep_indices @attrs : @signature , #elem_type").verify(&[memory::getelementptr]),
     row("llvm.load",
         "(addr: ptr) {..access, ordering: ordering = not_atomic, nontemporal: unit, invariant: unit, invariantGroup: unit,
-         dereferenceable?: #llvm.dereferenceable} -> (res: sized)",
+         dereferenceable?: #llvm.dereferenceable, ~noundef: unit, ~range?: #llvm.constant_range} -> (res: sized)",
         "volatile=volatile_ %addr (? atomic @syncscope #ordering )? invariant=invariant invariant_group=invariantGroup
          (? dereferenceable #dereferenceable )? @attrs : !addr -> !res").verify(&[memory::alignment, memory::load]),
     row("llvm.store",
@@ -90,8 +92,9 @@ pub(super) const MEMORY: &[Row] = &[
         "volatile=volatile_ %value , %addr (? atomic @syncscope #ordering )? invariant_group=invariantGroup
          @attrs : !value , !addr").verify(&[memory::alignment, memory::store]),
     row("llvm.atomicrmw",
-        "(addr: ptr, value: int | ptr | floats) {bin_op: atomic_operation, ordering: ordering, ..access} -> (res = value)",
-        "volatile=volatile_ #bin_op %addr , %value @syncscope #ordering @attrs : !addr , !value")
+        "(addr: ptr, value: int | ptr | floats) {bin_op: atomic_operation, ordering: ordering, ..access,
+         ~ignore_denormal_mode: unit} -> (res = value)",
+        "volatile=volatile_ ignore_denormal_mode=ignore_denormal_mode #bin_op %addr , %value @syncscope #ordering @attrs : !addr , !value")
         .verify(&[memory::alignment, memory::atomicrmw]),
     row("llvm.cmpxchg",
         "(addr: ptr, expected = value, value: int | ptr)
@@ -110,7 +113,7 @@ pub(super) const CONTROL: &[Row] = &[
         "%condition (? weights ( #branch_weights ) )? , @edge(if_true) , @edge(if_false) @attrs"),
     row("llvm.switch",
         "(value: int, default_operands*, case_operands*)
-         {case_values?: elements, case_operand_segments: array<i32>, branch_weights?: array<i32>} ^default ^cases* terminator",
+         {case_values?: elements, case_operand_segments: array<i32>, branch_weights/weights?: array<i32>} ^default ^cases* terminator",
         "%value : !value , @edge(default_operands) @cases @attrs").verify(&[calls::switch]),
     row("llvm.indirectbr",
         "(addr: ptr, arguments*) {indbr_operand_segments: array<i32>} ^targets* terminator",
@@ -122,11 +125,11 @@ pub(super) const CONTROL: &[Row] = &[
     row("llvm.unreachable", "terminator", "@attrs"),
     row("llvm.call",
         "(callee_operands*: value, bundled*) {..callee, ..fastmath, ..inlining, ..aliasing, TailCallKind: tail_call = none,
-         branch_weights?: array<i32>} -> (res?: value)",
+         branch_weights?: array<i32>, ..passed_through, builtin: unit, nobuiltin: unit, trap_func_name?: string} -> (res?: value)",
         "(? #CConv )? (? #TailCallKind )? @call @call_tail").verify(&[calls::call, calls::bundles]),
     row("llvm.invoke",
-        "(callee_operands*: value, normal*, unwind*, bundled*) {..callee, branch_weights?: array<i32>} -> (res?: value)
-         ^normal ^unwind terminator",
+        "(callee_operands*: value, normal*, unwind*, bundled*) {..callee, branch_weights?: array<i32>, ..inlining, ..passed_through}
+         -> (res?: value) ^normal ^unwind terminator",
         "(? #CConv )? @call to @edge(normal) unwind @edge(unwind) @call_tail")
         .verify(&[calls::call, calls::bundles, calls::invoke]),
     row("llvm.landingpad", "(clauses*: value) {cleanup: unit} -> (res: value)", "cleanup=cleanup @clauses @attrs : !res")
@@ -134,15 +137,14 @@ pub(super) const CONTROL: &[Row] = &[
     row("llvm.resume", "(value: value) terminator", "%value @attrs : !value"),
     // MLIR 19 has the attributes last.
     row("llvm.call_intrinsic",
-        "(arguments*: value, bundled*) {intrin: string, ..fastmath, ..bundles, ..call_attributes} -> (res?: value)",
+        "(arguments*: value, bundled*) {intrin: string, strictfp: unit, ..fastmath, ..bundles, ..call_attributes} -> (res?: value)",
         "#intrin ( %arguments ) @operand_bundles @attrs : @call_type(arguments) @attrs")
         .verify(&[calls::intrinsic_name, calls::bundles]),
     row("llvm.inline_asm",
         "(arguments*: value) {asm_string: string, constraints: string, has_side_effects: unit, is_align_stack: unit,
-         tail_call_kind: tail_call = none, asm_dialect: asm_dialect = att, operand_attrs?: [any]} -> (res?: value)",
-        "has_side_effects=has_side_effects is_align_stack=is_align_stack (? tail_call_kind = #tail_call_kind )?
-         (? asm_dialect = #asm_dialect )? (? operand_attrs = #operand_attrs )?
-         @attrs #asm_string , #constraints %arguments : @signature"),
+         tail_call_kind: tail_call = none, asm_dialect: asm_dialect = att, operand_attrs?: [any], convergent: unit,
+         strictfp: unit} -> (res?: value)",
+        "@attrs #asm_string , #constraints %arguments : @signature"),
 ];
 
 #[rustfmt::skip]
@@ -150,26 +152,29 @@ pub(super) const SYMBOLS: &[Row] = &[
     row("llvm.func",
         "{..linked, function_type: type<llvm_function>, linkage: linkage = external, CConv: cconv = ccc, ..call_attributes,
           ..inlining, comdat?: symbol, personality?: symbol, garbageCollector?: string, passthrough?: [any],
-          function_entry_count?: i64, section?: string, alignment?: i64, vscale_range?: any, frame_pointer?: any,
+          function_entry_count?: any, section?: string, alignment?: i64, vscale_range?: any, frame_pointer?: any,
           uwtable_kind?: any, optimize_none: unit, target_cpu?: string, tune_cpu?: string, target_features?: any,
           reciprocal_estimates?: string, prefer_vector_width?: string, no_infs_fp_math?: i1, no_nans_fp_math?: i1,
           no_signed_zeros_fp_math?: i1, denormal_fp_math?: string, denormal_fp_math_f32?: string, fp_contract?: string,
           instrument_function_entry?: string, instrument_function_exit?: string, vec_type_hint?: any,
           work_group_size_hint?: array<i32>, reqd_work_group_size?: array<i32>, intel_reqd_sub_group_size?: i32,
           arm_streaming: unit, arm_locally_streaming: unit, arm_streaming_compatible: unit, arm_new_za: unit,
-          arm_in_za: unit, arm_out_za: unit, arm_inout_za: unit, arm_preserves_za: unit} &body isolated",
+          arm_in_za: unit, arm_out_za: unit, arm_inout_za: unit, arm_preserves_za: unit, ..passed_through,
+          denormal_fpenv?: any, disable_tail_calls?: any, function_metadata?: any, partition?: string,
+          use_sample_profile?: any, sample_profile_suffix_elision_policy?: any} &body isolated",
         "@linking (? #unnamed_addr )? (? #CConv )? #sym_name @llvm_signature (? vscale_range @vscale_range )?
          (? comdat ( #comdat ) )? @attributes @body").verify(&[symbols::function, symbols::comdat]),
     row("llvm.mlir.global",
         "{..linked, global_type: type, linkage: linkage := external, constant: unit, value?: any, alignment?: i64,
           addr_space: i32 = 0, thread_local_: unit, externally_initialized: unit, section?: string, comdat?: symbol,
-          dbg_exprs?: [any], target_specific_attrs?: [any]} &initializer:? isolated",
-        "@linking thread_local=thread_local_ (? #unnamed_addr )? thread_local=thread_local_ constant=constant
+          dbg_exprs?: [any], target_specific_attrs?: [any], partition?: string, associated?: any, ~absolute_symbol?: any}
+         &initializer:? isolated",
+        "@linking @thread_local (? #unnamed_addr )? @thread_local constant=constant
          #sym_name ( (? ) | #value ) )! (? comdat ( #comdat ) )? @attrs (? : #global_type (? &initializer )? | @string_type )!")
         .verify(&[takes_no_arguments, memory::alignment, constants::global, symbols::comdat]),
     row("llvm.mlir.alias",
         "{..linked, alias_type: type, linkage: linkage := external, thread_local_: unit} &initializer:1 isolated",
-        "@linking thread_local=thread_local_ (? #unnamed_addr )? thread_local=thread_local_
+        "@linking @thread_local (? #unnamed_addr )? @thread_local
          #sym_name @attrs : #alias_type &initializer").verify(&[takes_no_arguments, symbols::alias]),
     row("llvm.mlir.ifunc",
         "{..linked, i_func_type: type, resolver: symbol, resolver_type: type, linkage: linkage := external,
@@ -179,16 +184,16 @@ pub(super) const SYMBOLS: &[Row] = &[
         .verify(&[symbols::addressof]),
     row("llvm.dso_local_equivalent", "{function_name: symbol} -> (res: ptr)", "#function_name @attrs : !res")
         .verify(&[symbols::dso_local_equivalent]),
-    // Before MLIR 21, these two are written as a dictionary.
     row("llvm.mlir.global_ctors",
         "{ctors: [symbol], priorities: [i32], data: [any]}",
-        "(? ctors = #ctors , priorities = #priorities , data = #data )? @attrs").verify(&[symbols::structors]),
+        "@attrs").verify(&[symbols::structors]),
     row("llvm.mlir.global_dtors",
         "{dtors: [symbol], priorities: [i32], data: [any]}",
-        "(? dtors = #dtors , priorities = #priorities , data = #data )? @attrs").verify(&[symbols::structors]),
-    row("llvm.comdat", "{sym_name: name} &body:1 no_terminator symbol_table", "#sym_name &body @attrs")
+        "@attrs").verify(&[symbols::structors]),
+    row("llvm.comdat", "{sym_name: name, sym_visibility?: string} &body:1 no_terminator symbol_table", "#sym_name &body @attrs")
         .verify(&[takes_no_arguments]),
-    row("llvm.comdat_selector", "{sym_name: name, comdat: comdat}", "#sym_name #comdat @attrs"),
+    row("llvm.comdat_selector", "{sym_name: name, sym_visibility?: string, comdat: comdat}", "#sym_name #comdat @attrs"),
+    row("llvm.named_metadata", "{metadata_name: string, nodes: [any]}", "#metadata_name #nodes @attrs"),
     row("llvm.linker_options", "{options: [string]}", "#options @attrs"),
     row("llvm.module_flags", "{flags: [any]}", "#flags @attrs"),
 ];

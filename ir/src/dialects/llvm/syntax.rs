@@ -186,3 +186,15 @@ pub(super) fn string_type(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -
     op.set(parser.make(), "global_type", |make| make.type_attr(ty));
     Ok(())
 }
+
+/// An optional `thread_local`. MLIR 24 may add a model, which says only how the address is found.
+pub(super) fn thread_local(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
+    if !parser.eat("thread_local") {
+        return Ok(());
+    }
+    if parser.sees("(") {
+        parser.between("(", ")", |parser| parser.word("a model"))?;
+    }
+    op.set(parser.make(), "thread_local_", |make| make.unit());
+    Ok(())
+}

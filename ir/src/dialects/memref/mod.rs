@@ -69,7 +69,7 @@ const ROWS: &[Row] = &[
         "{sym_name: name, sym_visibility?: string, type: type<ranked_memref>, initial_value?: any, constant: unit, alignment?: i64}",
         "(? #sym_visibility )? constant=constant #sym_name : #type (? = @initial_value )? @attrs").verify(&[verify::global, verify::alignment]),
     row("memref.load",
-        "(memref: ranked_memref, indices*: index) {..access} -> (result = element(memref))",
+        "(memref: ranked_memref, indices*: index) {..access, invariant: i1 = false} -> (result = element(memref))",
         "%memref [ %indices ] @attrs : !memref").verify(&[shaped::indexes::<0>, verify::alignment]),
     row("memref.memory_space_cast", "(source: memref) -> (result: memref)", CAST).verify(&[verify::memory_space_cast]),
     row("memref.prefetch",

@@ -1,7 +1,10 @@
 //! The parts of the `nvvm` dialect's syntax that rows cannot say, and its older spellings.
 
-use crate::builder::Draft;
+use crate::builder::{Builder, Draft};
+use crate::schema::SEGMENTS;
+use crate::syntax::pieces::hook_arguments;
 use crate::syntax::{Parsed, Parser};
+use crate::uniqued::{Attr, TypeKind};
 
 /// `(type, type, type)`: one for all registers of each of A, B and C. Float registers imply the
 /// type of the entries.
@@ -29,12 +32,37 @@ pub(super) fn fragment_types(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]
     Ok(())
 }
 
-/// The type of a source in shared memory, which after MLIR 22 is cut down to `<3>`.
-pub(super) fn source_type(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
-    if parser.sees("<") {
-        return parser.between("<", ">", |parser| parser.expect("3"));
+/// `@pointer(group)`: the type of a pointer, which after MLIR 22 may be cut down to `<3>`.
+pub(super) fn pointer_type(parser: &mut Parser<'_>, op: &mut Draft, names: &[&str]) -> Parsed<()> {
+    let [group] = hook_arguments(names);
+    let ty = if parser.sees("<") {
+        let space = parser.between("<", ">", Parser::integer)?;
+        parser.make().ty(TypeKind::Pointer { space })
+    } else {
+        parser.ty()?
+    };
+    op.group(group).types.push(ty);
+    Ok(())
+}
+
+/// After MLIR 22, the third group of an arrival is a multicast mask. Without one, the sizes of the
+/// groups say nothing that the operands do not.
+pub(in crate::dialects) fn drop_multicast_group(_: &mut Builder<'_>, op: &mut Draft) {
+    const MASK: usize = 2;
+    let sizes = op.attr(SEGMENTS).and_then(Attr::as_dense_array);
+    if sizes.is_some_and(|sizes| sizes.get(MASK) == Some(&0)) {
+        op.take(SEGMENTS);
     }
-    parser.ty().map(|ty| op.group("source").types.push(ty))
+}
+
+/// After MLIR 22, `#nvvm.redux_kind` is `#nvvm.reduction_kind`.
+pub(in crate::dialects) fn reduction_kind(builder: &mut Builder<'_>, op: &mut Draft) {
+    let Some(kind) = op.attr("kind").and_then(Attr::keyword) else {
+        return;
+    };
+    let bare = builder.make.keyword(kind);
+    op.take("kind");
+    op.set(&mut builder.make, "kind", |_| bare);
 }
 
 /// Before MLIR 22, each mbarrier op had a twin for pointers to shared memory.

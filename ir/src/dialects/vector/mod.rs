@@ -20,7 +20,8 @@ pub(super) const DIALECT: Dialect<'_> = Dialect {
 
 const KIND: Enum = Enum::attribute(
     "vector.kind",
-    "add mul minui minsi minnumf maxui maxsi maxnumf and or xor minimumf maximumf",
+    "add mul minui minsi minnumf maxui maxsi maxnumf and or xor minimumf maximumf minimumnumf
+     maximumnumf",
 );
 const ITERATOR: Enum = Enum::attribute("vector.iterator_type", "parallel reduction");
 const PUNCTUATION: Enum = Enum::attribute(
@@ -77,10 +78,10 @@ const SHAPES: &[Row] = &[
     row("vector.scalable.insert", "(value: vector1d, dest: scalable1d) {pos: i64} -> (res = dest)",
         "%value , %dest [ #pos ] @attrs : !value into !dest").verify(&[same_elements, |op| shapes::scalable_position(op, op.operand(0).ty())]),
     row("vector.extract_strided_slice", "(source: ranked) {offsets: [i64], sizes: [i64], strides: [i64]} -> (res: ranked)",
-        "%source (? offsets = #offsets , sizes = #sizes , strides = #strides )? @attrs : !source to !res")
+        "%source @attrs : !source to !res")
         .verify(&[same_elements, shapes::extract_slice]),
     row("vector.insert_strided_slice", "(value: ranked, dest: ranked) {offsets: [i64], strides: [i64]} -> (res = dest)",
-        "%value , %dest (? offsets = #offsets , strides = #strides )? @attrs : !value into !dest")
+        "%value , %dest @attrs : !value into !dest")
         .verify(&[same_elements, shapes::insert_slice]),
     row("vector.from_elements", "(elements* = element(res)) -> (res: fixed)", "%elements @attrs : !res")
         .verify(&[|op| shapes::lane_count(op.result(0).ty(), op.operands().len())]),
@@ -108,16 +109,18 @@ const SHAPES: &[Row] = &[
 const REDUCTIONS: &[Row] = &[
     row("vector.fma", "(lhs: vector<float>, rhs = lhs, acc = lhs) -> (res = lhs)", "%lhs , %rhs , %acc @attrs : !lhs"),
     row("vector.reduction", "(source: vector, acc? = res) {kind: combining_kind, fastmath: fastmath_flags = none} -> (res = element(source))",
-        "#kind , %source (? , %acc )? (? fastmath #fastmath )? @attrs : !source into !res")
+        "#kind , %source (? , %acc )? @attrs : !source into !res")
         .verify(&[reductions::kind, reductions::reduction]),
-    row("vector.multi_reduction", "(source: ranked, acc) {kind: combining_kind, reduction_dims: array<i64>} -> (res = acc)",
+    row("vector.multi_reduction",
+        "(source: ranked, acc) {kind: combining_kind, reduction_dims: array<i64>, ~fastmath: fastmath_flags = none} -> (res = acc)",
         "#kind , %source , %acc @attrs #reduction_dims : !source to !res")
         .verify(&[same_elements, reductions::kind, reductions::multi_reduction]),
     row("vector.scan", "(source: ranked, initial: vector) {kind: combining_kind, reduction_dim: i64, inclusive: i1} -> (res = source, last = initial)",
         "#kind , %source , %initial @attrs : !source , !initial").verify(&[reductions::kind, reductions::scan]),
     row("vector.contract",
         "(lhs: ranked<number>, rhs: ranked<number>, acc: number | vector<number>)
-         {indexing_maps: [affine_map], iterator_types: [iterator_type], kind: combining_kind := add} -> (res = acc)",
+         {indexing_maps: [affine_map], iterator_types: [iterator_type], kind: combining_kind := add,
+          ~fastmath: fastmath_flags = none} -> (res = acc)",
         "@trait %lhs , %rhs , %acc @attrs : !lhs , !rhs (? , !acc )? into !res").verify(&[reductions::kind, reductions::contract]),
     row("vector.outerproduct", "(lhs: vector1d, rhs: number | vector1d, acc? = res) {kind: combining_kind := add} -> (res: ranked)",
         "%lhs , %rhs (? , %acc )? @attrs : !lhs , !rhs @outer_type").verify(&[same_elements, reductions::kind, reductions::outerproduct]),

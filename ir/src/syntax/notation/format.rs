@@ -22,6 +22,8 @@ enum Item {
     CountedTypes(usize),
     Types(usize, Arity),
     Attribute(usize),
+    /// `@attrs`, with the tokens that later items read.
+    AnyAttributes(Vec<&'static str>),
     Successor,
     Region(usize),
     Hook(Hook, Vec<&'static str>),
@@ -52,6 +54,12 @@ struct Compiler<'a> {
 
 impl Format {
     pub fn compile(syntax: &'static str, schema: &Schema, words: Words) -> Result<Self, String> {
+        let mut format = Self::compile_part(syntax, schema, words)?;
+        format.reserve_tokens(&mut Vec::new());
+        Ok(format)
+    }
+
+    fn compile_part(syntax: &'static str, schema: &Schema, words: Words) -> Result<Self, String> {
         let mut compiler = Compiler {
             tokens: syntax.split_ascii_whitespace(),
             schema,
@@ -60,6 +68,23 @@ impl Format {
         match compiler.sequence()? {
             (format, SequenceEnd::Text) => Ok(format),
             _ => Err("a '|', ')?' or ')!' has no '(?'".into()),
+        }
+    }
+
+    /// Tells each `@attrs` the tokens after it. `later` has those after this whole sequence.
+    fn reserve_tokens(&mut self, later: &mut Vec<&'static str>) {
+        for item in self.0.iter_mut().rev() {
+            match item {
+                Item::Token(token) | Item::Lookahead(token) => later.push(token),
+                // An attribute such as an enum may start with a bracket.
+                Item::Attribute(_) => later.push("<"),
+                Item::AnyAttributes(reserved) => reserved.clone_from(later),
+                Item::Choice { options, default } => {
+                    let all = options.iter_mut().chain(default);
+                    all.for_each(|option| option.reserve_tokens(later));
+                }
+                _ => {}
+            }
         }
     }
 
@@ -83,7 +108,7 @@ impl Format {
             }
             Item::Successor => parser.sees("^"),
             Item::Region(_) => parser.sees("{"),
-            Item::Hook(..) => true,
+            Item::AnyAttributes(_) | Item::Hook(..) => true,
             Item::Choice { options, default } => {
                 let mut all = options.iter().chain(default);
                 all.any(|option| option.is_next(parser, schema))
@@ -107,7 +132,7 @@ impl Compiler<'_> {
                 .strip_prefix('@')
                 .and_then(|name| self.words.text(name));
             if let Some(text) = text {
-                items.extend(Format::compile(text, self.schema, self.words)?.0);
+                items.extend(Format::compile_part(text, self.schema, self.words)?.0);
             } else if token == "(?" {
                 items.push(self.choice()?);
             } else {
@@ -129,7 +154,10 @@ impl Compiler<'_> {
                 let default = Some(option);
                 return Ok(Item::Choice { options, default });
             }
-            if matches!(option.0.first(), None | Some(Item::Hook(..))) {
+            if matches!(
+                option.0.first(),
+                None | Some(Item::AnyAttributes(_) | Item::Hook(..))
+            ) {
                 let advice = "start each choice with what can be seen coming, such as '?token'";
                 return Err(advice.into());
             }
@@ -164,6 +192,7 @@ impl Compiler<'_> {
             "#" => Item::Attribute(schema.attribute_index(name)?),
             "^" => part(&schema.successors).map(|_| Item::Successor)?,
             "&" => Item::Region(part(&schema.regions)?),
+            "@" if name == "attrs" && !self.words.has_own(name) => Item::AnyAttributes(Vec::new()),
             "@" => self.hook(name)?,
             _ => match token.split_once('=') {
                 Some((keyword, attribute)) if !keyword.is_empty() && !attribute.is_empty() => {
@@ -215,6 +244,7 @@ impl Item {
                 let value = parser.attribute_of_kind(&declared.kind, &declared.name)?;
                 op.attributes.push((declared.name.clone(), value));
             }
+            Self::AnyAttributes(ref reserved) => parser.any_attributes(op, reserved)?,
             Self::Successor => op.successors.push(parser.successor()?),
             Self::Region(index) => declared_region(parser, op, index)?,
             Self::Hook(hook, ref names) => hook(parser, op, names)?,

@@ -179,7 +179,7 @@ impl Compiler {
         parser.ty().map(Constraint::Exactly)
     }
 
-    /// `name?: kind = default`, or `..list`.
+    /// `~name/keyword?: kind = default`, or `..list`.
     fn attribute(&mut self, parser: &mut RowParser) -> Parsed<()> {
         if parser.eat("..") {
             let list = parser.word("a list of attributes")?;
@@ -189,7 +189,12 @@ impl Compiler {
             let attributes = |parser: &mut _| RowParser::separated(parser, |p| self.attribute(p));
             return parser.reading(text, attributes);
         }
+        let is_unsupported = parser.eat("~");
         let name = parser.name("an attribute")?;
+        let keyword = match parser.eat("/") {
+            true => Some(parser.word("the keyword of a clause")?),
+            false => None,
+        };
         let is_optional = parser.eat("?");
         parser.expect(":")?;
         let kind = self.kind(parser)?;
@@ -203,8 +208,12 @@ impl Compiler {
             Presence::Required
         };
         self.schema.mandatory_attribute_count += usize::from(presence.is_mandatory());
+        if is_unsupported {
+            self.schema.unsupported_attributes.push(name.clone());
+        }
         self.schema.attributes.push(AttributeSchema {
             name,
+            keyword,
             kind,
             presence,
         });

@@ -56,7 +56,6 @@ pub(in crate::syntax) const WORDS: &[Word] = &[
         "call_attributes",
         "arg_attrs?: [dictionary], res_attrs?: [dictionary]",
     ),
-    Hook("attrs", |parser, op, _| parser.optional_attributes(op)),
     Hook("attributes", pieces::keyword_attributes),
     Hook("properties", |parser, op, _| parser.optional_properties(op)),
     Hook("signature", pieces::signature),

@@ -12,6 +12,7 @@ const MNEMONICS: &[&str] = &[
     "target",
     "void",
     "token",
+    "byte",
     "label",
     "metadata",
     "ppc_fp128",
@@ -32,7 +33,7 @@ impl Parser<'_> {
             "func" => self.between("<", ">", Self::llvm_function_body)?,
             "vec" => self.between("<", ">", Self::mlir_19_vector_body)?,
             _ if MNEMONICS.contains(&mnemonic) => {
-                let parameters = if mnemonic == "target" {
+                let parameters = if matches!(mnemonic, "target" | "byte") {
                     self.parameters()?
                 } else {
                     Vec::new()

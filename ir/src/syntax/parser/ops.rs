@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::unreadable::{unknown_keyword, unknown_op};
 use super::{EmptyRegion, Parsed, Parser};
-use crate::builder::{Builder, Draft, ResultNames, Use, ValueName};
+use crate::builder::{Builder, Catalog, Draft, ResultNames, Use, ValueName};
 use crate::error::Error;
 use crate::module::{OpId, Span};
 use crate::syntax::notation::Format;
@@ -99,6 +99,11 @@ impl<'s> Parser<'s> {
         result.map_err(|error| {
             if error.is_at_keyword && self.region.is_in_function {
                 unknown_keyword(op, &error)
+            } else if op.regions.is_empty()
+                && self.dialects.changes_often(&op.schema.name)
+                && self.region.is_in_function
+            {
+                error.into_unknown_form()
             } else {
                 error
             }
@@ -119,6 +124,12 @@ impl<'s> Parser<'s> {
             return Err(self.expected_unless_keyword("the end of the op"));
         }
         Ok(())
+    }
+
+    /// Whether the next word starts a line, and is the name of an op.
+    pub fn sees_next_op(&self) -> bool {
+        let word = self.peek_word();
+        word.contains('.') || (self.is_on_new_line() && self.dialects.has_op(word))
     }
 
     /// The custom syntax of an op, if it has one.

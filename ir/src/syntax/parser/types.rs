@@ -32,6 +32,7 @@ impl Parser<'_> {
         match self.peek_word() {
             "" => matches!(self.peek(), b'!' | b'('),
             "vector" | "tensor" | "memref" | "complex" | "tuple" => self.peek_after_word() == b'<',
+            "token" => true,
             word => is_scalar_type(word),
         }
     }
@@ -60,6 +61,8 @@ impl Parser<'_> {
             "vector" | "tensor" | "memref" | "complex" | "tuple" => {
                 return self.nested(Self::container_type);
             }
+            // MLIR 24 has this builtin type in place of `!llvm.token`.
+            "token" => return self.inner_llvm_type(),
             "index" => TypeKind::Index,
             "none" => TypeKind::None,
             _ => match integer_spelling(word) {
