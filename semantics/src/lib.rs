@@ -11,6 +11,7 @@
 //!
 //! Operands have the widths that the operation's type says; the caller's verifier sees to that.
 
+mod bit_fields;
 mod bits;
 mod chooser;
 mod described;

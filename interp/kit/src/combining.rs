@@ -53,6 +53,8 @@ impl Combiner {
             "maxnumf" => Self::Float(Float::MaxNumEitherZero),
             "minimumf" => Self::Float(Float::Minimum),
             "maximumf" => Self::Float(Float::Maximum),
+            "minimumnumf" => Self::Float(Float::MinimumNum),
+            "maximumnumf" => Self::Float(Float::MaximumNum),
             "add" => Self::Int(Int::Add),
             "mul" => Self::Int(Int::Mul),
             "minui" => Self::Int(Int::UMin),

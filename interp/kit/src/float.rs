@@ -1,13 +1,15 @@
 //! Float arithmetic, comparisons and conversions.
 
 use mliri_ir::{Attr, Op, ValueId};
-use mliri_machine::instruction::Primitive;
+use mliri_machine::instruction::{Custom, Operation, Primitive};
 use mliri_machine::plan::OpView;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, require};
 use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Signedness;
-use mliri_semantics::float::{self, BinaryOp, FastMath, Format, Predicate, UnaryOp};
+use mliri_semantics::float::{
+    self, BinaryOp, FastMath, Format, Mode, Predicate, Rounding, UnaryOp,
+};
 
 use crate::flags::{fastmath, integer_flags, rounding};
 use crate::lanewise::{self, first_operand_type, lane_format, lane_width};
@@ -17,14 +19,31 @@ fn operand_format(op: OpView<'_>) -> Result<Format> {
     lane_format(first_operand_type(op)?)
 }
 
-pub fn define_binary(ops: &mut Ops, name: &str, binary: BinaryOp) {
-    let declare = move |op: OpView<'_>| {
-        Ok(Primitive::Float {
+/// The op's flags and rounding, unless it rounds to nearest even, as a primitive does.
+fn directed_mode(op: Op<'_>) -> Option<Mode> {
+    let rounding = rounding(op);
+    (rounding != Rounding::NearestEven).then(|| Mode::new(fastmath(op), rounding))
+}
+
+fn binary_operation(op: OpView<'_>, binary: BinaryOp) -> Result<Operation> {
+    let format = operand_format(op)?;
+    let Some(mode) = directed_mode(*op) else {
+        let flags = fastmath(*op);
+        return Ok(Primitive::Float {
             op: binary,
-            format: operand_format(op)?,
-            flags: fastmath(*op),
-        })
+            format,
+            flags,
+        }
+        .into());
     };
+    let directed = Custom::new(*op, move |[lhs, rhs], env| {
+        Ok(float::binary(binary, format, mode, lhs, rhs, env))
+    })?;
+    Ok(directed.into())
+}
+
+pub fn define_binary(ops: &mut Ops, name: &str, binary: BinaryOp) {
+    let declare = move |op: OpView<'_>| binary_operation(op, binary);
     if !is_basic(binary) {
         scalar::define(ops, name, declare);
         return;
@@ -37,7 +56,7 @@ pub fn define_binary(ops: &mut Ops, name: &str, binary: BinaryOp) {
         Basic::Alone(scalar) => scalar.run(cx),
         Basic::Rewritable(rewritable) => rewritable.run(cx),
     })
-    .computes(move |op| declare(op).map(Into::into))
+    .computes(declare)
     .pins_values(|op| op.operands().any(|operand| partner(op, operand).is_some()));
 }
 
@@ -57,7 +76,7 @@ enum Basic {
 
 /// Whether the op may be rewritten together with the ops that made its operands.
 pub fn may_be_rewritten(op: Op<'_>) -> bool {
-    fastmath(op).intersects(FastMath::CONTRACT | FastMath::REASSOC)
+    fastmath(op).intersects(FastMath::CONTRACT | FastMath::REASSOC) && directed_mode(op).is_none()
 }
 
 /// The binary op that made an operand of `op`, if the flags of both allow a rewrite.
@@ -157,10 +176,15 @@ pub fn define_unary(ops: &mut Ops, name: &str, unary: UnaryOp) {
 
 pub fn define_fma(ops: &mut Ops, name: &str) {
     scalar::define(ops, name, |op| {
-        Ok(Primitive::Fma {
-            format: operand_format(op)?,
-            flags: fastmath(*op),
-        })
+        let format = operand_format(op)?;
+        let Some(mode) = directed_mode(*op) else {
+            let flags = fastmath(*op);
+            return Ok(Operation::from(Primitive::Fma { format, flags }));
+        };
+        let directed = Custom::new(*op, move |[a, b, c], env| {
+            Ok(float::fma(format, mode, a, b, c, env))
+        })?;
+        Ok(directed.into())
     });
 }
 

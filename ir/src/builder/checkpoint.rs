@@ -1,7 +1,9 @@
-//! Taking back what has been built since some point.
+//! Taking back what has been built since some point, when the rest of it cannot be read.
 
-use super::Builder;
-use crate::module::OpId;
+use std::ops::Range;
+
+use super::{Builder, Built, Draft};
+use crate::module::{OpId, Span, UNREADABLE};
 
 /// How much of each of the module's tables had been built.
 pub(crate) struct Checkpoint {
@@ -48,5 +50,20 @@ impl Builder<'_> {
         module.successor_pool.truncate(to.successor_pool);
         module.region_pool.truncate(to.region_pool);
         self.evidence.undecided.truncate(to.undecided);
+    }
+
+    /// Starts the op that stands for what could not be read. `span` is where reading stopped.
+    pub(crate) fn start_unreadable(
+        &mut self,
+        reason: &str,
+        span: Range<usize>,
+    ) -> Built<Box<Draft>> {
+        let mut draft = self.start_op(UNREADABLE)?;
+        draft.source = Span {
+            start: span.start as u32,
+            end: span.end as u32,
+        };
+        draft.set(&mut self.make, "reason", |make| make.string(reason));
+        Ok(draft)
     }
 }

@@ -6,6 +6,7 @@ use super::checks::{
     group, integers, items, loop_carries, region_takes, region_yields, regions_give_results,
     types_of,
 };
+use super::memref::verify::alignment;
 use super::{scf, shaped};
 use crate::builder::{Builder, Draft};
 use crate::module::Op;
@@ -64,18 +65,18 @@ const ROWS: &[Row] = &[
 
     row("affine.load",
         "(memref: ranked_memref, inputs*: index) {map: affine_map, alignment?: i64} -> (result = element(memref))",
-        "%memref @affine(inputs,map) @attrs : !memref").verify(&[|op| access(op, 0)]),
+        "%memref @affine(inputs,map) @attrs : !memref").verify(&[alignment, |op| access(op, 0)]),
     row("affine.store",
         "(value = element(memref), memref: ranked_memref, inputs*: index) {map: affine_map, alignment?: i64}",
-        "%value , %memref @affine(inputs,map) @attrs : !memref").verify(&[|op| access(op, 1)]),
+        "%value , %memref @affine(inputs,map) @attrs : !memref").verify(&[alignment, |op| access(op, 1)]),
     row("affine.vector_load",
         "(memref: ranked_memref, inputs*: index) {map: affine_map, alignment?: i64} -> (result: vector)",
         "%memref @affine(inputs,map) @attrs : !memref , !result")
-        .verify(&[|op| access(op, 0), |op| shaped::same_element(op.operand(0).ty(), op.result(0).ty())]),
+        .verify(&[alignment, |op| access(op, 0), |op| shaped::same_element(op.operand(0).ty(), op.result(0).ty())]),
     row("affine.vector_store",
         "(value: vector, memref: ranked_memref, inputs*: index) {map: affine_map, alignment?: i64}",
         "%value , %memref @affine(inputs,map) @attrs : !memref , !value")
-        .verify(&[|op| access(op, 1), |op| shaped::same_element(op.operand(1).ty(), op.operand(0).ty())]),
+        .verify(&[alignment, |op| access(op, 1), |op| shaped::same_element(op.operand(1).ty(), op.operand(0).ty())]),
     row("affine.prefetch",
         "(memref: ranked_memref, inputs*: index) {isWrite: i1, localityHint: i32, isDataCache: i1, map: affine_map}",
         "%memref @affine(inputs,map) , @either(isWrite,read,write) , locality < #localityHint > ,

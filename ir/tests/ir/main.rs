@@ -8,6 +8,7 @@ mod errors;
 mod limits;
 mod linalg;
 mod mutations;
+mod newer;
 mod samples;
 mod scalar;
 mod source;

@@ -24,7 +24,9 @@ pub fn all() -> Vec<(PathBuf, String)> {
 fn show_every_builtin_and_llvm_op() {
     let shown: HashSet<_> = all()
         .iter()
-        .flat_map(|(_, text)| read(text).op_names().to_vec())
+        .map(|(_, text)| text.as_str())
+        .chain([crate::newer::CUSTOM])
+        .flat_map(|text| read(text).op_names().to_vec())
         .collect();
     let is_wanted = |name: &&str| name.starts_with("builtin.") || name.starts_with("llvm.");
     let missing: Vec<_> = known_ops()

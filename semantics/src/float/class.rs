@@ -63,3 +63,14 @@ pub fn is_class(format: Format, classes: Classes, a: &Number) -> Number {
         None => Number::indeterminate(1, &[a]),
     }
 }
+
+impl Format {
+    /// A subnormal number becomes the zero of its sign, and any other stays as it is.
+    pub fn flush(self, a: &Number) -> Number {
+        match classify(self, a) {
+            Some(Classes::NEGATIVE_SUBNORMAL) => super::from_f64(self, -0.0),
+            Some(Classes::POSITIVE_SUBNORMAL) => super::from_f64(self, 0.0),
+            _ => a.clone(),
+        }
+    }
+}

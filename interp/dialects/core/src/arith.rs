@@ -14,7 +14,7 @@ use mliri_machine::value::Value;
 use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Signedness::{Signed, Unsigned};
 use mliri_semantics::float::{
-    BinaryOp as Float, Format, Mode, UnaryOp, scaling_extend, scaling_truncate,
+    BinaryOp as Float, Format, Mode, UnaryOp, apply_fastmath, scaling_extend, scaling_truncate,
 };
 use mliri_semantics::int::{self, BinaryOp as Int, OverflowOp};
 use mliri_semantics::{Env, Number};
@@ -44,7 +44,7 @@ const INTEGER_OPS: [(&str, Int); 20] = [
     ("arith.minui", Int::UMin),
 ];
 
-const FLOAT_OPS: [(&str, Float); 9] = [
+const FLOAT_OPS: [(&str, Float); 11] = [
     ("arith.addf", Float::Add),
     ("arith.subf", Float::Sub),
     ("arith.mulf", Float::Mul),
@@ -52,6 +52,8 @@ const FLOAT_OPS: [(&str, Float); 9] = [
     ("arith.remf", Float::Rem),
     ("arith.maximumf", Float::Maximum),
     ("arith.minimumf", Float::Minimum),
+    ("arith.maximumnumf", Float::MaximumNum),
+    ("arith.minimumnumf", Float::MinimumNum),
     ("arith.maxnumf", Float::MaxNumEitherZero),
     ("arith.minnumf", Float::MinNumEitherZero),
 ];
@@ -74,6 +76,9 @@ fn register_integers(ops: &mut Ops) {
     define_extended(ops, "arith.addui_extended", |lhs, rhs, env| {
         int::with_overflow(OverflowOp::UAdd, lhs, rhs, env)
     });
+    define_extended(ops, "arith.subui_extended", |lhs, rhs, env| {
+        int::with_overflow(OverflowOp::USub, lhs, rhs, env)
+    });
     define_extended(ops, "arith.mulsi_extended", |lhs, rhs, env| {
         int::mul_extended(Signed, lhs, rhs, env)
     });
@@ -88,6 +93,13 @@ fn register_floats(ops: &mut Ops) {
     }
     float::define_unary(ops, "arith.negf", UnaryOp::Neg);
     float::define_compare(ops, "arith.cmpf");
+    scalar::define(ops, "arith.flush_denormals", |op| {
+        let format = lane_format(op.result_type()?)?;
+        let flags = fastmath(*op);
+        Custom::new(*op, move |[value], env| {
+            Ok(apply_fastmath(format, flags, &format.flush(value), env))
+        })
+    });
 }
 
 fn register_casts(ops: &mut Ops) {
@@ -98,6 +110,7 @@ fn register_casts(ops: &mut Ops) {
     integer::define_cast(ops, "arith.index_castui", Unsigned);
     float::define_convert(ops, "arith.extf");
     float::define_convert(ops, "arith.truncf");
+    float::define_convert(ops, "arith.convertf");
     float::define_from_int(ops, "arith.sitofp", Signed);
     float::define_from_int(ops, "arith.uitofp", Unsigned);
     float::define_to_int(ops, "arith.fptosi", Signed);

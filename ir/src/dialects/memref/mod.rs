@@ -1,7 +1,7 @@
 //! The memref dialect.
 
 pub(super) mod syntax;
-mod verify;
+pub(super) mod verify;
 
 use super::atomic_kinds::ATOMIC_KIND;
 use super::builtin::takes_no_arguments;

@@ -42,7 +42,7 @@ pub(super) fn has_no_layouts(op: Op<'_>) -> Verdict {
     Ok(())
 }
 
-pub(super) fn alignment(op: Op<'_>) -> Verdict {
+pub(in crate::dialects) fn alignment(op: Op<'_>) -> Verdict {
     let align = op.attr("alignment").and_then(Attr::as_i64).unwrap_or(0);
     // MLIR 19 lets 0 stand for none.
     ensure!(

@@ -4,7 +4,7 @@ use crate::syntax::{Row, row};
 
 #[rustfmt::skip]
 pub(super) const ROWS: &[Row] = &[
-    row("nvvm.st.bulk", "(address: ptr, size: i64) {initVal: i64 = 0}", "%address , size = %size (? , init = #initVal )? @attrs : !address"),
+    row("nvvm.st.bulk", "(address: ptr, size: i64) {initVal/init: i64 = 0}", "%address , size = %size @attrs : !address (? , !size )?"),
     row("nvvm.clusterlaunchcontrol.try.cancel",
         "(response: shared, barrier: shared) {multicast: unit}", "(? multicast=multicast , )? %response , %barrier @attrs"),
     row("nvvm.clusterlaunchcontrol.query.cancel",

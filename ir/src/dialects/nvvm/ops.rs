@@ -51,12 +51,12 @@ pub(super) const THREADS: &[Row] = &[
 pub(super) const BARRIERS: &[Row] = &[
     row("nvvm.barrier0 nvvm.cluster.arrive.relaxed nvvm.cluster.arrive nvvm.cluster.wait", "{aligned: unit}", "@attrs"),
     row("nvvm.barrier",
-        "(id?: i32, threads?: i32, vote?: i32) {reductionOp?: reduction, aligned: i1 = true} -> (res?: i32)",
+        "(id?: i32, threads?: i32, vote?: i32) {reductionOp?: reduction, ~aligned: i1 = true} -> (res?: i32)",
         "(? id = %id )? (? number_of_threads = %threads )? (? ?# #reductionOp %vote )? (? -> !res )? @attrs"),
     row("nvvm.barrier.reduction",
         "(id?: i32, vote: i32) {reductionOp: reduction, aligned: i1 = true} -> (res: i32)",
         "#reductionOp %vote (? id = %id )? -> !res @attrs"),
-    row("nvvm.barrier.arrive", "(id?: i32, threads: i32) {aligned: i1 = true}", "(? id = %id )? number_of_threads = %threads @attrs"),
+    row("nvvm.barrier.arrive", "(id?: i32, threads: i32) {~aligned: i1 = true}", "(? id = %id )? number_of_threads = %threads @attrs"),
     row("nvvm.bar.warp.sync", "(mask: i32)", "%mask @attrs : !mask"),
     row("nvvm.memory.barrier", "{scope: scope}", "#scope @attrs"),
     row("nvvm.fence.sc.cluster nvvm.fence.mbarrier.init", "", "@attrs"),
@@ -80,7 +80,7 @@ pub(super) const BARRIERS: &[Row] = &[
         "(address: ptr, count: i32) -> (res: int)", "%address , %count @attrs : !operands -> !res"),
     row("nvvm.mbarrier.arrive.expect_tx nvvm.mbarrier.arrive_drop.expect_tx",
         "(address: ptr, bytes: i32, predicate?: i1) {..synchronizing} -> (res?: i64)",
-        "%address , %bytes @attrs @predicate @attrs : !operands (? -> !res )?"),
+        "%address , %bytes @predicate @attrs : !operands (? -> !res )?"),
     row("nvvm.mbarrier.test.wait nvvm.mbarrier.try_wait",
         "(address: ptr, phase: i32 | i64, ticks?: i32) {..synchronizing} -> (res: i1)",
         "%address , %phase (? , %ticks )? @attrs : !operands -> !res"),
@@ -124,7 +124,8 @@ pub(super) const COPIES: &[Row] = &[
         "(address: ptr, predicate?: i1)
          {cacheLevel?: cache_level, evictPriority?: eviction, tensormap: unit, uniform: unit, in_param_space: unit}",
         "(? level = #cacheLevel uniform=uniform , )? (? tensormap=tensormap in_param_space=in_param_space , )?
-         (? evict_priority = #evictPriority , )? %address @predicate @attrs : !operands"),
+         (? evict_priority = #evictPriority , )? %address (? , (? predicate = %predicate | evict_priority = #evictPriority )? )?
+         @attrs : !operands"),
     row("nvvm.prefetch.tensormap", "(address: ptr, predicate?: i1)", "%address @predicate @attrs : !operands"),
 ];
 

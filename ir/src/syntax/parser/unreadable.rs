@@ -1,16 +1,14 @@
 //! Going on after syntax that may be valid but that we do not know.
 //!
 //! Nothing says where such an op ends or which values it defines, so the whole body of its function
-//! is skipped. A symbol of an unknown dialect is skipped alone. One op, [`UNREADABLE`], takes the
+//! is skipped. A symbol of an unknown dialect is skipped alone. One op takes the
 //! place of what was skipped.
-
-use std::ops::Range;
 
 use super::lexer::Mark;
 use super::{Parsed, Parser};
 use crate::builder::{Checkpoint, Draft};
 use crate::error::{Error, ErrorKind};
-use crate::module::{OpId, RegionId, Span, UNREADABLE};
+use crate::module::{OpId, RegionId};
 
 /// How to get past syntax that we do not know.
 pub(super) const ADVICE: &str = "print the file with --mlir-print-op-generic";
@@ -43,7 +41,7 @@ impl Parser<'_> {
     }
 
     /// Reads the body of a function with `read`. If that meets unknown syntax, the function keeps
-    /// its arguments, and its body is one [`UNREADABLE`] op.
+    /// its arguments, and its body is one op that says why.
     pub(super) fn function_body(
         &mut self,
         function: &mut Draft,
@@ -74,7 +72,7 @@ impl Parser<'_> {
             self.unlabelled_entry(region)?
         };
         let span = error.span.clone().unwrap_or(self.at..self.at);
-        let stand_in = self.stand_in(&error.message, span)?;
+        let stand_in = self.builder.start_unreadable(&error.message, span)?;
         self.builder.append_op(entry, stand_in).map(drop)
     }
 
@@ -130,19 +128,9 @@ impl Parser<'_> {
         let symbol = self.symbol_name()?;
         self.rewind(start);
         self.skip_op(span.start)?;
-        let mut stand_in = self.stand_in(&reason, span)?;
+        let mut stand_in = self.builder.start_unreadable(&reason, span)?;
         stand_in.set(self.make(), "sym_name", |make| make.string(&*symbol));
         self.builder.finish_op(stand_in)
-    }
-
-    fn stand_in(&mut self, reason: &str, span: Range<usize>) -> Parsed<Box<Draft>> {
-        let mut draft = self.builder.start_op(UNREADABLE)?;
-        draft.source = Span {
-            start: span.start as u32,
-            end: span.end as u32,
-        };
-        draft.set(self.make(), "reason", |make| make.string(reason));
-        Ok(draft)
     }
 }
 

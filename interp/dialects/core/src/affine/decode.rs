@@ -46,6 +46,7 @@ fn for_loop<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
 fn load<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
     let op = OpView::new(op, d.program);
     let element = Element::prepare(op).ok()?;
+    require(element.align.is_none())?;
     let indices = element.indices.emit_results(d, op)?;
     let memref = op.value_of(element.memref);
     access_element(d, Direction::Load, op.result(0), memref, &indices)
@@ -54,6 +55,7 @@ fn load<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
 fn store<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
     let op = OpView::new(op, d.program);
     let Store { value, element } = Store::prepare(op).ok()?;
+    require(element.align.is_none())?;
     let indices = element.indices.emit_results(d, op)?;
     let memref = op.value_of(element.memref);
     access_element(d, Direction::Store, op.value_of(value), memref, &indices)

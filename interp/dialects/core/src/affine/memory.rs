@@ -1,10 +1,11 @@
 //! Accesses to memrefs at indices that a map gives. Each index must be in bounds.
 
+use mliri_ir::Attr;
 use mliri_kit::memref::view::View;
 use mliri_kit::shape::{Indices, indices_at};
 use mliri_machine::plan::{OpView, Operand, Operands};
 use mliri_machine::registry::Ops;
-use mliri_machine::stop::{Result, Stop};
+use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Tensor, static_shape};
 use mliri_machine::{Flow, OpContext, Step};
 
@@ -26,6 +27,8 @@ pub(super) fn register(ops: &mut Ops) {
 pub(super) struct Element {
     pub memref: Operand,
     pub indices: AppliedMap,
+    /// The alignment that the op promises for the element's address.
+    pub align: Option<u64>,
 }
 
 impl Element {
@@ -33,6 +36,7 @@ impl Element {
         Ok(Self {
             memref: op.named("memref")?,
             indices: AppliedMap::prepare(op, "map", "inputs")?,
+            align: op.attr("alignment").and_then(Attr::as_u64),
         })
     }
 
@@ -41,12 +45,20 @@ impl Element {
         Ok(Self {
             memref: take_operand(operands)?,
             indices: AppliedMap::take(op, attribute, operands)?,
+            align: None,
         })
     }
 
     fn read(&self, cx: &OpContext<'_>) -> Result<(View, Indices)> {
         let view = View::of_operand(cx, self.memref)?;
-        Ok((view, self.indices.results(cx)?))
+        let indices = self.indices.results(cx)?;
+        if let Some(align) = self.align
+            && !view.address(&indices)?.address().is_multiple_of(align)
+        {
+            let message = format!("the address of the element is not a multiple of {align}");
+            return Err(Stop::ub(Ub::Misaligned, message));
+        }
+        Ok((view, indices))
     }
 
     fn end_of_transfer(&self, cx: &OpContext<'_>) -> Result<End> {

@@ -26,6 +26,7 @@ struct Parallel {
     step: Operands,
     inits: Operands,
     order: Order,
+    is_unsigned: bool,
 }
 
 impl Parallel {
@@ -41,6 +42,7 @@ impl Parallel {
             step: op.variadic("step")?,
             inits: op.variadic("inits")?,
             order,
+            is_unsigned: op.has_attr("unsignedCmp"),
         })
     }
 
@@ -51,6 +53,11 @@ impl Parallel {
             let lower = cx.read(lower)?.to_i64("a lower bound")?;
             let upper = cx.read(upper)?.to_i64("an upper bound")?;
             let step = cx.read(step)?.to_i64("a step")?;
+            if self.is_unsigned && (lower | upper | step) < 0 {
+                return Err(Stop::unsupported(
+                    "an unsigned bound or step of 2^63 or more",
+                ));
+            }
             axes.push(Axis::new(lower, upper, step)?);
         }
         let iterations = Iterations::start(cx, axes, self.order)?;

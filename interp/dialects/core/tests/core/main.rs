@@ -4,6 +4,7 @@ mod bufferization;
 mod linalg;
 mod memref;
 mod mixed;
+mod newer;
 mod operands;
 mod overflow;
 mod scalar;

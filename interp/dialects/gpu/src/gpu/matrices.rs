@@ -219,7 +219,7 @@ impl Compute {
 enum UnaryRule {
     NegateFloat(Format),
     NegateInteger,
-    Extend { from: Format, to: Format },
+    Convert { from: Format, to: Format },
 }
 
 impl UnaryRule {
@@ -235,7 +235,7 @@ impl UnaryRule {
             Self::NegateInteger => {
                 Combiner::Int(Int::Sub).apply(None, &Number::zero(entry.width()), entry, env)
             }
-            Self::Extend { from, to } => Ok(float::convert(from, to, FastMath::NONE, entry, env)),
+            Self::Convert { from, to } => Ok(float::convert(from, to, FastMath::NONE, entry, env)),
         }
     }
 }
@@ -258,8 +258,9 @@ impl Elementwise {
                 return Err(mismatch());
             }
         }
-        let is_extension = kind == "extf" && result == source.with_entry(result.entry);
-        if result != source && !is_extension {
+        let is_conversion =
+            matches!(kind, "extf" | "truncf") && result == source.with_entry(result.entry);
+        if result != source && !is_conversion {
             return Err(mismatch());
         }
         let [from, to] = [source, result].map(|matrix| match matrix.entry {
@@ -268,7 +269,9 @@ impl Elementwise {
         });
         Ok(match (kind, &operands[..], from.zip(to)) {
             ("negatef", &[a], Some((format, _))) => Self::Unary(UnaryRule::NegateFloat(format), a),
-            ("extf", &[a], Some((from, to))) => Self::Unary(UnaryRule::Extend { from, to }, a),
+            ("extf" | "truncf", &[a], Some((from, to))) => {
+                Self::Unary(UnaryRule::Convert { from, to }, a)
+            }
             ("negates", &[a], None) => Self::Unary(UnaryRule::NegateInteger, a),
             (_, &[a, b], _) => Self::Binary(binary(kind).ok_or_else(mismatch)?, from, [a, b]),
             _ => return Err(mismatch()),

@@ -41,12 +41,7 @@ pub(crate) fn canonical(format: Format, value: Number) -> Number {
 
 /// `.ftz`: a subnormal number becomes the zero of its sign.
 pub(crate) fn flushed(format: Format, value: Number) -> Number {
-    let sign = format.width() - 1;
-    if is(Classes::SUBNORMAL, format, &value) {
-        Number::zero(sign).concat(&value.extract(sign, 1))
-    } else {
-        value
-    }
+    format.flush(&value)
 }
 
 /// The greatest finite number, to which `.satfinite` clamps.

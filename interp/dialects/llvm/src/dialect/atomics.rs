@@ -17,7 +17,7 @@ use super::attributes::alignment;
 use super::intrinsics::call_only;
 
 /// The operations of `atomicrmw`, in the order of `AtomicBinOp`.
-const UPDATES: [Update; 21] = [
+const UPDATES: [Update; 23] = [
     Update::Combine(Combiner::Assign),
     Update::Combine(Combiner::Int(Int::Add)),
     Update::Combine(Combiner::Int(Int::Sub)),
@@ -39,6 +39,8 @@ const UPDATES: [Update; 21] = [
     Update::Combine(Combiner::Int(Int::USubSat)),
     Update::Combine(Combiner::Float(Float::Maximum)),
     Update::Combine(Combiner::Float(Float::Minimum)),
+    Update::Combine(Combiner::Float(Float::MaximumNum)),
+    Update::Combine(Combiner::Float(Float::MinimumNum)),
 ];
 
 pub(super) fn register(ops: &mut Ops) {

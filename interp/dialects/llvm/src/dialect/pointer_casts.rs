@@ -15,7 +15,9 @@ use super::attributes::address_space;
 use super::calls::Dereferenceable;
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.define("llvm.ptrtoint", ToInteger::prepare, ToInteger::run);
+    for name in ["llvm.ptrtoint", "llvm.ptrtoaddr"] {
+        ops.define(name, ToInteger::prepare, ToInteger::run);
+    }
     ops.define("llvm.inttoptr", ToPointer::prepare, ToPointer::cast_integer);
     ops.define(
         "llvm.addrspacecast",

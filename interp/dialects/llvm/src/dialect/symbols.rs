@@ -50,6 +50,7 @@ pub(super) fn register(ops: &mut Ops) {
         "llvm.comdat",
         "llvm.comdat_selector",
         "llvm.linker_options",
+        "llvm.named_metadata",
         "llvm.module_flags",
     ] {
         ops.inert(name);

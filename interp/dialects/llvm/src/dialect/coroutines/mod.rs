@@ -44,7 +44,7 @@ fn register_structure(ops: &mut Ops) {
     with_op("llvm.coro.align", "-> i")
         .define_on(ops, |[], cx| give_integer(cx, Shape::of(cx)?.align as i64));
     // No allocation of a frame is ever elided.
-    call_only("llvm.coro.alloc", "_ -> b").define_on(ops, |[], _| Flow::result(Value::bool(true)));
+    with_op("llvm.coro.alloc", "_ -> b").define_on(ops, |[], _| Flow::result(Value::bool(true)));
     with_op("llvm.coro.begin", "_ p -> p").define_on(ops, |[_id, memory], cx| {
         begin(cx, cx.read(memory)?.pointer()?)
     });
@@ -58,20 +58,20 @@ fn register_structure(ops: &mut Ops) {
             end(cx, if unwinds { Exit::Unwind } else { Exit::Normal })
         },
     );
-    call_only("llvm.coro.frame", "-> p").define_on(ops, |[], cx| Flow::result(running_handle(cx)?));
+    with_op("llvm.coro.frame", "-> p").define_on(ops, |[], cx| Flow::result(running_handle(cx)?));
     call_only("llvm.coro.is_in_ramp", "-> b")
         .define_on(ops, |[], cx| Flow::result(Value::bool(is_in_ramp(cx)?)));
-    call_only("llvm.coro.noop", "-> p").define_on(ops, |[], cx| Flow::result(noop(cx)?));
+    with_op("llvm.coro.noop", "-> p").define_on(ops, |[], cx| Flow::result(noop(cx)?));
 }
 
 /// "Coroutine Manipulation Intrinsics", which any function may use on a handle.
 fn register_manipulation(ops: &mut Ops) {
     with_op("llvm.coro.resume", "p ->")
         .define_on(ops, |[handle], cx| resume(cx, cx.read(handle)?.pointer()?));
-    call_only("llvm.coro.destroy", "p ->").define_on(ops, |[handle], cx| {
+    with_op("llvm.coro.destroy", "p ->").define_on(ops, |[handle], cx| {
         enter(cx, cx.read(handle)?.pointer()?, Entry::Destroy)
     });
-    call_only("llvm.coro.done", "p -> b").define_on(ops, is_done);
+    with_op("llvm.coro.done", "p -> b").define_on(ops, is_done);
     with_op("llvm.coro.promise", "p l b -> p").define_on(ops, promise);
 }
 

@@ -1,19 +1,16 @@
-//! LangRef's intrinsics on floats: the C library's functions, conversions, and the constrained
-//! operations.
+//! LangRef's intrinsics on floats: the C library's functions, and conversions.
 
-use mliri_ir::Attr;
 use mliri_kit::flags::fastmath;
 use mliri_kit::float::{define_binary, define_fma, define_multiply_add, define_unary};
 use mliri_kit::lanewise::{self, lane_format, lane_width};
 use mliri_machine::plan::Operand;
 use mliri_machine::registry::Ops;
-use mliri_machine::stop::{Result, Stop};
+use mliri_machine::stop::Result;
 use mliri_machine::{OpContext, Step};
 use mliri_semantics::Signedness::{Signed, Unsigned};
-use mliri_semantics::float::{self, BinaryOp, Classes, FastMath, Format, Mode, Rounding, UnaryOp};
+use mliri_semantics::float::{self, BinaryOp, Classes, FastMath, Format, Rounding, UnaryOp};
 use mliri_semantics::{Env, Number};
 
-use super::table::op_only;
 use super::{Call, call_only, give_lanewise, give_struct, result_pair, with_op};
 
 /// The operations with an exact result, which also have a vector-predicated form.
@@ -36,7 +33,7 @@ pub(super) const EXACT_BINARY: [(&str, BinaryOp); 5] = [
     ("maximum", BinaryOp::Maximum),
 ];
 
-const ELEMENTARY: [(&str, UnaryOp); 15] = [
+pub(super) const ELEMENTARY: [(&str, UnaryOp); 15] = [
     ("exp", UnaryOp::Exp),
     ("exp2", UnaryOp::Exp2),
     ("exp10", UnaryOp::Exp10),
@@ -60,7 +57,6 @@ pub(super) fn register(ops: &mut Ops) {
     register_pairs(ops);
     register_to_integers(ops);
     register_half_precision(ops);
-    register_constrained(ops);
     with_op("llvm.is.fpclass", "F # -> B").define(ops, IsClass::prepare, IsClass::run);
 }
 
@@ -74,16 +70,15 @@ fn register_shared(ops: &mut Ops) {
     call_only("llvm.canonicalize", "F -> F").define_with(ops, |ops, name| {
         define_unary(ops, name, UnaryOp::Canonicalize)
     });
-    let others = [("pow", BinaryOp::Pow), ("atan2", BinaryOp::Atan2)];
+    let others = [
+        ("pow", BinaryOp::Pow),
+        ("atan2", BinaryOp::Atan2),
+        ("minimumnum", BinaryOp::MinimumNum),
+        ("maximumnum", BinaryOp::MaximumNum),
+    ];
     for (name, op) in EXACT_BINARY.into_iter().chain(others) {
         with_op(format!("llvm.{name}"), "F F -> F")
             .define_with(ops, |ops, name| define_binary(ops, name, op));
-    }
-    for (name, op) in [
-        ("llvm.minimumnum", BinaryOp::MinimumNum),
-        ("llvm.maximumnum", BinaryOp::MaximumNum),
-    ] {
-        call_only(name, "F F -> F").define_with(ops, |ops, name| define_binary(ops, name, op));
     }
     with_op("llvm.fma", "F F F -> F").define_with(ops, define_fma);
     with_op("llvm.fmuladd", "F F F -> F").define_with(ops, define_multiply_add);
@@ -156,7 +151,7 @@ fn register_pairs(ops: &mut Ops) {
             })
         });
     }
-    call_only("llvm.modf", "F -> F F").define(ops, FloatArgument::take, |x, cx| {
+    with_op("llvm.modf", "F -> F F").define(ops, FloatArgument::take, |x, cx| {
         x.give_pairs(cx, |lane, env| float::modf(x.format, x.flags, lane, env))
     });
     let prepare = |call: &mut Call<'_>| {
@@ -231,13 +226,18 @@ struct Conversion {
     value: Operand,
     from: Format,
     to: Format,
-    mode: Mode,
 }
 
 impl Conversion {
     fn run(&self, cx: &mut OpContext<'_>) -> Step {
         give_lanewise(cx, [self.value], |[lane], env| {
-            Ok(float::convert(self.from, self.to, self.mode, lane, env))
+            Ok(float::convert(
+                self.from,
+                self.to,
+                FastMath::NONE,
+                lane,
+                env,
+            ))
         })
     }
 }
@@ -249,7 +249,6 @@ fn register_half_precision(ops: &mut Ops) {
             from: lane_format(call.next_type()?)?,
             value: call.argument()?,
             to: Format::F16,
-            mode: FastMath::NONE.into(),
         })
     };
     let from_half = |call: &mut Call<'_>| {
@@ -257,51 +256,8 @@ fn register_half_precision(ops: &mut Ops) {
             from: Format::F16,
             value: call.argument()?,
             to: lane_format(call.result_type()?)?,
-            mode: FastMath::NONE.into(),
         })
     };
     call_only("llvm.convert.to.fp16", "f -> h").define(ops, to_half, Conversion::run);
     call_only("llvm.convert.from.fp16", "h -> f").define(ops, from_half, Conversion::run);
-}
-
-/// The numbers are LLVM's. Mode 7 is `dynamic`, and no run can leave the default mode.
-fn constrained_mode(call: &Call<'_>) -> Result<Mode> {
-    let rounding = match call.attr("roundingmode").and_then(Attr::as_u64) {
-        Some(0) => Rounding::TowardZero,
-        Some(1 | 7) | None => Rounding::NearestEven,
-        Some(2) => Rounding::Upward,
-        Some(3) => Rounding::Downward,
-        Some(4) => Rounding::NearestAway,
-        Some(other) => return Err(Stop::invalid(format!("{other} is no rounding mode"))),
-    };
-    Ok(Mode::constrained(rounding))
-}
-
-/// LangRef, "Constrained Floating-Point Intrinsics": the usual conversions, in a given rounding
-/// mode.
-fn register_constrained(ops: &mut Ops) {
-    let between_floats = |call: &mut Call<'_>| {
-        Ok(Conversion {
-            from: lane_format(call.next_type()?)?,
-            value: call.argument()?,
-            to: lane_format(call.result_type()?)?,
-            mode: constrained_mode(call)?,
-        })
-    };
-    for name in ["fpext", "fptrunc"] {
-        let name = format!("llvm.experimental.constrained.{name}");
-        op_only(name, "F -> G").define(ops, between_floats, Conversion::run);
-    }
-    let from_integer = |call: &mut Call<'_>| {
-        let format = lane_format(call.result_type()?)?;
-        Ok((call.argument()?, format, constrained_mode(call)?))
-    };
-    for (name, signedness) in [("sitofp", Signed), ("uitofp", Unsigned)] {
-        let name = format!("llvm.experimental.constrained.{name}");
-        op_only(name, "I -> F").define(ops, from_integer, move |&(value, format, mode), cx| {
-            give_lanewise(cx, [value], |[lane], env| {
-                Ok(float::from_int(format, signedness, mode, lane, env))
-            })
-        });
-    }
 }

@@ -34,13 +34,13 @@ fn register_inert(ops: &mut Ops) {
     for (name, signature) in [
         ("llvm.donothing", "->"),
         ("llvm.sideeffect", "->"),
-        ("llvm.fake.use", "... ->"),
         ("llvm.pcmarker", "i ->"),
         ("llvm.pseudoprobe", "i i i i ->"),
         ("llvm.clear_cache", "p p ->"),
     ] {
         call_only(name, signature).inert(ops);
     }
+    with_op("llvm.fake.use", "... ->").inert(ops);
 }
 
 /// These give their first argument.
@@ -61,7 +61,7 @@ fn register_identities(ops: &mut Ops) {
                 d.copy(value, op.result(0))
             });
     }
-    call_only("llvm.arithmetic.fence", "F -> F").define_on(ops, identity);
+    with_op("llvm.arithmetic.fence", "F -> F").define_on(ops, identity);
     call_only("llvm.preserve.union.access.index", "P # -> P").define_on(ops, identity);
 }
 

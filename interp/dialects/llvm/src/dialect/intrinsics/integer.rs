@@ -87,6 +87,7 @@ impl Flagged {
 
 pub(super) fn register(ops: &mut Ops) {
     register_shared(ops);
+    register_bit_gathering(ops);
     register_three_way(ops);
     register_overflowing(ops);
     register_fixed_point(ops);
@@ -94,17 +95,17 @@ pub(super) fn register(ops: &mut Ops) {
 
 /// These mean what ops of `arith` and `math` do, or have the same form.
 fn register_shared(ops: &mut Ops) {
-    let shifts = [
+    let others = [
+        ("clmul", BinaryOp::ClMul),
+        ("smulh", BinaryOp::MulHighS),
+        ("umulh", BinaryOp::MulHighU),
         ("sshl.sat", BinaryOp::SShlSat),
         ("ushl.sat", BinaryOp::UShlSat),
     ];
-    for (name, op) in EXTREMA.into_iter().chain(SATURATING).chain(shifts) {
+    for (name, op) in EXTREMA.into_iter().chain(SATURATING).chain(others) {
         with_op(format!("llvm.{name}"), "I I -> I")
             .define_with(ops, |ops, name| integer::define_binary(ops, name, op));
     }
-    call_only("llvm.clmul", "I I -> I").define_with(ops, |ops, name| {
-        integer::define_binary(ops, name, BinaryOp::ClMul)
-    });
     for (name, signature, op) in [
         ("llvm.ctpop", "I -> I", UnaryOp::Ctpop),
         ("llvm.bitreverse", "I -> I", UnaryOp::BitReverse),
@@ -124,6 +125,21 @@ fn register_shared(ops: &mut Ops) {
             integer::define_funnel_shift(ops, name, direction)
         });
     }
+}
+
+/// `llvm.pext` packs the bits that a mask selects at the low end, and `llvm.pdep` spreads the low
+/// bits to where the mask has ones. All other bits are 0.
+fn register_bit_gathering(ops: &mut Ops) {
+    with_op("llvm.pext", "I I -> I").define_on(ops, |operands, cx| {
+        give_lanewise(cx, operands, |[value, mask], _| Ok(value.gather_bits(mask)))
+    });
+    with_op("llvm.pdep", "I I -> I").define_on(ops, |operands, cx| {
+        give_lanewise(
+            cx,
+            operands,
+            |[value, mask], _| Ok(value.scatter_bits(mask)),
+        )
+    });
 }
 
 /// LangRef, `llvm.scmp` and `llvm.ucmp`: -1, 0 or 1, as the first is less, equal or greater.

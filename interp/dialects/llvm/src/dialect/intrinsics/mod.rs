@@ -5,6 +5,7 @@
 //! differences, so that one plan and one general function serve all three.
 
 mod call;
+mod constrained;
 mod environment;
 mod float;
 mod hints;
@@ -35,6 +36,7 @@ pub(crate) use call::Call;
 pub(crate) use table::{call_declared, call_only, with_op};
 
 pub(super) fn register(ops: &mut Ops) {
+    constrained::register(ops);
     environment::register(ops);
     float::register(ops);
     hints::register(ops);

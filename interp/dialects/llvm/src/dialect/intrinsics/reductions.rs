@@ -13,7 +13,7 @@ use mliri_semantics::{Choice, Env, Number};
 use super::mask::MaskArguments;
 use super::{Call, call_only, give_filled, give_lanes, read_numbers, with_op};
 
-const COMBINERS: [(&str, Combiner); 15] = [
+const COMBINERS: [(&str, Combiner); 17] = [
     ("add", Combiner::Int(Int::Add)),
     ("mul", Combiner::Int(Int::Mul)),
     ("and", Combiner::Int(Int::And)),
@@ -29,6 +29,8 @@ const COMBINERS: [(&str, Combiner); 15] = [
     ("fmin", Combiner::Float(Float::MinNum)),
     ("fmaximum", Combiner::Float(Float::Maximum)),
     ("fminimum", Combiner::Float(Float::Minimum)),
+    ("fmaximumnum", Combiner::Float(Float::MaximumNum)),
+    ("fminimumnum", Combiner::Float(Float::MinimumNum)),
 ];
 
 pub(super) fn register(ops: &mut Ops) {
@@ -43,6 +45,9 @@ pub(super) fn register(ops: &mut Ops) {
             move |call| Reduction::of_all_lanes(call, combiner),
             Reduction::run,
         );
+        if name.ends_with("num") {
+            continue;
+        }
         with_op(format!("llvm.vp.reduce.{name}"), predicated_signature).define(
             ops,
             move |call| Reduction::of_enabled_lanes(call, combiner),
