@@ -55,10 +55,10 @@ const ROWS: &[Row] = &[
     row("nvgpu.addf nvgpu.subf",
         "(lhs: like<float>, rhs = lhs) {rnd: float_rounding = none, sat: saturation = none, ftz: i1 = false} -> (res = lhs)",
         "%lhs , %rhs @attrs : !res"),
-    row("nvgpu.extf", "(in: like<float>) {rnd?: float_rounding, ~relu: i1 = false} -> (res: like<float>)", "%in @attrs : !in to !res")
+    row("nvgpu.extf", "(in: like<float>) {rnd: float_rounding = rn, ~relu: i1 = false} -> (res: like<float>)", "%in @attrs : !in to !res")
         .verify(&[one_shape]),
     row("nvgpu.truncf",
-        "(in: like<float>, random?) {rnd?: float_rounding, sat?: saturation, relu: i1 = false} -> (res: like<float>)",
+        "(in: like<float>, random?) {rnd: float_rounding = rn, sat?: saturation, relu: i1 = false} -> (res: like<float>)",
         "%in @attrs : !in to !res"),
     row("nvgpu.mbarrier.create", "-> (barriers: barriers)", "@attrs -> @barriers_type"),
     row("nvgpu.mbarrier.get", "(barriers: barriers, index: index) -> (res: i32 | i64)", "@barrier @attrs : @barriers_type -> !res"),

@@ -47,6 +47,8 @@ fn of_op(name: &str) -> Option<Upgrade> {
         "affine.delinearize_index" => affine::upgrade_basis,
         "affine.linearize_index" => affine::upgrade_disjoint,
         "affine.parallel" | "memref.atomic_rmw" => atomic_kinds::note_numbers,
+        "builtin.module" => add_missing_block,
+        "gpu.barrier" => gpu::syntax::mark_named_barrier,
         "gpu.func" => |builder, op| rename(builder, op, "kernel", "gpu.kernel"),
         "gpu.launch" => gpu::syntax::drop_stream,
         "llvm.getelementptr" => gep_flags,
@@ -125,6 +127,15 @@ fn insert_operand_group(builder: &mut Builder<'_>, op: &mut Draft, old: usize, p
         let sizes = [&sizes[..place], &[0], &sizes[place..]].concat();
         replace_segments(builder, op, &sizes);
         builder.evidence.has_older_form = true;
+    }
+}
+
+/// MLIR 24 prints an empty module with no block.
+fn add_missing_block(builder: &mut Builder<'_>, op: &mut Draft) {
+    if let [region] = op.regions[..]
+        && builder.module.region(region).entry().is_none()
+    {
+        builder.add_block(region, &[]);
     }
 }
 

@@ -11,6 +11,7 @@
 //! | `cast`, `cast_unsigned` | a conversion to the type of `out`; `cast` is signed unless the op's `cast` says otherwise |
 //! | `i32`, `f64` | a signed conversion to that type |
 //! | `add`, `exp`, … | that function, as the op that suits its operands' type |
+//! | `scale` | a value times its scale, in the type of `out` |
 //! | `#kind` | the function that this attribute names |
 
 use std::cmp::Ordering;
@@ -244,6 +245,7 @@ impl<'a, 's> Body<'a, 's> {
         let keyword = |name| op.attr(name).and_then(Attr::keyword);
         match word {
             "out" => Ok(self.arguments[self.inputs().len()]),
+            "scale" => self.scale(stack),
             "index0" => self.loop_index(0),
             "index1" => self.loop_index(1),
             "#kind" => self.function(keyword("kind").unwrap_or_default(), stack),
@@ -284,6 +286,21 @@ impl<'a, 's> Body<'a, 's> {
             "f64" => (make.ty(TypeKind::Float(Format::F64)), Signed),
             _ => return None,
         })
+    }
+
+    /// A narrower float takes one op, and anything else is converted and multiplied.
+    fn scale(&mut self, stack: &mut Vec<ValueId>) -> Built<ValueId> {
+        let (Some(scale), Some(value)) = (stack.pop(), stack.pop()) else {
+            return Err(self.misfit());
+        };
+        let from = self.type_of(value);
+        let to = self.output.clone();
+        if from.float_format().is_some() && from.bit_width() < to.bit_width() {
+            return self.op("arith.scaling_extf", &[value, scale], Vec::new(), to);
+        }
+        let value = self.word("cast", &mut vec![value])?;
+        let scale = self.word("cast", &mut vec![scale])?;
+        self.function("mul", &mut vec![value, scale])
     }
 
     fn loop_index(&mut self, dimension: i64) -> Built<ValueId> {

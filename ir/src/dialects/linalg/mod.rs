@@ -42,12 +42,13 @@ const WORDS: &[Word] = &[
     Text("cast", "cast: type_fn = cast_signed"),
     Text("tiling", "outer_dims_perm: array<i64> = [], inner_dims_pos: array<i64>, static_inner_tiles: array<i64>"),
     Text("tiles", "(? outer_dims_perm = #outer_dims_perm )? inner_dims_pos = #inner_dims_pos
-                   inner_tiles = @mixed(tiles,static_inner_tiles) into %dest @attrs : !source -> !dest"),
+                   inner_tiles = @mixed(tiles,static_inner_tiles) into %dest @attrs : !source -> !dest @result_of_dest"),
     Text("ins_outs", "ins ( %input : !input ) outs ( %init : !init )"),
     Text("winograd_syntax", "@attrs (? fmr ( #fmr ) | m ( #m ) r ( #r ) )! @ins_outs -> !result"),
     Hook("named", syntax::named),
     Hook("operands", syntax::operands),
     Hook("traits", syntax::traits),
+    Hook("result_of_dest", syntax::result_of_dest),
     Hook("moves", syntax::moves),
     Hook("with_payload", syntax::with_payload),
 ];
@@ -81,12 +82,12 @@ const ROWS: &[Row] = &[
         "(input: buffer, init: buffer) {dimension: i64} -> (outputs*)",
         "@attrs dimension ( #dimension ) @ins_outs (? -> !outputs )?").verify(&[one_element_type, verify::softmax]),
     row("linalg.pack",
-        "(source: ranked_tensor, dest: ranked_tensor, padding? = element(source), tiles*: index) {..tiling}
-         -> (result = dest)",
+        "(source: buffer, dest: buffer, padding? = element(source), tiles*: index) {..tiling}
+         -> (result? = dest)",
         "%source (? padding_value ( %padding : !padding ) )? @tiles")
         .verify(&[one_element_type, |op| verify::tiling(op, "source", "dest")]),
     row("linalg.unpack",
-        "(source: ranked_tensor, dest: ranked_tensor, tiles*: index) {..tiling} -> (result = dest)",
+        "(source: buffer, dest: buffer, tiles*: index) {..tiling} -> (result? = dest)",
         "%source @tiles").verify(&[one_element_type, |op| verify::tiling(op, "dest", "source")]),
     row("linalg.winograd_filter_transform", WINOGRAD_SIGNATURE, "@winograd_syntax")
         .verify(&[one_element_type, |op| verify::ranks(op, [4, 4])]),

@@ -92,6 +92,7 @@ const NAMED: &[Named] = &[
     op("linalg.elementwise", ELEMENTWISE, "", "inputs #kind"),
 
     op("linalg.contract", REMAPPED, "", MULTIPLY_ADD),
+    op("linalg.scaled_contract", REMAPPED, "", "out 0 1 scale 2 3 scale mul add"),
     op("linalg.dot", PLAIN, "k: k, k, ", MULTIPLY_ADD),
     op("linalg.matvec", PLAIN, "mk: mk, k, m", MULTIPLY_ADD),
     op("linalg.vecmat", PLAIN, "nk: k, kn, n", MULTIPLY_ADD),

@@ -6,6 +6,7 @@ use super::named::Named;
 use crate::builder::{Builder, Draft, Upgrade};
 use crate::dialects::shaped::rank;
 use crate::dialects::upgrade::take_former;
+use crate::schema::SEGMENTS;
 use crate::syntax::{EmptyRegion, Parsed, Parser};
 use crate::uniqued::{Attr, AttrKind, Type, TypeKind};
 
@@ -90,6 +91,14 @@ pub(super) fn moves(parser: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Pars
     Body::new(parser.builder_after(op), op, &types)?.build("0")
 }
 
+/// Reads nothing: an op whose `dest` is a tensor gives it as its result.
+pub(super) fn result_of_dest(_: &mut Parser<'_>, op: &mut Draft, _: &[&str]) -> Parsed<()> {
+    let mut types = op.group("dest").types.clone();
+    types.retain(|ty| matches!(ty.kind(), TypeKind::Tensor { .. }));
+    op.all_results().extend(types);
+    Ok(())
+}
+
 /// All of a `linalg.map` or `linalg.reduce`: `{ op } operands`, or `operands (%a: type) {…}`.
 pub(super) fn with_payload(parser: &mut Parser<'_>, op: &mut Draft, groups: &[&str]) -> Parsed<()> {
     let is_reduce = op.schema.declares("dimensions");
@@ -131,6 +140,8 @@ pub(super) fn with_payload(parser: &mut Parser<'_>, op: &mut Draft, groups: &[&s
 
 pub(in crate::dialects) fn upgrade_for(name: &str) -> Option<Upgrade> {
     match name {
+        // MLIR 24's parser leaves sizes of groups on an op that has no use for them.
+        "linalg.unpack" => Some(|_, op| drop(op.take(SEGMENTS))),
         "linalg.map" => Some(upgrade_map_body),
         _ if name.starts_with("linalg.winograd_") => Some(upgrade_winograd),
         _ => Named::find(name).map(|_| upgrade_maps as Upgrade),
@@ -146,7 +157,7 @@ fn upgrade_maps(builder: &mut Builder<'_>, op: &mut Draft) {
     let Some(named) = Named::find(&op.schema.name).filter(|named| named.has_own_maps()) else {
         return;
     };
-    if op.attr("indexing_maps").is_none() && named.name != "linalg.contract" {
+    if op.attr("indexing_maps").is_none() && !named.name.ends_with("contract") {
         let ranks: Vec<_> = operand_types(op).iter().map(rank).collect();
         let maps = maps::of_nest(named.nest, &ranks, &[]).into_iter();
         let maps = maps

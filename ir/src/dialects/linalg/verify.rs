@@ -130,6 +130,7 @@ pub(super) fn softmax(op: Op<'_>) -> Verdict {
 pub(super) fn tiling(op: Op<'_>, unpacked: &str, packed: &str) -> Verdict {
     let [unpacked_rank, packed_rank] =
         [unpacked, packed].map(|name| type_in_group(op, name).map_or(0, rank));
+    results_follow(op, &[op.operand(1).ty()])?;
     let tiled = integers(op, "inner_dims_pos");
     let tiles = integers(op, "static_inner_tiles");
     let order = integers(op, "outer_dims_perm");

@@ -165,7 +165,8 @@ pub(super) const NUMBERS: &[Row] = &[
     row("nvvm.convert.f16x2.to.f8x2 nvvm.convert.bf16x2.to.f8x2",
         "(value: 'vector<2xf16> | 'vector<2xbf16>) {..converting, dstTy: type<float>} -> (res: i16 | 'vector<2xi8>)",
         "%value @attrs : !value -> !res ( #dstTy )"),
-    row("nvvm.convert.f8x2.to.f16x2 nvvm.convert.f8x2.to.bf16x2 nvvm.convert.f6x2.to.f16x2 nvvm.convert.f4x2.to.f16x2",
+    row("nvvm.convert.f8x2.to.f16x2 nvvm.convert.f8x2.to.bf16x2 nvvm.convert.f6x2.to.f16x2 nvvm.convert.f4x2.to.f16x2
+         nvvm.convert.f6x2.to.bf16x2 nvvm.convert.f4x2.to.bf16x2",
         "(value: i8 | 'vector<2xi8>) {relu: i1 = false, ~sat: saturation = none, srcType: type<float>}
          -> (res: 'vector<2xf16> | 'vector<2xbf16>)",
         "%value @attrs : !value ( #srcType ) -> !res"),
@@ -178,7 +179,7 @@ pub(super) const MATRICES: &[Row] = &[
         "%address @attrs : @signature"),
     row("nvvm.stmatrix",
         "(address: ptr, values*: i32) {..matrices}", "%address , %values @attrs : !operands"),
-    row("nvvm.movmatrix", "(value: i32) {layout?: layout, shape: #nvvm.ld_st_matrix_shape, eltType/element_type: matrix_element} -> (res: i32)",
+    row("nvvm.movmatrix", "(value: i32) {layout: layout = col, shape: #nvvm.ld_st_matrix_shape, eltType/element_type: matrix_element} -> (res: i32)",
         "%value @attrs : !value"),
     row("nvvm.mma.sync",
         "(a*, b*, c*) {..multiplicands, b1Op?: bit_operation, ~kind?: any, layoutA: layout, layoutB: layout} -> (res: record)",

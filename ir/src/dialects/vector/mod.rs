@@ -95,7 +95,7 @@ const SHAPES: &[Row] = &[
         .verify(&[shapes::shuffle]),
     row("vector.interleave", "(lhs: vector, rhs = lhs) -> (res = doubled(lhs))", "%lhs , %rhs @attrs : !lhs (? -> !res )?"),
     row("vector.deinterleave", "(source: ranked) -> (even = halved(source), odd = even)", "%source @attrs : !source -> !even"),
-    row("vector.step", "-> (res: vector1d<index>)", "@attrs : !res"),
+    row("vector.step", "-> (res: vector1d<index | int>)", "@attrs : !res"),
     row("vector.vscale", "-> (res: index)", "@attrs"),
     row("vector.constant_mask", "{mask_dim_sizes: array<i64>} -> (res: vector<i1>)", "#mask_dim_sizes @attrs : !res")
         .verify(&[shapes::constant_mask]),
@@ -112,7 +112,7 @@ const REDUCTIONS: &[Row] = &[
         "#kind , %source (? , %acc )? @attrs : !source into !res")
         .verify(&[reductions::kind, reductions::reduction]),
     row("vector.multi_reduction",
-        "(source: ranked, acc) {kind: combining_kind, reduction_dims: array<i64>, ~fastmath: fastmath_flags = none} -> (res = acc)",
+        "(source: ranked, acc) {kind: combining_kind, reduction_dims: array<i64>, fastmath: fastmath_flags = none} -> (res = acc)",
         "#kind , %source , %acc @attrs #reduction_dims : !source to !res")
         .verify(&[same_elements, reductions::kind, reductions::multi_reduction]),
     row("vector.scan", "(source: ranked, initial: vector) {kind: combining_kind, reduction_dim: i64, inclusive: i1} -> (res = source, last = initial)",
@@ -120,7 +120,7 @@ const REDUCTIONS: &[Row] = &[
     row("vector.contract",
         "(lhs: ranked<number>, rhs: ranked<number>, acc: number | vector<number>)
          {indexing_maps: [affine_map], iterator_types: [iterator_type], kind: combining_kind := add,
-          ~fastmath: fastmath_flags = none} -> (res = acc)",
+          fastmath: fastmath_flags = none} -> (res = acc)",
         "@trait %lhs , %rhs , %acc @attrs : !lhs , !rhs (? , !acc )? into !res").verify(&[reductions::kind, reductions::contract]),
     row("vector.outerproduct", "(lhs: vector1d, rhs: number | vector1d, acc? = res) {kind: combining_kind := add} -> (res: ranked)",
         "%lhs , %rhs (? , %acc )? @attrs : !lhs , !rhs @outer_type").verify(&[same_elements, reductions::kind, reductions::outerproduct]),

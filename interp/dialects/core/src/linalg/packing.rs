@@ -1,15 +1,17 @@
 //! `linalg.pack` and `linalg.unpack`, which go between a *plain* tensor and a *packed* one. The
-//! packed one has an outer dimension for each plain dimension, and then those of one tile.
+//! packed one has an outer dimension for each plain dimension, and then those of one tile. Either
+//! may be a memref instead.
 
 use std::borrow::Cow;
 
 use mliri_ir::Attr;
+use mliri_kit::memref::view::{View, is_memref};
 use mliri_kit::mixed_list::MixedList;
 use mliri_kit::shape::{Indices, shape_of, show_shape, sizes_of};
 use mliri_kit::slice::{Placement, copy_box, gather_box};
 use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::stop::{Result, Stop, Ub};
-use mliri_machine::value::Tensor;
+use mliri_machine::value::{Tensor, Value};
 use mliri_machine::{Flow, OpContext, Step};
 
 /// An outer dimension of the packed tensor.
@@ -91,8 +93,8 @@ impl TilingPlan {
 
     /// Undefined behaviour unless the packed shape is the plain one in these tiles.
     fn read(&self, cx: &OpContext<'_>) -> Result<Tiling> {
-        let plain = sizes_of(cx.read(self.plain)?.tensor()?.shape());
-        let packed = sizes_of(cx.read(self.packed)?.tensor()?.shape());
+        let plain = sizes_of_operand(cx, self.plain)?;
+        let packed = sizes_of_operand(cx, self.packed)?;
         let tiles = self.tile_sizes.read(cx)?;
         let misfit = || {
             let [plain, packed, tiles] = [&plain, &packed, &tiles].map(|sizes| show_shape(sizes));
@@ -139,6 +141,30 @@ impl TilingPlan {
     }
 }
 
+fn sizes_of_operand(cx: &OpContext<'_>, operand: Operand) -> Result<Indices> {
+    if is_memref(cx.type_of(operand)) {
+        return Ok(View::of_operand(cx, operand)?.sizes);
+    }
+    Ok(sizes_of(cx.read(operand)?.tensor()?.shape()))
+}
+
+/// The elements of a tensor or a memref.
+fn contents(cx: &mut OpContext<'_>, operand: Operand) -> Result<Value> {
+    if is_memref(cx.type_of(operand)) {
+        return Ok(View::of_operand(cx, operand)?.read(cx)?.into());
+    }
+    cx.read(operand)
+}
+
+/// Writes `elements` to a destination that is a memref, and otherwise gives them as the result.
+fn deliver(cx: &mut OpContext<'_>, destination: Operand, elements: Tensor) -> Step {
+    if !is_memref(cx.type_of(destination)) {
+        return Flow::result(elements);
+    }
+    View::of_operand(cx, destination)?.write(cx, &elements)?;
+    Flow::done()
+}
+
 pub(super) struct Pack {
     tiling: TilingPlan,
     padding: Option<Operand>,
@@ -155,9 +181,10 @@ impl Pack {
 
     pub fn run(&self, cx: &mut OpContext<'_>) -> Step {
         let tiling = self.tiling.read(cx)?;
-        let source = cx.read(self.tiling.plain)?;
+        let source = contents(cx, self.tiling.plain)?;
         let padded = self.pad(cx, &tiling, source.tensor()?)?;
-        Flow::result(gather_box(&padded, &tiling.place, &tiling.packed)?)
+        let packed = gather_box(&padded, &tiling.place, &tiling.packed)?;
+        deliver(cx, self.tiling.packed, packed)
     }
 
     /// "It is UB if the tile does not perfectly divide the dimension", and "if extra padding is
@@ -201,18 +228,23 @@ impl Unpack {
     pub fn run(&self, cx: &mut OpContext<'_>) -> Step {
         let Self(plan) = self;
         let tiling = plan.read(cx)?;
-        let source = cx.read(plan.packed)?;
+        let source = contents(cx, plan.packed)?;
         let source = source.tensor()?;
         if source.is_empty() {
-            return Flow::result(cx.read(plan.plain)?);
+            let unchanged = contents(cx, plan.plain)?;
+            return deliver(cx, plan.plain, unchanged.tensor()?.clone());
         }
         let mut padded = Tensor::splat(&shape_of(&tiling.padded)?, source.get(0));
         let from = Placement::row_major(&tiling.packed);
         copy_box(&mut padded, &tiling.place, source, &from, &tiling.packed)?;
         if tiling.padded == tiling.plain {
-            return Flow::result(padded);
+            return deliver(cx, plan.plain, padded);
         }
         let within_padded = Placement::row_major(&tiling.padded);
-        Flow::result(gather_box(&padded, &within_padded, &tiling.plain)?)
+        deliver(
+            cx,
+            plan.plain,
+            gather_box(&padded, &within_padded, &tiling.plain)?,
+        )
     }
 }

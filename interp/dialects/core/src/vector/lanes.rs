@@ -1,6 +1,7 @@
 //! Making vectors, and taking out or putting in lanes and parts of them.
 
 use mliri_ir::Type;
+use mliri_kit::lanewise::lane_width;
 use mliri_kit::mixed_list::{Entry, MixedList};
 use mliri_kit::shape::{Indices, sizes_of};
 use mliri_kit::slice::{Placement, Slice, copy_box, gather_box};
@@ -9,6 +10,7 @@ use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
 use mliri_machine::value::{Fill, Tensor, Value, static_shape};
 use mliri_machine::{Flow, OpContext, Step};
+use mliri_semantics::Number;
 use mliri_semantics::{Cause, Poison};
 use smallvec::smallvec;
 
@@ -55,9 +57,10 @@ pub(super) fn register(ops: &mut Ops) {
         FromElements::prepare,
         FromElements::run,
     );
-    ops.define("vector.step", result_shape, |shape, _| {
+    let step = |op: OpView<'_>| Ok((result_shape(op)?, lane_width(op.result_type()?)?));
+    ops.define("vector.step", step, |(shape, width), _| {
         Flow::result(Tensor::from_fn(shape, |lane| {
-            Ok(Value::index(lane as i64))
+            Ok(Number::from_u64(*width, lane as u64).into())
         })?)
     });
     ops.add("vector.vscale", |cx| {

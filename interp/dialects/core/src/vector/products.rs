@@ -1,6 +1,7 @@
 //! Contractions, outer products and matrix products.
 
 use mliri_ir::{AffineExpr, Attr};
+use mliri_kit::flags::fastmath;
 use mliri_kit::lanewise::{lane_width, map_numbers, map_words};
 use mliri_kit::select::select;
 use mliri_kit::shape::Indices;
@@ -97,6 +98,7 @@ struct Contract {
 struct Indexed {
     operand: Operand,
     loops: Vec<usize>,
+    flags: FastMath,
 }
 
 impl Indexed {
@@ -107,6 +109,7 @@ impl Indexed {
         };
         let results = map.as_affine_map().into_iter().flat_map(|map| &map.results);
         Ok(Self {
+            flags: fastmath(*op) | FastMath::REASSOC,
             operand: op.named(name)?,
             loops: results.map(loop_of).collect(),
         })
@@ -178,7 +181,7 @@ impl Contract {
             kept: &self.acc.loops,
             steps,
         };
-        let result = terms.reduce(&space, Some(acc.clone()), FastMath::REASSOC, &mut cx.env)?;
+        let result = terms.reduce(&space, Some(acc.clone()), self.flags, &mut cx.env)?;
         Flow::result(shaped_like(&acc, result))
     }
 }

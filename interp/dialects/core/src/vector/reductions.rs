@@ -77,6 +77,7 @@ struct MultiReduction {
     source: Operand,
     acc: Operand,
     kind: Kind,
+    flags: FastMath,
     kept_axes: Vec<usize>,
     enclosing: EnclosingMask,
 }
@@ -91,6 +92,7 @@ impl MultiReduction {
             source,
             acc: op.named("acc")?,
             kind: Kind::prepare(op)?,
+            flags: fastmath(*op) | FastMath::REASSOC,
             kept_axes: (0..rank).filter(is_kept).collect(),
             enclosing: EnclosingMask::prepare(op)?,
         })
@@ -108,7 +110,7 @@ impl MultiReduction {
             kept: &self.kept_axes,
             steps: Steps::all(&strides),
         };
-        let result = terms.reduce(&space, Some(acc.clone()), FastMath::REASSOC, &mut cx.env)?;
+        let result = terms.reduce(&space, Some(acc.clone()), self.flags, &mut cx.env)?;
         Flow::result(shaped_like(&acc, result))
     }
 }

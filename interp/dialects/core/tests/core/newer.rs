@@ -105,3 +105,46 @@ fn a_function_that_cannot_be_read_is_unsupported_only_if_it_is_called() {
     let called = main("i8", "%r = call @mine(%minus) : (i8) -> i8") + mine;
     assert_stops(&called, Reason::Unsupported);
 }
+
+#[test]
+fn a_step_may_be_of_any_integers() {
+    let body =
+        "%v = vector.step : vector<4xi8>\n%r = vector.reduction <add>, %v : vector<4xi8> into i8";
+    assert_returns(&main("i8", body), "6");
+}
+
+#[test]
+fn a_reduction_along_dimensions_has_fast_math_flags() {
+    let body = "%v = vector.from_elements %one, %nan : vector<2xf32>
+        %r = vector.multi_reduction <add>, %v, %one fastmath<nnan> [0] : vector<2xf32> to f32";
+    assert_returns(&main("f32", body), "poison");
+}
+
+#[test]
+fn a_scaled_contraction_scales_both_factors() {
+    let body = "%a = arith.constant dense<[1.0, 2.0, 3.0, 4.0]> : tensor<4xf16>
+        %s = arith.constant dense<[1.0, 2.0]> : tensor<2xf8E8M0FNU>
+        %z = arith.constant dense<0.0> : tensor<f32>
+        %c = linalg.scaled_contract indexing_maps = [affine_map<(k) -> (k)>, affine_map<(k) -> (k floordiv 2)>,
+            affine_map<(k) -> (k)>, affine_map<(k) -> (k floordiv 2)>, affine_map<(k) -> ()>]
+          ins(%a, %s, %a, %s : tensor<4xf16>, tensor<2xf8E8M0FNU>, tensor<4xf16>, tensor<2xf8E8M0FNU>)
+          outs(%z : tensor<f32>) -> tensor<f32>
+        %f = tensor.extract %c[] : tensor<f32>";
+    assert_bits(body, 105.0_f32.to_bits());
+}
+
+#[test]
+fn memrefs_are_packed_and_unpacked_in_place() {
+    let body = "%c0 = arith.constant 0 : index
+        %plain = memref.alloca() : memref<3xi8>
+        %packed = memref.alloca() : memref<2x2xi8>
+        %longer = memref.alloca() : memref<4xi8>
+        %v = vector.step : vector<3xi8>
+        vector.store %v, %plain[%c0] : memref<3xi8>, vector<3xi8>
+        linalg.pack %plain padding_value(%minus : i8) inner_dims_pos = [0] inner_tiles = [2] into %packed
+          : memref<3xi8> -> memref<2x2xi8>
+        linalg.unpack %packed inner_dims_pos = [0] inner_tiles = [2] into %longer : memref<2x2xi8> -> memref<4xi8>
+        %w = vector.load %longer[%c0] : memref<4xi8>, vector<4xi8>
+        %r = vector.reduction <add>, %w : vector<4xi8> into i8";
+    assert_returns(&main("i8", body), "2");
+}
