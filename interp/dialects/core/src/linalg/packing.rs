@@ -143,7 +143,7 @@ impl TilingPlan {
 
 fn sizes_of_operand(cx: &OpContext<'_>, operand: Operand) -> Result<Indices> {
     if is_memref(cx.type_of(operand)) {
-        return Ok(View::of_operand(cx, operand)?.sizes);
+        return Ok(View::of_operand(cx, operand)?.sizes().into());
     }
     Ok(sizes_of(cx.read(operand)?.tensor()?.shape()))
 }

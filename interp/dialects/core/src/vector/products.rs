@@ -92,13 +92,13 @@ struct Contract {
     kind: Kind,
     accumulator: Accumulator,
     enclosing: EnclosingMask,
+    flags: FastMath,
 }
 
 /// An operand of a contraction, and the loop that indexes each of its dimensions.
 struct Indexed {
     operand: Operand,
     loops: Vec<usize>,
-    flags: FastMath,
 }
 
 impl Indexed {
@@ -109,7 +109,6 @@ impl Indexed {
         };
         let results = map.as_affine_map().into_iter().flat_map(|map| &map.results);
         Ok(Self {
-            flags: fastmath(*op) | FastMath::REASSOC,
             operand: op.named(name)?,
             loops: results.map(loop_of).collect(),
         })
@@ -148,6 +147,7 @@ impl Contract {
             Accumulator::First
         };
         Ok(Self {
+            flags: fastmath(*op) | FastMath::REASSOC,
             lhs,
             rhs,
             acc,
