@@ -213,6 +213,14 @@ fn resize_numbers(op: OpView<'_>, extension: Signedness) -> Result<Operation> {
     let to = lane_width(op.result_type()?)?;
     let cast = resizing(from, to, extension);
     let flags = integer_flags(*op);
+    if cast == Cast::Trunc && flags.contains(int::Flags::NNEG) {
+        // `arith.index_castui nneg` looks at the sign of its operand before it drops that bit.
+        let narrow = Custom::new(*op, move |[value], env| {
+            let checked = int::cast(Cast::ZExt, from + 1, flags, value, env);
+            Ok(checked.extract(0, to))
+        })?;
+        return Ok(narrow.into());
+    }
     Ok(Primitive::IntCast {
         cast,
         from,

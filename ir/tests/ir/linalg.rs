@@ -12,7 +12,10 @@ const SAMPLE: &str = include_str!("samples/linalg.mlir");
 #[test]
 fn the_sample_shows_every_op_of_mlir_22() {
     let is_current = |name: &&str| {
-        name.starts_with("linalg.") && !name.contains("elemwise") && !name.contains("_transpose_")
+        let is_of_another_release = ["elemwise", "_transpose_", "scaled_contract"]
+            .iter()
+            .any(|part| name.contains(part));
+        name.starts_with("linalg.") && !is_of_another_release
     };
     let shown = read(SAMPLE).op_names().to_vec();
     assert_eq!(

@@ -69,6 +69,9 @@ fn a_negative_operand_of_nneg_gives_poison() {
         &main("index", "%r = arith.index_castui %minus nneg : i8 to index"),
         "poison",
     );
+    let narrowed =
+        "%i = arith.constant -256 : index\n%r = arith.index_castui %i nneg : index to i8";
+    assert_returns(&main("i8", narrowed), "poison");
     assert_returns(
         &main("f32", "%r = arith.uitofp %minus nneg : i8 to f32"),
         "poison",
