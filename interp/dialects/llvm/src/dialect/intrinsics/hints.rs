@@ -41,6 +41,11 @@ fn register_inert(ops: &mut Ops) {
         call_only(name, signature).inert(ops);
     }
     with_op("llvm.fake.use", "... ->").inert(ops);
+    with_op("llvm.coro.dead", "p ->").inert(ops);
+    // Only intrinsics take metadata, and none that runs looks at the value.
+    ops.add("llvm.mlir.metadata_as_value", |_| {
+        Flow::result(Value::from_opaque(()))
+    });
 }
 
 /// These give their first argument.

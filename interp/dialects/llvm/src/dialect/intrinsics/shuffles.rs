@@ -12,6 +12,11 @@ use super::mask::{Mask, MaskArguments, disabled, explicit_length};
 use super::{Call, call_only, give_filled, give_lanes, give_struct, result_shape, with_op};
 
 pub(super) fn register(ops: &mut Ops) {
+    with_op("llvm.vector.repeat", "V -> W").define_on(ops, |[vector], cx| {
+        let vector = cx.read(vector)?;
+        let vector = vector.tensor()?;
+        give_lanes(cx, |_, lane| Ok(vector.get(lane % vector.len())))
+    });
     with_op("llvm.vector.extract", "V # -> W").define(ops, Extract::prepare, Extract::run);
     with_op("llvm.vector.insert", "V W # -> V").define(ops, Insert::prepare, Insert::run);
     for factor in 2..=8 {
