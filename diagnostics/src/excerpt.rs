@@ -3,15 +3,14 @@
 use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Element, Level, Origin, Snippet};
-use mliri_ir::{Attr, AttrKind, Location, Op, Position};
+use mliri_ir::{Op, Position};
 use serde_json::{Map, Value as Json};
+
+use crate::origin::SourcePlace;
 
 /// How many bytes of a long line are shown before the underlined part, and from its start on.
 pub(crate) const CONTEXT_BEFORE: usize = 80;
 pub(crate) const CONTEXT_AFTER: usize = 200;
-
-/// How many nodes of a `loc(…)` are searched for a file name.
-const LOCATION_SEARCH_LIMIT: usize = 1000;
 
 /// A place in an input file, with the text of its line.
 pub struct Excerpt {
@@ -19,8 +18,10 @@ pub struct Excerpt {
     position: Position,
     /// The part of the line that is shown, and the bytes of it that are underlined.
     line: Option<(String, Range<usize>)>,
-    /// Where the op's `loc(…)` says that it came from.
-    origin: Option<String>,
+    /// Where the op's `loc(…)` says that it came from, and then the calls that led there.
+    origins: Vec<SourcePlace>,
+    /// The line of the first of those, if its file is at hand.
+    quotation: Option<Box<Excerpt>>,
 }
 
 impl Excerpt {
@@ -58,18 +59,58 @@ impl Excerpt {
             file: printable(file),
             position,
             line: None,
-            origin: None,
+            origins: Vec::new(),
+            quotation: None,
         }
     }
 
     pub fn of_op(file: &str, op: Op<'_>) -> Self {
+        let origins = SourcePlace::chain_of(op);
         Self {
-            origin: origin(op),
+            quotation: origins.first().and_then(Self::of_source).map(Box::new),
+            origins,
             ..Self::at_position(file, op.module().source(), op.span(), op.position())
         }
     }
 
-    pub(crate) fn elements(&self, kind: AnnotationKind) -> impl Iterator<Item = Element<'_>> {
+    /// Underlines the whole line, since compilers do not agree on what a column is.
+    fn of_source(place: &SourcePlace) -> Option<Self> {
+        let line = place.line()?;
+        let indentation = line.len() - line.trim_start().len();
+        let position = Position {
+            line: place.position.line,
+            column: indentation as u32 + 1,
+        };
+        Some(Self::at_position(
+            &place.file,
+            &line,
+            indentation..line.len(),
+            position,
+        ))
+    }
+
+    /// The author's own line comes first, where it can be quoted.
+    pub(crate) fn elements(&self, kind: AnnotationKind) -> Vec<Element<'_>> {
+        let note = |text: String| Element::from(Level::NOTE.message(text));
+        let callers = self.origins.iter().skip(1);
+        let callers = callers.map(|caller| note(format!("called from {caller}")));
+        let mut elements = Vec::new();
+        if let Some(quotation) = &self.quotation {
+            elements.extend(quotation.snippet(kind));
+            elements.extend(self.snippet(AnnotationKind::Context));
+        } else {
+            elements.extend(self.snippet(kind));
+            elements.extend(
+                self.origins
+                    .first()
+                    .map(|place| note(format!("from {place}"))),
+            );
+        }
+        elements.extend(callers);
+        elements
+    }
+
+    fn snippet(&self, kind: AnnotationKind) -> impl Iterator<Item = Element<'_>> {
         let Position { line, column } = self.position;
         let snippet = self.line.as_ref().map(|(text, underline)| {
             Snippet::source(text)
@@ -87,17 +128,9 @@ impl Excerpt {
                 .char_column(column as usize)
         });
         let snippet = snippet.map(|snippet| snippet.path(is_whole.then_some(&self.file)));
-        let origin = self
-            .origin
-            .as_ref()
-            .map(|origin| Level::NOTE.message(format!("from {origin}")));
-        [
-            header.map(Element::from),
-            snippet.map(Element::from),
-            origin.map(Element::from),
-        ]
-        .into_iter()
-        .flatten()
+        [header.map(Element::from), snippet.map(Element::from)]
+            .into_iter()
+            .flatten()
     }
 
     pub(crate) fn to_json(&self) -> Map<String, Json> {
@@ -105,32 +138,15 @@ impl Excerpt {
         json.insert("file".into(), self.file.as_str().into());
         json.insert("line".into(), self.position.line.into());
         json.insert("column".into(), self.position.column.into());
-        json.extend(
-            self.origin
-                .as_deref()
-                .map(|origin| ("source".into(), origin.into())),
-        );
+        let mut origins = self.origins.iter().map(SourcePlace::to_string);
+        if let Some(origin) = origins.next() {
+            json.insert("source".into(), origin.into());
+        }
+        if origins.len() > 0 {
+            json.insert("called_from".into(), origins.collect());
+        }
         json
     }
-}
-
-/// `file:line:column` of the source that `op` was made from. Of a call site, that is the callee.
-pub fn origin(op: Op<'_>) -> Option<String> {
-    let mut pending: Vec<&Attr> = vec![op.location()?];
-    for _ in 0..LOCATION_SEARCH_LIMIT {
-        match pending.pop()?.kind() {
-            AttrKind::Location(Location::File { file, line, column }) => {
-                return Some(format!("{}:{line}:{column}", printable(file)));
-            }
-            AttrKind::Location(Location::Named { inner, .. }) => pending.extend(inner),
-            AttrKind::Location(Location::CallSite { callee, caller }) => {
-                pending.extend([caller, callee])
-            }
-            AttrKind::Location(Location::Fused(parts)) => pending.extend(parts.iter().rev()),
-            _ => {}
-        }
-    }
-    None
 }
 
 /// Text from the input, made unable to command a terminal.

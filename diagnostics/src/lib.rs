@@ -4,8 +4,10 @@
 
 mod diagnostic;
 mod excerpt;
+mod origin;
 mod source_file;
 
 pub use diagnostic::Diagnostic;
-pub use excerpt::{Excerpt, origin, printable};
+pub use excerpt::{Excerpt, printable};
+pub use origin::origin;
 pub use source_file::{SourceFile, function_name, opening_words};

@@ -4,7 +4,8 @@ use mliri_interp::{Program, Reason, Stop};
 use mliri_ir::{Module, Op, OpId};
 
 use crate::diagnostic::Diagnostic;
-use crate::excerpt::{Excerpt, origin};
+use crate::excerpt::Excerpt;
+use crate::origin::origin;
 
 /// Of a deep call stack, this many entries are shown from each end.
 const STACK_ENDS: usize = 8;

@@ -7,7 +7,7 @@ use mliri_machine::code::Decoder;
 use mliri_machine::instruction::Instruction;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub, require};
-use mliri_machine::threads::Coordinate;
+use mliri_machine::threads::{Coordinate, Launch};
 use mliri_machine::value::Value;
 use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::{Cause, Number};
@@ -31,6 +31,8 @@ struct Query {
     axis: usize,
     width: u32,
     promise: Option<Promise>,
+    /// What the function around the op promises, unless it is a kernel, whose launch checks that.
+    known_sizes: KnownSizes,
 }
 
 impl Query {
@@ -44,11 +46,14 @@ impl Query {
             axis,
             width: lane_width(result.ty())?,
             promise: Promise::of(op, coordinate),
+            known_sizes: KnownSizes::around(op),
         })
     }
 
     fn run(&self, cx: &mut OpContext<'_>) -> Step {
-        let value = cx.position()?.coordinate(self.coordinate, self.axis).into();
+        let position = cx.position()?;
+        self.known_sizes.check(&position.launch)?;
+        let value = position.coordinate(self.coordinate, self.axis).into();
         match &self.promise {
             Some(Promise::Range(range)) if !range.contains(&value) => {
                 Flow::result(Number::poison(self.width, cx.env.poison(Cause::Range)))
@@ -64,6 +69,7 @@ impl Query {
     fn decode<'p>(&self, d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
         let result = op.result(0);
         require(matches!(result.ty().bit_width(), Some(32 | 64)))?;
+        require(self.known_sizes.0.is_empty())?;
         let promised = match &self.promise {
             Some(Promise::Range(range) | Promise::UpperBound(range)) => [range.start, range.end],
             None => [0, i64::MAX],
@@ -105,5 +111,58 @@ impl Promise {
             _ => bound,
         };
         Some(Self::UpperBound(0..end))
+    }
+}
+
+/// The `known_…_size` attributes of a function. GPUOps.td makes a launch with other sizes undefined.
+#[derive(Default)]
+pub struct KnownSizes(Vec<KnownSize>);
+
+struct KnownSize {
+    name: &'static str,
+    promised: Vec<i64>,
+    actual: fn(&Launch) -> [u32; 3],
+}
+
+impl KnownSizes {
+    pub fn of(function: Op<'_>) -> Self {
+        let known = |name: &'static str, actual| {
+            let inherent = function.attr(name.strip_prefix("gpu.")?);
+            let promised = inherent.or(function.attr(name))?.as_dense_array()?.to_vec();
+            Some(KnownSize {
+                name,
+                promised,
+                actual,
+            })
+        };
+        let all = [
+            known("gpu.known_grid_size", |launch| launch.grid),
+            known("gpu.known_block_size", |launch| launch.block),
+            known("gpu.known_cluster_size", |launch| launch.cluster),
+        ];
+        Self(all.into_iter().flatten().collect())
+    }
+
+    fn around(op: Op<'_>) -> Self {
+        let mut ancestors = std::iter::successors(op.parent(), |op| op.parent());
+        let function = ancestors.find(|op| op.symbol_name().is_some());
+        let helper = function.filter(|function| !function.has_attr("gpu.kernel"));
+        helper.map(Self::of).unwrap_or_default()
+    }
+
+    pub fn check(&self, launch: &Launch) -> Result<()> {
+        for KnownSize {
+            name,
+            promised,
+            actual,
+        } in &self.0
+        {
+            let sizes = actual(launch);
+            if *promised != sizes.map(i64::from) {
+                let message = format!("`{name}` is {promised:?}, but the launch has {sizes:?}");
+                return Err(Stop::ub(Ub::Attribute, message));
+            }
+        }
+        Ok(())
     }
 }

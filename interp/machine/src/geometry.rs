@@ -164,7 +164,7 @@ impl Launch {
         self.block_threads().div_ceil(self.subgroup.lanes())
     }
 
-    pub(crate) fn cluster_blocks(&self) -> u32 {
+    pub fn cluster_blocks(&self) -> u32 {
         volume(self.cluster) as u32
     }
 

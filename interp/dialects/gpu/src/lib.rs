@@ -2,10 +2,12 @@
 //!
 //! **This crate is unstable**: any release may change it. Use the crate `mliri`.
 
+mod accumulators;
 mod attributes;
 pub mod dxsa;
 pub mod gpu;
 mod hardware;
+mod launch_bounds;
 pub mod mosaic;
 pub mod nvgpu;
 pub mod nvvm;
@@ -28,7 +30,14 @@ pub fn extend_llvm(ops: &mut Ops) {
     nvvm::register_intrinsics(ops);
     ops.require_subgroup_size("@llvm.nvvm", hardware::WARP_SIZE);
     ops.def("llvm.inline_asm")
-        .intercept(nvvm::inline_asm::claim);
+        .intercept(nvvm::inline_asm::claim)
+        .may_be_hoisted(nvvm::inline_asm::is_load)
+        .stores_as_a_warp(nvvm::runs_once_between_barriers);
+    ops.def("llvm.store")
+        .stores_as_a_warp(nvvm::runs_once_between_barriers);
     ops.def("llvm.func")
-        .shapes_launch(triton::with_declared_sizes);
+        .shapes_launch(|kernel, launch| {
+            launch_bounds::with_stated_cluster(kernel, triton::with_declared_sizes(kernel, launch))
+        })
+        .checks_launch(launch_bounds::check);
 }

@@ -39,8 +39,13 @@ pub fn shared(
 }
 
 /// A memref of the running thread alone. It lasts as long as the frame that takes over `owned`.
-pub fn private(cx: &mut OpContext<'_>, ty: &Type, owned: &mut Vec<Owned>) -> Result<MemRef> {
-    let plan = plan(cx, ty, Kind::Stack, None)?;
+pub fn private(
+    cx: &mut OpContext<'_>,
+    ty: &Type,
+    align: Option<u64>,
+    owned: &mut Vec<Owned>,
+) -> Result<MemRef> {
+    let plan = plan(cx, ty, Kind::Stack, align)?;
     let pointer = cx.memory.allocate(plan.request)?;
     owned.extend(pointer.allocation().map(Owned::Allocation));
     Ok(plan.at(pointer))

@@ -8,6 +8,7 @@ pub mod code;
 pub mod extensions;
 pub mod lockstep;
 pub mod machine;
+mod mangling;
 pub mod plan;
 pub mod program;
 pub mod registry;

@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use crate::allocation::Kind;
 use crate::engine::code::{Cache, Code};
 use crate::engine::extensions::Extensions;
+use crate::engine::mangling;
 use crate::engine::plan::OpView;
 use crate::engine::registry::{OpDef, Registry};
 use crate::geometry::SubgroupSize;
@@ -267,14 +268,20 @@ impl Program {
         {
             return Ok(found);
         }
+        let is_named = |op: &Op<'_>| mangling::names(Self::name(*op), wanted);
+        let mut candidates: Vec<_> = self.functions().filter(is_named).collect();
+        match candidates[..] {
+            [only] => return Ok(only),
+            [] => candidates.extend(self.functions()),
+            _ => {}
+        }
         const LISTED: usize = 12;
-        let candidates: Vec<_> = self.functions().collect();
         let mut names: Vec<_> = candidates
             .iter()
             .take(LISTED)
-            .map(|&op| Self::name(op))
+            .map(|&op| mangling::readable(Self::name(op)))
             .collect();
-        names.extend((candidates.len() > LISTED).then_some("…"));
+        names.extend((candidates.len() > LISTED).then(|| "…".into()));
         let names = names.join(", ");
         match (name, &candidates[..]) {
             (None, &[only]) => Ok(only),
@@ -283,6 +290,9 @@ impl Program {
             ))),
             (None, _) => Err(Stop::invalid(format!(
                 "no function `main`; choose the entry point among: {names}"
+            ))),
+            (Some(_), [first, ..]) if is_named(first) => Err(Stop::invalid(format!(
+                "several functions are called `{wanted}`; choose among: {names}"
             ))),
             (Some(_), _) => Err(Stop::invalid(format!(
                 "no function `{wanted}`; the file defines: {names}"

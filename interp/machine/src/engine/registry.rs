@@ -23,6 +23,7 @@ type Decode = Box<dyn for<'p> Fn(&mut Decoder<'p>, Op<'p>) -> Decoded + Send + S
 type Declare = Box<dyn Fn(OpView<'_>) -> Result<Operation> + Send + Sync>;
 type Evaluate = fn(Op<'_>, &Program) -> Result<Value>;
 type Invoke = for<'p> fn(&mut OpContext<'p>, Op<'p>, Values) -> Step;
+type LaunchCheck = fn(Op<'_>, &Launch) -> Result<()>;
 type Family = fn(&mut OpContext<'_>, &str, &[Value]) -> Step;
 type Native = Box<dyn for<'p> Fn(&mut OpContext<'p>, Op<'p>, &[Value]) -> Step + Send + Sync>;
 
@@ -42,6 +43,8 @@ pub struct OpDef {
     pub pins_values: Option<fn(Op<'_>) -> bool>,
     pub returns_twice: Option<fn(Op<'_>) -> bool>,
     pub may_be_hoisted: Option<fn(Op<'_>) -> bool>,
+    pub stores_as_a_warp: Option<fn(Op<'_>) -> bool>,
+    pub checks_launch: Option<LaunchCheck>,
     pub shapes_launch: Option<fn(Op<'_>, Launch) -> Launch>,
     pub register_code: Option<&'static RegisterCode>,
     pub at_startup: bool,
@@ -114,6 +117,19 @@ impl OpDef {
     /// own sizes.
     pub fn shapes_launch(&mut self, shape: fn(Op<'_>, Launch) -> Launch) -> &mut Self {
         self.shapes_launch = Some(shape);
+        self
+    }
+
+    /// What this function demands of any launch of which it is the kernel.
+    pub fn checks_launch(&mut self, check: LaunchCheck) -> &mut Self {
+        self.checks_launch = Some(check);
+        self
+    }
+
+    /// Where this holds the op is a store that the lanes of a warp make as one instruction, at most
+    /// once between two barriers. If several of them write one address, any one wins.
+    pub fn stores_as_a_warp(&mut self, when: fn(Op<'_>) -> bool) -> &mut Self {
+        self.stores_as_a_warp = Some(when);
         self
     }
 
@@ -321,6 +337,8 @@ impl Ops {
             callable: None,
             pins_values: None,
             may_be_hoisted: None,
+            stores_as_a_warp: None,
+            checks_launch: None,
             shapes_launch: None,
             register_code: None,
             at_startup: false,
@@ -357,6 +375,16 @@ impl Ops {
         for (name, def) in &mut self.0 {
             if name.starts_with(prefix) {
                 def.subgroup_size = Some(lanes);
+            }
+        }
+    }
+
+    /// As [`OpDef::intercept`], for each op added so far whose name starts with `prefix`. They get
+    /// no instructions, so that `claim` sees every use.
+    pub fn intercept_all(&mut self, prefix: &str, claim: fn(&mut OpContext<'_>) -> Option<Step>) {
+        for (name, def) in &mut self.0 {
+            if name.starts_with(prefix) {
+                def.intercept(claim).decode = None;
             }
         }
     }

@@ -77,13 +77,18 @@ impl Memory {
         write: impl FnOnce(&mut Allocation, Range<usize>) -> Result<()>,
     ) -> Result<()> {
         let place = self.locate(pointer, size, align, Action::Write)?;
-        write(&mut self.table[place.index], place.range)?;
-        self.settle(place.index)
+        write(&mut self.table[place.index], place.range.clone())?;
+        self.settle(place.index, place.range)
     }
 
     /// Whether a write races can depend on what it has written.
     #[inline]
-    fn settle(&mut self, index: usize) -> Result<()> {
+    fn settle(&mut self, index: usize, written: Range<usize>) -> Result<()> {
+        if self.checks.races.has_racing_loads() {
+            let entry = &self.table[index];
+            let poison = entry.first_poison(written);
+            self.checks.races.check_stored(poison, &entry.extent)?;
+        }
         if self.checks.races.has_overwrite() {
             self.checks.races.settle(&self.table[index].bytes)
         } else {
@@ -281,8 +286,9 @@ impl Memory {
         let from = self.locate(source, size, 1, Action::Read)?;
         let to = self.locate(target, size, 1, Action::Write)?;
         let index = to.index;
+        let written = to.range.clone();
         self.transfer(to, from)?;
-        self.settle(index)
+        self.settle(index, written)
     }
 
     /// Reports a copy or fill to the meter, before the checks spend time on its bytes. One that is

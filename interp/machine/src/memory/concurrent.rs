@@ -4,8 +4,8 @@
 use std::ops::Range;
 
 use super::Memory;
-use crate::checks::races::HoistingRule;
-use crate::checks::races::shadow::{Excerpt, Shadow};
+use crate::checks::races::AllowanceRule;
+use crate::checks::races::shadow::{Epoch, Excerpt, Shadow};
 use crate::stop::{Attempt, Declined, decline_unless};
 use crate::value::AllocationId;
 
@@ -31,8 +31,8 @@ impl RaceShadows {
 }
 
 impl Memory {
-    pub(crate) fn start_detecting_races(&mut self, hoisting: HoistingRule, is_strict: bool) {
-        self.checks.races.turn_on(hoisting, is_strict);
+    pub(crate) fn start_detecting_races(&mut self, rule: AllowanceRule, is_strict: bool) {
+        self.checks.races.turn_on(rule, is_strict);
         self.refresh_key_bits();
     }
 
@@ -54,6 +54,12 @@ impl Memory {
         for (id, shadow) in shadows.0 {
             self.table[id.index()].shadows.races = Some(shadow);
         }
+    }
+
+    /// The accesses to an allocation that the race detector remembers.
+    pub(crate) fn epochs_of(&self, id: AllocationId) -> impl Iterator<Item = Epoch> {
+        let shadow = self.table[id.index()].shadows.races.as_deref();
+        shadow.into_iter().flat_map(Shadow::all_epochs)
     }
 
     /// Whether any live allocation has been accessed atomically.

@@ -396,6 +396,11 @@ impl Memory {
         self.alter(id, |entry| entry.state = State::Unavailable(stop));
     }
 
+    /// Undoes [`Self::make_unavailable`].
+    pub fn make_available(&mut self, id: AllocationId) {
+        self.alter(id, |entry| entry.state = State::Live);
+    }
+
     /// Starts the lifetime of a stack object, with undef contents.
     #[inline]
     pub fn start_lifetime(&mut self, pointer: Pointer) -> Result<()> {

@@ -65,7 +65,9 @@ fn exchange(
         return Flow::results([value_from(cx, None)?, Value::bool(false)]);
     }
     let first_lanes = ((1_u128 << width) - 1) as u64;
-    let collective = Collective::new(name, Participants::Lanes(first_lanes)).aligned();
+    let collective = Collective::new(name, Participants::Lanes(first_lanes))
+        .aligned()
+        .exchanging_only();
     cx.collective(collective, smallvec![cx.read(value)?], move |cx, lanes| {
         let is_valid = (0..width).contains(&source);
         let source = lanes.get(source as u32).filter(|_| is_valid);
@@ -232,7 +234,8 @@ fn broadcast(&value_and_lane: &Operands, cx: &mut OpContext<'_>) -> Step {
     }
     let operands = cx.read_each(value_and_lane)?;
     let lane = named_lane(&operands).cloned();
-    let collective = Collective::new("gpu.subgroup_broadcast", Participants::Converged);
+    let collective =
+        Collective::new("gpu.subgroup_broadcast", Participants::Converged).exchanging_only();
     cx.collective(collective, operands, move |cx, lanes| {
         let is_uniform = || {
             lanes

@@ -10,12 +10,13 @@ use mliri_machine::plan::{OpView, Operand, Operands};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::threads::{Launch, Start};
-use mliri_machine::value::{MemRef, Value, Values};
+use mliri_machine::value::{MemRef, Pointer, Value, Values};
 use mliri_machine::{Flow, OpContext, Owned, Step};
 
-use super::finish;
+use super::{begin, device, finish};
 use crate::attributes::amount;
-use crate::operands::optional_unsigned;
+use crate::launch_bounds;
+use crate::operands::{optional, optional_unsigned};
 
 pub(super) fn register(ops: &mut Ops) {
     for name in ["gpu.module", "gpu.module_end", "gpu.binary"] {
@@ -23,7 +24,8 @@ pub(super) fn register(ops: &mut Ops) {
     }
     ops.inert("gpu.func")
         .symbol(|_, _| Request::new(Kind::Code, 0, 16))
-        .invoke(invoke);
+        .invoke(invoke)
+        .checks_launch(launch_bounds::check);
     define_return(ops, "gpu.return");
     ops.define("gpu.launch", Sizes::prepare, launch_region);
     ops.define("gpu.launch_func", LaunchFunc::prepare, LaunchFunc::run)
@@ -46,7 +48,6 @@ fn dynamic_shared_memory(cx: &mut OpContext<'_>) -> Step {
 }
 
 fn invoke<'p>(cx: &mut OpContext<'p>, function: Op<'p>, mut arguments: Values) -> Step {
-    check_known_sizes(cx, function)?;
     let private_memory = add_attributions(cx, function, &mut arguments)?;
     cx.call_plainly(function, arguments, private_memory)
 }
@@ -66,14 +67,22 @@ fn add_attributions(
     let shared_count = amount(OpView::new(op, cx.program()), "workgroup_attributions");
     let attributions = entry.arguments().skip(arguments.len());
     for (attribution, number) in attributions.zip(0..) {
-        let memref = if u64::from(number) < shared_count {
-            on_grid::shared(cx, (op.id(), number), attribution.ty(), None)?
+        let memref = if let Some(private) = u64::from(number).checked_sub(shared_count) {
+            let align = alignment(op, "private_attrib_attrs", private);
+            on_grid::private(cx, attribution.ty(), align, &mut private_memory)?
         } else {
-            on_grid::private(cx, attribution.ty(), &mut private_memory)?
+            let align = alignment(op, "workgroup_attrib_attrs", number.into());
+            on_grid::shared(cx, (op.id(), number), attribution.ty(), align)?
         };
         arguments.push(memref.into());
     }
     Ok(private_memory)
+}
+
+/// The `llvm.align` of one attribution, which the lowering gives its memory.
+fn alignment(op: Op<'_>, dictionaries: &str, index: u64) -> Option<u64> {
+    let attributes = op.attr(dictionaries)?.as_array()?.get(index as usize)?;
+    attributes.get("llvm.align")?.as_u64()
 }
 
 /// The operands that give the sizes of a launch, along x, y and z.
@@ -101,8 +110,7 @@ impl Sizes {
         matches!(self.cluster, [Some(_), ..])
     }
 
-    /// Runs `start` on each thread of a grid of these sizes, and waits for them all.
-    fn launch(&self, cx: &mut OpContext<'_>, start: Start) -> Step {
+    fn read(&self, cx: &OpContext<'_>) -> Result<Launch> {
         let size = |operand, default: u64| {
             let size = optional_unsigned(cx, operand, "a size of the launch")?.unwrap_or(default);
             u32::try_from(size).map_err(|_| Stop::limit(format!("a size of {size} in a launch")))
@@ -110,12 +118,32 @@ impl Sizes {
         let triple = |[x, y, z]: [Option<Operand>; 3]| -> Result<_> {
             Ok([size(x, 1)?, size(y, 1)?, size(z, 1)?])
         };
-        let launch = Launch::new(triple(self.grid)?, triple(self.block)?)
+        Ok(Launch::new(triple(self.grid)?, triple(self.block)?)
             .with_cluster(triple(self.cluster)?)
-            .with_shared_bytes(size(self.shared_bytes, 0)?.into());
-        cx.then(|cx, _| finish(cx, []));
-        cx.launch(launch, start)
+            .with_shared_bytes(size(self.shared_bytes, 0)?.into()))
     }
+}
+
+/// Runs `start` on each thread of a grid, and waits for them all.
+fn run_kernel(cx: &mut OpContext<'_>, launch: Launch, start: Start) -> Step {
+    // MLIR's own tests launch a kernel with no tokens after copies that nothing has waited for.
+    if !device::has_token(cx.op()) {
+        cx.await_all_queued();
+    }
+    begin(cx)?;
+    cx.then(|cx, _| finish(cx, []));
+    cx.launch(launch, start)
+}
+
+/// As [`run_kernel`], on a stream of the runtime.
+fn run_on_stream(cx: &mut OpContext<'_>, stream: Pointer, launch: Launch, start: Start) -> Step {
+    let after = device::stream(cx, stream).clone();
+    device::begin(cx, &after, !stream.is_null());
+    cx.then(move |cx, _| {
+        *device::stream(cx, stream) = device::end(cx)?;
+        Flow::done()
+    });
+    cx.launch(launch, start)
 }
 
 /// `gpu.launch`: each thread runs the region, whose arguments are its coordinates, the sizes of the
@@ -137,7 +165,7 @@ fn launch_region(sizes: &Sizes, cx: &mut OpContext<'_>) -> Step {
         cx.adopt(private_memory);
         Flow::enter(op.region(0), arguments)
     });
-    sizes.launch(cx, start)
+    run_kernel(cx, sizes.read(cx)?, start)
 }
 
 /// `gpu.launch_func`: each thread calls the kernel.
@@ -145,6 +173,7 @@ struct LaunchFunc {
     sizes: Sizes,
     kernel: OpId,
     arguments: Operands,
+    stream: Option<Operand>,
     /// The kernel's parameters, if it is an `llvm.func`.
     lowered_parameters: Option<Vec<Type>>,
 }
@@ -163,6 +192,7 @@ impl LaunchFunc {
             sizes: Sizes::prepare(op)?,
             kernel: kernel.id(),
             arguments: op.variadic("arguments")?,
+            stream: op.optional("stream")?,
             lowered_parameters,
         })
     }
@@ -172,8 +202,15 @@ impl LaunchFunc {
             Some(parameters) => lowered(cx, self.arguments, parameters)?,
             None => cx.read_each(self.arguments)?,
         };
-        self.sizes
-            .launch(cx, Start::function(self.kernel, arguments))
+        let kernel = cx.program().module().op(self.kernel);
+        let launch = launch_bounds::with_stated_cluster(kernel, self.sizes.read(cx)?);
+        let start = Start::function(self.kernel, arguments);
+        match optional(cx, self.stream)? {
+            Some(Value::Pointer(stream)) if !device::has_token(cx.op()) => {
+                run_on_stream(cx, stream, launch, start)
+            }
+            _ => run_kernel(cx, launch, start),
+        }
     }
 }
 
@@ -212,26 +249,4 @@ fn lowered(cx: &mut OpContext<'_>, operands: Operands, parameters: &[Type]) -> R
         }
     }
     Ok(scalars)
-}
-
-/// The documentation of `gpu.func` makes a launch with other sizes than its `known_…_size`
-/// undefined. The first thread of each block checks that.
-fn check_known_sizes(cx: &OpContext<'_>, function: Op<'_>) -> Result<()> {
-    if !cx.is_on_grid() || cx.position()?.index != 0 {
-        return Ok(());
-    }
-    let launch = &cx.position()?.launch;
-    for (name, sizes) in [
-        ("known_grid_size", launch.grid),
-        ("known_block_size", launch.block),
-        ("known_cluster_size", launch.cluster),
-    ] {
-        if let Some(known) = function.attr(name).and_then(Attr::as_dense_array)
-            && known != sizes.map(i64::from)
-        {
-            let message = format!("`{name}` is {known:?}, but the launch has {sizes:?}");
-            return Err(Stop::ub(Ub::Attribute, message).at(function.id()));
-        }
-    }
-    Ok(())
 }

@@ -89,9 +89,11 @@ impl SubgroupReduce {
             )));
         }
         let collective = if op.has_attr("uniform") {
-            Collective::new(NAME, Participants::Lanes(!0)).uniform()
+            Collective::new(NAME, Participants::Lanes(!0))
+                .uniform()
+                .exchanging_only()
         } else {
-            Collective::new(NAME, Participants::Converged)
+            Collective::new(NAME, Participants::Converged).exchanging_only()
         };
         Ok(Self {
             value: op.named("value")?,

@@ -251,7 +251,15 @@ pub(crate) fn bulk_load(
     check_size(size)?;
     require_shared(cx, delivery.target, PIECE, "the target of a bulk copy")?;
     require_aligned(source, PIECE, "the source of a bulk copy")?;
-    delivery.complete(cx, size, |cx, target| cx.memory.copy(target, source, size))
+    let is_from_shared = cx.shared_rank(source).is_some();
+    delivery.complete(cx, size, |cx, target| {
+        let copy = |cx: &mut OpContext<'_>| cx.memory.copy(target, source, size);
+        if is_from_shared {
+            proxy::through(cx, copy)
+        } else {
+            copy(cx)
+        }
+    })
 }
 
 /// `cp.async.bulk`, or `cp.reduce.async.bulk`, from shared to global memory. It joins

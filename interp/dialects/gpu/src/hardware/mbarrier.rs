@@ -3,10 +3,13 @@
 //!
 //! To the race detector `init` is a plain write of the barrier's 8 bytes, and every other operation
 //! reads them.
+//!
+//! An arrival from another block passes on its thread's writes only if both it and the wait have
+//! the scope of the cluster. It always passes on reads, since every library frees a buffer that way.
 
 use mliri_ir::OpId;
 use mliri_machine::stop::{Result, Stop, Ub};
-use mliri_machine::threads::{Signal, VectorClock, Wait};
+use mliri_machine::threads::{Only, Ordering, Scope, Signal, VectorClock, Wait};
 use mliri_machine::value::Pointer;
 use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::{Choice, Word};
@@ -30,11 +33,56 @@ struct Barrier {
     bytes: i64,
     phase: u64,
     /// All that has been released to it.
-    past: VectorClock,
+    past: Released,
     /// What had been released to it when the last phase ended. A wait acquires this.
-    completed: VectorClock,
+    completed: Released,
     initialisation: Initialisation,
 }
+
+#[derive(Clone, Default)]
+struct Released {
+    to_any_wait: VectorClock,
+    /// What only a wait with the scope of the cluster acquires.
+    by_other_blocks: VectorClock,
+}
+
+impl Released {
+    fn seen_with(&self, scope: Scope) -> VectorClock {
+        let mut past = self.to_any_wait.clone();
+        if scope >= Scope::Cluster {
+            past.join(&self.by_other_blocks);
+        }
+        past
+    }
+}
+
+/// The `.sem` and `.scope` of an arrival or a wait.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Semantics {
+    /// It leaves the ordering to a fence.
+    pub is_relaxed: bool,
+    pub scope: Scope,
+}
+
+impl Semantics {
+    /// For an op that names no scope, and leaves it to its lowering to choose one that is enough.
+    pub const SUFFICIENT: Self = Self {
+        is_relaxed: false,
+        scope: Scope::Cluster,
+    };
+
+    /// With no scope, an instruction has that of its block.
+    pub fn new(is_relaxed: bool, scope: Option<Scope>) -> Self {
+        Self {
+            is_relaxed,
+            scope: scope.unwrap_or(Scope::Block),
+        }
+    }
+}
+
+/// The ops with which a thread has initialised barriers.
+#[derive(Clone, Default)]
+struct Initialisers(Vec<OpId>);
 
 /// Who has set a barrier up. It tells an `init` that several threads run from a second `init`.
 #[derive(Clone, Default)]
@@ -59,7 +107,7 @@ pub(crate) struct Arrival {
     pub drops: bool,
     /// False for `noComplete`.
     pub may_complete: bool,
-    pub is_relaxed: bool,
+    pub semantics: Semantics,
 }
 
 impl Arrival {
@@ -68,7 +116,7 @@ impl Arrival {
         bytes: 0,
         drops: false,
         may_complete: true,
-        is_relaxed: false,
+        semantics: Semantics::SUFFICIENT,
     };
 
     /// One arrival that counts as so many.
@@ -258,6 +306,10 @@ pub(crate) fn init(cx: &mut OpContext<'_>, at: Pointer, count: u64) -> Result<()
         ))?;
     }
     cx.memory.store_word(at, 64, SIZE, Word::defined(MARK))?;
+    let Initialisers(ops) = cx.thread_state();
+    if !ops.contains(&op) {
+        ops.push(op);
+    }
     let initialisation = Initialisation {
         op: Some(op),
         threads: [thread].into_iter().collect(),
@@ -273,6 +325,14 @@ pub(crate) fn init(cx: &mut OpContext<'_>, at: Pointer, count: u64) -> Result<()
     Ok(())
 }
 
+/// `fence.mbarrier_init`: a release to the cluster, of nothing but the running thread's `init`s.
+pub(crate) fn fence_initialisations(cx: &mut OpContext<'_>) -> Result<()> {
+    let Initialisers(ops) = cx.thread_state::<Initialisers>().clone();
+    ops.into_iter().try_for_each(|op| {
+        cx.restricted_fence(Ordering::Release, Scope::Cluster, Only::AccessesOf(op))
+    })
+}
+
 pub(crate) fn invalidate(cx: &mut OpContext<'_>, at: Pointer) -> Result<()> {
     require_local(cx, at, "invalidate")?;
     touch(cx, at)?;
@@ -285,11 +345,21 @@ pub(crate) fn invalidate(cx: &mut OpContext<'_>, at: Pointer) -> Result<()> {
 /// Gives the state before the arrival, for [`Phase::State`].
 pub(crate) fn arrive(cx: &mut OpContext<'_>, at: Pointer, arrival: Arrival) -> Result<u64> {
     touch(cx, at)?;
-    let past = if arrival.is_relaxed {
-        cx.fenced()
+    let mut past = if arrival.semantics.is_relaxed {
+        // The arrival is itself an access of the barrier, which the waiter may invalidate.
+        let own_past = cx.release();
+        let mut past = cx.restrict(own_past, Only::AccessesOf(cx.op().id()))?;
+        past.join(&cx.fenced());
+        past
     } else {
         cx.release()
     };
+    if cx.shared_rank(at) != Some(cx.position()?.rank) {
+        if arrival.semantics.scope >= Scope::Cluster {
+            find(cx, at)?.past.by_other_blocks.join(&past);
+        }
+        past = cx.restrict(past, Only::Reads)?;
+    }
     arrive_with(cx, at, arrival, &past)
 }
 
@@ -326,7 +396,7 @@ fn arrive_with(
             barrier.expected = barrier.expected.saturating_sub(count);
         }
         barrier.bytes += bytes as i64;
-        barrier.past.join(past);
+        barrier.past.to_any_wait.join(past);
         if barrier.is_satisfied() && !may_complete {
             return Err(broken("an arrival marked `noComplete` completes its phase"));
         }
@@ -374,18 +444,23 @@ fn add_bytes(
 ) -> Result<()> {
     update(cx, at, |barrier| {
         barrier.bytes += bytes;
-        barrier.past.join(accesses);
+        barrier.past.to_any_wait.join(accesses);
         Ok(())
     })
 }
 
 /// What was released to the barrier up to the end of the phase, if that has ended.
-fn released_by(cx: &mut OpContext<'_>, at: Pointer, phase: Phase) -> Result<Option<VectorClock>> {
+fn released_by(
+    cx: &mut OpContext<'_>,
+    at: Pointer,
+    phase: Phase,
+    scope: Scope,
+) -> Result<Option<VectorClock>> {
     let barrier = find(cx, at)?;
     barrier.check(phase)?;
     Ok(barrier
         .has_completed(phase)
-        .then(|| barrier.completed.clone()))
+        .then(|| barrier.completed.seen_with(scope)))
 }
 
 fn waiting(cx: &mut OpContext<'_>, at: Pointer) -> Result<Wait> {
@@ -404,10 +479,10 @@ fn waiting(cx: &mut OpContext<'_>, at: Pointer) -> Result<Wait> {
 }
 
 /// A loop around `try_wait`: blocks until the phase has ended. The op then goes on with no results.
-pub(crate) fn wait(cx: &mut OpContext<'_>, at: Pointer, phase: Phase) -> Step {
+pub(crate) fn wait(cx: &mut OpContext<'_>, at: Pointer, phase: Phase, scope: Scope) -> Step {
     let wait = waiting(cx, at)?;
     cx.wait_until(wait, move |cx, _| {
-        let Some(past) = released_by(cx, at, phase)? else {
+        let Some(past) = released_by(cx, at, phase, scope)? else {
             return Ok(None);
         };
         cx.acquire(&past);
@@ -416,22 +491,21 @@ pub(crate) fn wait(cx: &mut OpContext<'_>, at: Pointer, phase: Phase) -> Step {
 }
 
 /// `test_wait` and `try_wait`. With seed 0 the answer is `false` only once no other thread can go
-/// on, so that a loop which can never end is reported as a deadlock. `is_relaxed` leaves the
-/// ordering to a fence.
+/// on, so that a loop which can never end is reported as a deadlock.
 pub(crate) fn test(
     cx: &mut OpContext<'_>,
     at: Pointer,
     phase: Phase,
-    is_relaxed: bool,
+    semantics: Semantics,
     then: impl Then<bool>,
 ) -> Step {
     let wait = waiting(cx, at)?.or_time_out();
     let is_hasty = cx.options().seed != 0 && cx.env.chooser.either(Choice::Schedule, false, true);
     cx.then(move |cx, _| {
-        let past = released_by(cx, at, phase)?;
+        let past = released_by(cx, at, phase, semantics.scope)?;
         let has_ended = past.is_some();
         match past {
-            Some(past) if is_relaxed => cx.observe_for_fence(past),
+            Some(past) if semantics.is_relaxed => cx.observe_for_fence(past),
             Some(past) => cx.acquire(&past),
             None => {}
         }

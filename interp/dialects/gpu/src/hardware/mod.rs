@@ -9,6 +9,7 @@
 //! | [`mbarrier`] | `mbarrier.*` |
 //! | [`groups`] | `commit_group` and `wait_group`, of `cp.async`, `cp.async.bulk` and `wgmma` |
 //! | [`copies`] | `cp.async`, `cp.async.bulk`, `cp.reduce.async.bulk` |
+//! | [`proxy`], [`spaces`] | `fence.proxy.async`; the state space of an access, and `ld.global.nc` |
 //! | [`reduction`] | what `atom`, `red` and `cp.reduce.async.bulk` compute |
 //! | [`tensor_map`], [`tma`] | tensor maps, swizzles, `cp.async.bulk.tensor`, `cp.reduce.async.bulk.tensor` |
 //! | [`matrix`] | the product that every matrix unit computes, and the packing of entries in registers |
@@ -38,6 +39,7 @@ pub(crate) mod named_barrier;
 pub(crate) mod proxy;
 pub(crate) mod reduction;
 pub(crate) mod registers;
+pub(crate) mod spaces;
 pub(crate) mod tensor_map;
 pub(crate) mod tiles;
 pub(crate) mod tma;

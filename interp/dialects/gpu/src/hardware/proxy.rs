@@ -1,55 +1,72 @@
-//! The async proxy (PTX ISA, "Async proxy"). Bulk copies and `wgmma` see an ordinary store to
-//! shared memory only if a proxy fence follows it.
+//! The async proxy (PTX ISA, "Async proxy"). Bulk copies and the matrix units see an ordinary store
+//! to shared memory only if a proxy fence happens after the store and before they are issued.
 //!
-//! Any fence in the cluster that the store happens before counts, even if nothing orders that fence
-//! before the read. So a missing fence can be overlooked, but none is demanded in vain.
+//! Nothing else is demanded: neither a fence for global memory, nor one before an asynchronous
+//! write. So a missing fence can be overlooked, but none is demanded in vain.
+
+use std::collections::BTreeMap;
 
 use mliri_machine::OpContext;
+use mliri_machine::memory::Kind;
 use mliri_machine::stop::{Result, Stop, Ub};
-use mliri_machine::threads::{UnseenWrite, VectorClock, Visibility};
+use mliri_machine::threads::{Progress, UnseenWrite, VectorClock, Visibility};
 
-/// Exists in a run that demands proxy fences.
+/// The proxy fences of a cluster, by the thread that ran them. Its first block holds this.
 #[derive(Clone, Default)]
-struct Demanded;
+struct Fences(BTreeMap<u32, Vec<Fence>>);
 
-/// What happens before some proxy fence of the cluster. Its first block holds this.
-#[derive(Clone, Default)]
-struct Fenced(VectorClock);
-
-/// From now on a read through the async proxy needs a fence.
-pub(crate) fn demand_fences(cx: &mut OpContext<'_>) {
-    cx.state::<Demanded>();
-}
-
-/// `None` where nothing is checked.
-fn fenced<'m>(cx: &'m mut OpContext<'_>) -> Option<&'m mut VectorClock> {
-    cx.known_state::<Demanded>()?;
-    let Fenced(clock) = cx.block_state(Some(0)).ok()?;
-    Some(clock)
+#[derive(Clone)]
+struct Fence {
+    at: Progress,
+    past: VectorClock,
 }
 
 /// `fence.proxy.async`, for shared memory.
-pub(crate) fn fence(cx: &mut OpContext<'_>) {
-    if cx.known_state::<Demanded>().is_some() {
-        let past = cx.release();
-        if let Some(fenced) = fenced(cx) {
-            fenced.join(&past);
-        }
-    }
+pub(crate) fn fence(cx: &mut OpContext<'_>) -> Result<()> {
+    let at = cx.progress();
+    let past = cx.release();
+    let Fences(by_thread) = cx.block_state(Some(0))?;
+    by_thread
+        .entry(at.thread)
+        .or_default()
+        .push(Fence { at, past });
+    Ok(())
 }
 
-/// As `OpContext::asynchronously`, for the reads of a bulk copy or of `wgmma`.
+/// The writes that some fence lies between, and this point of the running thread.
+fn fenced_writes(cx: &mut OpContext<'_>) -> Result<VectorClock> {
+    let fences = std::mem::take(cx.block_state::<Fences>(Some(0))?);
+    let mut visible = VectorClock::default();
+    for of_one_thread in fences.0.values() {
+        // A later fence of one thread covers all that an earlier one does.
+        let followed = of_one_thread.partition_point(|fence| cx.follows(fence.at));
+        if let Some(latest) = of_one_thread[..followed].last() {
+            visible.join(&latest.past);
+        }
+    }
+    *cx.block_state(Some(0))? = fences;
+    Ok(visible)
+}
+
+/// The reads of shared memory in `reads` go through the async proxy.
+pub(crate) fn through<'p, T>(
+    cx: &mut OpContext<'p>,
+    reads: impl FnOnce(&mut OpContext<'p>) -> Result<T>,
+) -> Result<T> {
+    let visibility = Visibility {
+        visible: fenced_writes(cx)?,
+        concerns: |memory| memory == Kind::Shared,
+        report: missing_fence,
+    };
+    cx.with_visibility(visibility, reads)
+}
+
+/// As `OpContext::asynchronously`, for the reads of a bulk copy or of a matrix unit.
 pub(crate) fn read<'p, T>(
     cx: &mut OpContext<'p>,
     reads: impl FnOnce(&mut OpContext<'p>) -> Result<T>,
 ) -> Result<(T, VectorClock)> {
-    let Some(visible) = fenced(cx).cloned() else {
-        return cx.asynchronously(reads);
-    };
-    let report = missing_fence;
-    cx.with_visibility(Visibility { visible, report }, |cx| {
-        cx.asynchronously(reads)
-    })
+    through(cx, |cx| cx.asynchronously(reads))
 }
 
 fn missing_fence(write: &UnseenWrite) -> Stop {
@@ -62,6 +79,6 @@ fn missing_fence(write: &UnseenWrite) -> Stop {
         .with_note(*op, "the write is here")
         .with_note(
             None,
-            "bulk copies and wgmma see it only after a `fence.proxy.async`",
+            "bulk copies and the matrix units see it only after a `fence.proxy.async`",
         )
 }

@@ -77,6 +77,20 @@ impl Register {
         along_axes.chain(OTHERS.map(|(name, register)| (name.into(), register)))
     }
 
+    /// Whether it says nothing of the threads of a block, so that all may read the same.
+    pub fn is_uniform(self) -> bool {
+        match self {
+            Self::Coordinate(coordinate, _) => {
+                matches!(
+                    coordinate,
+                    Coordinate::WarpSize | Coordinate::Block | Coordinate::GridSize
+                )
+            }
+            Self::LaneMask(_) | Self::DynamicSharedSize => false,
+            Self::Constant(_) | Self::Multiprocessor | Self::Clock => true,
+        }
+    }
+
     pub fn read(self, cx: &mut OpContext<'_>) -> Result<u64> {
         let position = cx.position()?;
         Ok(match self {

@@ -19,7 +19,9 @@ type Lanes = Vec<(u32, Number)>;
 
 /// Lanes meet if they run the same variant of the same instruction, with the same mask.
 fn collective(instruction: &'static str, variant: u64, mask: u32) -> Collective {
-    Collective::new(instruction, Participants::Lanes(mask.into())).tagged(variant)
+    Collective::new(instruction, Participants::Lanes(mask.into()))
+        .tagged(variant)
+        .exchanging_only()
 }
 
 /// The number that a lane has brought.
@@ -291,7 +293,7 @@ pub(crate) fn preferred_lane(cx: &mut OpContext<'_>) -> u32 {
 /// `activemask`: the lanes that reach this op together.
 pub(crate) fn active_mask(cx: &mut OpContext<'_>, then: impl Then<u32>) -> Step {
     cx.collective(
-        Collective::new("activemask", Participants::Converged),
+        Collective::new("activemask", Participants::Converged).exchanging_only(),
         smallvec![],
         move |cx, lanes| then(cx, mask_of(lanes.iter().map(|(lane, _)| lane))),
     )

@@ -6,7 +6,7 @@
 use mliri_machine::stop::{Result, Stop};
 
 use mliri_machine::value::Pointer;
-use mliri_machine::{OpContext, Step};
+use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Number;
 
 use super::gather::{Group, assemble, fragment_of, position};
@@ -155,6 +155,16 @@ impl Operands {
     }
 }
 
+/// Whether the running thread has run a `wgmma.fence`.
+#[derive(Clone, Default)]
+struct HasFenced(bool);
+
+/// `wgmma.fence`.
+pub(crate) fn fence(cx: &mut OpContext<'_>) -> Step {
+    cx.thread_state::<HasFenced>().0 = true;
+    Flow::done()
+}
+
 /// `wgmma.mma_async`; or several of them, where the product has more rows or steps than one. With
 /// no `sums` (`scale-d` is false) they start from zero. Gives the running thread's entries of D.
 pub(crate) fn multiply(
@@ -182,6 +192,11 @@ pub(crate) fn multiply(
     }
     if let Left::Registers(entries) = &a {
         require_entries(entries, m * k / THREADS, product.a, "A")?;
+    }
+    if !cx.thread_state::<HasFenced>().0 {
+        return Err(broken(
+            "the first wgmma of a warpgroup needs a `wgmma.fence` before it",
+        ));
     }
     let operands = Operands { a, b, sums };
     let compute =

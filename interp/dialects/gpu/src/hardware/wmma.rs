@@ -4,7 +4,7 @@
 //! Here each lane holds a 32nd of the entries. An accumulator of 16 rows lies as for `mma`, and any
 //! other matrix in row-major order.
 
-use mliri_machine::stop::{Result, Stop};
+use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Pointer;
 use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Number;
@@ -12,9 +12,10 @@ use mliri_semantics::Number;
 use super::gather::{Group, assemble, fragment_of, position};
 use super::matrix::{Entry, Product, accumulator_place, require_entries};
 use super::mma::Fragments;
-use super::{Then, WARP_SIZE, broken};
+use super::{Then, WARP_SIZE, broken, require_aligned};
 
 const MAX_EXTENT: usize = 256;
+const LINE_ALIGNMENT: u64 = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Matrix {
@@ -76,6 +77,36 @@ pub(crate) struct Tile {
 }
 
 impl Tile {
+    /// PTX ISA, "Matrix Storage for WMMA": lines start at multiples of a fragment's size, and do not
+    /// overlap. CUDA asks only 16 bytes of a stride, and its users pad rows by that, so no more is
+    /// demanded here. MLIR broadcasts one line with a stride of 0.
+    fn check(self, matrix: Matrix) -> Result<()> {
+        let length = if self.is_by_columns {
+            matrix.rows
+        } else {
+            matrix.columns
+        } as u64;
+        let width = u64::from(matrix.entry.width());
+        let fragment_size = (matrix.share() as u64 * width / 8).next_power_of_two();
+        let align = fragment_size
+            .min(LINE_ALIGNMENT)
+            .min((length * width / 8).next_power_of_two());
+        require_aligned(self.start, align, "the address of a wmma matrix")?;
+        let stride = self.stride;
+        if !stride.wrapping_mul(width).is_multiple_of(8 * align) {
+            let message = format!(
+                "the stride of a wmma matrix, {stride} entries, is not a multiple of {align} bytes"
+            );
+            return Err(Stop::ub(Ub::Misaligned, message));
+        }
+        if (1..length).contains(&stride) {
+            return Err(broken(format!(
+                "the stride of a wmma matrix, {stride}, is less than the {length} entries of a line"
+            )));
+        }
+        Ok(())
+    }
+
     /// The first byte of an entry, and its first bit there.
     fn locate(self, (row, column): (usize, usize), width: u32) -> (Pointer, u32) {
         let (line, step) = if self.is_by_columns {
@@ -126,6 +157,7 @@ pub(crate) fn load(
     let share = matrix.share();
     let read = move |cx: &mut OpContext<'_>, all: &[&Tile]| {
         let tile = agreed(all.iter().map(|&&tile| tile))?;
+        tile.check(matrix)?;
         let word_width = width.max(8);
         let load_entry = |index| {
             let (address, bit) = tile.locate(matrix.place(index / share, index % share), width);
@@ -158,6 +190,7 @@ pub(crate) fn store(
     require_entries(&entries, matrix.share(), matrix.entry, "the matrix")?;
     let write = move |cx: &mut OpContext<'_>, all: &[&(Tile, Vec<Number>)]| {
         let tile = agreed(all.iter().map(|(tile, _)| *tile))?;
+        tile.check(matrix)?;
         for (lane, (_, entries)) in all.iter().enumerate() {
             for (index, entry) in entries.iter().enumerate() {
                 let (address, _) = tile.locate(matrix.place(lane, index), width);

@@ -4,6 +4,7 @@
 use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
+use mliri_machine::threads::Scope;
 use mliri_machine::value::{Pointer, Value};
 use mliri_machine::{Flow, OpContext, Step};
 
@@ -44,7 +45,7 @@ pub(super) fn register(ops: &mut Ops) {
         |[barrier, parity], cx| {
             let barrier = address(&cx.read(barrier)?)?;
             let is_odd = cx.read(parity)?.to_bool("the parity")?;
-            mbarrier::wait(cx, barrier, Phase::Parity(is_odd))
+            mbarrier::wait(cx, barrier, Phase::Parity(is_odd), Scope::Cluster)
         },
     );
 }

@@ -11,6 +11,7 @@ use mliri_semantics::{Env, Number};
 
 use super::reference::{MAX_ELEMENTS, MemRefOperand};
 use super::warpgroup::{Uniform, define_once, share};
+use crate::accumulators;
 use crate::hardware::groups::{self, Accesses, Queue};
 use crate::hardware::matrix::{Entry, Product};
 use crate::hardware::{proxy, require_shared};
@@ -83,6 +84,7 @@ struct Multiply {
 
 impl Multiply {
     fn prepare(op: OpView<'_>) -> Result<Self> {
+        accumulators::check(*op)?;
         let sums = op.named("sums")?;
         Ok(Self {
             a: Factor::prepare(op, "a")?,

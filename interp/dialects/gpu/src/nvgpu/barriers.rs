@@ -5,11 +5,12 @@ use mliri_kit::shape::check_bounds;
 use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
+use mliri_machine::threads::Scope;
 use mliri_machine::value::{Pointer, Value};
 use mliri_machine::{Flow, OpContext, Step};
 
 use super::parameter;
-use crate::hardware::mbarrier::{self, Arrival, Phase};
+use crate::hardware::mbarrier::{self, Arrival, Phase, Semantics};
 use crate::operands::{give_integer, is_enabled, unsigned};
 
 pub(super) fn register(ops: &mut Ops) {
@@ -54,7 +55,7 @@ pub(super) fn register(ops: &mut Ops) {
             let address = barrier.address(cx)?;
             let phase = Phase::State(*cx.read(state)?.opaque()?);
             let answer = |_: &mut OpContext<'_>, has_ended| Flow::result(Value::bool(has_ended));
-            mbarrier::test(cx, address, phase, false, answer)
+            mbarrier::test(cx, address, phase, Semantics::SUFFICIENT, answer)
         },
     );
     define_with(
@@ -64,7 +65,7 @@ pub(super) fn register(ops: &mut Ops) {
         |cx, barrier, parity| {
             let address = barrier.address(cx)?;
             let is_odd = unsigned(cx, parity, "the parity")? == 1;
-            mbarrier::wait(cx, address, Phase::Parity(is_odd))
+            mbarrier::wait(cx, address, Phase::Parity(is_odd), Scope::Cluster)
         },
     );
 }

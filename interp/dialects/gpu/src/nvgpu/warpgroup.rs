@@ -151,6 +151,7 @@ impl Multiply {
             Flow::result(Value::from_opaque(Sums(sums)))
         };
         let left = Left::Shared(left);
+        wgmma::fence(cx)?;
         wgmma::multiply(
             cx,
             self.product,

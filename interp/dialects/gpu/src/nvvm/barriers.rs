@@ -1,16 +1,17 @@
 //! Barriers of a warp, a block and a cluster, and fences.
 
+use mliri_ir::{Attr, Op};
 use mliri_machine::instruction::Instruction;
 use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
-use mliri_machine::threads::{Collective, Ordering, Participants, Scope};
+use mliri_machine::threads::{Collective, Only, Ordering, Participants, Scope};
 use mliri_machine::{Flow, OpContext, Step};
 
 use super::threads::member_mask;
 use crate::attributes::{case, keyword};
 use crate::hardware::named_barrier::{self, NamedBarrier, Question};
-use crate::hardware::{proxy, scope_named};
+use crate::hardware::{mbarrier, proxy, scope_named};
 use crate::operands::{give_integer, optional_unsigned};
 
 pub(super) fn register(ops: &mut Ops) {
@@ -119,7 +120,22 @@ pub(super) fn one_sided(order: &str) -> Ordering {
     }
 }
 
-/// A fence that is restricted to some memory counts for all of it.
+/// `fence.sync_restrict`.
+pub(super) fn fence_shared_memory(cx: &mut OpContext<'_>, ordering: Ordering) -> Step {
+    cx.restricted_fence(ordering, Scope::Cluster, Only::SharedMemory)?;
+    Flow::done()
+}
+
+pub(super) fn fence_initialisations(cx: &mut OpContext<'_>) -> Step {
+    mbarrier::fence_initialisations(cx)?;
+    Flow::done()
+}
+
+pub(super) fn fence_async_proxy(cx: &mut OpContext<'_>) -> Step {
+    proxy::fence(cx)?;
+    Flow::done()
+}
+
 fn register_fences(ops: &mut Ops) {
     for (name, ordering) in [
         ("nvvm.memory.barrier", Ordering::SeqCst),
@@ -135,25 +151,44 @@ fn register_fences(ops: &mut Ops) {
     ops.add("nvvm.fence.sc.cluster", |cx| {
         fence(cx, Ordering::SeqCst, Scope::Cluster)
     });
-    ops.add("nvvm.fence.mbarrier.init", |cx| {
-        fence(cx, Ordering::Release, Scope::Cluster)
-    });
+    ops.add("nvvm.fence.mbarrier.init", fence_initialisations);
     let order = |op: OpView<'_>| Ok(one_sided(keyword(op, "order")));
     ops.define("nvvm.fence.sync_restrict", order, |&ordering, cx| {
-        fence(cx, ordering, Scope::Cluster)
+        fence_shared_memory(cx, ordering)
     });
     ops.define("nvvm.fence.proxy.sync_restrict", order, |&ordering, cx| {
-        proxy::fence(cx);
-        fence(cx, ordering, Scope::Cluster)
+        proxy::fence(cx)?;
+        fence_shared_memory(cx, ordering)
     });
     ops.define(
         "nvvm.fence.proxy",
         |op| Ok(matches!(keyword(op, "kind"), "async" | "async.shared")),
         |&orders_shared_memory, cx| {
             if orders_shared_memory {
-                proxy::fence(cx);
+                proxy::fence(cx)?;
             }
             Flow::done()
         },
     );
+}
+
+/// Whether the lanes of a warp reach the op converged, and cannot come back to it without passing a
+/// barrier: its block has one, or is where a kernel starts.
+pub(crate) fn runs_once_between_barriers(op: Op<'_>) -> bool {
+    let Some(block) = op.block() else {
+        return false;
+    };
+    let is_barrier = |op: Op<'_>| {
+        let intrinsic = op.attr("intrin").and_then(Attr::as_str).unwrap_or_default();
+        matches!(
+            op.name(),
+            "nvvm.barrier0" | "nvvm.barrier" | "nvvm.bar.warp.sync"
+        ) || matches!(
+            op.name(),
+            "gpu.barrier" | "ttg.barrier" | "ttg.local_barrier"
+        ) || intrinsic.starts_with("llvm.nvvm.bar")
+    };
+    let function = block.region().op();
+    let is_kernel = function.has_attr("nvvm.kernel") || function.has_attr("gpu.kernel");
+    block.ops().any(is_barrier) || (is_kernel && block.region().entry() == Some(block))
 }

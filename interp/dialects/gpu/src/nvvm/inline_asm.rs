@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use mliri_dialects_llvm::dialect::inline_asm::{has_no_effect, output_types};
-use mliri_ir::Type;
+use mliri_ir::{Attr, Op, Type};
 use mliri_machine::plan::OpView;
 use mliri_machine::stop::Result;
 use mliri_machine::value::Value;
 use mliri_machine::{Flow, OpContext, Step};
 
+use crate::accumulators;
 use crate::attributes::text;
 use crate::hardware::WARP_SIZE;
 use crate::ptx::{self, Assembly};
@@ -24,6 +25,13 @@ pub(crate) fn claim(cx: &mut OpContext<'_>) -> Option<Step> {
     }
 }
 
+/// Whether the op has an `ld`, whose value may go unused as that of an `llvm.load` may.
+pub(crate) fn is_load(op: Op<'_>) -> bool {
+    let code = op.attr("asm_string").and_then(Attr::as_str);
+    let mut words = code.unwrap_or_default().split([' ', '\t', '\n', ';', '{']);
+    words.any(|word| word.starts_with("ld."))
+}
+
 struct InlinePtx {
     assembly: Arc<Assembly>,
     output_types: Vec<Type>,
@@ -35,6 +43,7 @@ impl InlinePtx {
         if has_no_effect(*op) {
             return Ok(None);
         }
+        accumulators::check(*op)?;
         Ok(Some(Self {
             assembly: Assembly::new(text(op, "asm_string"), text(op, "constraints"))?,
             output_types: output_types(*op, 0).to_vec(),

@@ -8,6 +8,7 @@ use mliri_machine::{OpContext, Step};
 use mliri_semantics::Number;
 
 use super::copies::{commit, wait};
+use crate::accumulators;
 use crate::attributes::{amount, case, keyword};
 use crate::hardware::groups::Queue;
 use crate::hardware::matrix::{Entry, Product, unpack};
@@ -23,7 +24,7 @@ pub(super) fn register(ops: &mut Ops) {
     ops.define("nvvm.stmatrix", StoreTiles::prepare, StoreTiles::run)
         .partial(BYTES);
     ops.define("nvvm.mma.sync", Mma::prepare, Mma::run);
-    ops.inert("nvvm.wgmma.fence.aligned");
+    ops.add("nvvm.wgmma.fence.aligned", wgmma::fence);
     ops.add("nvvm.wgmma.commit.group.sync.aligned", |cx| {
         commit(cx, Queue::Wgmma)
     });
@@ -195,6 +196,7 @@ struct Wgmma {
 
 impl Wgmma {
     fn prepare(op: OpView<'_>) -> Result<Self> {
+        accumulators::check(*op)?;
         let [a, b, d] = [
             entry(op, "typeA")?,
             entry(op, "typeB")?,

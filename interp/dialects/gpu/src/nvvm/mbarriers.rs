@@ -3,12 +3,13 @@
 use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
-use mliri_machine::threads::VectorClock;
+use mliri_machine::threads::{Scope, VectorClock};
 use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Number;
 
-use crate::attributes::flag;
-use crate::hardware::mbarrier::{self, Arrival, Phase};
+use crate::attributes::{flag, keyword};
+use crate::hardware::mbarrier::{self, Arrival, Phase, Semantics};
+use crate::hardware::scope_named;
 use crate::operands::{give, give_integer, is_enabled, optional_unsigned, pointer, unsigned};
 
 const BYTES: &str = "the count of bytes";
@@ -51,11 +52,15 @@ pub(super) fn register(ops: &mut Ops) {
     ops.define_on("nvvm.mbarrier.try_wait.parity", ["address", "phase"], wait);
 }
 
+fn semantics(op: OpView<'_>) -> Semantics {
+    Semantics::new(flag(op, "relaxed"), scope_named(keyword(op, "scope")))
+}
+
 /// Defines the op of this name, and its variants `nocomplete` and `expect_tx`.
 fn define_arrivals(ops: &mut Ops, name: &str, arrival: Arrival) {
     let common = move |op: OpView<'_>| -> Result<Arrive> {
         let arrival = Arrival {
-            is_relaxed: flag(op, "relaxed"),
+            semantics: semantics(op),
             ..arrival
         };
         Ok(Arrive::new(op.named("address")?, arrival))
@@ -151,14 +156,19 @@ fn read_phase(cx: &OpContext<'_>, phase: Operand) -> Result<Phase> {
 
 /// The op stands for a loop around `try_wait`, which ends with the phase.
 fn wait([address, phase]: [Operand; 2], cx: &mut OpContext<'_>) -> Step {
-    mbarrier::wait(cx, pointer(cx, address)?, read_phase(cx, phase)?)
+    mbarrier::wait(
+        cx,
+        pointer(cx, address)?,
+        read_phase(cx, phase)?,
+        Scope::Block,
+    )
 }
 
 /// `test_wait` and `try_wait`: the result says whether the phase has ended.
 pub(super) struct Test {
     pub address: Operand,
     pub phase: Operand,
-    pub is_relaxed: bool,
+    pub semantics: Semantics,
 }
 
 impl Test {
@@ -167,7 +177,7 @@ impl Test {
         Ok(Self {
             address,
             phase,
-            is_relaxed: flag(op, "relaxed"),
+            semantics: semantics(op),
         })
     }
 
@@ -175,6 +185,6 @@ impl Test {
         let address = pointer(cx, self.address)?;
         let phase = read_phase(cx, self.phase)?;
         let answer = |cx: &mut OpContext<'_>, has_ended: bool| give_integer(cx, has_ended.into());
-        mbarrier::test(cx, address, phase, self.is_relaxed, answer)
+        mbarrier::test(cx, address, phase, self.semantics, answer)
     }
 }

@@ -15,6 +15,7 @@ mod wmma;
 
 use mliri_machine::registry::Ops;
 
+pub(crate) use self::barriers::runs_once_between_barriers;
 pub(super) use self::intrinsics::register as register_intrinsics;
 pub(crate) use self::numbers::call_function;
 use crate::hardware::WARP_SIZE;

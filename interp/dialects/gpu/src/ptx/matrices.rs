@@ -5,7 +5,7 @@ use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Number;
 
 use super::bulk::group_action;
-use super::instruction::{Action, blocking, nothing};
+use super::instruction::{Action, blocking};
 use super::operands::{Operand, Operands};
 use crate::hardware::groups::Queue;
 use crate::hardware::matrix::{Entry, Product, shape};
@@ -18,7 +18,7 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
     modifiers.ignore(&["sync", "aligned"]);
     match name {
         "mma" => by_warp(modifiers),
-        "wgmma" if modifiers.has("fence") => nothing(),
+        "wgmma" if modifiers.has("fence") => blocking(|cx, _| wgmma::fence(cx)),
         "wgmma" if modifiers.has("mma_async") => by_warpgroup(modifiers),
         "wgmma" => group_action(Queue::Wgmma, modifiers),
         "movmatrix" => transpose_tile(modifiers),

@@ -4,7 +4,7 @@ use mliri_ir::Type;
 use mliri_machine::OpContext;
 use mliri_machine::memory::Action::{self as Access, Read, Write};
 use mliri_machine::stop::{Result, Stop};
-use mliri_machine::threads::{Atomic, Exchange, Ordering, Scope};
+use mliri_machine::threads::{Atomic, Exchange, Only, Ordering, Scope};
 use mliri_machine::value::{Pointer, Value, Values};
 use mliri_semantics::{Env, Number};
 
@@ -13,16 +13,19 @@ use super::operands::{Operands, as_pointer};
 use crate::hardware::copies::Delivery;
 use crate::hardware::modifiers::Modifiers;
 use crate::hardware::reduction::{Reduction, Rule};
-use crate::hardware::{broken, proxy};
+use crate::hardware::spaces::{Space, without_coherence};
+use crate::hardware::{broken, mbarrier, proxy};
 
 pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    let space = modifiers.take(Space::from_name).unwrap_or(Space::Generic);
+    let is_coherent = name != "ldu" && !modifiers.has("nc");
     modifiers.ignore_spaces();
     match name {
-        "ld" | "ldu" => load(modifiers),
+        "ld" | "ldu" => load(space, is_coherent, modifiers),
         "st" if modifiers.has("async") => store_remotely(modifiers),
-        "st" => store(modifiers),
-        "atom" | "red" => update(name == "atom", modifiers),
-        "fence" | "membar" => fence(name, modifiers),
+        "st" => store(space, modifiers),
+        "atom" | "red" => update(name == "atom", space, modifiers),
+        "fence" | "membar" => fence(name, space, modifiers),
         "mapa" => map_shared(modifiers.scalar()?),
         "getctarank" => rank_of_block(modifiers.scalar()?),
         // A policy is opaque, and only ever a hint.
@@ -64,16 +67,18 @@ fn rank_of_block(ty: Scalar) -> Option<Action> {
 struct Cells {
     scalar: Scalar,
     count: usize,
+    space: Space,
     /// Atomic accesses are all made as integers, so that they agree on their type.
     ty: Type,
 }
 
 impl Cells {
-    fn of(modifiers: &mut Modifiers<'_>) -> Option<Self> {
+    fn of(space: Space, modifiers: &mut Modifiers<'_>) -> Option<Self> {
         let scalar = modifiers.scalar().filter(|scalar| scalar.width() >= 8)?;
         Some(Self {
             scalar,
             count: modifiers.vector(),
+            space,
             ty: Type::integer(scalar.width()),
         })
     }
@@ -89,6 +94,7 @@ impl Cells {
         start: Pointer,
         access: Access,
     ) -> Result<impl Iterator<Item = Pointer> + use<>> {
+        self.space.require(cx, start)?;
         cx.memory.probe(start, self.size(), self.size(), access)?;
         let step = i64::from(self.scalar.width() / 8);
         Ok((0..self.count as i64).map(move |index| start.offset(index * step)))
@@ -108,6 +114,23 @@ impl Cells {
             )));
         }
         Ok(values)
+    }
+
+    fn load(
+        &self,
+        cx: &mut OpContext<'_>,
+        start: Pointer,
+        atomic: Option<Atomic>,
+    ) -> Result<Values> {
+        let places = self.places(cx, start, Read)?;
+        let load = |place| {
+            let value = match atomic {
+                Some(atomic) => cx.atomic_load(place, &self.ty, atomic)?,
+                None => cx.load(place, &self.ty, Some(1))?,
+            };
+            Ok(self.scalar.extended(value.number()?.clone()).into())
+        };
+        places.map(load).collect()
     }
 
     fn store(
@@ -140,26 +163,22 @@ fn strength(modifiers: &mut Modifiers<'_>) -> Option<Atomic> {
 }
 
 /// `ld d, [address]`.
-fn load(modifiers: &mut Modifiers<'_>) -> Option<Action> {
-    let cells = Cells::of(modifiers)?;
+fn load(space: Space, is_coherent: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    let cells = Cells::of(space, modifiers)?;
     let atomic = strength(modifiers);
     giving(move |cx, operands| {
         let start = operands.address(cx, 1)?;
-        let places = cells.places(cx, start, Read)?;
-        let load = |place| {
-            let value = match atomic {
-                Some(atomic) => cx.atomic_load(place, &cells.ty, atomic)?,
-                None => cx.load(place, &cells.ty, Some(1))?,
-            };
-            Ok(cells.scalar.extended(value.number()?.clone()).into())
-        };
-        places.map(load).collect()
+        if is_coherent {
+            cells.load(cx, start, atomic)
+        } else {
+            without_coherence(cx, |cx| cells.load(cx, start, atomic))
+        }
     })
 }
 
 /// `st [address], a`.
-fn store(modifiers: &mut Modifiers<'_>) -> Option<Action> {
-    let cells = Cells::of(modifiers)?;
+fn store(space: Space, modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    let cells = Cells::of(space, modifiers)?;
     let atomic = strength(modifiers);
     doing(move |cx, operands| cells.store(cx, operands, atomic))
 }
@@ -167,7 +186,8 @@ fn store(modifiers: &mut Modifiers<'_>) -> Option<Action> {
 /// `st.async`, which counts its bytes on an mbarrier.
 fn store_remotely(modifiers: &mut Modifiers<'_>) -> Option<Action> {
     modifiers.ignore(&["cluster"]);
-    let cells = Cells::of(modifiers).filter(|_| modifiers.has("mbarrier::complete_tx::bytes"))?;
+    let cells = Cells::of(Space::Cluster, modifiers)
+        .filter(|_| modifiers.has("mbarrier::complete_tx::bytes"))?;
     doing(move |cx, operands| {
         let delivery = Delivery {
             target: operands.address(cx, 0)?,
@@ -201,6 +221,7 @@ fn compare_exchange(cells: Cells, atomic: Atomic) -> Option<Action> {
     };
     computing(move |cx, operands| {
         let address = operands.address(cx, 1)?;
+        cells.space.require(cx, address)?;
         let expected = operands.number(cx, 2, cells.scalar.width())?.into();
         let desired = operands.number(cx, 3, cells.scalar.width())?.into();
         let (old, _) =
@@ -210,9 +231,9 @@ fn compare_exchange(cells: Cells, atomic: Atomic) -> Option<Action> {
 }
 
 /// `atom`, which gives the old values, or `red`.
-fn update(has_result: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
+fn update(has_result: bool, space: Space, modifiers: &mut Modifiers<'_>) -> Option<Action> {
     modifiers.ignore(&["noftz"]);
-    let cells = Cells::of(modifiers)?;
+    let cells = Cells::of(space, modifiers)?;
     // The address follows the destination, if there is one, and the values follow the address.
     let first = usize::from(has_result);
     let atomic = Atomic::new(
@@ -254,30 +275,31 @@ fn update(has_result: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
     })
 }
 
-fn fence(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action> {
+fn fence(name: &str, space: Space, modifiers: &mut Modifiers<'_>) -> Option<Action> {
     let ordering = modifiers.ordering();
     let scope = modifiers.scope();
+    let restriction = modifiers.take(|part| part.strip_prefix("sync_restrict::"));
     // All proxies see one memory here, so the fence matters only to the race detector.
     if modifiers.has("proxy") {
         let is_async = modifiers.one_of(&["async", "async::generic"]).is_some();
         modifiers.ignore(&["alias", "tensormap::generic"]);
-        modifiers.take(|part| part.strip_prefix("sync_restrict::"));
-        if !is_async {
+        if !is_async || space == Space::Global {
             return nothing();
         }
-        return doing(|cx, _| {
-            proxy::fence(cx);
-            Ok(())
-        });
+        return doing(|cx, _| proxy::fence(cx));
     }
-    modifiers.ignore(&["mbarrier_init"]);
-    modifiers.take(|part| part.strip_prefix("sync_restrict::"));
+    if modifiers.has("mbarrier_init") {
+        return doing(|cx, _| mbarrier::fence_initialisations(cx));
+    }
     let ordering = ordering.unwrap_or(if name == "membar" {
         Ordering::SeqCst
     } else {
         Ordering::AcqRel
     });
     let scope = scope?;
+    if restriction.is_some() {
+        return doing(move |cx, _| cx.restricted_fence(ordering, scope, Only::SharedMemory));
+    }
     doing(move |cx, _| {
         cx.fence(ordering, scope);
         Ok(())

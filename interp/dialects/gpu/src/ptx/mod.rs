@@ -90,11 +90,11 @@ impl Assembly {
                 || instruction
                     .operands
                     .iter()
-                    .any(|operand| matches!(operand, Operand::Special(_)))
+                    .any(|operand| matches!(operand, Operand::Special(register) if !register.is_uniform()))
         };
         if self.instructions.iter().any(involves_threads) {
             return Err(Stop::unsupported(
-                "PTX that involves other threads or a special register, before lowering",
+                "PTX that involves other threads or a thread's place in its block, before lowering",
             ));
         }
         Ok(self)
@@ -116,11 +116,7 @@ impl Assembly {
         }
         let mut registers = vec![Value::from(Number::undef(64)); self.registers];
         for (&register, input) in self.inputs.iter().zip(inputs) {
-            registers[register] = if let Value::Tensor(_) = input {
-                register_bits(input)?.into()
-            } else {
-                input.clone()
-            };
+            registers[register] = as_register(input)?;
         }
         Interpretation {
             assembly: self.clone(),
@@ -128,6 +124,15 @@ impl Assembly {
             next: 0,
         }
         .resume(cx, then)
+    }
+}
+
+/// What an input's register holds. Of a struct, LLVM prints the register of the first field.
+fn as_register(input: &Value) -> Result<Value> {
+    match input {
+        Value::Tensor(_) => Ok(register_bits(input)?.into()),
+        Value::Fields(fields) if !fields.is_empty() => as_register(&fields[0]),
+        _ => Ok(input.clone()),
     }
 }
 

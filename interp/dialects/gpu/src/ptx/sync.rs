@@ -8,7 +8,7 @@ use mliri_semantics::int::BinaryOp;
 
 use super::instruction::{Action, Scalar, blocking, computing, doing, nothing};
 use crate::hardware::integers::extrema;
-use crate::hardware::mbarrier::{self, Arrival, Phase};
+use crate::hardware::mbarrier::{self, Arrival, Phase, Semantics};
 use crate::hardware::modifiers::Modifiers;
 use crate::hardware::named_barrier::{self, NamedBarrier, Question};
 use crate::hardware::warp::{self, Match, Shuffle, Vote};
@@ -180,9 +180,10 @@ fn on_count(rule: fn(&mut OpContext<'_>, Pointer, u64) -> Result<()>) -> Option<
 /// A test that `is_spun_on` blocks at once, so that a deadlock is seen.
 pub(super) fn mbarrier(modifiers: &mut Modifiers<'_>, is_spun_on: bool) -> Option<Action> {
     modifiers.ignore_spaces();
-    modifiers.ignore(&["b64", "cta", "cluster"]);
+    modifiers.ignore(&["b64"]);
     let name = modifiers.take(Some)?;
     let is_relaxed = modifiers.ordering() == Some(Ordering::Relaxed);
+    let semantics = Semantics::new(is_relaxed, modifiers.scope());
     match name {
         "init" => on_count(mbarrier::init),
         "expect_tx" => on_count(mbarrier::expect_bytes),
@@ -203,7 +204,7 @@ pub(super) fn mbarrier(modifiers: &mut Modifiers<'_>, is_spun_on: bool) -> Optio
             let kind = Arrival {
                 drops: name == "arrive_drop",
                 may_complete: !modifiers.has("noComplete"),
-                is_relaxed,
+                semantics,
                 ..Arrival::ONE
             };
             let counts_bytes = modifiers.has("expect_tx");
@@ -229,9 +230,9 @@ pub(super) fn mbarrier(modifiers: &mut Modifiers<'_>, is_spun_on: bool) -> Optio
                 };
                 if is_spun_on && !is_relaxed {
                     cx.then(|_, _| Flow::result(Value::bool(true)));
-                    return mbarrier::wait(cx, at, phase);
+                    return mbarrier::wait(cx, at, phase, semantics.scope);
                 }
-                mbarrier::test(cx, at, phase, is_relaxed, |_, has_ended| {
+                mbarrier::test(cx, at, phase, semantics, |_, has_ended| {
                     Flow::result(Value::bool(has_ended))
                 })
             })

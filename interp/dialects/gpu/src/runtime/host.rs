@@ -1,6 +1,5 @@
 //! The host side of MLIR's GPU runners: the `mgpu…` wrappers that `gpu-to-llvm` calls, and the
-//! helpers of their tests. Host and device share one memory, and every operation is complete when
-//! its call returns.
+//! helpers of their tests.
 
 use mliri_dialects_llvm::runtime::native::{Arguments, Define, Unchecked};
 use mliri_dialects_llvm::runtime::runner;
@@ -15,7 +14,7 @@ use mliri_machine::{Flow, OpContext};
 use mliri_semantics::float::Format;
 use mliri_semantics::{Number, Word};
 
-use crate::gpu::DEVICE_ALIGNMENT;
+use crate::gpu::{DEVICE_ALIGNMENT, device};
 use crate::hardware::tensor_map::{self, Element, Swizzle, TensorMap};
 
 /// How many streams and events have been made. Each is known by its number.
@@ -24,8 +23,7 @@ struct Handles(i64);
 
 #[rustfmt::skip]
 const NO_EFFECT: &[&str] = &[
-    "mgpuStreamDestroy", "mgpuStreamSynchronize", "mgpuStreamWaitEvent", "mgpuEventDestroy", "mgpuEventSynchronize",
-    "mgpuEventRecord", "mgpuMemHostRegister", "mgpuMemHostUnregister", "mgpuMemHostRegisterMemRef",
+    "mgpuStreamDestroy", "mgpuEventDestroy", "mgpuMemHostRegister", "mgpuMemHostUnregister", "mgpuMemHostRegisterMemRef",
     "mgpuMemHostUnregisterMemRef", "mgpuSetDefaultDevice", "mgpuCreateSparseEnv", "mgpuDestroySparseEnv",
     "mgpuCreateSparseLtEnv", "mgpuDestroySparseLtEnv",
 ];
@@ -41,31 +39,8 @@ pub(super) fn register(library: &mut Library) {
             Ok(Pointer::NULL.offset(*count))
         });
     }
-    library.define("mgpuMemAlloc", |cx, size: u64| {
-        cx.memory
-            .allocate(Request::new(Kind::Heap, size, DEVICE_ALIGNMENT))
-    });
-    library.define("mgpuMemFree", |cx, pointer: Pointer| {
-        if pointer.is_null() {
-            Ok(())
-        } else {
-            cx.memory.free(pointer, Kind::Heap)
-        }
-    });
-    library.define(
-        "mgpuMemcpy",
-        |cx, (Unchecked(target), Unchecked(source), size): (Unchecked, Unchecked, u64)| {
-            cx.memory.copy_disjoint(target, source, size)
-        },
-    );
-    for width in [16, 32] {
-        library.define(
-            &format!("mgpuMemset{width}"),
-            move |cx, (target, value, count): (Pointer, u32, u64)| {
-                set(cx, target, Number::from_u64(width, value.into()), count)
-            },
-        );
-    }
+    register_streams(library);
+    register_memory(library);
     for element in ["Float", "Int32"] {
         library.add(
             &format!("mgpuMemGetDeviceMemRef1d{element}"),
@@ -87,6 +62,63 @@ pub(super) fn register(library: &mut Library) {
                 width,
             );
         }
+    }
+}
+
+fn register_streams(library: &mut Library) {
+    for name in ["mgpuStreamSynchronize", "mgpuEventSynchronize"] {
+        library.define(name, |cx, handle: Pointer| {
+            let done = device::stream(cx, handle).clone();
+            cx.await_queued(&done);
+            Ok(())
+        });
+    }
+    // A stream follows an event that it waits for, and an event the stream that records it.
+    for name in ["mgpuStreamWaitEvent", "mgpuEventRecord"] {
+        library.define(name, |cx, (later, earlier): (Pointer, Pointer)| {
+            let done = device::stream(cx, earlier).clone();
+            device::stream(cx, later).join(&done);
+            Ok(())
+        });
+    }
+}
+
+fn register_memory(library: &mut Library) {
+    library.define_with("mgpuMemAlloc", |cx, arguments| {
+        let (size, _stream): (u64, Pointer) = arguments.take(cx)?;
+        let is_host_shared = arguments.integer(8)? != Number::zero(8);
+        let request = Request::new(Kind::Heap, size, DEVICE_ALIGNMENT);
+        let memory = cx.memory.allocate(request)?;
+        if !is_host_shared {
+            device::keep_from_host(cx, memory);
+        }
+        Ok(memory)
+    });
+    // `cuMemFree` waits for the device.
+    library.define("mgpuMemFree", |cx, pointer: Pointer| {
+        if pointer.is_null() {
+            return Ok(());
+        }
+        cx.await_all_queued();
+        device::forget(cx, pointer);
+        cx.memory.free(pointer, Kind::Heap)
+    });
+    library.define(
+        "mgpuMemcpy",
+        |cx, (Unchecked(target), Unchecked(source), size, stream): (_, _, u64, Pointer)| {
+            device::on_stream(cx, stream, |cx| {
+                cx.memory.copy_disjoint(target, source, size)
+            })
+        },
+    );
+    for width in [16, 32] {
+        library.define(
+            &format!("mgpuMemset{width}"),
+            move |cx, (target, value, count, stream): (Pointer, u32, u64, Pointer)| {
+                let value = Number::from_u64(width, value.into());
+                device::on_stream(cx, stream, |cx| set(cx, target, value, count))
+            },
+        );
     }
 }
 

@@ -10,8 +10,8 @@ use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Pointer, Value};
 
+use crate::hardware::broken;
 use crate::hardware::tensor_map::{self, Element, MAX_RANK, Swizzle, TensorMap};
-use crate::hardware::{broken, proxy};
 
 /// Larger numbers of buffers are taken for garbage.
 const MAX_BUFFERS: u64 = 1 << 12;
@@ -168,7 +168,6 @@ pub fn start<'p>(
             None,
         )?;
     }
-    proxy::demand_fences(cx);
     cx.start(entry, vec![Pointer::NULL.into(), list.into()]);
     Ok(())
 }

@@ -8,12 +8,14 @@ use mliri_machine::OpContext;
 use mliri_machine::memory::Action;
 use mliri_machine::plan::Operand;
 use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::threads::Atomic;
 use mliri_machine::value::{Fill, Pointer, Shape, Tensor, Value};
 use mliri_semantics::Number;
 use rustc_hash::FxHashMap;
 
-use super::lanes_of;
 use super::pointers::size_of_element;
+use super::{lanes_of, overflow};
+use crate::hardware::register_bits;
 
 /// Lanes at consecutive addresses.
 #[derive(Clone)]
@@ -30,6 +32,67 @@ pub(super) struct Places<'t> {
     /// The bytes in one element.
     size: u64,
     spans: Vec<Span>,
+    /// The operand of the running op that the addresses come from, if one has them.
+    pointers: Option<Operand>,
+}
+
+/// The bytes that an op has accessed.
+#[derive(Clone)]
+pub(super) struct Footprint {
+    /// The bytes in one element.
+    size: u64,
+    /// In order of address.
+    spans: Vec<Span>,
+    /// Includes all the spans.
+    hull: Range<u64>,
+}
+
+impl Span {
+    fn bytes(&self, size: u64) -> Range<u64> {
+        let start = self.start.address();
+        start..start.saturating_add(self.lanes.len() as u64 * size)
+    }
+
+    fn lane_at(&self, address: u64, size: u64) -> usize {
+        self.lanes.start + ((address - self.start.address()) / size) as usize
+    }
+}
+
+impl Footprint {
+    /// The lanes of this footprint that share a byte with the other, each with a lane of that.
+    pub fn overlaps(&self, other: &Self) -> Vec<(usize, usize)> {
+        let mut pairs = Vec::new();
+        if self.hull.end <= other.hull.start || other.hull.end <= self.hull.start {
+            return pairs;
+        }
+        let mut candidates = &other.spans[..];
+        for span in &self.spans {
+            let bytes = span.bytes(self.size);
+            let is_before = |theirs: &&Span| theirs.bytes(other.size).end <= bytes.start;
+            candidates = &candidates[candidates.iter().take_while(is_before).count()..];
+            // Where the other's spans overlap each other, one of them stands for all.
+            let mut done = bytes.start;
+            for theirs in candidates {
+                let their_bytes = theirs.bytes(other.size);
+                if their_bytes.start >= bytes.end || done == bytes.end {
+                    break;
+                }
+                let common = done.max(their_bytes.start)..bytes.end.min(their_bytes.end);
+                done = done.max(common.end);
+                pairs.extend(
+                    common
+                        .step_by(self.size.min(other.size) as usize)
+                        .map(|address| {
+                            (
+                                span.lane_at(address, self.size),
+                                theirs.lane_at(address, other.size),
+                            )
+                        }),
+                );
+            }
+        }
+        pairs
+    }
 }
 
 /// Names the lane that a fault is about.
@@ -109,6 +172,7 @@ impl<'t> Places<'t> {
             element,
             size,
             spans,
+            pointers: None,
         })
     }
 
@@ -120,7 +184,46 @@ impl<'t> Places<'t> {
         element: &'t Type,
     ) -> Result<Self> {
         let mask = read_mask(cx, mask)?;
-        Self::new(&lanes_of(&cx.read(pointers)?), mask.as_deref(), element)
+        Ok(Self {
+            pointers: Some(pointers),
+            ..Self::new(&lanes_of(&cx.read(pointers)?), mask.as_deref(), element)?
+        })
+    }
+
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    pub fn footprint(&self) -> Footprint {
+        let mut spans = self.spans.clone();
+        spans.sort_unstable_by_key(|span| span.start.address());
+        let start = spans.first().map_or(0, |first| first.start.address());
+        let end = spans.iter().map(|span| span.bytes(self.size).end).max();
+        Footprint {
+            size: self.size,
+            hull: start..end.unwrap_or(0),
+            spans,
+        }
+    }
+
+    /// The pointer of a lane, if it is enabled.
+    pub fn pointer(&self, lane: usize) -> Option<Pointer> {
+        let span = self
+            .spans
+            .get(self.spans.partition_point(|span| span.lanes.end <= lane))?;
+        let step = lane.checked_sub(span.lanes.start)?;
+        Some(span.start.offset(step as i64 * self.size as i64))
+    }
+
+    /// Whether memory already has this value for a lane. No check sees the read.
+    pub fn holds(&self, cx: &mut OpContext<'_>, lane: usize, value: &Value) -> bool {
+        let bits = register_bits(value).ok().and_then(|bits| bits.to_u64());
+        let bytes = self
+            .pointer(lane)
+            .and_then(|pointer| cx.memory.peek(pointer).ok());
+        bits.zip(bytes).is_some_and(|(bits, bytes)| {
+            bytes.starts_with(&bits.to_le_bytes()[..self.size.min(8) as usize])
+        })
     }
 
     fn lanes_of_span(&self, span: &Span) -> impl Iterator<Item = (usize, Pointer)> + use<> {
@@ -172,23 +275,45 @@ impl<'t> Places<'t> {
     fn probe_lanes(&self, cx: &mut OpContext<'_>, span: &Span, action: Action) -> Result<()> {
         self.lanes_of_span(span).try_for_each(|(lane, pointer)| {
             let probed = cx.memory.probe(pointer, self.size, self.size, action);
-            probed.map_err(|stop| in_lane(stop, &self.shape, lane))
+            probed.map_err(|stop| match self.pointers {
+                Some(pointers) => {
+                    let stop = in_lane(stop, &self.shape, lane);
+                    overflow::explain(cx, stop, cx.view().value_of(pointers), lane)
+                }
+                None => in_lane(stop, &self.shape, lane),
+            })
         })
     }
 
     /// The lanes that are not enabled come from `other`, and without it are undefined.
     pub fn load(&self, cx: &mut OpContext<'_>, other: Option<&Tensor>) -> Result<Tensor> {
-        let other = match other {
-            Some(other) => other.clone(),
-            None => {
-                let undef = Value::filled(self.element, Fill::Undef, cx.layout())?;
-                Tensor::splat(&self.shape, undef)
-            }
-        };
+        let other = self.before_load(cx, other)?;
         match self.packed_width() {
             Some(width) => self.load_spans(cx, width, &other),
             None => self.load_each_lane(cx, other),
         }
+    }
+
+    /// As [`Self::load`], with an atomic load for each lane.
+    pub fn load_atomically(
+        &self,
+        cx: &mut OpContext<'_>,
+        other: Option<&Tensor>,
+        atomic: Atomic,
+    ) -> Result<Tensor> {
+        let mut loaded = self.before_load(cx, other)?;
+        self.for_each(|lane, pointer| {
+            loaded.set(lane, cx.atomic_load(pointer, self.element, atomic)?)
+        })?;
+        Ok(loaded)
+    }
+
+    fn before_load(&self, cx: &OpContext<'_>, other: Option<&Tensor>) -> Result<Tensor> {
+        if let Some(other) = other {
+            return Ok(other.clone());
+        }
+        let undef = Value::filled(self.element, Fill::Undef, cx.layout())?;
+        Ok(Tensor::splat(&self.shape, undef))
     }
 
     fn load_each_lane(&self, cx: &mut OpContext<'_>, mut loaded: Tensor) -> Result<Tensor> {
@@ -214,7 +339,17 @@ impl<'t> Places<'t> {
             Tensor::zeros(&self.shape, width)?
         };
         self.for_each_span(cx, Action::Read, |cx, pointer, lanes| {
-            cx.memory.load_lanes(pointer, width, &mut loaded, lanes)
+            cx.memory
+                .load_lanes(pointer, width, &mut loaded, lanes.clone())?;
+            if loaded.packed_width().is_some() || loaded.get(lanes.start).is_defined() {
+                return Ok(());
+            }
+            // A race spoils all of one access, and only some of its lanes may have one.
+            lanes.zip(0..).try_for_each(|(lane, step)| {
+                let pointer = pointer.offset(step * self.size as i64);
+                cx.memory
+                    .load_lanes(pointer, width, &mut loaded, lane..lane + 1)
+            })
         })?;
         if !starts_as_other {
             for lane in self.gaps(loaded.len()).flatten() {
@@ -255,11 +390,11 @@ impl<'t> Places<'t> {
     }
 
     fn has_overlapping_spans(&self) -> bool {
-        let bytes = |span: &Span| {
-            let start = span.start.address();
-            start..start.wrapping_add(span.lanes.len() as u64 * self.size)
-        };
-        let mut ranges: Vec<_> = self.spans.iter().map(bytes).collect();
+        let mut ranges: Vec<_> = self
+            .spans
+            .iter()
+            .map(|span| span.bytes(self.size))
+            .collect();
         ranges.sort_unstable_by_key(|range| (range.start, range.end));
         ranges.windows(2).any(|pair| pair[0].end > pair[1].start)
     }

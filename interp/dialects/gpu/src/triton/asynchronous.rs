@@ -13,6 +13,7 @@ use super::access::Places;
 use super::dot::Multiplication;
 use super::local::Buffer;
 use super::{count, extents, lanes_of};
+use crate::accumulators;
 use crate::attributes::flag;
 use crate::hardware::groups::{self, Accesses, Queue};
 use crate::hardware::proxy;
@@ -96,6 +97,7 @@ struct WarpGroupDot {
 
 impl WarpGroupDot {
     fn prepare(op: OpView<'_>) -> Result<Self> {
+        accumulators::check(*op)?;
         let [a, b, c] = op.all_named(["a", "b", "c"])?;
         Ok(Self {
             a,

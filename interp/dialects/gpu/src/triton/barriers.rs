@@ -3,6 +3,7 @@
 use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
+use mliri_machine::threads::Scope;
 use mliri_machine::value::Pointer;
 use mliri_machine::{Flow, OpContext, Step};
 
@@ -92,7 +93,7 @@ fn wait(
     }
     let address = address(cx, barrier)?;
     let is_odd = unsigned(cx, phase, "the phase")? % 2 == 1;
-    mbarrier::wait(cx, address, Phase::Parity(is_odd))
+    mbarrier::wait(cx, address, Phase::Parity(is_odd), Scope::Cluster)
 }
 
 fn barrier_of_copies(op: OpView<'_>) -> Result<Operand> {

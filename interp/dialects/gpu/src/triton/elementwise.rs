@@ -36,7 +36,7 @@ pub(super) fn register(ops: &mut Ops) {
         LibraryCall::prepare,
         LibraryCall::run,
     )
-    .partial("libraries other than libdevice");
+    .partial("libraries other than libdevice and OCML");
 }
 
 /// Converts each lane, rounding to nearest even.
@@ -163,7 +163,10 @@ struct LibraryCall {
 impl LibraryCall {
     fn prepare(op: OpView<'_>) -> Result<Self> {
         let name = text(op, "symbol");
-        let Some(function) = functions::find(name) else {
+        let first_width = op
+            .operands()
+            .find_map(|first| first.ty().lane().bit_width());
+        let Some(function) = functions::find_for_triton(name, first_width.unwrap_or(0)) else {
             return Err(Stop::unsupported(format!(
                 "a call of the external function `{name}`"
             )));

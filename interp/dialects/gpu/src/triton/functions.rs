@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use mliri_ir::{Attr, AttrKind, Op, OpId};
+use mliri_ir::{Attr, Op, OpId};
 use mliri_kit::control::define_return;
 use mliri_kit::grid::define_coordinate;
 use mliri_machine::memory::{Kind, Request};
@@ -15,6 +15,7 @@ use mliri_machine::value::{Value, Values};
 use mliri_machine::{OpContext, Step};
 
 use super::descriptors::describe_arguments;
+use super::hints::promised;
 
 pub(super) fn register(ops: &mut Ops) {
     ops.inert("tt.func")
@@ -95,6 +96,9 @@ fn check_promise(value: &Value, divisor: Option<i64>, what: impl Display) -> Res
     let value = match value {
         Value::Pointer(pointer) if pointer.is_defined() => Some(pointer.address() as i64),
         Value::Number(number) => number.to_i64(),
+        Value::Tensor(lanes) if !lanes.is_empty() => {
+            return check_promise(&lanes.get(0), divisor, what);
+        }
         _ => None,
     };
     match (value, divisor) {
@@ -118,7 +122,7 @@ fn check_divisibility(function: Op<'_>, arguments: &[Value]) -> Result<()> {
     Ok(())
 }
 
-/// An operand which, if it is a scalar, must keep the promise that `tl.multiple_of` left on the op
+/// An operand which must keep the promise that `tl.multiple_of` left on the op
 /// that made it.
 pub(super) struct PromisedOperand {
     pub operand: Operand,
@@ -143,13 +147,8 @@ impl PromisedOperand {
     }
 }
 
-/// The `tt.divisibility` of an op's only result, which is a dense attribute of one `i32`.
+/// What `tt.divisibility` promises of the first lane of an op's only result, which starts a
+/// contiguous group along every axis.
 fn promised_divisor(op: Op<'_>) -> Option<i64> {
-    match op.attr("tt.divisibility")?.kind() {
-        AttrKind::Dense(promise) if op.results().len() == 1 => {
-            let bytes = promise.bytes[..].try_into().ok()?;
-            Some(i32::from_le_bytes(bytes).into())
-        }
-        _ => None,
-    }
+    promised(op, "tt.divisibility")?.into_iter().min()
 }

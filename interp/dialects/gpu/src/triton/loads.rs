@@ -1,19 +1,27 @@
 //! `tt.load` and `tt.store`.
 
+use std::sync::Arc;
+
 use mliri_ir::Type;
 use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
+use mliri_machine::threads::{Atomic, Ordering, Scope};
 use mliri_machine::{Flow, OpContext, Step};
 
 use super::access::Places;
 use super::block_pointers::BlockAccess;
+use super::hints::Hint;
+use super::layouts::Owners;
+use super::pointers::size_of_element;
 use super::windows::Padding;
-use super::{lanes_of, value_of};
+use super::{inner_races, lanes_of, value_of};
+use crate::attributes::flag;
 use crate::operands::optional;
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.define("tt.load", Load::prepare, Load::run);
+    ops.define("tt.load", Load::prepare, Load::run)
+        .may_be_hoisted(|_| true);
     ops.define("tt.store", Store::prepare, Store::run);
 }
 
@@ -23,6 +31,8 @@ enum Addressing {
     Pointers {
         pointers: Operand,
         mask: Option<Operand>,
+        address_hints: Vec<Hint>,
+        mask_hints: Vec<Hint>,
     },
     Block(BlockAccess),
 }
@@ -34,15 +44,34 @@ impl Addressing {
         if ty.element().is_none() && !ty.is_address() {
             return BlockAccess::prepare(op, pointers).map(Self::Block);
         }
+        let mask = op.optional("mask")?;
+        let size = ty.lane().pointee().map_or(1, size_of_element);
+        let hints = |operand| Hint::all_about(op.value_of(operand), size);
         Ok(Self::Pointers {
             pointers,
-            mask: op.optional("mask")?,
+            mask,
+            address_hints: hints(pointers),
+            mask_hints: mask.map(hints).unwrap_or_default(),
         })
     }
 
     fn places<'t>(&'t self, cx: &OpContext<'_>, element: &'t Type) -> Result<Places<'t>> {
         match self {
-            Self::Pointers { pointers, mask } => Places::masked(cx, *pointers, *mask, element),
+            Self::Pointers {
+                pointers,
+                mask,
+                address_hints,
+                mask_hints,
+            } => {
+                let places = Places::masked(cx, *pointers, *mask, element)?;
+                for hint in address_hints {
+                    hint.check_addresses(&places, size_of_element(element))?;
+                }
+                for hint in mask_hints {
+                    hint.check_mask(&places)?;
+                }
+                Ok(places)
+            }
             Self::Block(block) => block.places(cx),
         }
     }
@@ -54,6 +83,8 @@ struct Load {
     addressing: Addressing,
     other: Option<Operand>,
     padding: Option<Padding>,
+    is_volatile: bool,
+    owners: Option<Arc<Owners>>,
 }
 
 impl Load {
@@ -67,6 +98,8 @@ impl Load {
             addressing,
             other,
             padding,
+            is_volatile: flag(op, "isVolatile"),
+            owners: Owners::of(*op, op.result_type()?).map(Arc::new),
         })
     }
 
@@ -78,7 +111,16 @@ impl Load {
         };
         let other = other.as_ref().map(lanes_of);
         let places = self.addressing.places(cx, ty.lane())?;
-        let loaded = places.load(cx, other.as_deref())?;
+        if self.is_volatile {
+            // It becomes `ld.volatile`, which PTX counts as relaxed.
+            let relaxed = Atomic::new(Ordering::Relaxed, Scope::System);
+            let loaded = places.load_atomically(cx, other.as_deref(), relaxed)?;
+            return Flow::result(value_of(loaded, ty));
+        }
+        let mut loaded = places.load(cx, other.as_deref())?;
+        if let Some(owners) = &self.owners {
+            inner_races::check_load(cx, owners, &places, &mut loaded)?;
+        }
         Flow::result(value_of(loaded, ty))
     }
 }
@@ -87,13 +129,16 @@ impl Load {
 struct Store {
     addressing: Addressing,
     value: Operand,
+    owners: Option<Arc<Owners>>,
 }
 
 impl Store {
     fn prepare(op: OpView<'_>) -> Result<Self> {
+        let value = op.named("value")?;
         Ok(Self {
             addressing: Addressing::prepare(op)?,
-            value: op.named("value")?,
+            value,
+            owners: Owners::of(*op, op.type_of(value)).map(Arc::new),
         })
     }
 
@@ -101,6 +146,9 @@ impl Store {
         let value = cx.read(self.value)?;
         let lanes = lanes_of(&value);
         let places = self.addressing.places(cx, cx.type_of(self.value).lane())?;
+        if let Some(owners) = &self.owners {
+            inner_races::check_store(cx, owners, &places, &lanes)?;
+        }
         places.store(cx, &lanes)?;
         if let Some(collision) = places.collision(&lanes) {
             cx.warn(collision)?;

@@ -11,9 +11,11 @@ use mliri_semantics::Number;
 use rustc_hash::FxHashMap;
 
 use super::access::Places;
+use super::layouts::parameter;
 use super::pointers::size_of_element;
 use super::{count, extents, handle, positions};
 use crate::attributes::list;
+use crate::hardware::proxy;
 
 const ALIGNMENT: u64 = 128;
 
@@ -24,7 +26,8 @@ pub(super) fn register(ops: &mut Ops) {
         allocate,
     );
     ops.define_on("ttg.local_dealloc", ["src"], |[buffer], cx| {
-        let origin = Buffer::operand(cx, buffer)?.origin;
+        // The op lowers to nothing, and the pipeliner may give one buffer two of them.
+        let Buffer { origin, .. } = handle(&cx.read(buffer)?, "the memory descriptor")?;
         let release = cx.op().id();
         released(cx)?.insert(origin, release);
         Flow::done()
@@ -35,6 +38,7 @@ pub(super) fn register(ops: &mut Ops) {
     ops.define_on("ttg.local_store", ["src", "dst"], |[values, buffer], cx| {
         let values = cx.read(values)?;
         Buffer::operand(cx, buffer)?.store(cx, values.tensor()?)?;
+        imply_fence(cx, cx.view().value_of(buffer))?;
         Flow::done()
     });
     ops.define(
@@ -59,6 +63,20 @@ pub(super) fn register(ops: &mut Ops) {
         .partial("a view whose elements are not in row-major order");
     define_view(ops, "ttg.memdesc_reinterpret", reinterpretation)
         .partial("swizzled and transposed layouts");
+}
+
+/// One of the last passes adds the proxy fences for the buffers that the compiler has made, so a
+/// store to such a buffer implies one. Those are immutable, or are slots of a pipeline.
+fn imply_fence(cx: &mut OpContext<'_>, buffer: mliri_ir::Value<'_>) -> Result<()> {
+    let is_whole = buffer
+        .defining_op()
+        .is_some_and(|op| op.name() == "ttg.local_alloc");
+    let is_mutable = matches!(buffer.ty().kind(), TypeKind::Dialect(item)
+        if item.parameters.iter().any(|parameter| parameter.value.keyword() == Some("mutable")));
+    if is_whole && is_mutable {
+        return Ok(());
+    }
+    proxy::fence(cx)
 }
 
 /// For each allocation that is not live, the op that released it.
@@ -103,7 +121,7 @@ fn layout(memdesc: &Type) -> Option<&Attr> {
 }
 
 fn is_row_major(memdesc: &Type) -> bool {
-    let get = |key| layout(memdesc)?.get(key);
+    let get = |key| parameter(layout(memdesc)?, key);
     let number = |key| get(key).and_then(Attr::as_u64);
     let order = get("order").and_then(Attr::as_array).unwrap_or_default();
     (number("maxPhase") == Some(1) && order.iter().rev().map(Attr::as_u64).is_sorted())
@@ -254,9 +272,11 @@ fn allocate((tile, initial): &(Type, Option<Operand>), cx: &mut OpContext<'_>) -
     if let Some(initial) = *initial {
         let values = cx.consume(initial)?;
         buffer.store(cx, values.tensor()?)?;
+        imply_fence(cx, cx.op().result(0))?;
     } else if was_released {
         cx.memory
             .fill(buffer.start, buffer.size(), &Number::undef(8))?;
+        proxy::fence(cx)?;
     }
     Flow::result(Value::from_opaque(buffer))
 }

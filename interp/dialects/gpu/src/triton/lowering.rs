@@ -12,6 +12,7 @@ use mliri_machine::value::{Fill, Value, Values};
 use mliri_machine::{Flow, OpContext, Step};
 
 use super::atomics::atomic;
+use crate::accumulators;
 use crate::attributes::setting;
 use crate::hardware::groups::{self, Queue};
 use crate::hardware::matrix::{Entry, Product, pack, unpack};
@@ -88,6 +89,7 @@ impl Wgmma {
             Entry::from_name(TYPES[number(name)])
                 .ok_or_else(|| Stop::invalid("an unknown element type"))
         };
+        accumulators::check(*op)?;
         let shape = ["m", "n", "k"].map(number);
         let product = Product::new(
             shape,

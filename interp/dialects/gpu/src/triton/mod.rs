@@ -1,6 +1,5 @@
-//! Triton's dialects. One program is one thread of the grid, which computes on whole tensors;
-//! layouts mean nothing to it. A race between the threads that a program later becomes is therefore
-//! seen only once it has been lowered.
+//! Triton's dialects. One program is one thread of the grid, which computes on whole tensors. Layouts
+//! matter only to the search for races between the threads that a program later becomes.
 
 mod access;
 mod asynchronous;
@@ -14,10 +13,14 @@ mod dot;
 mod dot_scaled;
 mod elementwise;
 mod functions;
+mod hints;
+mod inner_races;
+mod layouts;
 mod loads;
 mod local;
 mod local_indexed;
 pub(super) mod lowering;
+mod overflow;
 mod packs;
 mod pipeline;
 mod pointers;
@@ -61,6 +64,7 @@ pub fn register(ops: &mut Ops) {
     reductions::register(ops);
     shapes::register(ops);
     tma::register(ops);
+    inner_races::register(ops);
     ops.require_subgroup_size("", WARP_SIZE);
 }
 

@@ -11,6 +11,7 @@ use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Number;
 
 use crate::attributes::setting;
+use crate::hardware::proxy;
 
 pub(super) fn register(ops: &mut Ops) {
     ops.define(
@@ -28,6 +29,10 @@ pub(super) fn register(ops: &mut Ops) {
     for name in ["ttg.mask.return", "ttg.warp_yield", "ttg.warp_return"] {
         define_yield(ops, name);
     }
+    ops.add("ttng.fence_async_shared", |cx| {
+        proxy::fence(cx)?;
+        Flow::done()
+    });
     // These order the threads of one program, which are one thread here.
     for name in [
         "ttg.barrier",
@@ -35,7 +40,6 @@ pub(super) fn register(ops: &mut Ops) {
         "ttng.cluster_arrive",
         "ttng.cluster_barrier",
         "ttng.cluster_wait",
-        "ttng.fence_async_shared",
         "ttng.fence_mbarrier_init_release_cluster",
     ] {
         ops.inert(name);

@@ -393,15 +393,14 @@ fn an_update_orders_only_those_of_its_own_location() {
 }
 
 #[test]
-fn a_shuffle_orders_only_its_warp() {
+fn a_shuffle_orders_no_store() {
     let shuffles = [
         "%w = arith.constant 32 : i32\n%got, %is_valid = gpu.shuffle xor %ti, %i1, %w : i32",
         "%w = arith.constant 31 : i32\n%got = nvvm.shfl.sync down %all, %ti, %i1, %w : i32 -> i32",
     ];
     for shuffle in shuffles {
-        assert_returns(&exchange("%c1").replace('$', shuffle), "2016");
         assert_eq!(
-            run(&exchange("%c32").replace('$', shuffle))
+            run(&exchange("%c1").replace('$', shuffle))
                 .ending
                 .unwrap_err()
                 .0,

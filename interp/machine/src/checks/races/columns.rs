@@ -154,7 +154,7 @@ impl RaceDetector {
         Ok(())
     }
 
-    /// The lanes of each warp in the mask meet.
+    /// The lanes of each warp in the mask exchange values.
     pub(crate) fn meet_by_warps(&mut self, warps: u32) -> Attempt {
         decline_unless(self.histories.sync_log.has_room())?;
         self.enter_in_sync_log(Event::Warps(warps));

@@ -4,32 +4,37 @@
 //! the latest that are unordered. A third may be forgotten, so a race can be missed, but none is
 //! invented.
 //!
-//! It departs from C11 twice. Racing plain stores of the same bytes are a warning. And a racing
-//! plain load of LLVM only gives an undefined value (Atomics guide, "NotAtomic"), so one that a
-//! compiler may have hoisted gives poison, which is reported as the race if it is used.
+//! It departs from C11 in three ways. Racing plain stores of the same bytes are a warning. Lanes
+//! that store to one address in one instruction do not race: one of them wins. And a racing plain
+//! load of LLVM only gives an undefined value (Atomics guide, "NotAtomic"), so one that a compiler
+//! may have hoisted gives poison, which is reported as the race if it is used.
 
 pub(crate) mod clock;
 pub(crate) mod columns;
 pub(crate) mod history;
 pub(crate) mod ordering;
+pub(crate) mod partial;
 pub(crate) mod shadow;
 pub(crate) mod sync_log;
 pub(crate) mod thread_table;
+pub(crate) mod unused_loads;
 pub(crate) mod visibility;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use mliri_ir::OpId;
-use mliri_semantics::{Cause, Poison};
+use mliri_semantics::Poison;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::atomicity::{Atomicity, Scope};
 use super::races::clock::{FIRST_AGENT, Span};
 use super::races::history::Histories;
 use super::races::ordering::ThreadClocks;
+use super::races::partial::RestrictedRelease;
 use super::races::shadow::{Epoch, Shadow};
 use super::races::thread_table::{MAIN, ThreadTable};
+use super::races::unused_loads::Suspects;
 use super::races::visibility::Visibility;
 use super::{Access, Check, Column};
 use crate::allocation::{Action, Extent, Kind};
@@ -45,13 +50,21 @@ struct Overwrite {
     bytes: Vec<(Epoch, usize, u8)>,
 }
 
-/// Whether an op is a load that a compiler may have hoisted, so that its value may go unused.
-pub type HoistingRule = Arc<dyn Fn(OpId) -> bool + Send + Sync>;
+/// Which races of an op's plain accesses are harmless.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Allowance {
+    /// It is a load whose value may go unused.
+    pub may_go_unused: bool,
+    /// It is a store that the lanes of a warp make together, at most once between two barriers.
+    pub is_one_instruction: bool,
+}
+
+pub(crate) type AllowanceRule = Arc<dyn Fn(OpId) -> Allowance + Send + Sync>;
 
 #[derive(Clone)]
 pub(crate) struct RaceDetector {
     /// Present while it is on.
-    hoisting: Option<HoistingRule>,
+    allowance_rule: Option<AllowanceRule>,
     /// Stores of the same value that race are a fault, and not a warning.
     is_strict: bool,
     pub(crate) thread_table: ThreadTable,
@@ -65,6 +78,8 @@ pub(crate) struct RaceDetector {
     pub(crate) agents: u32,
     /// Present while the reads see only some writes.
     pub(crate) visibility: Option<Visibility>,
+    /// Those of the clusters that are running, oldest first.
+    pub(crate) restricted_releases: Vec<RestrictedRelease>,
 
     /// What each atomic load could read, and what acquiring that would order.
     pub(crate) histories: Histories,
@@ -74,8 +89,12 @@ pub(crate) struct RaceDetector {
     overwrite: Option<Overwrite>,
     /// A race whose write has happened. The op may be run again, and must fail again.
     verdict: Option<Stop>,
-    /// The answers of `hoisting`.
-    is_speculative: FxHashMap<OpId, bool>,
+    /// The answers of `allowance_rule`.
+    allowances: FxHashMap<OpId, Allowance>,
+    /// The loads of the running kernel that a later store has raced with.
+    pub(crate) suspects: Suspects,
+    /// In the second run of a kernel, the suspects of the first.
+    pub(crate) foreseen: Suspects,
     /// The race behind the poison of each load.
     racing_loads: FxHashMap<OpId, Stop>,
     /// Each op gets one warning.
@@ -86,7 +105,7 @@ pub(crate) struct RaceDetector {
 impl Default for RaceDetector {
     fn default() -> Self {
         Self {
-            hoisting: None,
+            allowance_rule: None,
             is_strict: false,
             thread_table: ThreadTable::default(),
             current: ThreadClocks::new(MAIN, 1, Default::default()),
@@ -95,12 +114,15 @@ impl Default for RaceDetector {
 
             agents: 0,
             visibility: None,
+            restricted_releases: Vec::new(),
 
             histories: Histories::default(),
             shadowed_entries: 0,
             overwrite: None,
             verdict: None,
-            is_speculative: FxHashMap::default(),
+            allowances: FxHashMap::default(),
+            suspects: Suspects::new(),
+            foreseen: Suspects::new(),
             racing_loads: FxHashMap::default(),
             warned: FxHashSet::default(),
             warnings: Vec::new(),
@@ -128,6 +150,9 @@ impl Check for RaceDetector {
         let shadow = self.shadow_in(shadow, access.allocation, access.extent.size);
         let access_epoch = self.epoch(access);
         let mut poison = None;
+        if !self.foreseen.is_empty() {
+            poison = self.foresee_race(access);
+        }
         for cell in shadow.fit(access)? {
             let epochs = shadow.epochs(cell);
             let bytes = shadow.bytes_of(cell);
@@ -154,6 +179,7 @@ impl Check for RaceDetector {
     #[inline(always)]
     fn admit(&mut self, access: &Access, shadow: &mut Self::Shadow) -> Attempt {
         decline_unless(access.atomicity == Atomicity::Plain && access.accessor.agent.is_none())?;
+        decline_unless(self.foreseen.is_empty())?;
         let Some(shadow) = shadow else {
             return decline_unless(self.exempts(access.is_constant, &access.extent));
         };
@@ -176,6 +202,9 @@ impl Check for RaceDetector {
         if self.exempts(column.is_constant, &column.extent) {
             return column.threads.len();
         }
+        if !self.foreseen.is_empty() {
+            return 0;
+        }
         let shadow = self.shadow_in(shadow, column.allocation, column.extent.size);
         self.record_column(column, shadow)
     }
@@ -184,11 +213,11 @@ impl Check for RaceDetector {
 impl RaceDetector {
     #[inline]
     pub fn is_on(&self) -> bool {
-        self.hoisting.is_some()
+        self.allowance_rule.is_some()
     }
 
-    pub(crate) fn turn_on(&mut self, hoisting: HoistingRule, is_strict: bool) {
-        self.hoisting = Some(hoisting);
+    pub(crate) fn turn_on(&mut self, rule: AllowanceRule, is_strict: bool) {
+        self.allowance_rule = Some(rule);
         self.is_strict = is_strict;
     }
 
@@ -197,7 +226,7 @@ impl RaceDetector {
     pub(crate) fn turn_off(&mut self, time: u32) {
         self.thread_table.truncate(self.current.thread);
         self.current = ThreadClocks::new(self.current.thread, time, Default::default());
-        self.hoisting = None;
+        self.allowance_rule = None;
         self.agents = 0;
         self.histories = Histories::default();
         self.shadowed_entries = 0;
@@ -308,6 +337,13 @@ impl RaceDetector {
         contents: &[u8],
     ) -> Result<Option<Poison>> {
         let access_epoch = self.epoch(access);
+        let epochs = epochs.map(|earlier| {
+            if self.is_excused(earlier, access) {
+                Epoch::default()
+            } else {
+                earlier
+            }
+        });
         let write = epochs[WRITTEN];
         let is_plain_store = access.action == Action::Write && access_epoch.scope().is_none();
         if is_plain_store && self.conflicts(write, access_epoch) {
@@ -331,18 +367,19 @@ impl RaceDetector {
             };
             if load.writes()
                 || load.scope().is_some()
+                || earlier.thread.max(access_epoch.thread) >= FIRST_AGENT
                 || access.action == Action::Free
-                || !self.may_be_hoisted(load.op())
+                || !self.allowance(load.op()).may_go_unused
             {
                 return Err(self.race(access, earlier, bytes.start));
             }
             if !access_epoch.writes() {
-                self.racing_loads
-                    .insert(access.op, self.race(access, earlier, bytes.start));
-                return Ok(Some(Poison {
-                    cause: Cause::RacingLoad,
-                    op: access.op.0,
-                }));
+                let race = self.race(access, earlier, bytes.start);
+                return Ok(Some(self.poison_for(access.op, race)));
+            }
+            if self.private_from.is_some() {
+                self.suspect(load, access, bytes.start);
+                continue;
             }
             if self.warned.insert(access.op) {
                 let doubt = "that is harmless only if the value that was read is not used; `--explore` can tell";
@@ -355,19 +392,32 @@ impl RaceDetector {
         Ok(None)
     }
 
-    /// The PTX memory model makes no such allowance.
-    fn may_be_hoisted(&mut self, load: OpId) -> bool {
-        let Some(rule) = self
-            .hoisting
-            .as_ref()
-            .filter(|_| self.private_from.is_none())
-        else {
-            return false;
+    fn allowance(&mut self, op: OpId) -> Allowance {
+        let Some(rule) = &self.allowance_rule else {
+            return Allowance::default();
         };
-        *self
-            .is_speculative
-            .entry(load)
-            .or_insert_with(|| rule(load))
+        *self.allowances.entry(op).or_insert_with(|| rule(op))
+    }
+
+    /// Whether an earlier access of a kernel is harmless to this one, although it may not happen
+    /// before it.
+    fn is_excused(&mut self, earlier: Epoch, access: &Access) -> bool {
+        self.private_from.is_some()
+            && self.conflicts(earlier, self.epoch(access))
+            && (self.precedes_exchange(earlier)
+                || self.is_same_store(earlier, access, Scope::Warp)
+                || self.orders_in_part(&self.current.clock, earlier, access.extent.kind))
+    }
+
+    /// Whether two threads of one warp or block make these writes in the same instruction.
+    fn is_same_store(&mut self, earlier: Epoch, access: &Access, scope: Scope) -> bool {
+        let group = self.thread_table.domain(self.current.thread, scope);
+        self.private_from.is_some()
+            && earlier.op() == access.op
+            && earlier.writes()
+            && self.epoch(access).is_like(earlier)
+            && group.contains(&earlier.thread)
+            && self.allowance(access.op).is_one_instruction
     }
 
     #[inline]
@@ -387,6 +437,13 @@ impl RaceDetector {
         let Some(&(earlier, offset, _)) = changed.or(bytes.first()) else {
             return Ok(());
         };
+        // Compilers let every warp that holds a copy of a value write it to shared memory.
+        if changed.is_none()
+            && access.extent.kind == Kind::Shared
+            && self.is_same_store(earlier, &access, Scope::Block)
+        {
+            return Ok(());
+        }
         let benign = || {
             self.race(&access, earlier, offset)
                 .with_note(None, "both store the same value")
@@ -449,18 +506,5 @@ impl RaceDetector {
             stop = stop.with_note(None, "the scope of one does not include the other thread");
         }
         access.extent.explain(stop)
-    }
-
-    /// The race, if `stop` is a use of what a racing load gave.
-    pub(crate) fn race_behind(&self, stop: &Stop) -> Option<Stop> {
-        let poison = stop
-            .origin()
-            .filter(|poison| poison.cause == Cause::RacingLoad)?;
-        Some(
-            self.racing_loads
-                .get(&OpId(poison.op))?
-                .clone()
-                .with_note(stop.op(), "the value is used here"),
-        )
     }
 }

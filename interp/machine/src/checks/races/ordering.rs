@@ -75,6 +75,8 @@ pub(crate) struct ThreadClocks {
     pub thread: u32,
     /// Of its accesses from now until its next release. Never 0.
     pub time: u32,
+    /// The time at which it last exchanged values with the lanes of its warp, or 0.
+    pub last_exchange: u32,
     /// What happens before, besides its own past and its block's last barrier.
     pub clock: VectorClock,
     /// Absent until the thread has used a fence, or an atomic load that one could strengthen.
@@ -87,6 +89,7 @@ impl ThreadClocks {
         Self {
             thread,
             time,
+            last_exchange: 0,
             clock,
             fences: None,
         }
@@ -104,8 +107,9 @@ impl ThreadClocks {
     #[inline(always)]
     pub fn exchange(&mut self, other: &mut Self) {
         if self.knows_only_barriers() && other.knows_only_barriers() {
-            (self.thread, self.time, other.thread, other.time) =
-                (other.thread, other.time, self.thread, self.time);
+            std::mem::swap(&mut self.thread, &mut other.thread);
+            std::mem::swap(&mut self.time, &mut other.time);
+            std::mem::swap(&mut self.last_exchange, &mut other.last_exchange);
         } else {
             std::mem::swap(self, other);
         }

@@ -225,6 +225,11 @@ impl Shadow {
         Ok(())
     }
 
+    pub fn all_epochs(&self) -> impl Iterator<Item = Epoch> {
+        let epochs = self.planes.iter().flatten().copied();
+        epochs.filter(|epoch| epoch.time != 0)
+    }
+
     pub fn bytes_of(&self, cell: usize) -> Range<usize> {
         cell << self.shift..(cell + 1) << self.shift
     }

@@ -1,6 +1,6 @@
 //! How threads in lockstep have synchronised, kept in case it ever matters.
 //!
-//! Each atomic update and each shuffle gives its thread a clock of its own, and making those costs
+//! Each atomic update and each shuffle changes the clocks of its thread, and doing that costs
 //! far more than the op. Lockstep reads no clock: it makes only the accesses that barriers order.
 //! So it only notes the ops, and they are *replayed*, by the usual rules and in their order, before
 //! any thread goes on alone.
@@ -30,7 +30,7 @@ pub struct Updates {
 #[derive(Clone)]
 pub(crate) enum Event {
     Updates(Updates),
-    /// The lanes of each warp in the mask meet.
+    /// The lanes of each warp in the mask exchange values.
     Warps(u32),
     Barrier,
 }

@@ -10,11 +10,13 @@ use crate::allocation::{Action, Kind};
 use crate::checks::Access;
 use crate::stop::{Result, Stop, ThreadName};
 
-/// What the reads of shared memory that are under way can see.
+/// What the reads that are under way can see.
 #[derive(Clone)]
 pub struct Visibility {
     /// A thread's write is visible if this covers it. That of an asynchronous operation always is.
     pub visible: VectorClock,
+    /// The kinds of memory that this holds for.
+    pub concerns: fn(Kind) -> bool,
     pub report: fn(&UnseenWrite) -> Stop,
 }
 
@@ -34,10 +36,15 @@ impl RaceDetector {
         epochs: [Epoch; 3],
         offset: usize,
     ) -> Result<()> {
-        let Some(Visibility { visible, report }) = &self.visibility else {
+        let Some(Visibility {
+            visible,
+            concerns,
+            report,
+        }) = &self.visibility
+        else {
             return Ok(());
         };
-        if access.action != Action::Read || access.extent.kind != Kind::Shared {
+        if access.action != Action::Read || !concerns(access.extent.kind) {
             return Ok(());
         }
         // A copy has overwritten the location, perhaps after the atomic writes that the other

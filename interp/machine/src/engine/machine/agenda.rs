@@ -29,6 +29,8 @@ pub(super) struct Agenda {
 
 /// Calls the next function, and comes back here when it returns.
 pub(crate) fn run_agenda(cx: &mut OpContext<'_>) -> Step {
+    // Whoever reads the buffers of a finished call has waited for the device.
+    cx.await_all_queued();
     let agenda = &mut cx.agenda;
     let plain = |(_, function)| Task {
         function,

@@ -4,6 +4,7 @@
 //! to take, so a run can be paused, cloned and resumed at any op.
 
 mod agenda;
+pub(crate) mod arguments;
 mod collector;
 mod controls;
 mod flow;
@@ -264,7 +265,7 @@ impl<'p> OpContext<'p> {
     }
 
     fn locate(&self, stop: Stop) -> Stop {
-        self.attribute_to_thread(stop.at(self.site.op))
+        self.name_argument(self.attribute_to_thread(stop.at(self.site.op)))
             .called_from(self.backtrace().skip(1).collect())
     }
 

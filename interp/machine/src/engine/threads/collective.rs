@@ -1,8 +1,7 @@
 //! Threads of one block that wait for each other, and may exchange values: barriers, shuffles,
 //! votes, matrix products.
 //!
-//! Every collective orders the accesses of those who meet. PTX promises that only of barriers, but
-//! compilers rely on it of shuffles too, and hardware keeps it.
+//! A collective orders the accesses of those who meet, unless it only exchanges values.
 
 use std::any::Any;
 use std::sync::OnceLock;
@@ -56,6 +55,7 @@ pub struct Collective {
     participants: Participants,
     agreement: Agreement,
     needs_all: bool,
+    orders_memory: bool,
 }
 
 impl Collective {
@@ -68,12 +68,22 @@ impl Collective {
             participants,
             agreement: Agreement::None,
             needs_all: false,
+            orders_memory: true,
         }
     }
 
     #[inline]
     pub const fn tagged(self, tag: u64) -> Self {
         Self { tag, ..self }
+    }
+
+    /// It is a shuffle, a vote or their like, which makes no write visible to the others.
+    #[inline]
+    pub const fn exchanging_only(self) -> Self {
+        Self {
+            orders_memory: false,
+            ..self
+        }
     }
 
     /// The lanes of one warp must be at the same op, as under PTX's `.aligned`.
@@ -353,7 +363,10 @@ impl OpContext<'_> {
         let members = &mut members[(rank * size) as usize..][..size as usize];
         let mut time = 0;
         let mut clock = VectorClock::default();
-        if open.collective.participants == Participants::Block {
+        let orders_memory = open.collective.orders_memory;
+        if !orders_memory {
+            open.for_each_present(|index| time = time.max(members[index as usize].clocks.time));
+        } else if open.collective.participants == Participants::Block {
             time = members
                 .iter()
                 .fold(0, |time, member| time.max(member.clocks.time));
@@ -388,7 +401,11 @@ impl OpContext<'_> {
         open.for_each_present(|index| {
             let member = &mut members[index as usize];
             member.clocks.time = time.saturating_add(1);
-            member.clocks.clock = clock.clone();
+            if orders_memory {
+                member.clocks.clock = clock.clone();
+            } else {
+                member.clocks.last_exchange = time;
+            }
             member.status = Status::Woken(contributions.clone());
             threads.ready.push_back(ThreadIndex {
                 team,

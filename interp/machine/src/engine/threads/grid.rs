@@ -7,7 +7,7 @@ use mliri_semantics::Choice;
 
 use super::cluster_barrier::ClusterBarrier;
 use super::collective::PendingCollective;
-use super::scheduler::{CPU, Status, Team, ThreadEntry, ThreadIndex};
+use super::scheduler::{CPU, Status, Team, ThreadEntry, ThreadIndex, Threads};
 use super::shared_memory::SharedMemory;
 use super::spawning::Start;
 use super::speculation::Pace;
@@ -15,6 +15,7 @@ use super::waiting::{Signal, Wait};
 use crate::checks::races::clock::{FIRST_AGENT, Span, VectorClock};
 use crate::checks::races::ordering::ThreadClocks;
 use crate::checks::races::thread_table::Identity;
+use crate::engine::machine::arguments::KernelCall;
 use crate::engine::machine::{Flow, OpContext, States, Step};
 use crate::geometry::{LaneMask, Launch, Position};
 use crate::stop::{Fault, Result, Stop};
@@ -30,6 +31,8 @@ pub(super) struct Block {
     pub live: u32,
     /// For each warp, the lanes that have not ended.
     pub lanes: Vec<LaneMask>,
+    /// What happens before the end of one of its threads. It is kept only in a cluster of several.
+    pub lifetime: VectorClock,
     pub collectives: Vec<PendingCollective>,
     pub states: States,
 }
@@ -74,6 +77,13 @@ impl Grid {
     }
 }
 
+impl Threads<'_> {
+    /// The call that each thread of the running kernel makes, if it is a function.
+    pub(crate) fn kernel_call(&self) -> Option<&KernelCall> {
+        self.grid.as_ref()?.start.call.as_deref()
+    }
+}
+
 fn device() -> Signal {
     Signal::named("the device", 0)
 }
@@ -86,6 +96,12 @@ impl<'p> OpContext<'p> {
             return Err(Stop::unsupported("a launch from within a kernel"));
         }
         launch.check()?;
+        if let Some(call) = &start.call
+            && let kernel = self.program().module().op(call.function)
+            && let Some(check) = self.program().def(kernel).and_then(|def| def.checks_launch)
+        {
+            check(kernel, &launch).map_err(|stop| stop.at(kernel.id()))?;
+        }
         let launch = Launch {
             subgroup: self.program().subgroup_size(),
             ..launch
@@ -138,10 +154,13 @@ impl<'p> OpContext<'p> {
             .for_each(|grid| grid.pace = pace.clone());
         self.admit_cluster();
         self.then(|cx, _| {
+            cx.try_suspects()?;
             cx.end_concurrency_if_alone();
             Flow::done()
         });
-        self.suspend(Status::Collective)
+        let switch = self.suspend(Status::Collective);
+        self.take_checkpoint();
+        switch
     }
 
     /// Makes the next cluster ready, if there is one.
@@ -194,6 +213,7 @@ impl<'p> OpContext<'p> {
             block.coordinates = launch.block_at(number, rank);
             block.barrier = Span::new(first..first + size, 0);
             block.live = size;
+            block.lifetime = VectorClock::default();
             block.lanes.clear();
             block
                 .lanes
@@ -240,7 +260,7 @@ impl<'p> OpContext<'p> {
         let flow = self.start_thread(&start)?;
         let is_bare = matches!(&flow, Flow::Call { owned, .. } if owned.is_empty())
             && self.thread.pending.len() == 1;
-        if !(start.is_call && is_bare && self.threads.team().live > 1) {
+        if !(start.call.is_some() && is_bare && self.threads.team().live > 1) {
             return Ok(Some(flow));
         }
         self.follow(flow)?;
@@ -257,6 +277,7 @@ impl<'p> OpContext<'p> {
         if let Some(grid) = &mut threads.grid {
             grid.resident -= 1;
             if grid.resident == 0 {
+                self.memory.checks.races.restricted_releases.clear();
                 self.speculate();
             }
         }
@@ -269,6 +290,8 @@ impl<'p> OpContext<'p> {
         else {
             return;
         };
+        threads.kernels += 1;
+        races.foreseen.clear();
         if threads.is_alone(grid.launcher) {
             races.histories.sync_log = Default::default();
         }
@@ -316,6 +339,12 @@ impl<'p> OpContext<'p> {
         )))
     }
 
+    /// Everything that happens before the running kernel.
+    pub fn before_kernel(&self) -> VectorClock {
+        let grid = self.threads.grid.as_ref();
+        grid.map(|grid| grid.past.clone()).unwrap_or_default()
+    }
+
     /// Of the running thread, which must be on a grid.
     #[inline]
     pub fn position(&self) -> Result<Position> {
@@ -356,6 +385,9 @@ impl<'p> OpContext<'p> {
     #[inline]
     pub(super) fn leave_block(&mut self) -> Result<()> {
         let ThreadEntry { rank, index, .. } = *self.threads.current();
+        if self.threads.team().cluster.blocks.len() > 1 {
+            self.check_remote_accesses_at_exit(rank)?;
+        }
         let cluster = &mut self.threads.team().cluster;
         let subgroup = cluster.launch.subgroup;
         let block = &mut cluster.blocks[rank as usize];

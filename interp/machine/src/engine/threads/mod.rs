@@ -19,6 +19,8 @@
 //! | access atomically | `atomic_load`, `atomic_store`, `atomic_update`, `compare_exchange`, `fence`, `atomically` |
 //! | build a lock or an mbarrier | `wait_until(Wait, attempt)` and `wake_all`; order with `release` and `acquire` |
 //! | copy asynchronously | `asynchronously(accesses)` gives a [`VectorClock`], which the wait for the copy `acquire`s |
+//! | queue work for a device | `begin_queued`, `do_queued` or `launch`, `end_queued`, and later `await_queued` |
+//! | order only some accesses | `restricted_fence`, or `restrict` on what `release` gave |
 //! | read past a cache | `with_visibility`, given the writes that a fence has made visible |
 //! | keep state | `thread_state::<T>()`, `block_state::<T>(rank)`, or `state::<T>()` for the whole run |
 //! | poll without blocking | `poll(pointer)`, so that a loop of polls lets the others run |
@@ -44,8 +46,10 @@ mod deadlock;
 mod grid;
 mod inspection;
 mod lockstep;
+mod queued;
 mod replay;
 mod scheduler;
+mod second_run;
 mod shared_memory;
 mod spawning;
 mod speculation;
@@ -54,12 +58,15 @@ mod waiting;
 
 pub use crate::checks::atomicity::{Atomic, Ordering, Scope};
 pub use crate::checks::races::clock::VectorClock;
+pub use crate::checks::races::partial::Only;
 pub use crate::checks::races::visibility::{UnseenWrite, Visibility};
 pub use crate::geometry::{Coordinate, LaneMask, Launch, Position, SubgroupSize};
 pub use atomics::Exchange;
 pub use collective::{Collective, Contributions, Participants};
 pub use inspection::{Activity, ThreadId, ThreadPlace, ThreadState};
 pub use lockstep::Frames;
+pub use queued::Queued;
 pub use scheduler::Threads;
 pub use spawning::{Start, ThreadHandle};
+pub use synchronisation::Progress;
 pub use waiting::{Signal, Wait};

@@ -1,6 +1,6 @@
 //! Applying the log of lockstep to the clocks of its threads.
 
-use crate::checks::races::clock::{Span, VectorClock};
+use crate::checks::races::clock::VectorClock;
 use crate::checks::races::ordering::ThreadClocks;
 use crate::checks::races::sync_log::{Entry, Event, SyncLog};
 use crate::engine::machine::OpContext;
@@ -74,10 +74,7 @@ impl OpContext<'_> {
                     let size = self.program().subgroup_size().lanes();
                     let all = all_clocks.chunks_mut(size as usize).enumerate();
                     for (_, lanes) in all.filter(|(warp, _)| warps >> warp & 1 != 0) {
-                        let mut clock =
-                            VectorClock::union(lanes.iter().map(|lane| lane.clock.clone()));
-                        clock.add(&[Span::new(lanes[0].thread..lanes[0].thread + size, time)]);
-                        lanes.iter_mut().for_each(|lane| lane.clock = clock.clone());
+                        lanes.iter_mut().for_each(|lane| lane.last_exchange = time);
                     }
                 }
                 Event::Barrier => {

@@ -10,8 +10,11 @@ use rustc_hash::FxHashMap;
 
 use super::collective::LastThread;
 use super::grid::{Cluster, Grid};
+use super::queued::QueuedWork;
+use super::second_run::Checkpoint;
 use super::spawning::{Spawned, Start};
 use super::waiting::{Signal, Wait};
+use crate::checks::races::Allowance;
 use crate::checks::races::clock::Span;
 use crate::checks::races::ordering::ThreadClocks;
 
@@ -107,6 +110,10 @@ pub struct Threads<'p> {
     /// Since a thread was last woken in earnest.
     pub(super) timeouts: u32,
     pub(super) grid: Option<Grid>,
+    /// How many kernels have ended.
+    pub(super) kernels: u64,
+    pub(super) checkpoint: Checkpoint<'p>,
+    pub(super) queued: QueuedWork,
     pub(super) idle_teams: Vec<u32>,
     pub(super) spawned: Spawned,
     /// No thread starts at an earlier time, and none that has ended reached `latest`.
@@ -151,6 +158,9 @@ impl<'p> Threads<'p> {
             sleepers: VecDeque::new(),
             timeouts: 0,
             grid: None,
+            kernels: 0,
+            queued: QueuedWork::default(),
+            checkpoint: Checkpoint::Undecided,
             idle_teams: Vec::new(),
             spawned: Spawned::default(),
             start_time: 1,
@@ -238,15 +248,18 @@ impl<'p> OpContext<'p> {
         if !self.memory.checks.races.is_on() {
             let module = self.program().shared_module();
             let registry = self.program().registry();
-            let may_be_hoisted = move |load| {
-                let op = module.op(load);
-                let rule = registry
-                    .find_op(op.name())
-                    .and_then(|def| def.may_be_hoisted);
-                rule.is_some_and(|holds| holds(op))
+            let allowance = move |op| {
+                let op = module.op(op);
+                let Some(def) = registry.find_op(op.name()) else {
+                    return Allowance::default();
+                };
+                Allowance {
+                    may_go_unused: def.may_be_hoisted.is_some_and(|holds| holds(op)),
+                    is_one_instruction: def.stores_as_a_warp.is_some_and(|holds| holds(op)),
+                }
             };
             self.memory
-                .start_detecting_races(Arc::new(may_be_hoisted), self.options().strict);
+                .start_detecting_races(Arc::new(allowance), self.options().strict);
 
             self.threads.slice = SLICE;
             self.tick_after(SLICE);
@@ -257,7 +270,7 @@ impl<'p> OpContext<'p> {
     pub(super) fn end_concurrency_if_alone(&mut self) {
         let threads = &mut self.threads;
         let races = &self.memory.checks.races;
-        if races.is_on() && threads.is_alone(threads.running) {
+        if races.is_on() && threads.is_alone(threads.running) && threads.queued.is_empty() {
             threads.start_time = threads.latest.max(races.current.time).saturating_add(1);
             threads.next_tick = u64::MAX;
             threads.request = None;

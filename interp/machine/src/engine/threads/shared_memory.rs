@@ -2,7 +2,8 @@
 //!
 //! As on a GPU its addresses are small and the same in every cluster: the block's rank from bit 24
 //! on, and below that an offset which is the same in every block. The dynamic part comes first. It
-//! lasts until the whole cluster has ended.
+//! lasts until the whole cluster has ended, and only then is it checked that no block has reached
+//! into one that may have ended.
 
 use mliri_ir::OpId;
 use mliri_semantics::Word;
@@ -11,7 +12,7 @@ use smallvec::SmallVec;
 use crate::allocation::Kind;
 use crate::engine::machine::OpContext;
 use crate::memory::{Memory, Request};
-use crate::stop::{Fault, Result, Stop};
+use crate::stop::{Fault, Result, Stop, Ub};
 use crate::value::{AllocationId, Pointer};
 
 const RANK_SHIFT: u32 = 24;
@@ -108,6 +109,43 @@ impl OpContext<'_> {
         cluster.shared.parts.push((key, pointers));
         self.memory.set_shared(cluster.shared.allocations());
         Ok(of_this_block)
+    }
+
+    /// The running thread, of the block `rank`, is about to end. Each access to another block's
+    /// shared memory must happen before the end of some thread of that block (PTX ISA, "Shared
+    /// State Space"), which the last thread of the cluster checks.
+    pub(super) fn check_remote_accesses_at_exit(&mut self, rank: u32) -> Result<()> {
+        let past = self.release();
+        let cluster = &mut self.threads.team().cluster;
+        cluster.blocks[rank as usize].lifetime.join(&past);
+        if cluster.blocks.iter().map(|block| block.live).sum::<u32>() > 1 {
+            return Ok(());
+        }
+        let races = &self.memory.checks.races;
+        let parts = cluster.shared.parts.iter();
+        for (pointer, block) in parts.flat_map(|(_, pointers)| pointers.iter().zip(&cluster.blocks))
+        {
+            let threads = block.barrier.first..block.barrier.end;
+            let allocation = pointer.allocation().into_iter();
+            let mut accesses = allocation.flat_map(|id| self.memory.epochs_of(id));
+            let late = accesses.find(|&access| {
+                !threads.contains(&races.thread_table.home(access.issuer()))
+                    && !block.lifetime.covers(access.thread, access.time)
+                    && !races.orders_in_part(&block.lifetime, access, Kind::Shared)
+            });
+            if let Some(access) = late {
+                let thread = races.thread_table.name(access.issuer());
+                let [x, y, z] = block.coordinates;
+                let message = format!(
+                    "{thread} accesses the shared memory of block ({x}, {y}, {z}), which may have \
+                     ended by then"
+                );
+                let advice = "a barrier of the cluster, before its blocks end, keeps them alive";
+                let stop = Stop::ub(Ub::UseAfterFree, message).at(access.op());
+                return Err(stop.with_note(None, advice));
+            }
+        }
+        Ok(())
     }
 
     /// The rank of the block whose shared memory a pointer is based on, if it is.

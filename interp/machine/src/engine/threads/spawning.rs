@@ -10,6 +10,7 @@ use super::waiting::{Signal, Wait};
 use crate::checks::races::clock::VectorClock;
 use crate::checks::races::ordering::ThreadClocks;
 use crate::checks::races::thread_table::Identity;
+use crate::engine::machine::arguments::KernelCall;
 use crate::engine::machine::{Flow, OpContext, SavedFrame, Step};
 use crate::stop::{Disposal, Fault, Result, Stop};
 use crate::value::{Survey, Values};
@@ -23,8 +24,8 @@ type Body = Arc<dyn Fn(&mut OpContext<'_>) -> Step + Send + Sync>;
 pub struct Start {
     frame: Option<Arc<SavedFrame>>,
     body: Body,
-    /// It calls one function with the same arguments on every thread.
-    pub(super) is_call: bool,
+    /// Present if it makes the same call on every thread.
+    pub(super) call: Option<Arc<KernelCall>>,
 }
 
 impl Start {
@@ -34,7 +35,7 @@ impl Start {
         Self {
             frame: None,
             body: Arc::new(body),
-            is_call: false,
+            call: None,
         }
     }
 
@@ -46,7 +47,10 @@ impl Start {
 
     pub fn function(function: OpId, arguments: Values) -> Self {
         Self {
-            is_call: true,
+            call: Some(Arc::new(KernelCall {
+                function,
+                arguments: arguments.clone(),
+            })),
             ..Self::with(move |cx| cx.call_from_outside(function, arguments.clone()))
         }
     }
@@ -61,7 +65,10 @@ impl Start {
             })
         };
         Self {
-            is_call: true,
+            call: Some(Arc::new(KernelCall {
+                function,
+                arguments: Values::new(),
+            })),
             ..Self::with(call)
         }
     }
@@ -75,7 +82,7 @@ impl Start {
         Self {
             frame: Some(Arc::new(cx.thread.save_frame())),
             body: Arc::new(body),
-            is_call: false,
+            call: None,
         }
     }
 }

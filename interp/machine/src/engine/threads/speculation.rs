@@ -218,6 +218,7 @@ impl<'p> OpContext<'p> {
 impl<'p> Machine<'p> {
     fn guess(mut self, clusters: Range<u32>, steps_each: u64) -> Option<Guess<'p>> {
         let fingerprint = self.fingerprint();
+        let suspects = self.memory.checks.races.suspects.len();
         let last_step = self
             .steps()
             .saturating_add(steps_each.saturating_mul(clusters.len() as u64));
@@ -249,6 +250,7 @@ impl<'p> Machine<'p> {
             }
         }
         let is_plain = self.threads.grid.as_ref()?.has_run_serially() && !self.memory.has_atomics();
+        require(self.memory.checks.races.suspects.len() == suspects)?;
         require(is_plain && self.fingerprint() == fingerprint)?;
         let accesses = self.memory.take_race_shadows().excerpts();
         Some(Guess {

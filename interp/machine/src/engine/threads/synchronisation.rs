@@ -1,10 +1,22 @@
 //! How the running thread orders its accesses with those of others.
 
-use crate::checks::races::clock::{FIRST_AGENT, Span, VectorClock};
+use mliri_semantics::Poison;
+
+use crate::checks::atomicity::{Ordering, Scope};
+use crate::checks::races::clock::VectorClock;
 use crate::checks::races::ordering::{Release, Releases};
+use crate::checks::races::partial::Only;
 use crate::checks::races::visibility::Visibility;
 use crate::engine::machine::OpContext;
 use crate::stop::{Result, Stop};
+
+/// A point in the execution of one thread.
+#[derive(Clone, Copy, Debug)]
+pub struct Progress {
+    /// Tells the threads of a kernel apart.
+    pub thread: u32,
+    time: u32,
+}
 
 impl OpContext<'_> {
     /// Everything that happens before this point of the running thread, for another to
@@ -27,6 +39,55 @@ impl OpContext<'_> {
             .flat_map(|fences| &fences.released.0);
         releases.for_each(|release| clock.join(&release.clock));
         clock
+    }
+
+    /// The part of some accesses that `only` names.
+    pub fn restrict(&mut self, past: VectorClock, only: Only) -> Result<VectorClock> {
+        self.memory.checks.races.restrict(past, only)
+    }
+
+    /// As [`Self::fence`], but it orders only some accesses.
+    pub fn restricted_fence(&mut self, ordering: Ordering, scope: Scope, only: Only) -> Result<()> {
+        let races = &mut self.memory.checks.races;
+        if ordering.acquires() {
+            let mut observed = races.current.fences().observed.clone();
+            for release in &mut observed.0 {
+                release.clock = races.restrict(release.clock.clone(), only)?;
+            }
+            races.acquire_from(&observed, scope);
+        }
+        if ordering.releases() {
+            let mut message = races.release_to(scope);
+            for release in &mut message.0 {
+                release.clock = races.restrict(release.clock.clone(), only)?;
+            }
+            races.current.fences().released.join(&message);
+        }
+        Ok(())
+    }
+
+    /// This point of the running thread. It lasts until the thread's next release.
+    pub fn progress(&self) -> Progress {
+        let current = &self.memory.checks.races.current;
+        Progress {
+            thread: current.thread,
+            time: current.time,
+        }
+    }
+
+    /// Whether a point of some thread happens before the running thread's next access.
+    pub fn follows(&self, earlier: Progress) -> bool {
+        self.memory
+            .checks
+            .races
+            .follows(earlier.thread, earlier.time)
+    }
+
+    /// What the running load gives where its dialect has found a race. If that is used, `race` is
+    /// reported.
+    pub fn racing_value(&mut self, race: Stop) -> Poison {
+        let load = self.memory.op;
+        self.memory.checks.races.poison_for(load, race.at(load))
     }
 
     /// These accesses happen before the running thread's once it has passed an acquire fence.
@@ -61,7 +122,7 @@ impl OpContext<'_> {
         }
     }
 
-    /// While `reads` runs, a read of shared memory is a fault unless it can see the last write.
+    /// While `reads` runs, a read is a fault unless it can see the last write.
     pub fn with_visibility<T>(
         &mut self,
         visibility: Visibility,
@@ -84,19 +145,10 @@ impl OpContext<'_> {
         if !races.is_on() {
             return Ok((operation(self)?, VectorClock::default()));
         }
-        let agent = FIRST_AGENT + races.agents;
-        if agent == u32::MAX {
-            return Err(Stop::limit(format!(
-                "more than {} asynchronous operations in one kernel",
-                races.agents
-            )));
-        }
-        races.agents += 1;
+        let (agent, clock) = races.new_agent()?;
         let outer = self.memory.agent.replace(agent);
         let result = operation(self);
         self.memory.agent = outer;
-        let mut clock = VectorClock::default();
-        clock.add(&[Span::new(agent..agent + 1, u32::MAX)]);
         Ok((result?, clock))
     }
 }

@@ -1,4 +1,4 @@
-//! The pure functions of libdevice (`__nv_*`) and of NVVM (`llvm.nvvm.*`), found by name and
+//! The pure functions of libdevice (`__nv_*`), NVVM (`llvm.nvvm.*`) and AMD's OCML (`__ocml_*`), found by name and
 //! applied to scalars.
 //!
 //! Those that the hardware only approximates are computed as the `math` dialect's are: to the last
@@ -6,6 +6,7 @@
 
 mod intrinsics;
 mod libdevice;
+mod ocml;
 mod special;
 
 use mliri_machine::stop::{Result, Stop, Ub};
@@ -28,6 +29,15 @@ pub(crate) fn find(name: &str) -> Option<Function> {
         Some(name) => libdevice::find(name),
         None => intrinsics::find(name.strip_prefix("llvm.nvvm.")?),
     }
+}
+
+/// As [`find`], among the libraries of all of Triton's targets. The first operand has `width` bits.
+pub(crate) fn find_for_triton(name: &str, width: u32) -> Option<Function> {
+    if let Some(name) = name.strip_prefix("__triton_hip_") {
+        return ocml::find_built_in(name, width);
+    }
+    name.strip_prefix("__ocml_")
+        .map_or_else(|| find(name), ocml::find)
 }
 
 impl Function {

@@ -5,9 +5,9 @@ use mliri_machine::stop::Result;
 use mliri_machine::threads::{Ordering, Scope};
 
 use super::{Intrinsic, Rule, planned, rule};
-use crate::hardware::mbarrier::{self, Arrival};
+use crate::hardware::mbarrier::{self, Arrival, Semantics};
 use crate::hardware::named_barrier::Question;
-use crate::hardware::{proxy, scope_named};
+use crate::hardware::scope_named;
 use crate::nvvm::barriers::{self, BlockBarrier};
 use crate::nvvm::mbarriers::{self, Arrive, Test};
 use crate::operands::{give_integer, unsigned};
@@ -50,15 +50,16 @@ pub(super) fn fence(call: Intrinsic<'_>, parts: &[&str]) -> Result<Rule> {
     let (ordering, scope) = match parts {
         ["membar", scope] => (Ordering::SeqCst, call.known(scope_named(scope))?),
         ["fence", "sc", "cluster"] => (Ordering::SeqCst, Scope::Cluster),
-        ["fence", "mbarrier_init", ..] => (Ordering::Release, Scope::Cluster),
+        ["fence", "mbarrier_init", ..] => return rule(barriers::fence_initialisations),
+        ["fence", order, "sync_restrict", ..] => {
+            let ordering = barriers::one_sided(order);
+            return rule(move |cx| barriers::fence_shared_memory(cx, ordering));
+        }
         ["fence", "proxy", "tensormap_generic", order, scope] => {
             (barriers::one_sided(order), call.known(scope_named(scope))?)
         }
         ["fence", "proxy", "async", rest @ ..] if !rest.contains(&"global") => {
-            return rule(|cx| {
-                proxy::fence(cx);
-                Flow::done()
-            });
+            return rule(barriers::fence_async_proxy);
         }
         ["fence", "proxy", "alias" | "async", ..] => return rule(|_| Flow::done()),
         _ => return Err(call.unknown()),
@@ -68,8 +69,9 @@ pub(super) fn fence(call: Intrinsic<'_>, parts: &[&str]) -> Result<Rule> {
 
 /// `parts` are those of the name after `mbarrier`.
 pub(super) fn mbarrier(call: Intrinsic<'_>, parts: &[&str]) -> Result<Rule> {
-    if let [rest @ .., "scope", _, "space", _] = parts {
-        return scoped_mbarrier(call, rest);
+    if let [rest @ .., "scope", scope, "space", _] = parts {
+        let semantics = Semantics::new(rest.contains(&"relaxed"), scope_named(scope));
+        return scoped_mbarrier(call, rest, semantics);
     }
     let arrival = Arrival {
         drops: parts.contains(&"drop"),
@@ -88,7 +90,7 @@ pub(super) fn mbarrier(call: Intrinsic<'_>, parts: &[&str]) -> Result<Rule> {
                 Test {
                     address,
                     phase,
-                    is_relaxed: false,
+                    semantics: Semantics::new(false, None),
                 },
                 Test::run,
             )
@@ -109,8 +111,7 @@ pub(super) fn mbarrier(call: Intrinsic<'_>, parts: &[&str]) -> Result<Rule> {
 }
 
 /// The forms that name a scope. Each has an address, and then a count or a phase.
-fn scoped_mbarrier(call: Intrinsic<'_>, parts: &[&str]) -> Result<Rule> {
-    let is_relaxed = parts.contains(&"relaxed");
+fn scoped_mbarrier(call: Intrinsic<'_>, parts: &[&str], semantics: Semantics) -> Result<Rule> {
     match parts {
         ["expect", "tx"] => call.on(mbarriers::expect_bytes),
         ["complete", "tx"] => call.on(mbarriers::complete_bytes),
@@ -118,7 +119,7 @@ fn scoped_mbarrier(call: Intrinsic<'_>, parts: &[&str]) -> Result<Rule> {
             let [address, count] = call.operands.first()?;
             let arrival = Arrival {
                 drops: rest.contains(&"drop"),
-                is_relaxed,
+                semantics,
                 ..Arrival::ONE
             };
             let mut plan = Arrive::new(address, arrival);
@@ -135,7 +136,7 @@ fn scoped_mbarrier(call: Intrinsic<'_>, parts: &[&str]) -> Result<Rule> {
                 Test {
                     address,
                     phase,
-                    is_relaxed,
+                    semantics,
                 },
                 Test::run,
             )

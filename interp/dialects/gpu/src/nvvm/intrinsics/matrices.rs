@@ -1,7 +1,6 @@
 //! The intrinsics of the matrix units. Each function takes the parts of a name after the
 //! instruction's.
 
-use mliri_machine::Flow;
 use mliri_machine::stop::Result;
 
 use super::copies::wait_group;
@@ -54,7 +53,7 @@ pub(super) fn store_tiles(call: Intrinsic<'_>, parts: &[&str]) -> Result<Rule> {
 
 pub(super) fn wgmma(call: Intrinsic<'_>, parts: &[&str]) -> Result<Rule> {
     match parts {
-        ["fence", ..] => rule(|_| Flow::done()),
+        ["fence", ..] => rule(crate::hardware::wgmma::fence),
         ["commit_group", ..] => rule(|cx| commit(cx, Queue::Wgmma)),
         ["wait_group", ..] => wait_group(call, Queue::Wgmma),
         _ => Err(call.unknown()),

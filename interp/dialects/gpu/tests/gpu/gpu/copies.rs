@@ -126,6 +126,7 @@ fn a_bulk_store_frees_its_source_before_its_target() {
         alone(&format!(
             "%sevens = arith.constant dense<7> : vector<4xi32>
             llvm.store %sevens, %sp : vector<4xi32>, !llvm.ptr<3>
+            nvvm.fence.proxy {{kind = #nvvm.proxy_kind<async>}}
             nvvm.cp.async.bulk.global.shared.cta %op, %sp, %i16 : !llvm.ptr<1>, !llvm.ptr<3>
             nvvm.cp.async.bulk.commit.group
             nvvm.cp.async.bulk.wait_group $
@@ -300,6 +301,7 @@ fn with_map(body: &str) -> String {
 fn a_tensor_reduction_exists_only_at_some_types() {
     let body = "%twos = arith.constant dense<2> : vector<4xi32>
         llvm.store %twos, %sp : vector<4xi32>, !llvm.ptr<3>
+        nvvm.fence.proxy {kind = #nvvm.proxy_kind<async>}
         nvvm.cp.async.bulk.tensor.reduce %map, %sp, box[%i0] {redKind = #nvvm.tma_redux_kind<inc>} : !llvm.ptr, !llvm.ptr<3> // here";
     assert_breaks(
         &with_map(body),

@@ -13,7 +13,7 @@ fn launching(kernel: &str, end: &str) -> String {
             %c1 = arith.constant 1 : index
             %seven = arith.constant 7 : i32
             %t0 = gpu.wait async
-            %cell, %t1 = gpu.alloc async [%t0] () : memref<i32>
+            %cell, %t1 = gpu.alloc async [%t0] host_shared () : memref<i32>
             %t2 = gpu.launch_func async [%t1] @kernels::@set blocks in (%c1, %c1, %c1) threads in (%c1, %c1, %c1)
                 args(%cell : memref<i32>, %seven : i32)
             gpu.wait [%t2]

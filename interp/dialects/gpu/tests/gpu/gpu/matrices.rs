@@ -7,7 +7,7 @@ use crate::support::{assert_returns, assert_twins};
 
 #[test]
 fn a_subgroup_multiplies_what_it_loads() {
-    let host = "%m = gpu.alloc () : memref<16x16xf16>
+    let host = "%m = gpu.alloc host_shared () : memref<16x16xf16>
         scf.for %i = %c0 to %c256 step %c1 {
           %row = arith.divui %i, %c16 : index
           %column = arith.remui %i, %c16 : index
@@ -15,7 +15,7 @@ fn a_subgroup_multiplies_what_it_loads() {
           %value = arith.sitofp %integer : i32 to f16
           memref.store %value, %m[%row, %column] : memref<16x16xf16>
         }
-        %d = gpu.alloc () : memref<16x16xf32>";
+        %d = gpu.alloc host_shared () : memref<16x16xf32>";
     let [a, b, c] = [("f16", "A"), ("f16", "B"), ("f32", "C")]
         .map(|(ty, role)| format!(r#"!gpu.mma_matrix<16x16x{ty}, "{role}Op">"#));
     let body = format!(
@@ -33,7 +33,7 @@ fn a_subgroup_multiplies_what_it_loads() {
     );
     assert_twins(
         &kernel(32, 4, host, &body),
-        ("17", Ub::OutOfBounds),
+        ("24", Ub::OutOfBounds),
         ("16", "[-1, -49, -97, -145]"),
     );
 }
@@ -68,6 +68,7 @@ fn fill() -> String {
           %value = arith.sitofp %integer : i32 to f16
           memref.store %value, %halves[%i] : {halves}
         }}
+        nvvm.fence.proxy {{kind = #nvvm.proxy_kind<async>}}
         gpu.barrier"
     )
 }
@@ -85,10 +86,12 @@ fn warpgroup(swizzle: u64, layout_of_b: &str, after: &str) -> String {
         %a = arith.constant {a} : i64
         %b = arith.constant {b} : i64
         %c = llvm.mlir.undef : {sums}
+        nvvm.wgmma.fence.aligned
         %d = nvvm.wgmma.mma_async %a, %b, %c, #nvvm.shape<m = 64, n = 8, k = 16>, D [<f32>, <zero>],
             A [<f16>, <one>, <row>], B [<f16>, <one>, <{layout_of_b}>] : {sums} -> {sums}
         nvvm.wgmma.commit.group.sync.aligned
         {after}
+        nvvm.wgmma.wait.group.sync.aligned 0
         %entry = llvm.extractvalue %d[0] : {sums}
         %r = arith.fptosi %entry : f32 to i32
         {KEEP}",
@@ -139,10 +142,10 @@ fn a_warpgroup_multiplies_swizzled_tiles() {
     let factor = format!("<tensor = {tile}>");
     let sums = "<fragmented = vector<64x64xf32>>";
     let host = format!(
-        "%source = gpu.alloc () : memref<64x64xf16>
+        "%source = gpu.alloc host_shared () : memref<64x64xf16>
         %any = memref.cast %source : memref<64x64xf16> to memref<*xf16>
         %map = nvgpu.tma.create.descriptor %any box[%c64, %c64] : memref<*xf16> -> {map}
-        %d = gpu.alloc () : memref<64x64xf32>"
+        %d = gpu.alloc host_shared () : memref<64x64xf32>"
     );
     let body = format!(
         "{}

@@ -6,6 +6,7 @@ mod fragments;
 mod host;
 mod matrices;
 mod numbers;
+mod rules;
 
 /// One block of `threads`, after the ops of `host`. The body has `%t`, `%ti`, `%first`, 16 KB of
 /// shared memory `%shared` at `%sp`, and a zeroed `%out` at `%op`. The program returns the first
@@ -20,7 +21,7 @@ fn kernel(threads: u32, count: u32, host: &str, body: &str) -> String {
           %all = arith.constant -1 : i32
           %bytes = arith.constant 16384 : i32
           %threads = arith.constant {threads} : index
-          %out = gpu.alloc () : memref<1024xi32>
+          %out = gpu.alloc host_shared () : memref<1024xi32>
           gpu.memset %out, %i0 : memref<1024xi32>, i32
           %address = memref.extract_aligned_pointer_as_index %out : memref<1024xi32> -> index
           %bits = arith.index_cast %address : index to i64

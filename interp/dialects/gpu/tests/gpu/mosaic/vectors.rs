@@ -165,7 +165,9 @@ fn products_take_each_type_and_a_from_registers() {
             {b}
             {FENCE}
             %start = "mosaic_gpu.broadcasted_iota"() <{{dimension = 0 : i32}}> : () -> vector<{sums}>
-            %sums = mosaic_gpu.{op} accumulator(%start : vector<{sums}>) a(%input : vector<{factor}>) b({right}) -> vector<{sums}>"#
+            %sums = mosaic_gpu.{op} accumulator(%start : vector<{sums}>) a(%input : vector<{factor}>) b({right}) -> vector<{sums}>
+            nvvm.wgmma.commit.group.sync.aligned
+            nvvm.wgmma.wait.group.sync.aligned 0"#
         ));
         let entry = |at: usize| {
             (0..32)

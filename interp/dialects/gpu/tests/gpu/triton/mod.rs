@@ -1,5 +1,6 @@
 //! Triton's dialects, and inline PTX.
 
+mod layouts;
 mod memory;
 mod pipelines;
 mod ptx;

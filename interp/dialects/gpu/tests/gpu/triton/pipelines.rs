@@ -51,8 +51,9 @@ fn a_factor_is_not_overwritten_while_a_product_reads_it() {
         %d = ttng.warp_group_dot %b, %b, %x, %true {isAsync = true}
           : !ttg.memdesc<2x2xi32> * !ttg.memdesc<2x2xi32> -> tensor<2x2xi32>
         %e = ttng.warp_group_dot_wait %d {pendings = $ : i32} : tensor<2x2xi32>
-        ttg.local_store %e, %b : tensor<2x2xi32> -> !ttg.memdesc<2x2xi32> // here
-        %v = tt.reshape %e : tensor<2x2xi32> -> !t
+        ttg.local_store %x, %b : tensor<2x2xi32> -> !ttg.memdesc<2x2xi32> // here
+        %f = ttng.warp_group_dot_wait %e {pendings = 0 : i32} : tensor<2x2xi32>
+        %v = tt.reshape %f : tensor<2x2xi32> -> !t
         tt.store %ps, %v : !ps";
     assert_twins(1, body, ("1", Ub::DataRace), ("0", &[2, 4, 8, 14]));
 }

@@ -178,14 +178,14 @@ fn lanes_exchange_values() {
     let code = "shfl.sync.bfly.b32 b, a, 1, 31, 15; setp.ne.u32 p, a, 2; vote.sync.ballot.b32 c, p, 15; \
                 redux.sync.add.u32 d, a, 15; mad.lo.u32 b, c, 10, b; mad.lo.u32 b, d, 1000, b; st.b32 [own], b;";
     assert_eq!(threads(4, code).unwrap().0[..4], [6111, 6110, 6113, 6112]);
-    let exchange = "st.b32 [own], 7; # ld.b32 b, [$0];";
+    let exchange = "st.b32 [own], 7; # ld.b32 b, [$0]; st.b32 [own + 8], b;";
     assert_eq!(
         threads(2, &exchange.replace('#', "")).unwrap_err().0,
         Reason::Undefined(Ub::DataRace)
     );
     assert_eq!(
         threads(2, &exchange.replace('#', "bar.sync 0;")).unwrap().0[..3],
-        [7, 7, 2]
+        [7, 7, 7]
     );
 }
 

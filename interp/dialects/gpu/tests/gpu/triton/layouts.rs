@@ -1,0 +1,136 @@
+//! What layouts and hints say of the lanes of one program, and reports in a kernel's own terms.
+
+use mliri_interp::{Launch, Reason, Ub};
+
+use super::{Ending, assert_twins, kernel, launch, programs};
+
+/// Runs a body on tensors of which each thread holds so many adjacent lanes.
+fn with_layout(lanes_per_thread: u32, body: &str) -> Ending {
+    let layout = format!(
+        ", #ttg.blocked<{{sizePerThread = [{lanes_per_thread}], threadsPerWarp = [32], \
+         warpsPerCTA = [1], order = [0]}}>>"
+    );
+    let text = kernel(body)
+        .replace("tensor<4xi32>", &format!("tensor<4xi32{layout}"))
+        .replace("<4x!tt.ptr<i32>>", &format!("<4x!tt.ptr<i32>{layout}"))
+        .replace(
+            "tt.func",
+            "module attributes {\"ttg.num-warps\" = 1 : i32} { tt.func",
+        );
+    launch(&format!("{text} }}"), Launch::default())
+}
+
+#[track_caller]
+fn assert_races(ending: Ending) {
+    assert_eq!(ending.unwrap_err().0, Reason::Undefined(Ub::DataRace));
+}
+
+/// `%mirror` points to the first four words in reverse, and `%next` to the next four.
+const POINTERS: &str = "%three = arith.constant dense<3> : !t
+    %four = arith.constant dense<4> : !t
+    %reversed = arith.subi %three, %r : !t
+    %mirror = tt.addptr %base, %reversed : !ps, !t
+    %next = tt.addptr %ps, %four : !ps, !t\n";
+
+#[test]
+fn lanes_of_different_threads_race_without_a_barrier() {
+    let load_after_store =
+        "tt.store %ps, %reversed : !ps $ %v = tt.load %mirror : !ps tt.store %next, %v : !ps";
+    let store_after_load = "%v = tt.load %mirror : !ps $ tt.store %ps, %v : !ps";
+    let two_stores = "tt.store %ps, %r : !ps $ tt.store %mirror, %r : !ps";
+    for body in [load_after_store, store_after_load, two_stores] {
+        let body = |between| format!("{POINTERS}{}", body.replace('$', between));
+        assert_races(with_layout(1, &body("")));
+        assert!(with_layout(1, &body("gpu.barrier")).is_ok());
+        assert!(with_layout(4, &body("")).is_ok());
+        assert!(programs(1, &body("")).is_ok());
+    }
+}
+
+#[test]
+fn copies_of_a_lane_race_only_if_they_are_used() {
+    let update = "%old = tt.load %p : !tt.ptr<i32>
+        %new = arith.addi %old, %c1 : i32
+        tt.store %p, %new : !tt.ptr<i32>\n";
+    assert_eq!(with_layout(1, update).unwrap().0[0], 1);
+    let spread = "%all = tt.splat %old : i32 -> !t tt.store %next, %all : !ps";
+    assert_races(with_layout(1, &format!("{POINTERS}{update}{spread}")));
+}
+
+#[test]
+fn a_racing_lane_that_is_masked_off_later_is_no_fault() {
+    // One program stores to word 0, and the other loads the first four.
+    let body = format!(
+        "{POINTERS}
+        %is_writer = arith.cmpi eq, %id, WRITER : i32
+        scf.if %is_writer {{
+          tt.store %p, %c4 : !tt.ptr<i32>
+        }} else {{
+          %v = tt.load %ps : !ps
+          %least = tt.splat LEAST : i32 -> !t
+          %kept = arith.cmpi sge, %r, %least : !t
+          tt.store %next, %v, %kept : !ps
+        }}"
+    );
+    let first = body.replace("WRITER", "%c0");
+    assert_races(programs(2, &first.replace("LEAST", "%c0")));
+    assert_eq!(
+        programs(2, &first.replace("LEAST", "%c1")).unwrap().0[4..8],
+        [4, 1, 2, 3]
+    );
+    let last = body.replace("WRITER", "%c1");
+    assert_races(programs(2, &last.replace("LEAST", "%c0")));
+    assert_eq!(
+        programs(2, &last.replace("LEAST", "%c1")).unwrap().0[4..8],
+        [4, 1, 2, 3]
+    );
+}
+
+#[test]
+fn contiguity_and_constancy_are_promises() {
+    for (hint, bad, good) in [("contiguity", "2", "1"), ("constancy", "1", "0")] {
+        let body = format!(
+            "%step = arith.constant dense<$> : !t
+            %offsets = arith.muli %r, %step {{tt.{hint} = dense<2> : tensor<1xi32>}} : !t
+            %places = tt.addptr %base, %offsets : !ps, !t
+            %v = tt.load %places : !ps // here"
+        );
+        assert_twins(1, &body, (bad, Ub::Attribute), (good, &[0]));
+    }
+}
+
+#[test]
+fn a_report_names_the_argument_and_the_product_that_overflowed() {
+    let body = "%stride = arith.constant dense<$> : !t
+        %two = arith.constant dense<2> : !t
+        %offsets = arith.muli %two, %stride : !t
+        %places = tt.addptr %ps, %offsets : !ps, !t
+        %v = tt.load %places : !ps // here";
+    let near = assert_twins(1, body, ("7", Ub::OutOfBounds), ("1", &[0]));
+    assert!(
+        near.contains("element 16 of argument 0, `%p`, which has 16"),
+        "{near}"
+    );
+    assert!(!near.contains("overflow"), "{near}");
+    let far = assert_twins(1, body, ("1073741824", Ub::OutOfBounds), ("1", &[0]));
+    assert!(far.contains("2 * 1073741824 is 2147483648"), "{far}");
+}
+
+#[test]
+fn a_kernel_can_be_named_as_in_its_source() {
+    let text = "llvm.func @_ZN2ns5scaleILi4EEEvPf() { llvm.return }
+        llvm.func @_ZN2ns5scaleILi8EEEvPf() { llvm.return }
+        llvm.func @_Z4fillPi() { llvm.return }";
+    let module = mliri_ir::parse(text.to_owned()).unwrap();
+    let program = <mliri_interp::Program as mliri_interp::BuiltIn>::new(module, Default::default());
+    let program = program.unwrap();
+    let entry = |name| program.entry(Some(name)).map(|op| op.position().line);
+    assert_eq!(entry("fill"), Ok(3));
+    assert_eq!(entry("scale<8>"), Ok(2));
+    assert!(
+        entry("ns::scale")
+            .unwrap_err()
+            .message()
+            .contains("ns::scale<4>(float*)")
+    );
+}
