@@ -6,7 +6,7 @@ use mliri_dialects_core::{
 };
 use mliri_dialects_gpu::{dxsa, gpu, mosaic, nvgpu, nvvm, triton};
 use mliri_dialects_llvm::tasks;
-use mliri_dialects_models::{quant, stablehlo, tosa};
+use mliri_dialects_models::{quant, shape, stablehlo, tosa};
 use mliri_machine::registry::{Dialect, Registry, Support};
 
 /// Every dialect and external function that is built in.
@@ -15,7 +15,7 @@ pub static REGISTRY: Registry = Registry::new(&DIALECTS, |library| {
     mliri_dialects_gpu::runtime::register(library);
 });
 
-static DIALECTS: [Dialect; 26] = [
+static DIALECTS: [Dialect; 27] = [
     Dialect::new(&["affine"], affine::register),
     Dialect::new(&["arith"], arith::register),
     Dialect::new(&["async"], tasks::register),
@@ -42,7 +42,11 @@ static DIALECTS: [Dialect; 26] = [
     Dialect::new(&["nvvm"], nvvm::register),
     Dialect::new(&["quant"], quant::register),
     Dialect::new(&["scf"], scf::register),
-    Dialect::new(&["stablehlo"], stablehlo::register),
+    Dialect::new(&["shape"], shape::register),
+    Dialect::new(
+        &["stablehlo", "chlo", "check", "interpreter"],
+        stablehlo::register,
+    ),
     Dialect::new(&["tensor"], tensor::register),
     Dialect::new(&["tosa"], tosa::register),
     Dialect::new(&["tt", "ttg", "ttng", "nvg", "gluon"], triton::register),

@@ -27,7 +27,7 @@ mod verify;
 pub use builder::{Builder, Built, Draft, Unverified};
 pub use compare::{OpMatcher, first_difference};
 pub use dialects::upgrade::RENAMED_OPS;
-pub use dialects::{built_in_dialects, dxsa, known_ops, known_ops_of};
+pub use dialects::{built_in_dialects, dxsa, known_ops, known_ops_of, stablehlo, windows};
 pub use error::{Error, ErrorKind};
 pub use layout::{DataLayout, Layout};
 pub use llvm_ir::is_llvm_ir;

@@ -21,8 +21,9 @@ mod nvgpu;
 mod nvvm;
 mod quant;
 mod scf;
+mod shape;
 mod shaped;
-mod stablehlo;
+pub mod stablehlo;
 mod tasks;
 mod tensor;
 mod tosa;
@@ -30,6 +31,7 @@ mod triton;
 mod ub;
 pub(crate) mod upgrade;
 mod vector;
+pub mod windows;
 
 use std::sync::{Arc, LazyLock};
 
@@ -56,7 +58,11 @@ const DIALECTS: &[&Dialect<'_>] = &[
     &nvvm::DIALECT,
     &quant::DIALECT,
     &scf::DIALECT,
+    &shape::DIALECT,
+    &stablehlo::CHECK,
+    &stablehlo::CHLO,
     &stablehlo::DIALECT,
+    &stablehlo::INTERPRETER,
     &tasks::DIALECT,
     &tensor::DIALECT,
     &tosa::DIALECT,

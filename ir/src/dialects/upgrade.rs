@@ -90,6 +90,9 @@ fn of_op(name: &str) -> Option<Upgrade> {
         "vector.shuffle" => |builder, op| make_dense(builder, op, "mask"),
         "vector.constant_mask" => |builder, op| make_dense(builder, op, "mask_dim_sizes"),
         "vector.multi_reduction" => |builder, op| make_dense(builder, op, "reduction_dims"),
+        _ if name.starts_with("stablehlo.") || name.starts_with("chlo.") => {
+            super::stablehlo::upgrade
+        }
         _ => return linalg::syntax::upgrade_for(name),
     })
 }

@@ -6,6 +6,9 @@ use crate::uniqued::{Attr, AttrKind, DialectItem, Location, Name, Parameter, Typ
 /// The enums that MLIR reads only as `#dialect<mnemonic value>`, since their format has no
 /// brackets.
 const BARE_ENUMS: &[&str] = &[
+    "chlo.comparison_direction",
+    "chlo.comparison_type",
+    "chlo.precision",
     "gpu.all_reduce_op",
     "gpu.broadcast",
     "gpu.dim",
@@ -28,6 +31,13 @@ const BARE_ENUMS: &[&str] = &[
     "nvvm.redux_kind",
     "nvvm.shfl_kind",
     "nvvm.vote_sync_kind",
+    "stablehlo.comparison_direction",
+    "stablehlo.comparison_type",
+    "stablehlo.fft_type",
+    "stablehlo.precision",
+    "stablehlo.rng_algorithm",
+    "stablehlo.rng_distribution",
+    "stablehlo.transpose",
 ];
 
 impl Text {

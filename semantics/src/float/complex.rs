@@ -4,8 +4,11 @@
 //! approximate: they are worked out with more precision than the format has and no limit on the
 //! exponent, then rounded once.
 
+mod derived;
+
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
+pub use self::derived::{Derived, derived};
 use super::encoding::Value;
 use super::operation::{Accuracy, Operation, read_operands};
 use super::{FastMath, Format, Predicate, Rounding, elementary, exact};

@@ -11,6 +11,7 @@ mod convert;
 mod elementary;
 mod encoding;
 mod exact;
+mod fields;
 mod format;
 mod free_product;
 mod free_sum;
@@ -20,6 +21,7 @@ mod parts;
 mod perturb;
 mod rewrite;
 mod sign;
+mod special;
 mod wide;
 mod word;
 
@@ -30,6 +32,7 @@ pub use convert::{
     to_f64, to_int, to_int_saturating,
 };
 pub use elementary::{Bessel, approximate_word, bessel};
+pub use fields::{reduce_precision_word, total_order_word};
 pub use format::Format;
 pub use free_product::FreeProduct;
 pub use free_sum::FreeSum;
@@ -38,6 +41,7 @@ pub use ops::{BinaryOp, FastMath, Mode, Predicate, Rounding, UnaryOp};
 pub use parts::{Decomposed, Magnitude, decompose, frexp, ldexp, modf};
 pub use perturb::perturb_partial;
 pub use rewrite::{Producer, binary_rewritten, fmuladd, reduce, reduce_unordered};
+pub use special::{Special, approximation, special};
 pub use word::{
     binary_word, compare_word, convert_word, fma_word, from_f64_word, from_int_word, to_f64_word,
     to_int_word, unary_word,

@@ -5,6 +5,7 @@
 
 pub mod numeric;
 pub mod quant;
+pub mod shape;
 pub mod stablehlo;
 pub mod tensors;
 pub mod tosa;

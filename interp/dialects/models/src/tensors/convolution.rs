@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+pub use mliri_ir::windows::Layout;
 use mliri_kit::shape::{Indices, row_major_strides, shape_of, sizes_of};
 use mliri_machine::OpContext;
 use mliri_machine::stop::Result;
@@ -13,17 +14,6 @@ use super::moving::strides_of;
 use super::nest::Nest;
 use super::products::sum_products;
 use super::windows::{self, Window};
-
-/// Which dimension of a tensor has which role.
-#[derive(Clone, Debug)]
-pub struct Layout {
-    /// The dimension that the sum does not run along: the batch of the input and the output, and
-    /// the output feature of the kernel.
-    pub batch: usize,
-    /// The feature, which for the kernel is the input's.
-    pub feature: usize,
-    pub spatial: Vec<usize>,
-}
 
 #[derive(Clone, Debug)]
 pub struct Convolution {

@@ -1,5 +1,6 @@
 //! Making a tensor from the elements of others, whatever their type.
 
+pub use mliri_ir::windows::Padding;
 use mliri_kit::shape::{Indices, row_major_strides, shape_of, sizes_of};
 use mliri_kit::slice::{Placement, Slice, copy_box, gather_box};
 use mliri_machine::stop::{Result, Stop};
@@ -116,24 +117,6 @@ pub fn empty(sizes: &[i64]) -> Result<Tensor> {
     Tensor::from_fn(&shape_of(sizes)?, |_| {
         Err(Stop::invalid("an empty tensor has no elements"))
     })
-}
-
-/// How one dimension is padded. A negative `low` or `high` removes elements.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Padding {
-    pub low: i64,
-    pub high: i64,
-    /// How many elements go between two neighbours. It is not negative.
-    pub interior: i64,
-}
-
-impl Padding {
-    /// The size of a dimension after padding. It saturates.
-    pub fn padded(self, size: i64) -> i64 {
-        let gaps = i128::from((size - 1).max(0)) * i128::from(self.interior);
-        let padded = i128::from(size) + gaps + i128::from(self.low) + i128::from(self.high);
-        padded.clamp(i64::MIN.into(), i64::MAX.into()) as i64
-    }
 }
 
 /// Surrounds and separates the elements with `filler`. There is one padding for each dimension.

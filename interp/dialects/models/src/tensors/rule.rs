@@ -19,6 +19,8 @@ pub enum Rule {
     OnNumbers(Arc<Scalar>),
     /// For complex elements, which are not packed. The function gets [`padded`] operands.
     OnValues(Arc<ValueFunction>),
+    /// The second rule, which has one operand, of what the first gives.
+    Chain(Arc<[Rule; 2]>),
 }
 
 impl Rule {
@@ -35,10 +37,14 @@ impl Rule {
         }))
     }
 
+    pub fn then(self, next: Self) -> Self {
+        Self::Chain(Arc::new([self, next]))
+    }
+
     pub fn operation(&self) -> Option<&Operation> {
         match self {
             Self::OnNumbers(scalar) => Some(scalar.operation()),
-            Self::OnValues(_) => None,
+            Self::OnValues(_) | Self::Chain(_) => None,
         }
     }
 
@@ -51,6 +57,10 @@ impl Rule {
                 Ok(scalar.operation().apply(&numbers, env)?.into())
             }
             Self::OnValues(rule) => rule([a, b, c], env),
+            Self::Chain(rules) => {
+                let first = rules[0].of_elements(operands, env)?;
+                rules[1].of_elements(&[&first], env)
+            }
         }
     }
 
@@ -60,6 +70,10 @@ impl Rule {
             (Self::OnNumbers(scalar), &[a]) => scalar.apply(cx, [a]),
             (Self::OnNumbers(scalar), &[a, b]) => scalar.apply(cx, [a, b]),
             (Self::OnNumbers(scalar), _) => scalar.apply(cx, padded(operands)),
+            (Self::Chain(rules), _) => {
+                let first = rules[0].of_tensors(cx, operands)?;
+                rules[1].of_tensors(cx, &[&first])
+            }
             (Self::OnValues(rule), _) => {
                 lanewise::map(padded(operands), &mut |lanes| rule(lanes, &mut cx.env))
             }
