@@ -116,6 +116,14 @@ tosa. tosa-layerwise-constant-fold aggressive-reduce-constant=true
 tosa. tosa-optional-decompositions
 tosa. tosa-to-tensor
 tosa.transpose tosa-reduce-transposes
+stablehlo. stablehlo-aggressive-folder
+stablehlo. stablehlo-aggressive-simplification
+stablehlo. stablehlo-target-independent-optimization
+stablehlo. stablehlo-legalize-to-linalg enable-primitive-ops=true
+stablehlo. iree-stablehlo-canonicalize
+stablehlo. iree-stablehlo-to-stablehlo-preprocessing
+stablehlo.dot_general iree-stablehlo-preprocessing-dot-general-to-dot
+stablehlo.gather iree-stablehlo-preprocessing-gather-to-torch-index-select
 llvm.alloca mem2reg
 llvm.alloca sroa
 llvm. sccp

@@ -11,6 +11,7 @@ mod builder;
 mod control;
 mod llvm;
 mod mutation;
+mod stablehlo;
 mod tensors;
 mod tosa;
 mod tosa_tensors;
@@ -52,6 +53,7 @@ pub enum Theme {
     Vectors,
     Llvm,
     Tosa,
+    StableHlo,
 }
 
 impl Theme {
@@ -79,6 +81,7 @@ impl Theme {
             Self::Vectors => &["vector"],
             Self::Llvm => &["llvm"],
             Self::Tosa => &["tosa"],
+            Self::StableHlo => &["stablehlo"],
         }
     }
 
@@ -152,6 +155,24 @@ impl Theme {
                 B::tosa_convolution,
                 B::tosa_resize,
             ],
+            Self::StableHlo => &[
+                B::hlo_elementwise,
+                B::hlo_elementwise,
+                B::hlo_elementwise,
+                B::hlo_choice,
+                B::hlo_conversion,
+                B::hlo_layout,
+                B::hlo_layout,
+                B::hlo_layout,
+                B::hlo_dynamic_slice,
+                B::hlo_indexing,
+                B::hlo_reduction,
+                B::hlo_reduction,
+                B::hlo_sort,
+                B::hlo_dot,
+                B::hlo_convolution,
+                B::hlo_loop,
+            ],
         }
     }
 
@@ -181,7 +202,7 @@ impl Theme {
             Self::Llvm => (bytes.into(), 2),
             Self::Tosa => ([&bytes[..4], &[F32, F32]].concat(), 2),
             Self::Affine | Self::MemRefs => ([&bytes[..], &[F32]].concat(), 1),
-            Self::Tensors | Self::Vectors => ([&bytes[..], &[F32]].concat(), 2),
+            Self::Tensors | Self::Vectors | Self::StableHlo => ([&bytes[..], &[F32]].concat(), 2),
         };
         (0..rng.u32(1..=most))
             .map(|_| pick(rng, &choices))

@@ -69,7 +69,7 @@ fn outcomes(text: &str) -> Vec<String> {
 /// The region of a reduction by one op.
 fn combine(op: &str, lane: &str) -> String {
     format!(
-        "({{ ^bb0(%x: T<{lane}>, %y: T<{lane}>): %z = stablehlo.{op} %x, %y : T<{lane}>
-            stablehlo.return %z : T<{lane}> }})"
+        "({{ ^bb0(%lhs: T<{lane}>, %rhs: T<{lane}>): %both = stablehlo.{op} %lhs, %rhs : T<{lane}>
+            stablehlo.return %both : T<{lane}> }})"
     )
 }

@@ -13,7 +13,7 @@ fn assert_refuses(op: &str, [bad, good]: [&str; 2], words: &str) {
     assert!(error.message.contains(words), "{}", error.message);
     let module = mliri_ir::parse(text.replace('$', good)).unwrap();
     let printed = mliri_ir::parse(mliri_ir::print(&module)).unwrap();
-    assert_eq!(mliri_ir::print(&printed), mliri_ir::print(&module));
+    assert_eq!(mliri_ir::first_difference(&printed, &module), None);
 }
 
 #[test]
