@@ -1,6 +1,7 @@
 //! The `gpu` dialect. An asynchronous op is complete before the next one starts, but the host may
 //! rely on that only after a wait: see the module `device`.
 
+mod ballot;
 mod collectives;
 mod coordinates;
 pub(crate) mod device;
@@ -27,6 +28,7 @@ pub fn register(ops: &mut Ops) {
     sparse::register(ops);
     // The ops so far are those of the host, and each of them ends with `finish`.
     ops.intercept_all("", |cx| begin(cx).err().map(Err));
+    ballot::register(ops);
     collectives::register(ops);
     coordinates::register(ops);
     kernels::register(ops);

@@ -4,12 +4,14 @@
 //! its warpgroup. A memref keeps its logical strides; the op that accesses it says how it is tiled
 //! and swizzled.
 
+mod arithmetic;
 mod barriers;
 pub(crate) mod casts;
 mod copies;
 mod layout;
 mod products;
 mod reference;
+mod scopes;
 mod slices;
 mod transfers;
 mod vectors;
@@ -25,9 +27,11 @@ use mliri_machine::value::{Shape, static_shape};
 use crate::hardware::WARP_SIZE;
 
 pub fn register(ops: &mut Ops) {
+    arithmetic::register(ops);
     barriers::register(ops);
     copies::register(ops);
     products::register(ops);
+    scopes::register(ops);
     slices::register(ops);
     transfers::register(ops);
     vectors::register(ops);

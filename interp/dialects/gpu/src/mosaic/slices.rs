@@ -63,7 +63,7 @@ fn annotated_memref(op: OpView<'_>) -> Result<Operand> {
     op.named("source")
 }
 
-fn result_transforms(op: OpView<'_>) -> Result<Transforms> {
+pub(super) fn result_transforms(op: OpView<'_>) -> Result<Transforms> {
     let lists = op.attr("out_transforms").and_then(Attr::as_array);
     lists
         .and_then(<[_]>::first)

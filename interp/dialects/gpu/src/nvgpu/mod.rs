@@ -18,12 +18,17 @@ use mliri_machine::{Flow, OpContext, Step};
 use crate::attributes::{flag, keyword};
 use crate::hardware::WARP_SIZE;
 use crate::hardware::functions::{self, Function};
+use crate::nvvm::floats;
 
 pub fn register(ops: &mut Ops) {
     barriers::register(ops);
     copies::register(ops);
     matrices::register(ops);
     warpgroup::register(ops);
+    floats::define::<2>(ops, "nvgpu.addf", "add");
+    floats::define::<2>(ops, "nvgpu.subf", "sub");
+    // Each value of the narrower type is one of the wider, so nothing is rounded.
+    mliri_kit::float::define_convert(ops, "nvgpu.extf");
     ops.define("nvgpu.rcp", Reciprocal::prepare, Reciprocal::run);
     ops.require_subgroup_size("", WARP_SIZE);
 }

@@ -9,6 +9,7 @@ use mliri_machine::threads::{Collective, Only, Ordering, Participants, Scope};
 use mliri_machine::{Flow, OpContext, Step};
 
 use super::threads::member_mask;
+use crate::attributes::flag_or_true;
 use crate::attributes::{case, keyword};
 use crate::hardware::named_barrier::{self, NamedBarrier, Question};
 use crate::hardware::{mbarrier, proxy, scope_named};
@@ -22,11 +23,9 @@ pub(super) fn register(ops: &mut Ops) {
         decoder.emit(Instruction::Barrier);
         Some(())
     });
-    ops.define(
-        "nvvm.barrier",
-        BlockBarrier::prepare_sync,
-        BlockBarrier::run,
-    );
+    for name in ["nvvm.barrier", "nvvm.barrier.reduction"] {
+        ops.define(name, BlockBarrier::prepare_sync, BlockBarrier::run);
+    }
     ops.define(
         "nvvm.barrier.arrive",
         BlockBarrier::prepare_arrive,
@@ -60,11 +59,12 @@ impl BlockBarrier {
     fn prepare_arrive(op: OpView<'_>) -> Result<Self> {
         Ok(Self {
             id: op.optional("id")?,
-            threads: op.optional("threads")?,
+            // A reduction is always of the whole block.
+            threads: op.optional("threads").unwrap_or_default(),
             vote: None,
             question: None,
             waits: false,
-            is_aligned: true,
+            is_aligned: flag_or_true(op, "aligned"),
         })
     }
 

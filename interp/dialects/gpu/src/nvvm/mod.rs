@@ -4,6 +4,7 @@
 mod barriers;
 mod copies;
 
+pub(crate) mod floats;
 pub(crate) mod inline_asm;
 mod inline_ptx;
 mod intrinsics;
@@ -26,6 +27,7 @@ pub fn register(ops: &mut Ops) {
     copies::register(ops);
     matrices::register(ops);
     mbarriers::register(ops);
+    floats::register(ops);
     numbers::register(ops);
     threads::register(ops);
     wmma::register(ops);

@@ -308,6 +308,14 @@ impl<'p> OpContext<'p> {
         }
     }
 
+    /// As [`Self::give_way`], for a spin within one op. What the op has left to do, by
+    /// [`Self::then`], runs when the others have had their turn.
+    pub fn spin(&mut self) -> Step {
+        self.stall(true);
+        self.threads.ready.push_back(self.threads.running);
+        self.suspend(Status::Woken(Some(Value::bool(true))))
+    }
+
     fn request(&mut self, request: Request) {
         self.threads.request = Some(request);
         self.tick_after(0);

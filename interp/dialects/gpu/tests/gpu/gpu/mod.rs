@@ -5,6 +5,7 @@ mod copies;
 mod fragments;
 mod host;
 mod matrices;
+mod newer;
 mod numbers;
 mod rules;
 

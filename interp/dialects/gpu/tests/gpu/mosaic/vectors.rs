@@ -202,3 +202,51 @@ fn a_vector_is_printed_once() {
         "v[0, 0]: 0.500000;\nv[0, 1]: -2.000000;\n"
     );
 }
+
+#[test]
+fn a_cumulative_reduction_runs_along_its_dimension_either_way() {
+    let sums = |attributes: &str| {
+        let scan = format!(
+            r#"%result = "mosaic_gpu.cumulative_reduction"(%input) <{{kind = 0 : i32, {attributes}}}> : (vector<2x3xi32>) -> vector<2x3xi32>"#
+        );
+        computed("2x3xi32", &scan, "2x3xi32")
+    };
+    assert_eq!(sums("dimension = 1"), words([0, 1, 3, 3, 7, 12]));
+    assert_eq!(
+        sums("dimension = 0, reverse = true"),
+        words([3, 5, 7, 3, 4, 5])
+    );
+}
+
+#[test]
+fn a_product_of_two_formats_is_rounded_once() {
+    let ops = r#"%a = arith.sitofp %input : vector<4xi32> to vector<4xf4E2M1FN>
+        %b = arith.constant dense<7.0> : vector<4xf8E4M3FN>
+        %p = "mosaic_gpu.mulf"(%a, %b) : (vector<4xf4E2M1FN>, vector<4xf8E4M3FN>) -> vector<4xf8E4M3FN>
+        %result = arith.fptosi %p : vector<4xf8E4M3FN> to vector<4xi32>"#;
+    assert_eq!(computed("4xi32", ops, "4xi32"), words([0, 7, 14, 20]));
+}
+
+#[test]
+fn a_scope_has_shared_memory_of_its_own() {
+    let round_trip = r#""mosaic_gpu.vector_store"(%input, %own) : (vector<4xi32>, memref<4xi32, #shared>) -> ()
+        %v = "mosaic_gpu.vector_load"(%own) : (memref<4xi32, #shared>) -> vector<4xi32>"#;
+    for scope in [
+        format!(
+            r#"%result = "mosaic_gpu.alloca_scope"() ({{
+              %own = "mosaic_gpu.alloc_smem"() <{{alignment = 16}}> : () -> memref<4xi32, #shared>
+              {round_trip}
+              "mosaic_gpu.alloca_scope.return"(%v) : (vector<4xi32>) -> ()
+            }}) : () -> vector<4xi32>"#
+        ),
+        format!(
+            r#"%result = "mosaic_gpu.run_scoped"() <{{buffer_attrs = [#mosaic_gpu.smem_alloc<alignment = 16>]}}> ({{
+            ^bb0(%own: memref<4xi32, #shared>):
+              {round_trip}
+              mosaic_gpu.return %v : vector<4xi32>
+            }}) : () -> vector<4xi32>"#
+        ),
+    ] {
+        assert_eq!(computed("4xi32", &scope, "4xi32"), words([0, 1, 2, 3]));
+    }
+}

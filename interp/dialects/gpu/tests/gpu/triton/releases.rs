@@ -2,7 +2,7 @@
 
 use mliri_interp::Ub;
 
-use super::{UNDEFINED, assert_leaves, assert_twins};
+use super::{UNDEFINED, assert_leaves, assert_twins, programs};
 
 #[test]
 fn a_descriptor_may_be_written_without_its_tensor() {
@@ -31,6 +31,29 @@ fn an_atomic_load_leaves_masked_lanes_undefined() {
         %w = arith.addi %v, %r : !t
         tt.atomic_store release, gpu, %ps, %w : !ps";
     assert_leaves(body, &[0, 2, UNDEFINED, 6]);
+}
+
+#[test]
+fn a_poll_that_acquires_sees_what_was_released() {
+    let body = "%data = tt.addptr %p, %c1 : !tt.ptr<i32>, i32
+        %is_reader = arith.cmpi eq, %id, %c0 : i32
+        scf.if %is_reader {
+          %seen = tt.atomic_poll $, gpu, %p, %c1 : !tt.ptr<i32>, i32 -> i1
+          tt.store %data, %c0 : !tt.ptr<i32> // here
+        } else {
+          tt.store %data, %c4 : !tt.ptr<i32>
+          tt.atomic_store release, gpu, %p, %c1 : !tt.ptr<i32>
+        }";
+    assert_twins(2, body, ("relaxed", Ub::DataRace), ("acquire", &[1, 0]));
+}
+
+#[test]
+fn a_poll_with_a_timeout_tells_which_lanes_matched() {
+    let body = "%ones = arith.constant dense<1> : !t
+        %seen = tt.atomic_poll relaxed, gpu, %ps, %ones timeout %l1 : !ps, !t -> tensor<4xi1>
+        %v = arith.extui %seen : tensor<4xi1> to !t
+        tt.store %ps, %v : !ps";
+    assert_eq!(programs(1, body).unwrap().0[..4], [0, 1, 0, 0]);
 }
 
 #[test]

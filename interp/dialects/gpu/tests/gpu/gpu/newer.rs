@@ -1,0 +1,47 @@
+//! The ops that came after MLIR 22.
+
+use super::{KEEP, kernel};
+use crate::support::assert_returns;
+
+fn each(threads: u32, body: &str) -> String {
+    kernel(threads, threads, "", &format!("{body}\n{KEEP}"))
+}
+
+/// The op on `%one`, `%three` and the subnormal `%tiny` gives an `f32` with these bits.
+#[track_caller]
+fn assert_bits(op: &str, bits: i32) {
+    let body = format!(
+        "%one = arith.constant 1.0 : f32
+        %three = arith.constant 3.0 : f32
+        %tiny = arith.constant 1.0e-40 : f32
+        %f = {op} : f32
+        %r = arith.bitcast %f : f32 to i32"
+    );
+    assert_returns(&each(1, &body), &format!("[{bits}]"));
+}
+
+#[test]
+fn float_arithmetic_has_the_modifiers_of_ptx() {
+    const ONE: i32 = 0x3F80_0000;
+    assert_bits("nvvm.addf %one, %tiny rnd = <rp>", ONE + 1);
+    assert_bits("nvvm.addf %one, %tiny rnd = <rp> ftz = true", ONE);
+    assert_bits("nvgpu.subf %one, %tiny <rnd = <rz>>", ONE - 1);
+    assert_bits("nvvm.mulf %three, %three sat = <sat>", ONE);
+    assert_bits("nvvm.divf %one, %three rnd = <rz>", 0x3EAA_AAAA);
+    assert_bits("nvvm.fma %one, %one, %three, rnd = <rn>", 0x4080_0000);
+    assert_bits("nvvm.sqrt %tiny, rnd = <rn> ftz = true", 0);
+    assert_bits("nvvm.ex2 %three", 0x4100_0000);
+    assert_bits("nvvm.log2 %one", 0);
+}
+
+#[test]
+fn a_ballot_has_a_bit_for_each_lane() {
+    let body = "%p = arith.cmpi ne, %ti, %i1 : i32\n%r = gpu.ballot %p : i32";
+    assert_returns(&each(3, body), "[5, 5, 5]");
+}
+
+#[test]
+fn a_barrier_counts_the_votes_of_its_block() {
+    let body = "%r = nvvm.barrier.reduction #nvvm.reduction<popc> %ti -> i32";
+    assert_returns(&each(3, body), "[2, 2, 2]");
+}
