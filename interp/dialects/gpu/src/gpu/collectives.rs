@@ -1,4 +1,4 @@
-//! Barriers, and the ops by which the lanes of a subgroup exchange values.
+//! The ops by which the lanes of a subgroup exchange values.
 
 use mliri_ir::Op;
 use mliri_machine::code::Decoder;
@@ -12,16 +12,10 @@ use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Cause;
 use smallvec::smallvec;
 
-use crate::attributes::{keyword, require_default, setting};
+use crate::attributes::{keyword, setting};
 use crate::hardware::broken;
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.define("gpu.barrier", |op| require_default(op, "scope"), barrier)
-        .decode(|decoder, op| {
-            require_default(OpView::new(op, decoder.program), "scope").ok()?;
-            decoder.emit(Instruction::Barrier);
-            Some(())
-        });
     ops.define("gpu.shuffle", Shuffle::prepare, Shuffle::run)
         .decode(Shuffle::decode);
     ops.define("gpu.rotate", Rotate::prepare, Rotate::run);
@@ -30,11 +24,6 @@ pub(super) fn register(ops: &mut Ops) {
         |op| Ok(op.all_operands()),
         broadcast,
     );
-}
-
-/// "Either none or all work items of a workgroup need to execute this op in convergence."
-fn barrier((): &(), cx: &mut OpContext<'_>) -> Step {
-    cx.barrier(Collective::new("barrier", Participants::Block).uniform())
 }
 
 /// The value that the source lane brought, or poison if there is no such lane.

@@ -2,6 +2,7 @@
 //! rely on that only after a wait: see the module `device`.
 
 mod ballot;
+mod barrier;
 mod collectives;
 mod coordinates;
 pub(crate) mod device;
@@ -29,6 +30,7 @@ pub fn register(ops: &mut Ops) {
     // The ops so far are those of the host, and each of them ends with `finish`.
     ops.intercept_all("", |cx| begin(cx).err().map(Err));
     ballot::register(ops);
+    barrier::register(ops);
     collectives::register(ops);
     coordinates::register(ops);
     kernels::register(ops);

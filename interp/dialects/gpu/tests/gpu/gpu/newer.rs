@@ -1,7 +1,9 @@
 //! The ops that came after MLIR 22.
 
-use super::{KEEP, kernel};
-use crate::support::assert_returns;
+use mliri_interp::Ub;
+
+use super::{KEEP, SHARED, kernel};
+use crate::support::{assert_returns, assert_twins};
 
 fn each(threads: u32, body: &str) -> String {
     kernel(threads, threads, "", &format!("{body}\n{KEEP}"))
@@ -44,4 +46,26 @@ fn a_ballot_has_a_bit_for_each_lane() {
 fn a_barrier_counts_the_votes_of_its_block() {
     let body = "%r = nvvm.barrier.reduction #nvvm.reduction<popc> %ti -> i32";
     assert_returns(&each(3, body), "[2, 2, 2]");
+}
+
+#[test]
+fn a_barrier_orders_only_the_memory_that_it_fences() {
+    const WORKGROUP: &str = "#gpu.address_space<workgroup>";
+    let exchange = |memory: &str, ty: &str, element: &str| {
+        let body = format!(
+            "%own = arith.addi %t, %c4 : index
+            %other = arith.xori %own, %c1 : index
+            %v = arith.index_cast %t : index to {element}
+            memref.store %v, {memory}[%own] : {ty}
+            gpu.barrier memfence [$]
+            memref.store %v, {memory}[%other] : {ty} // here
+            %r = arith.addi %ti, %i0 : i32"
+        );
+        each(2, &body)
+    };
+    let shared = exchange("%shared", SHARED, "i8");
+    assert_twins(&shared, ("", Ub::DataRace), (WORKGROUP, "[0, 1]"));
+    let global = exchange("%out", "memref<1024xi32>", "i32");
+    let both = format!("{WORKGROUP}, #gpu.address_space<global>");
+    assert_twins(&global, (WORKGROUP, Ub::DataRace), (&both, "[0, 1]"));
 }
