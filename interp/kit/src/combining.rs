@@ -1,6 +1,7 @@
 //! The ways in which a reduction or an atomic update combines two numbers.
 
 use mliri_ir::Attr;
+use mliri_machine::instruction::Primitive;
 use mliri_machine::stop::{Result, Stop};
 use mliri_semantics::float::{self, BinaryOp as Float, FastMath, Format};
 use mliri_semantics::int::{self, BinaryOp as Int};
@@ -90,6 +91,23 @@ impl Combiner {
             _ => Err(Stop::invalid(
                 "the kind of reduction does not suit the type of its operands",
             )),
+        }
+    }
+
+    /// What it computes on numbers of this width, which are floats if there is a format.
+    pub fn primitive(self, width: u32, format: Option<Format>) -> Option<Primitive> {
+        match (self, format) {
+            (Self::Int(op), None) => Some(Primitive::Int {
+                op,
+                width,
+                flags: int::Flags::NONE,
+            }),
+            (Self::Float(op), Some(format)) => Some(Primitive::Float {
+                op,
+                format,
+                flags: FastMath::NONE,
+            }),
+            _ => None,
         }
     }
 

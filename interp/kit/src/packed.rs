@@ -1,9 +1,10 @@
 //! The one loop over tensors whose lanes are all defined numbers of at most 64 bits.
 
-use mliri_machine::instruction::{Columns, NarrowLoop, padded};
+use mliri_machine::instruction::{ColumnLoop, Columns, padded};
 use mliri_machine::meter;
-use mliri_machine::stop::require;
+use mliri_machine::stop::{Attempt, require};
 use mliri_machine::value::{Lane, Tensor, Value, with_lane_type};
+use mliri_semantics::Chooser;
 
 /// How many lanes are computed at a time.
 const LONG_COLUMN: usize = 128;
@@ -11,7 +12,7 @@ const LONG_COLUMN: usize = 128;
 const SHORT_COLUMN: usize = 64;
 
 /// Fills in the results from a column of each operand, or declines.
-type ColumnFunction<'f> = dyn FnMut(Columns<'_>, &mut [u64]) -> Option<()> + 'f;
+type ColumnFunction<'f> = dyn FnMut(Columns<'_>, &mut [u64]) -> Attempt + 'f;
 
 /// One to three packed tensors of one shape.
 pub(crate) struct Packed<'v> {
@@ -58,11 +59,17 @@ impl Packed<'_> {
         Tensor::zeros(self.tensors[0].shape(), width).ok()
     }
 
-    /// For two operands whose lanes, like those of the result, have 32 bits.
-    pub fn map_narrow(&self, narrow_loop: &NarrowLoop) -> Option<Tensor> {
-        let [lhs, rhs, _] = self.tensors;
+    /// For operands whose lanes, like those of the result, have 32 bits.
+    pub fn map_narrow(
+        &self,
+        narrow_loop: &ColumnLoop<u32>,
+        plain: Option<&mut Chooser>,
+    ) -> Option<Tensor> {
+        let [a, b, c] = self.tensors.map(Tensor::packed);
         let mut result = self.zeros(32)?;
-        narrow_loop.run([lhs.packed()?, rhs.packed()?], result.packed_mut()?)?;
+        narrow_loop
+            .run([a?, b?, c?], result.packed_mut()?, plain)
+            .ok()?;
         Some(result)
     }
 
@@ -95,7 +102,7 @@ impl Packed<'_> {
                 });
             }
             let results = &mut results[..count];
-            function(columns.each_ref().map(|column| &column[..]), results)?;
+            function(columns.each_ref().map(|column| &column[..]), results).ok()?;
             with_lane_type!(result_width, L => {
                 copy_lanes(results, &mut result.packed_mut::<L>()?[first..]);
             });

@@ -1,6 +1,6 @@
 //! Scalar ops: those whose result is one [`Operation`] of their operands, lane by lane.
 
-use mliri_machine::instruction::{NarrowLoop, Operation};
+use mliri_machine::instruction::{ColumnLoop, Operation};
 use mliri_machine::plan::OpView;
 use mliri_machine::registry::{OpDef, Ops};
 use mliri_machine::stop::{Result, require};
@@ -26,7 +26,7 @@ pub fn define<'o, O: Into<Operation>>(
 pub struct Scalar {
     operation: Operation,
     result_width: u32,
-    narrow_loop: Option<NarrowLoop>,
+    narrow_loop: Option<ColumnLoop<u32>>,
 }
 
 impl Scalar {
@@ -37,11 +37,13 @@ impl Scalar {
     /// For an operation that is one step of an op, and whose result has this width.
     pub fn with_width(operation: impl Into<Operation>, result_width: u32) -> Self {
         let operation = operation.into();
-        let narrow = operation.as_primitive().filter(|_| result_width == 32);
+        let narrow = operation
+            .as_primitive()
+            .filter(|primitive| primitive.widths() == Some((32, 32)));
         Self {
             operation,
             result_width,
-            narrow_loop: narrow.and_then(NarrowLoop::of),
+            narrow_loop: narrow.and_then(ColumnLoop::of),
         }
     }
 
@@ -80,11 +82,11 @@ impl Scalar {
     #[inline]
     fn shortcut(&self, cx: &mut OpContext<'_>, operands: &[&Value]) -> Option<Tensor> {
         require(matches!(operands[0], Value::Tensor(_)) && meter::allows_shortcuts())?;
-        if let Some(narrow_loop) = &self.narrow_loop {
-            return Packed::with(operands, |packed| packed.map_narrow(narrow_loop));
-        }
-        plain_case(cx, &self.operation, |plain| {
-            map_packed(&self.operation, operands, self.result_width, plain)
+        plain_case(cx, &self.operation, |plain| match &self.narrow_loop {
+            Some(narrow_loop) => {
+                Packed::with(operands, |packed| packed.map_narrow(narrow_loop, plain))
+            }
+            None => map_packed(&self.operation, operands, self.result_width, plain),
         })
     }
 }

@@ -10,7 +10,7 @@
 //! | `checks` | the race detector, the watchers and the log, behind one interface |
 //! | [`memory`] | every allocation, behind those checks |
 //! | [`instruction`] | what the block tier can do without an op's general function |
-//! | `engine` | [`Machine`] and [`OpContext`], with its [`program`], [`registry`], [`code`], [`threads`] and [`lockstep`] |
+//! | `engine` | [`Machine`] and [`OpContext`], with its [`program`], [`registry`], [`code`], [`threads`], [`lockstep`] and [`lanes`] |
 //!
 //! **This crate is unstable**: any release may change it. Use the crate `mliri`.
 
@@ -26,4 +26,4 @@ pub mod stop;
 pub mod value;
 
 pub use engine::machine::*;
-pub use engine::{code, extensions, lockstep, plan, program, registry, threads};
+pub use engine::{code, extensions, lanes, lockstep, plan, program, registry, threads};

@@ -2,6 +2,7 @@
 
 mod block_tier;
 mod faults;
+mod lanes;
 mod limits;
 mod operations;
 mod plans;

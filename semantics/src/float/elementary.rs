@@ -1,6 +1,8 @@
 //! The elementary functions. Formats up to `f64` compute them in `f64` with the `libm` crate, never
 //! with the host's library, so that every machine agrees.
 
+mod estimates;
+
 use std::f64::consts::PI;
 
 use super::encoding::Value;

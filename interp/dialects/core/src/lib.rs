@@ -15,5 +15,6 @@ pub mod math;
 pub mod memref;
 pub mod scf;
 pub mod tensor;
+mod traced;
 pub mod ub;
 pub mod vector;

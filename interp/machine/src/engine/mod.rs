@@ -6,6 +6,7 @@
 mod block_tier;
 pub mod code;
 pub mod extensions;
+pub mod lanes;
 pub mod lockstep;
 pub mod machine;
 mod mangling;

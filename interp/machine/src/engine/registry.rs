@@ -8,19 +8,21 @@ use rustc_hash::FxHashMap;
 
 use crate::engine::code::Decoded;
 use crate::engine::code::{Callable, Decoder};
+use crate::engine::lanes::{TracedValues, Tracer};
 use crate::engine::machine::{Binding, Flow, Interface, OpContext, RegisterCode, Step};
 use crate::engine::plan::{OpView, Operand};
 use crate::engine::program::{Program, Signature};
 use crate::geometry::{Launch, SubgroupSize};
 use crate::instruction::Operation;
 use crate::memory::Request;
-use crate::stop::Result;
+use crate::stop::{Attempt, Result};
 use crate::value::{Pointer, Value, Values};
 
 type GeneralFunction = Box<dyn Fn(&mut OpContext<'_>) -> Step + Send + Sync>;
 type PlanCheck = Box<dyn Fn(OpView<'_>) -> Result<()> + Send + Sync>;
 type Decode = Box<dyn for<'p> Fn(&mut Decoder<'p>, Op<'p>) -> Decoded + Send + Sync>;
 type Declare = Box<dyn Fn(OpView<'_>) -> Result<Operation> + Send + Sync>;
+type Trace = Box<dyn Fn(&mut Tracer<'_, '_>) -> Attempt<TracedValues> + Send + Sync>;
 type Evaluate = fn(Op<'_>, &Program) -> Result<Value>;
 type Invoke = for<'p> fn(&mut OpContext<'p>, Op<'p>, Values) -> Step;
 type LaunchCheck = fn(Op<'_>, &Launch) -> Result<()>;
@@ -36,6 +38,8 @@ pub struct OpDef {
     pub decode: Option<Decode>,
     /// See [`Self::computes`].
     pub operation: Option<Declare>,
+    /// See [`Self::traces`].
+    pub trace: Option<Trace>,
     pub constant: Option<Evaluate>,
     pub symbol: Option<fn(Op<'_>, &Program) -> Request>,
     pub invoke: Option<Invoke>,
@@ -49,6 +53,7 @@ pub struct OpDef {
     pub register_code: Option<&'static RegisterCode>,
     pub at_startup: bool,
     pub regions_run_once: bool,
+    pub has_preset_result: bool,
     pub sinks: bool,
     /// The only subgroup size for which the op is defined, if there is just one.
     pub subgroup_size: Option<u32>,
@@ -90,6 +95,19 @@ impl OpDef {
     ) -> &mut Self {
         self.operation = Some(Box::new(declare));
         self.decode(|decoder, op| decoder.compute(op, decoder.program.operation(op)?))
+    }
+
+    /// Lets a loop around the op run as [lanes](crate::lanes), where the op has no instruction.
+    /// `trace` does to scalars what the general function does to values, or declines.
+    pub fn traces<P: Any + Send + Sync>(
+        &mut self,
+        prepare: impl Fn(OpView<'_>) -> Result<P> + Send + Sync + 'static,
+        trace: impl Fn(&P, &mut Tracer<'_, '_>) -> Attempt<TracedValues> + Send + Sync + 'static,
+    ) -> &mut Self {
+        self.trace = Some(Box::new(move |tracer| {
+            trace(tracer.prepared(&prepare)?, tracer)
+        }));
+        self
     }
 
     /// The op defines a function or global, which gets an address before anything runs: see
@@ -163,6 +181,13 @@ impl OpDef {
     /// The op enters at most one region, at most once, so that a tensor's last use may lie inside.
     pub fn regions_run_once(&mut self) -> &mut Self {
         self.regions_run_once = true;
+        self
+    }
+
+    /// The op around this one sets its result before their block runs, so no earlier value of the
+    /// block may share its slot.
+    pub fn has_preset_result(&mut self) -> &mut Self {
+        self.has_preset_result = true;
         self
     }
 
@@ -331,6 +356,7 @@ impl Ops {
             check_plan: None,
             decode: None,
             operation: None,
+            trace: None,
             constant: None,
             symbol: None,
             invoke: None,
@@ -343,6 +369,7 @@ impl Ops {
             register_code: None,
             at_startup: false,
             regions_run_once: false,
+            has_preset_result: false,
             sinks: false,
             subgroup_size: None,
             keeps_no_operand: false,

@@ -29,14 +29,21 @@ impl Test {
         }
     }
 
+    /// What it tests, or the opposite of that.
+    #[inline(always)]
+    pub fn predicate(self, negated: bool) -> int::Predicate {
+        use int::Predicate::{Eq, Ne, Sge, Slt, Uge, Ult};
+        let (plain, opposite) = match self {
+            Self::Equal | Self::SameAddress => (Eq, Ne),
+            Self::Below | Self::LowerAddress => (Ult, Uge),
+            Self::Less => (Slt, Sge),
+        };
+        if negated { opposite } else { plain }
+    }
+
     #[inline(always)]
     pub fn holds(self, width: u32, a: u64, b: u64) -> bool {
-        let predicate = match self {
-            Self::Equal | Self::SameAddress => int::Predicate::Eq,
-            Self::Below | Self::LowerAddress => int::Predicate::Ult,
-            Self::Less => int::Predicate::Slt,
-        };
-        int::compare_word(predicate, width, a, b)
+        int::compare_word(self.predicate(false), width, a, b)
     }
 }
 

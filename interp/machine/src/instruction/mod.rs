@@ -14,7 +14,7 @@ mod tables;
 
 pub(crate) use self::access::starts_of_rows;
 pub use self::access::{Access, AtomicUpdate, Content, Direction, Index, scaled};
-pub use self::columns::{Columns, NarrowLoop, each_row};
+pub use self::columns::{ColumnLoop, Columns, each_row};
 pub(crate) use self::condition::iterates_again;
 pub use self::condition::{Compared, Fork, Pair, Test, comparison};
 pub use self::form::{Form, MAX_LANES, WIDE, memref_slot};
@@ -223,6 +223,8 @@ pub enum Instruction {
         table: u32,
         cost: u32,
     },
+    /// Goes to the header of one of the function's loops, or runs all of that loop as lanes.
+    EnterLoop(u32),
     /// Makes one of `Tables::calls`.
     Call(u32),
     /// Returns this many slots, from `first` on.
@@ -265,6 +267,27 @@ impl Instruction {
                 role,
             },
         }
+    }
+
+    pub fn fork(&self) -> Option<Fork> {
+        match *self {
+            Self::Branch(_, fork) | Self::BranchOn(.., fork) | Self::Iterate { fork, .. } => {
+                Some(fork)
+            }
+            _ => None,
+        }
+    }
+
+    /// Where a jump or a conditional branch goes.
+    pub fn targets_mut(&mut self) -> impl Iterator<Item = &mut Target> {
+        let targets = match self {
+            Self::Jump { target, .. } => [Some(target), None],
+            _ => match self.fork_mut() {
+                Some(fork) => [Some(&mut fork.then), Some(&mut fork.otherwise)],
+                None => [None, None],
+            },
+        };
+        targets.into_iter().flatten()
     }
 
     pub fn fork_mut(&mut self) -> Option<&mut Fork> {

@@ -10,7 +10,7 @@ use mliri_semantics::{Chooser, Env, Number};
 
 use super::columns::{self, Columns};
 use super::{Primitive, padded};
-use crate::stop::{Result, Stop, require};
+use crate::stop::{Attempt, Result, Stop};
 
 /// A function of up to three numbers, which has no effect but to make choices or stop the run.
 #[derive(Clone)]
@@ -70,7 +70,7 @@ impl Operation {
         operands: Columns<'_>,
         results: &mut [u64],
         plain: Option<&mut Chooser>,
-    ) -> Option<()> {
+    ) -> Attempt {
         match self {
             Self::Primitive(primitive) => primitive.evaluate_columns(operands, results, plain),
             Self::Custom(custom) => custom.evaluate_columns(operands, results, plain),
@@ -152,7 +152,7 @@ impl Custom {
         if let Some(plain_case) = &self.plain_case {
             return plain_case(operands);
         }
-        require(plain.is_some())?;
+        plain?;
         let widths = padded(&self.operand_widths);
         let numbers: [Number; 3] =
             std::array::from_fn(|position| Number::from_u64(widths[position], operands[position]));
@@ -166,7 +166,7 @@ impl Custom {
         operands: Columns<'_>,
         results: &mut [u64],
         mut plain: Option<&mut Chooser>,
-    ) -> Option<()> {
+    ) -> Attempt {
         columns::each_row(&operands[..self.arity()], results, |row| {
             self.evaluate(row, plain.as_deref_mut())
         })

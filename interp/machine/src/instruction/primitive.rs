@@ -6,7 +6,7 @@ use mliri_semantics::int::{self, Flags};
 use mliri_semantics::{Chooser, Env, Number, Signedness};
 
 use super::WIDE;
-use crate::stop::{Result, require};
+use crate::stop::Result;
 
 /// An operation on one lane, with its types and flags. A `width` or `format` is that of the
 /// operands, unless the variant says otherwise.
@@ -133,6 +133,27 @@ impl Primitive {
         }
     }
 
+    /// The widths of its operands and of its result. It is `None` for one that takes any.
+    pub fn widths(self) -> Option<(u32, u32)> {
+        Some(match self {
+            Self::Int { width, .. }
+            | Self::IntUnary { width, .. }
+            | Self::Wrapped { width, .. }
+            | Self::FunnelShift { width, .. } => (width, width),
+            Self::IntCompare { width, .. } | Self::Overflows { width, .. } => (width, 1),
+            Self::IntCast { from, to, .. } => (from, to),
+            Self::Float { format, .. }
+            | Self::FloatUnary { format, .. }
+            | Self::Fma { format, .. }
+            | Self::MultiplyAdd { format, .. } => (format.width(), format.width()),
+            Self::FloatCompare { format, .. } => (format.width(), 1),
+            Self::Convert { from, to, .. } => (from.width(), to.width()),
+            Self::FromInt { format, width, .. } => (width, format.width()),
+            Self::ToInt { format, width, .. } => (format.width(), width),
+            Self::Select | Self::Identity => return None,
+        })
+    }
+
     /// The meaning, for numbers of any width and for poison and undef.
     pub fn apply(self, operands: &[&Number], env: &mut Env) -> Result<Number> {
         let [a, b, c] = padded(operands);
@@ -233,8 +254,8 @@ impl Primitive {
             Self::Fma { format, flags } => {
                 evaluation.under_flags(format, flags, float::fma_word(format, a, b, c)?)
             }
+            Self::MultiplyAdd { .. } if !is_plain => None,
             Self::MultiplyAdd { format, flags } => {
-                require(is_plain)?;
                 let product = evaluation.under_flags(
                     format,
                     flags,
@@ -248,8 +269,8 @@ impl Primitive {
                 flags,
                 rounding,
             } => {
-                require(flags.is_empty() && rounding == Rounding::NearestEven)?;
-                float::convert_word(from, to, a)
+                let is_default = flags.is_empty() && rounding == Rounding::NearestEven;
+                is_default.then(|| float::convert_word(from, to, a))?
             }
             Self::FromInt {
                 format,
@@ -317,8 +338,7 @@ impl Evaluation {
     /// Declines where the flags would make the result poison, or leave a choice.
     #[inline(always)]
     fn under_flags(self, format: Format, flags: FastMath, result: u64) -> Option<u64> {
-        require(flags.is_empty() || self.is_unaffected(format, flags, result))?;
-        Some(result)
+        (flags.is_empty() || self.is_unaffected(format, flags, result)).then_some(result)
     }
 
     fn is_unaffected(self, format: Format, flags: FastMath, result: u64) -> bool {

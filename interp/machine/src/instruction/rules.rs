@@ -225,6 +225,8 @@ pub fn unary<C: Compiled>(operation: Primitive) -> Option<(C, [u32; 2])> {
         (Cast::ZExt, NNEG, 32, _) => cast!(ZExt, NNEG, 32, 64),
         (Cast::ZExt, NNEG, ..) => cast!(ZExt, NNEG),
         (Cast::SExt, _, 32, 64) => cast!(SExt, PLAIN, 32, 64),
+        (Cast::SExt, _, 8, 32) => cast!(SExt, PLAIN, 8, 32),
+        (Cast::SExt, _, 16, 32) => cast!(SExt, PLAIN, 16, 32),
         (Cast::SExt, ..) => cast!(SExt, PLAIN),
         (Cast::Trunc, PLAIN, _, 32) => cast!(Trunc, PLAIN, 64, 32),
         (Cast::Trunc, PLAIN, _, 8) => cast!(Trunc, PLAIN, 64, 8),

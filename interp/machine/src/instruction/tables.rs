@@ -6,7 +6,6 @@ use mliri_semantics::Word;
 
 use super::{AtomicUpdate, Custom, Slot, Target, Unary};
 use crate::memory::{Memory, Request};
-use crate::stop::require;
 use crate::value::provenance;
 
 /// A run of one of the tables.
@@ -108,9 +107,21 @@ pub struct SwitchTable {
 }
 
 impl SwitchTable {
+    pub fn targets(&self) -> impl Iterator<Item = Target> {
+        let sparse = self.sparse.iter().map(|&(_, target)| target);
+        self.dense
+            .iter()
+            .flatten()
+            .copied()
+            .chain(sparse)
+            .chain(self.default)
+    }
+
     #[inline(always)]
     pub fn target(&self, word: Word) -> Option<Target> {
-        require(word.meta & self.undef_mask == 0)?;
+        if word.meta & self.undef_mask != 0 {
+            return None;
+        }
         let distance = word.bits.wrapping_sub(self.low).rotate_right(self.shift);
         if let Some(&target) = self.dense.get(distance as usize) {
             return target;

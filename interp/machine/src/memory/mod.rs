@@ -9,6 +9,7 @@ mod access;
 mod admitted;
 mod concurrent;
 mod quick;
+mod span;
 mod surroundings;
 mod typed;
 mod watch;

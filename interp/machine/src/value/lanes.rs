@@ -78,6 +78,17 @@ impl Packed {
         })
     }
 
+    /// `storage` holds the lanes as [`Self::lanes`] gives them.
+    pub fn from_storage(width: u32, len: usize, storage: Vec<u64>) -> Result<Self> {
+        meter::reserve(size_of_val(&storage[..]))?;
+        Ok(Self {
+            width,
+            len,
+            storage,
+            undefined: None,
+        })
+    }
+
     pub fn from_words(width: u32, words: &[Word]) -> Self {
         let mut packed = Self {
             width,

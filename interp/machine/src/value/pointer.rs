@@ -110,6 +110,11 @@ impl Pointer {
         (self.is_defined() && id != 0).then_some(AllocationId(id))
     }
 
+    /// The allocation of any pointer with this `meta`.
+    pub(crate) fn allocation_in(meta: u64) -> Option<AllocationId> {
+        Self(Word { bits: 0, meta }).allocation()
+    }
+
     /// Whether the provenance was recovered from the address, so that what it is based on is
     /// unknown.
     #[inline]

@@ -169,6 +169,16 @@ impl Tensor {
         })
     }
 
+    /// Defined numbers, whose bytes lie in `storage` as [`Self::packed`] gives them.
+    pub(crate) fn from_storage(shape: &[usize], width: u32, storage: Vec<u64>) -> Result<Self> {
+        let len = lane_count(shape);
+        Ok(Self {
+            shape: shape.into(),
+            len,
+            lanes: Lanes::Packed(Packed::from_storage(width, len, storage)?),
+        })
+    }
+
     pub fn shape(&self) -> &[usize] {
         &self.shape
     }

@@ -39,6 +39,9 @@ impl For {
     }
 
     fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        if let Ok(results) = cx.run_as_lanes() {
+            return Ok(Flow::Next(results));
+        }
         let range = tightest(&self.lower.results(cx)?, &self.upper.results(cx)?)?;
         let lower = Number::from_i64(64, range.start);
         let upper = Number::from_i64(64, range.end);
@@ -50,13 +53,13 @@ impl For {
 }
 
 /// Runs the first region if the inputs are a point of the set, and else the second.
-struct If {
-    set: IntegerSet,
-    inputs: Operands,
+pub(super) struct If {
+    pub set: IntegerSet,
+    pub inputs: Operands,
 }
 
 impl If {
-    fn prepare(op: OpView<'_>) -> Result<Self> {
+    pub fn prepare(op: OpView<'_>) -> Result<Self> {
         let AttrKind::IntegerSet(set) = op.required("condition")?.kind() else {
             return Err(Stop::invalid("the condition must be an integer set"));
         };

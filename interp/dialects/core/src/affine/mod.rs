@@ -5,6 +5,7 @@ mod decode;
 mod indices;
 mod memory;
 mod parallel;
+pub(crate) mod trace;
 
 use mliri_ir::AffineMap;
 use mliri_kit::maps;
@@ -20,6 +21,7 @@ pub fn register(ops: &mut Ops) {
     memory::register(ops);
     parallel::register(ops);
     decode::register(ops);
+    trace::register(ops);
     ops.keep_no_operands_except(&[]);
 }
 

@@ -22,23 +22,23 @@ pub(super) fn register(ops: &mut Ops) {
 
 /// Runs the body at each point of a loop nest, in any order. Each result combines what the
 /// iterations yield for it.
-struct Parallel {
-    lower: AppliedMap,
-    upper: AppliedMap,
-    loops: Vec<Loop>,
+pub(super) struct Parallel {
+    pub lower: AppliedMap,
+    pub upper: AppliedMap,
+    pub loops: Vec<Loop>,
     reductions: Vec<Reduction>,
-    order: Order,
+    pub order: Order,
 }
 
 /// One induction variable, with the results of the two maps that are its bounds.
-struct Loop {
-    lower: Range<usize>,
-    upper: Range<usize>,
-    step: i64,
+pub(super) struct Loop {
+    pub lower: Range<usize>,
+    pub upper: Range<usize>,
+    pub step: i64,
 }
 
 impl Parallel {
-    fn prepare(op: OpView<'_>) -> Result<Self> {
+    pub fn prepare(op: OpView<'_>) -> Result<Self> {
         let mut inputs = op.variadic("inputs")?;
         let lower = AppliedMap::take(op, "lowerBoundsMap", &mut inputs)?;
         let upper = AppliedMap::take(op, "upperBoundsMap", &mut inputs)?;
@@ -78,6 +78,9 @@ impl Parallel {
     }
 
     fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        if let Ok(results) = cx.run_as_lanes() {
+            return Ok(Flow::Next(results));
+        }
         let lower_bounds = self.lower.results(cx)?;
         let upper_bounds = self.upper.results(cx)?;
         let mut axes = Vec::new();

@@ -160,7 +160,7 @@ impl Column {
             let operands = inputs.map(|input| &input.bits[..]);
             let results = &mut self.bits[..count];
             let done = plain_case(cx, operation, |plain| {
-                operation.evaluate_columns(operands, results, plain)
+                operation.evaluate_columns(operands, results, plain).ok()
             });
             if done.is_some() {
                 return Ok(());

@@ -10,12 +10,13 @@ mod points;
 mod regrouping;
 mod softmax;
 mod staging;
+mod trace;
 mod whole;
 mod winograd;
 
-use mliri_ir::Op;
 use mliri_kit::control;
 use mliri_machine::Flow;
+use mliri_machine::lanes::Traced;
 use mliri_machine::registry::Ops;
 
 use self::packing::{Pack, Unpack};
@@ -29,7 +30,11 @@ pub fn register(ops: &mut Ops) {
     ops.add("linalg.index", |cx| {
         Flow::result(cx.value(cx.op().result(0))?)
     })
-    .pins_values(follows_a_region);
+    .has_preset_result()
+    .traces(
+        |_| Ok(()),
+        |(), t| Traced::result(t.value(t.op().result(0).id())?),
+    );
     ops.define("linalg.pack", Pack::prepare, Pack::run);
     ops.define("linalg.unpack", Unpack::prepare, Unpack::run);
     ops.define("linalg.softmax", Softmax::prepare, Softmax::run);
@@ -47,18 +52,9 @@ pub fn register(ops: &mut Ops) {
     // Every other op of the dialect is a structured one.
     for name in mliri_ir::known_ops_of("linalg") {
         if ops.find(name).is_none() {
-            ops.define(name, Plan::prepare, points::structured);
+            ops.define(name, Plan::prepare, points::structured)
+                .traces(Plan::prepare, trace::structured);
         }
     }
     ops.keep_no_operands_except(&[]);
-}
-
-/// Only through the arguments of a region could an earlier value of the block come to share a slot
-/// with the result.
-fn follows_a_region(index: Op<'_>) -> bool {
-    index.block().is_some_and(|body| {
-        body.ops()
-            .take_while(|&op| op != index)
-            .any(|op| op.regions().len() > 0)
-    })
 }

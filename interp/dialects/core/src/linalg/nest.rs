@@ -57,10 +57,23 @@ impl Nest {
             .iter()
             .map(Shaped::sizes)
             .collect::<Result<SmallVec<[_; 4]>>>()?;
+        let Some(mut nest) = Self::of_shapes(plan, &shapes)? else {
+            return Ok(None);
+        };
+        for &axis in &plan.rounding_loops {
+            if nest.extents[axis] > 1 {
+                nest.is_backward[axis] = cx.env.chooser.choose(Choice::Reassociation, 2) == 1;
+            }
+        }
+        Ok(Some(nest))
+    }
+
+    /// As [`Self::new`], with every loop counting up.
+    pub fn of_shapes(plan: &Plan, shapes: &[Indices]) -> Result<Option<Self>> {
         // The greatest size counts, so that the order of the operands does not decide whether a
         // loop is empty.
         let mut extents: Indices = smallvec![0; plan.loops];
-        for (access, sizes) in plan.accesses.iter().zip(&shapes) {
+        for (access, sizes) in plan.accesses.iter().zip(shapes) {
             for (axis, &size) in access.plain_loops().zip(sizes) {
                 if let Some(axis) = axis {
                     extents[axis] = extents[axis].max(size);
@@ -70,17 +83,12 @@ impl Nest {
         if extents.contains(&0) {
             return Ok(None);
         }
-        let mut nest = Self {
+        let nest = Self {
             extents,
             is_backward: smallvec![false; plan.loops],
         };
-        for (operand, (access, sizes)) in plan.accesses.iter().zip(&shapes).enumerate() {
+        for (operand, (access, sizes)) in plan.accesses.iter().zip(shapes).enumerate() {
             nest.check(operand, access, sizes)?;
-        }
-        for &axis in &plan.rounding_loops {
-            if nest.extents[axis] > 1 {
-                nest.is_backward[axis] = cx.env.chooser.choose(Choice::Reassociation, 2) == 1;
-            }
         }
         Ok(Some(nest))
     }

@@ -15,6 +15,11 @@ use super::regrouping;
 use super::whole::{self, Outcome};
 
 pub(super) fn structured(plan: &Plan, cx: &mut OpContext<'_>) -> Step {
+    if !whole::has_own_kernel(plan)
+        && let Ok(results) = cx.run_as_lanes()
+    {
+        return Ok(Flow::Next(results));
+    }
     let operands = plan
         .operands
         .iter()

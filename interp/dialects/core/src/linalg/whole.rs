@@ -59,11 +59,25 @@ pub(super) fn run(
     Ok(Outcome::Declined)
 }
 
+/// Whether the op only moves elements or sums products. Those kernels are faster than lanes.
+pub(super) fn has_own_kernel(plan: &Plan) -> bool {
+    let flow = plan.dataflow.as_ref();
+    flow.is_some_and(|flow| moved(plan, flow).is_some() || products(plan, flow).is_some())
+}
+
+fn moved<'p>(plan: &Plan, flow: &'p Dataflow) -> Option<&'p Source> {
+    let source = flow.moved()?;
+    (!matches!(source, Source::Index(_)) && plan.outputs()[0].is_permutation()).then_some(source)
+}
+
+fn products(plan: &Plan, flow: &Dataflow) -> Option<Products> {
+    flow.products(plan.inputs)
+        .filter(|_| plan.outputs()[0].is_reduced())
+}
+
 fn choose_kernel<'p>(cx: &OpContext<'_>, plan: &Plan, flow: &'p Dataflow) -> Option<Kernel<'p>> {
     if meter::allows_shortcuts()
-        && let Some(source) = flow.moved()
-        && !matches!(source, Source::Index(_))
-        && plan.outputs()[0].is_permutation()
+        && let Some(source) = moved(plan, flow)
     {
         return Some(Kernel::Move(source));
     }
@@ -72,8 +86,7 @@ fn choose_kernel<'p>(cx: &OpContext<'_>, plan: &Plan, flow: &'p Dataflow) -> Opt
     {
         return Some(Kernel::Regroup(accumulators));
     }
-    if let Some(products) = flow.products(plan.inputs)
-        && plan.outputs()[0].is_reduced()
+    if let Some(products) = products(plan, flow)
         && (meter::allows_shortcuts() || offers_fusion(cx, &products))
     {
         return Some(Kernel::Products(products));

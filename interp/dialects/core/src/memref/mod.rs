@@ -9,6 +9,7 @@ mod globals;
 mod metadata;
 mod overlap;
 mod reshaping;
+pub(crate) mod trace;
 mod views;
 
 use mliri_ir::{Attr, Op};
@@ -31,6 +32,7 @@ pub fn register(ops: &mut Ops) {
     reshaping::register(ops);
     views::register(ops);
     decode::register(ops);
+    trace::register(ops);
     ops.keep_no_operands_except(&["memref.extract_aligned_pointer_as_index"]);
 }
 

@@ -60,14 +60,14 @@ impl ReinterpretCast {
 }
 
 /// A slice of the source. "Performing an out-of-bounds subview at runtime is undefined behavior."
-struct Subview {
-    source: Operand,
-    slice: SliceLists,
-    kept_axes: Vec<usize>,
+pub(super) struct Subview {
+    pub source: Operand,
+    pub slice: SliceLists,
+    pub kept_axes: Vec<usize>,
 }
 
 impl Subview {
-    fn prepare(op: OpView<'_>) -> Result<Self> {
+    pub fn prepare(op: OpView<'_>) -> Result<Self> {
         let source = op.named("source")?;
         let slice = SliceLists::prepare(op)?;
         let whole = Strides::of(op.type_of(source));

@@ -27,16 +27,16 @@ pub(super) fn register(ops: &mut Ops) {
 
 /// Runs the body at each point of a loop nest, in any order. The results are the initial tensors,
 /// with the updates of all iterations.
-struct Forall {
-    lower: MixedList,
-    upper: MixedList,
-    step: MixedList,
-    inits: Operands,
-    order: Order,
+pub(super) struct Forall {
+    pub lower: MixedList,
+    pub upper: MixedList,
+    pub step: MixedList,
+    pub inits: Operands,
+    pub order: Order,
 }
 
 impl Forall {
-    fn prepare(op: OpView<'_>) -> Result<Self> {
+    pub fn prepare(op: OpView<'_>) -> Result<Self> {
         let list = |attribute, operands, what| {
             MixedList::prepare(op, attribute, op.variadic(operands)?, what)
         };
@@ -50,6 +50,9 @@ impl Forall {
     }
 
     fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        if let Ok(results) = cx.run_as_lanes() {
+            return Ok(Flow::Next(results));
+        }
         let lower = self.lower.read(cx)?;
         let upper = self.upper.read(cx)?;
         let step = self.step.read(cx)?;
@@ -69,12 +72,12 @@ impl Forall {
 }
 
 /// The loop holds the results, so its terminator yields the updates for it to make.
-struct InParallel {
-    inserts: Vec<ParallelInsert>,
+pub(super) struct InParallel {
+    pub inserts: Vec<ParallelInsert>,
 }
 
 impl InParallel {
-    fn prepare(terminator: OpView<'_>) -> Result<Self> {
+    pub fn prepare(terminator: OpView<'_>) -> Result<Self> {
         let ops = terminator.region(0).blocks().flat_map(|block| block.ops());
         let prepare = |op| {
             let op = OpView::new(op, terminator.program());
@@ -96,12 +99,12 @@ impl InParallel {
 }
 
 /// A `tensor.parallel_insert_slice` in the loop's terminator.
-struct ParallelInsert {
-    op: OpId,
+pub(super) struct ParallelInsert {
+    pub op: OpId,
     /// Which of the loop's results it updates.
-    output: usize,
-    source: Operand,
-    slice: SliceLists,
+    pub output: usize,
+    pub source: Operand,
+    pub slice: SliceLists,
 }
 
 impl ParallelInsert {

@@ -49,6 +49,9 @@ impl For {
     }
 
     fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        if let Ok(results) = cx.run_as_lanes() {
+            return Ok(Flow::Next(results));
+        }
         let read_defined = |operand, what| {
             let value = cx.read(operand)?;
             value.require_defined(what)?;

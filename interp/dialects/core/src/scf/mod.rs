@@ -6,6 +6,7 @@ pub(crate) mod iterations;
 pub(crate) mod loops;
 mod parallel;
 mod races;
+pub(crate) mod trace;
 
 use mliri_kit::control;
 use mliri_machine::plan::{OpView, Operand};
@@ -28,6 +29,7 @@ pub fn register(ops: &mut Ops) {
     loops::register(ops);
     parallel::register(ops);
     decode::register(ops);
+    trace::register(ops);
     ops.keep_no_operands_except(&["scf.parallel", "scf.reduce", "scf.reduce.return"]);
 }
 

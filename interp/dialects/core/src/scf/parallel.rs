@@ -20,17 +20,17 @@ pub(super) fn register(ops: &mut Ops) {
 
 /// Runs the body at each point of a loop nest, in any order. Each result is its initial value,
 /// combined with a term from each iteration by a region of the `scf.reduce`.
-struct Parallel {
-    lower: Operands,
-    upper: Operands,
-    step: Operands,
-    inits: Operands,
-    order: Order,
-    is_unsigned: bool,
+pub(super) struct Parallel {
+    pub lower: Operands,
+    pub upper: Operands,
+    pub step: Operands,
+    pub inits: Operands,
+    pub order: Order,
+    pub is_unsigned: bool,
 }
 
 impl Parallel {
-    fn prepare(op: OpView<'_>) -> Result<Self> {
+    pub fn prepare(op: OpView<'_>) -> Result<Self> {
         let order = if reduce_op(*op)?.regions().all(is_order_free) {
             Order::of_body(*op)
         } else {
@@ -47,6 +47,9 @@ impl Parallel {
     }
 
     fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        if let Ok(results) = cx.run_as_lanes() {
+            return Ok(Flow::Next(results));
+        }
         let mut axes = Vec::new();
         let bounds = self.lower.iter().zip(self.upper.iter());
         for ((lower, upper), step) in bounds.zip(self.step.iter()) {
@@ -67,7 +70,7 @@ impl Parallel {
 }
 
 /// The `scf.reduce` that ends the loop's body.
-fn reduce_op(parallel: Op<'_>) -> Result<Op<'_>> {
+pub(super) fn reduce_op(parallel: Op<'_>) -> Result<Op<'_>> {
     let body = parallel.region(0).entry();
     body.and_then(|body| body.terminator())
         .ok_or_else(|| Stop::invalid("the loop has no body"))

@@ -47,8 +47,8 @@ impl Splat {
 
 /// The operands are the elements of a tensor or vector, in row-major order.
 pub(crate) struct FromElements {
-    elements: Vec<Operand>,
-    shape: Shape,
+    pub elements: Vec<Operand>,
+    pub shape: Shape,
 }
 
 impl FromElements {
@@ -67,13 +67,13 @@ impl FromElements {
 }
 
 /// The element at the indices, which must be in bounds.
-struct Extract {
-    tensor: Operand,
-    indices: Operands,
+pub(super) struct Extract {
+    pub tensor: Operand,
+    pub indices: Operands,
 }
 
 impl Extract {
-    fn prepare(op: OpView<'_>) -> Result<Self> {
+    pub fn prepare(op: OpView<'_>) -> Result<Self> {
         Ok(Self {
             tensor: op.named("tensor")?,
             indices: op.variadic("indices")?,
@@ -89,14 +89,14 @@ impl Extract {
 }
 
 /// The destination, with the scalar at the indices, which must be in bounds.
-struct Insert {
-    scalar: Operand,
-    dest: Operand,
-    indices: Operands,
+pub(super) struct Insert {
+    pub scalar: Operand,
+    pub dest: Operand,
+    pub indices: Operands,
 }
 
 impl Insert {
-    fn prepare(op: OpView<'_>) -> Result<Self> {
+    pub fn prepare(op: OpView<'_>) -> Result<Self> {
         Ok(Self {
             scalar: op.named("scalar")?,
             dest: op.named("dest")?,

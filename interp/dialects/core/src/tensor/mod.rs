@@ -5,6 +5,7 @@ mod generate;
 mod indexed;
 mod shapes;
 mod slices;
+pub(crate) mod trace;
 
 use mliri_ir::{Type, TypeKind};
 use mliri_kit::shape::{Indices, dynamic_sizes, element_type, shape_of, sizes_of};
@@ -20,6 +21,7 @@ pub fn register(ops: &mut Ops) {
     indexed::register(ops);
     shapes::register(ops);
     slices::register(ops);
+    trace::register(ops);
 }
 
 pub(crate) fn tensor_sizes(cx: &OpContext<'_>, tensor: Operand) -> Result<Indices> {

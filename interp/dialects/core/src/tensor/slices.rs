@@ -35,14 +35,14 @@ pub(super) fn register(ops: &mut Ops) {
 
 /// The elements of a slice, which must lie within the source. The result type may leave out
 /// dimensions of size 1.
-struct ExtractSlice {
-    source: Operand,
-    slice: SliceLists,
-    kept_axes: Vec<usize>,
+pub(super) struct ExtractSlice {
+    pub source: Operand,
+    pub slice: SliceLists,
+    pub kept_axes: Vec<usize>,
 }
 
 impl ExtractSlice {
-    fn prepare(op: OpView<'_>) -> Result<Self> {
+    pub fn prepare(op: OpView<'_>) -> Result<Self> {
         let slice = SliceLists::prepare(op)?;
         Ok(Self {
             source: op.named("source")?,
@@ -65,14 +65,14 @@ impl ExtractSlice {
 }
 
 /// The destination, with the source in place of a slice that must lie within it.
-struct InsertSlice {
-    source: Operand,
-    dest: Operand,
-    slice: SliceLists,
+pub(super) struct InsertSlice {
+    pub source: Operand,
+    pub dest: Operand,
+    pub slice: SliceLists,
 }
 
 impl InsertSlice {
-    fn prepare(op: OpView<'_>) -> Result<Self> {
+    pub fn prepare(op: OpView<'_>) -> Result<Self> {
         Ok(Self {
             source: op.named("source")?,
             dest: op.named("dest")?,

@@ -224,13 +224,13 @@ fn set_lanes(target: &mut Tensor, first: usize, part: &Tensor) -> Result<()> {
 }
 
 /// A box of the source. The dimensions for which the op gives no offset are whole.
-struct ExtractStrided {
-    source: Operand,
-    slice: Slice,
+pub(super) struct ExtractStrided {
+    pub source: Operand,
+    pub slice: Slice,
 }
 
 impl ExtractStrided {
-    fn prepare(op: OpView<'_>) -> Result<Self> {
+    pub fn prepare(op: OpView<'_>) -> Result<Self> {
         let sizes = sizes_of(&result_shape(op)?);
         let mut offsets = integers(op, "offsets")?;
         offsets.resize(sizes.len(), 0);
@@ -246,14 +246,14 @@ impl ExtractStrided {
 }
 
 /// The destination, with the value in a box along its last dimensions.
-struct InsertStrided {
-    value: Operand,
-    dest: Operand,
-    slice: Slice,
+pub(super) struct InsertStrided {
+    pub value: Operand,
+    pub dest: Operand,
+    pub slice: Slice,
 }
 
 impl InsertStrided {
-    fn prepare(op: OpView<'_>) -> Result<Self> {
+    pub fn prepare(op: OpView<'_>) -> Result<Self> {
         let value = op.named("value")?;
         let shape = static_shape(op.type_of(value), op.layout()).unwrap_or_default();
         let offsets = integers(op, "offsets")?;

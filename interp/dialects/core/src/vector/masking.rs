@@ -19,15 +19,15 @@ pub(super) fn register(ops: &mut Ops) {
 }
 
 /// Runs the region. The lanes that the mask leaves out are those of the passthru, if there is one.
-struct Mask {
+pub(super) struct Mask {
     mask: Operand,
-    passthru: Option<Operand>,
+    pub passthru: Option<Operand>,
     /// The region has only its terminator, so there is no op to apply the mask.
     is_empty: bool,
 }
 
 impl Mask {
-    fn prepare(op: OpView<'_>) -> Result<Self> {
+    pub fn prepare(op: OpView<'_>) -> Result<Self> {
         let body = op.region(0).entry();
         Ok(Self {
             mask: op.named("mask")?,
@@ -51,8 +51,8 @@ impl Mask {
 /// The operands of the `vector.mask` that holds an op, if one does.
 #[derive(Default)]
 pub(super) struct EnclosingMask {
-    mask: Option<ValueId>,
-    passthru: Option<ValueId>,
+    pub mask: Option<ValueId>,
+    pub passthru: Option<ValueId>,
 }
 
 impl EnclosingMask {
@@ -85,7 +85,7 @@ fn read(cx: &OpContext<'_>, value: Option<ValueId>) -> Result<Option<Value>> {
 
 /// The masks of an op that accesses memory or a tensor.
 pub(super) struct Masks {
-    operand: Option<Operand>,
+    pub operand: Option<Operand>,
     pub enclosing: EnclosingMask,
 }
 

@@ -23,13 +23,13 @@ pub(super) fn register(ops: &mut Ops) {
 
 /// A lane is set if its indices are below the bounds in every dimension. If a bound is poison or
 /// undef, so is every lane.
-struct CreateMask {
-    bounds: Operands,
-    shape: Shape,
+pub(super) struct CreateMask {
+    pub bounds: Operands,
+    pub shape: Shape,
 }
 
 impl CreateMask {
-    fn prepare(op: OpView<'_>) -> Result<Self> {
+    pub fn prepare(op: OpView<'_>) -> Result<Self> {
         Ok(Self {
             bounds: op.variadic("sizes")?,
             shape: result_shape(op)?,
@@ -50,13 +50,13 @@ impl CreateMask {
 }
 
 /// As `vector.create_mask`, but the bound of a scalable dimension is multiplied by vscale.
-struct ConstantMask {
-    bounds: Indices,
-    shape: Shape,
+pub(super) struct ConstantMask {
+    pub bounds: Indices,
+    pub shape: Shape,
 }
 
 impl ConstantMask {
-    fn prepare(op: OpView<'_>) -> Result<Self> {
+    pub fn prepare(op: OpView<'_>) -> Result<Self> {
         let shape = result_shape(op)?;
         let declared = op.result_type()?.static_shape().unwrap_or_default();
         let mut bounds = integers(op, "mask_dim_sizes")?;
@@ -72,7 +72,7 @@ impl ConstantMask {
 }
 
 /// The lanes below `bounds` in every dimension are set. A mask of rank 0 has one bound.
-fn mask_below(shape: &[usize], bounds: &[i64]) -> Result<Tensor> {
+pub(super) fn mask_below(shape: &[usize], bounds: &[i64]) -> Result<Tensor> {
     let extents = sizes_of(if shape.is_empty() { &[1] } else { shape });
     let clamp = |(&bound, &extent): (&i64, &i64)| bound.clamp(0, extent);
     let sizes: Indices = bounds.iter().zip(&extents).map(clamp).collect();

@@ -125,7 +125,7 @@ impl Access {
 /// Reads a vector.
 pub(super) struct Load {
     pub access: Access,
-    shape: Shape,
+    pub shape: Shape,
     /// The whole vector is one element of a memref of vectors.
     is_one_element: bool,
 }

@@ -13,6 +13,7 @@ mod products;
 mod rearrange;
 mod reductions;
 mod terms;
+mod trace;
 mod transfer;
 mod type_cast;
 mod window;
@@ -41,6 +42,7 @@ pub fn register(ops: &mut Ops) {
     transfer::register(ops);
     type_cast::register(ops);
     decode::register(ops);
+    trace::register(ops);
     ops.keep_no_operands_except(&[]);
 }
 

@@ -84,21 +84,21 @@ fn promote(cx: &mut OpContext<'_>, operand: Operand) -> Result<Value> {
 
 /// Combines the accumulator with a product of two lanes for each enabled point of a loop nest, in
 /// any order.
-struct Contract {
-    lhs: Indexed,
-    rhs: Indexed,
-    acc: Indexed,
-    loop_count: usize,
-    kind: Kind,
-    accumulator: Accumulator,
-    enclosing: EnclosingMask,
-    flags: FastMath,
+pub(super) struct Contract {
+    pub lhs: Indexed,
+    pub rhs: Indexed,
+    pub acc: Indexed,
+    pub loop_count: usize,
+    pub kind: Kind,
+    pub accumulator: Accumulator,
+    pub enclosing: EnclosingMask,
+    pub flags: FastMath,
 }
 
 /// An operand of a contraction, and the loop that indexes each of its dimensions.
-struct Indexed {
-    operand: Operand,
-    loops: Vec<usize>,
+pub(super) struct Indexed {
+    pub operand: Operand,
+    pub loops: Vec<usize>,
 }
 
 impl Indexed {
@@ -115,7 +115,7 @@ impl Indexed {
     }
 
     /// The step of each loop through the operand. The loops that index it get their `extents`.
-    fn steps(&self, shape: &[usize], extents: &mut [usize]) -> Indices {
+    pub fn steps(&self, shape: &[usize], extents: &mut [usize]) -> Indices {
         let mut steps: Indices = smallvec![0; extents.len()];
         for ((&position, stride), &extent) in self.loops.iter().zip(strides_of(shape)).zip(shape) {
             steps[position] = stride;
@@ -126,7 +126,7 @@ impl Indexed {
 }
 
 impl Contract {
-    fn prepare(op: OpView<'_>) -> Result<Self> {
+    pub fn prepare(op: OpView<'_>) -> Result<Self> {
         let Some([lhs, rhs, acc]) = op.required("indexing_maps")?.as_array() else {
             return Err(Stop::invalid("a contraction needs three indexing maps"));
         };
@@ -231,17 +231,17 @@ impl MatrixMultiply {
 
 /// Each lane of `lhs` times each of `rhs`, combined with the accumulator. A sum of floats is fused.
 /// A lane that is masked off keeps the accumulator, or has the product if there is none.
-struct OuterProduct {
-    lhs: Operand,
-    rhs: Operand,
-    acc: Option<Operand>,
-    kind: Kind,
-    shape: Shape,
-    enclosing: EnclosingMask,
+pub(super) struct OuterProduct {
+    pub lhs: Operand,
+    pub rhs: Operand,
+    pub acc: Option<Operand>,
+    pub kind: Kind,
+    pub shape: Shape,
+    pub enclosing: EnclosingMask,
 }
 
 impl OuterProduct {
-    fn prepare(op: OpView<'_>) -> Result<Self> {
+    pub fn prepare(op: OpView<'_>) -> Result<Self> {
         Ok(Self {
             lhs: op.named("lhs")?,
             rhs: op.named("rhs")?,

@@ -44,10 +44,15 @@ pub(super) fn broadcast(source: Value, shape: &[usize]) -> Result<Tensor> {
     let Value::Tensor(source) = source else {
         return Ok(Tensor::splat(shape, source));
     };
-    let mut strides: Indices = smallvec![0; shape.len() - source.shape().len()];
-    let source_strides = strides_of(source.shape()).into_iter().zip(source.shape());
+    with_strides(&source, broadcast_strides(source.shape(), shape), shape)
+}
+
+/// The steps through a source that [`broadcast`] takes.
+pub(super) fn broadcast_strides(source: &[usize], shape: &[usize]) -> Indices {
+    let mut strides: Indices = smallvec![0; shape.len() - source.len()];
+    let source_strides = strides_of(source).into_iter().zip(source);
     strides.extend(source_strides.map(|(stride, &extent)| if extent == 1 { 0 } else { stride }));
-    with_strides(&source, strides, shape)
+    strides
 }
 
 /// The same lanes in the same order, with another shape.
@@ -58,14 +63,14 @@ fn shape_cast(plan: &SourceAndShape, cx: &mut OpContext<'_>) -> Step {
 }
 
 /// Dimension `i` of the result is dimension `permutation[i]` of the source.
-struct Transpose {
-    source: Operand,
+pub(super) struct Transpose {
+    pub source: Operand,
     permutation: Indices,
-    shape: Shape,
+    pub shape: Shape,
 }
 
 impl Transpose {
-    fn prepare(op: OpView<'_>) -> Result<Self> {
+    pub fn prepare(op: OpView<'_>) -> Result<Self> {
         Ok(Self {
             source: op.named("source")?,
             permutation: integers(op, "permutation")?,
@@ -73,13 +78,21 @@ impl Transpose {
         })
     }
 
+    /// The step through the source for each dimension of the result.
+    pub fn strides(&self, source: &[usize]) -> Indices {
+        let source_strides = strides_of(source);
+        let stride_of = |&axis: &i64| source_strides[axis as usize];
+        self.permutation.iter().map(stride_of).collect()
+    }
+
     fn run(&self, cx: &mut OpContext<'_>) -> Step {
         let source = cx.read(self.source)?;
         let source = source.tensor()?;
-        let source_strides = strides_of(source.shape());
-        let stride_of = |&axis: &i64| source_strides[axis as usize];
-        let strides = self.permutation.iter().map(stride_of).collect();
-        Flow::result(with_strides(source, strides, &self.shape)?)
+        Flow::result(with_strides(
+            source,
+            self.strides(source.shape()),
+            &self.shape,
+        )?)
     }
 }
 

@@ -26,16 +26,16 @@ pub(super) fn register(ops: &mut Ops) {
 }
 
 /// Combines the accumulator, if there is one, and then each enabled lane, from left to right.
-struct Reduction {
-    source: Operand,
-    acc: Option<Operand>,
-    kind: Kind,
-    flags: FastMath,
-    enclosing: EnclosingMask,
+pub(super) struct Reduction {
+    pub source: Operand,
+    pub acc: Option<Operand>,
+    pub kind: Kind,
+    pub flags: FastMath,
+    pub enclosing: EnclosingMask,
 }
 
 impl Reduction {
-    fn prepare(op: OpView<'_>) -> Result<Self> {
+    pub fn prepare(op: OpView<'_>) -> Result<Self> {
         Ok(Self {
             source: op.named("source")?,
             acc: op.optional("acc")?,
@@ -73,17 +73,17 @@ impl Reduction {
 }
 
 /// Combines the accumulator and the enabled lanes along some dimensions, in any order.
-struct MultiReduction {
-    source: Operand,
-    acc: Operand,
-    kind: Kind,
-    flags: FastMath,
-    kept_axes: Vec<usize>,
-    enclosing: EnclosingMask,
+pub(super) struct MultiReduction {
+    pub source: Operand,
+    pub acc: Operand,
+    pub kind: Kind,
+    pub flags: FastMath,
+    pub kept_axes: Vec<usize>,
+    pub enclosing: EnclosingMask,
 }
 
 impl MultiReduction {
-    fn prepare(op: OpView<'_>) -> Result<Self> {
+    pub fn prepare(op: OpView<'_>) -> Result<Self> {
         let source = op.named("source")?;
         let rank = op.type_of(source).static_shape().unwrap_or_default().len();
         let reduced = integers(op, "reduction_dims")?;

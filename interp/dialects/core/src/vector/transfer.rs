@@ -24,11 +24,11 @@ pub(super) fn register(ops: &mut Ops) {
 }
 
 /// A dimension of the vector that is not broadcast.
-struct MovingAxis {
-    in_base: usize,
-    in_vector: usize,
+pub(super) struct MovingAxis {
+    pub in_base: usize,
+    pub in_vector: usize,
     /// The op promises that no lane along it lies past the end of the base.
-    is_in_bounds: bool,
+    pub is_in_bounds: bool,
 }
 
 /// The elements that a transfer accesses: a box of the base that starts at the indices, whose
@@ -38,11 +38,11 @@ pub(super) struct Transfer {
     pub indices: Operands,
     pub masks: Masks,
     /// These are in the order of the base, as the dimensions of the mask are.
-    axes: Vec<MovingAxis>,
+    pub axes: Vec<MovingAxis>,
     /// How many dimensions of the vector the map gives. The rest are those of an element that is a
     /// vector itself.
     rank: usize,
-    has_vector_elements: bool,
+    pub has_vector_elements: bool,
 }
 
 impl Transfer {
@@ -139,8 +139,8 @@ impl Transfer {
 /// Reads a vector. A lane that is masked off, or lies past the end of the base, is the padding.
 pub(super) struct Read {
     pub transfer: Transfer,
-    padding: Operand,
-    shape: Shape,
+    pub padding: Operand,
+    pub shape: Shape,
 }
 
 impl Read {

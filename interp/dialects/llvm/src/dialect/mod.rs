@@ -19,6 +19,7 @@ mod operands;
 mod pointer_casts;
 mod stack;
 mod symbols;
+mod trace;
 mod vectors;
 
 use mliri_kit::control;
@@ -47,4 +48,5 @@ pub fn register(ops: &mut Ops) {
     // These two add to ops that are defined above.
     coroutines::register(ops);
     decode::register(ops);
+    trace::register(ops);
 }

@@ -94,7 +94,9 @@ fn fold_columns<L: Lane>(
                 *term = terms[(start + offset) as usize].into();
             }
             let operands = [&partials[..], &column[..], &partials[..]];
-            operation.evaluate_columns(operands, &mut next, plain.as_deref_mut())?;
+            operation
+                .evaluate_columns(operands, &mut next, plain.as_deref_mut())
+                .ok()?;
             std::mem::swap(&mut partials, &mut next);
         }
         for (&[_, result], total) in starts.iter().zip(partials) {

@@ -1,6 +1,8 @@
 //! Comparisons and branches. A branch has its targets in `Linked::parameters`, and its cost in the
 //! last of `Linked::slots`.
 
+use std::sync::atomic::Ordering;
+
 use mliri_semantics::{Word, int};
 
 use super::arithmetic::{apply, not_defined};
@@ -214,6 +216,7 @@ pub(super) fn link(linker: &mut Linker<'_>, instruction: &Instruction) -> Linked
         Instruction::Switch { value, table, cost } => {
             Linked::new(switch, [linker.slot(value)]).with(0, [table, cost])
         }
+        Instruction::EnterLoop(index) => Linked::new(enter_loop, []).with(0, [index, 0]),
         _ => Linked::new(decline, []),
     }
 }
@@ -350,6 +353,16 @@ fn copy_and_go_to<'a, 'p>(
         let [target, cost] = linked.parameters;
         window.copy(to, (window, from));
         Some((target, cost))
+    })
+}
+
+/// It declines so that the machine tries the loop as lanes, unless that is not due.
+fn enter_loop<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context<'a, 'p>) -> Exit {
+    jump((rest, window, context), |linked, context| {
+        let [index, _] = linked.parameters;
+        let loops = &context.thread.frame.code.loops;
+        let has_failed = loops.has_failed(index).load(Ordering::Relaxed);
+        (has_failed && !context.retries_lanes).then(|| (loops.header(index), 0))
     })
 }
 

@@ -112,7 +112,8 @@ impl Linker<'_> {
             | I::Branch(..)
             | I::BranchOn(..)
             | I::Iterate { .. }
-            | I::Switch { .. } => branches::link(self, instruction),
+            | I::Switch { .. }
+            | I::EnterLoop(_) => branches::link(self, instruction),
             I::Coordinate { to, .. } => coordinates::link(self, to),
             I::Call(site) => calls::link_call(self, site),
             I::Return { first, slots, cost } => calls::link_return(self, first, slots, cost),
@@ -160,6 +161,7 @@ pub fn link(code: &mut Code, constants: impl Iterator<Item = (Slot, Word)>) {
         .push((slot, word));
     }
     code.constants.sort_unstable_by_key(|&(slot, _)| slot);
+    code.immediates.sort_unstable_by_key(|&(slot, _)| slot);
     code.is_plain_to_call = code.shared == 0
         && code
             .callable

@@ -110,6 +110,8 @@ struct Context<'a, 'p> {
     memory: &'a mut Memory,
     env: &'a mut Env,
     takes_plain_choices: bool,
+    /// Whether a loop that has failed to run as lanes is to be tried again.
+    retries_lanes: bool,
     program: &'p Program,
     max_depth: usize,
 }
@@ -162,6 +164,7 @@ pub fn run(cx: &mut OpContext<'_>, budget: u64) -> Result<(u64, bool)> {
     let max_depth = cx.options().max_depth;
     cx.thread
         .reserve_slots(cx.thread.slots_used() + WINDOW, cx.options().max_memory)?;
+    let steps_until_retry = cx.lanes.next_retry.saturating_sub(cx.steps());
     let mut words = std::mem::take(&mut cx.thread.slots);
     let mut context = Context {
         code: &cx.thread.frame.code.linked,
@@ -172,6 +175,7 @@ pub fn run(cx: &mut OpContext<'_>, budget: u64) -> Result<(u64, bool)> {
         memory: &mut cx.memory,
         env: &mut cx.env,
         takes_plain_choices: is_plain,
+        retries_lanes: false,
         program,
         max_depth,
     };
@@ -184,6 +188,7 @@ pub fn run(cx: &mut OpContext<'_>, budget: u64) -> Result<(u64, bool)> {
             .expect("a call declines unless its frame has a window");
         let rest = &context.code[frame.pc as usize..];
         context.fuel = granted;
+        context.retries_lanes = steps >= steps_until_retry;
         exit = (rest[0].run)(rest, slots, &mut context);
         steps += granted.abs_diff(context.fuel);
     }

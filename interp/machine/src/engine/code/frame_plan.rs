@@ -16,7 +16,33 @@ use crate::engine::program::{Program, Tier};
 use crate::instruction::Form;
 use crate::meter;
 
+/// Which places hold only values that never leave the block that defines them.
+#[derive(Default)]
+pub struct Locality {
+    /// For each slot that values lie in. A terminator's operands count as leaving.
+    outlasts_block: Vec<bool>,
+    /// For each shared value.
+    stays_in_block: Vec<bool>,
+}
+
+impl Locality {
+    /// Whether a slot may hold something of use between two blocks.
+    pub fn may_outlast_block(&self, slot: usize) -> bool {
+        let scratch = self.outlasts_block.len()..self.outlasts_block.len() + SCRATCH_SLOTS as usize;
+        let of_value = self.outlasts_block.get(slot).copied();
+        of_value.unwrap_or(!scratch.contains(&slot))
+    }
+
+    pub fn stays_in_block(&self, shared: u32) -> bool {
+        self.stays_in_block[shared as usize]
+    }
+}
+
+/// Slots for what lies between two instructions of one op. They follow those of the values.
+pub(super) const SCRATCH_SLOTS: u32 = 2;
+
 pub(super) struct FramePlan {
+    pub locality: Locality,
     pub places: IdMap<Place>,
     pub slots: u32,
     pub shared: u32,
@@ -63,6 +89,7 @@ impl FramePlan {
             outline,
             liveness: Liveness::new(outline),
             plan: Self {
+                locality: Locality::default(),
                 places,
                 slots: 0,
                 shared: 0,
@@ -178,17 +205,24 @@ impl<'p> Planner<'_, 'p> {
     fn place_region(&mut self, region: Region<'p>) {
         let outline = self.outline;
         for block in region.blocks() {
-            block
-                .arguments()
-                .for_each(|argument| self.place(argument, None));
+            for argument in block.arguments() {
+                self.place(argument, None);
+                self.note_locality(argument, block, None);
+            }
             let mut releases: FxHashMap<OpId, Vec<(usize, u32)>> = FxHashMap::default();
             for op in outline.ops(block.id()) {
                 for result in op.results() {
                     let last_user = self.last_user_within(block, op, result.id());
+                    let is_preset = self
+                        .program
+                        .def(op)
+                        .is_some_and(|def| def.has_preset_result);
+                    let releaser = last_user.filter(|_| self.shares_slots && !is_preset);
                     self.place(
                         result,
-                        last_user.map(|user| releases.entry(user).or_default()),
+                        releaser.map(|user| releases.entry(user).or_default()),
                     );
+                    self.note_locality(result, block, last_user);
                 }
                 regions_that_run(self.program, op).for_each(|region| self.place_region(region));
                 for (count, first) in releases.remove(&op.id()).unwrap_or_default() {
@@ -214,7 +248,29 @@ impl<'p> Planner<'_, 'p> {
         outline.users[result.0]
             .iter()
             .try_fold(producer.id(), later)
-            .filter(|_| self.shares_slots)
+    }
+
+    /// For a value of the block that has just been placed.
+    fn note_locality(
+        &mut self,
+        value: mliri_ir::Value<'p>,
+        block: Block<'p>,
+        last_user: Option<OpId>,
+    ) {
+        let locality = &mut self.plan.locality;
+        match &self.plan.places[value.id().0] {
+            Place::Shared(_) => locality.stays_in_block.push(last_user.is_some()),
+            Place::Slots(first, form) => {
+                let terminator = block.terminator().map(|op| op.id());
+                locality
+                    .outlasts_block
+                    .resize(self.plan.slots as usize, false);
+                if last_user.is_none() || last_user == terminator || self.plan.is_pinned {
+                    locality.outlasts_block[*first as usize..][..form.slots()].fill(true);
+                }
+            }
+            Place::Constant(_) | Place::Nowhere => {}
+        }
     }
 
     /// `release` is the list to which slots that can be reused are added.

@@ -9,6 +9,7 @@ mod decoder;
 mod frame_plan;
 mod lifetimes;
 mod liveness;
+mod loops;
 mod outline;
 
 use std::any::Any;
@@ -21,13 +22,15 @@ use crate::engine::block_tier::Linked;
 use crate::engine::machine::{OpContext, RegisterCode, Step};
 use crate::engine::program::{Program, Tier};
 use crate::engine::registry::OpDef;
-use crate::instruction::{Form, Instruction, Slot, Tables};
+use crate::instruction::{Form, Instruction, Slot, Tables, Target};
 use crate::meter;
 use crate::stop::Result;
 use crate::value::Value;
 pub use callable::Callable;
 pub use decoder::{Decoded, Decoder, Transfer};
+pub use frame_plan::Locality;
 use lifetimes::Lifetimes;
+pub use loops::{LoopIndex, Loops};
 use outline::IdMap;
 
 #[derive(Default)]
@@ -102,15 +105,15 @@ pub struct Code {
     pub fallbacks: Vec<Fallback>,
     /// The instructions as the block tier runs them.
     pub linked: Vec<Linked>,
-    /// The instructions from here on make the moves of an edge, and jump back.
+    /// The instructions from here on make the moves of an edge and jump back, or enter a loop.
     pub first_stub: u32,
     pub sites: Vec<Site>,
     places: IdMap<Place>,
     starts: IdMap<u32>,
     /// The slots that each new frame gets filled.
     pub constants: Vec<(Slot, Word)>,
-    /// The other constants. The block tier's handlers carry them along, so their slots hold
-    /// nothing.
+    /// The other constants, in the order of their slots. The block tier's handlers carry them
+    /// along, so those slots hold nothing.
     pub immediates: Vec<(Slot, Word)>,
     pub slots: u32,
     pub register_code: Option<&'static RegisterCode>,
@@ -118,6 +121,8 @@ pub struct Code {
     pub first_register: u32,
     pub shared: u32,
     lifetimes: OnceLock<Lifetimes>,
+    pub locality: Locality,
+    pub loops: Loops,
     pub tables: Tables,
     pub callable: Option<Callable>,
     /// A call only copies slots, and tests them.
@@ -188,6 +193,8 @@ impl Code {
             register_code: None,
             first_register: 0,
             shared: 0,
+            locality: Locality::default(),
+            loops: Loops::default(),
             tables: Tables::default(),
             callable: None,
             is_plain_to_call: false,
@@ -202,6 +209,35 @@ impl Code {
     /// The first instruction of a block.
     pub fn start_of(&self, block: BlockId) -> u32 {
         self.starts[block.0]
+    }
+
+    /// Whether the instruction is among those that make the moves of an edge, and heads no loop.
+    pub fn is_stub(&self, pc: Target) -> bool {
+        pc >= self.first_stub
+            && self.loops.headed_by(pc).is_none()
+            && !matches!(self.instructions[pc as usize], Instruction::EnterLoop(_))
+    }
+
+    /// Where the edge to this instruction leads in the end.
+    pub fn past_stub(&self, mut pc: Target) -> Target {
+        while self.is_stub(pc) {
+            pc = match self.instructions[pc as usize] {
+                Instruction::Jump { target, .. } => target,
+                _ => pc + 1,
+            };
+        }
+        pc
+    }
+
+    /// The slots that an instruction of a stub writes.
+    pub fn targets_of_moves(&self, pc: Target) -> impl Iterator<Item = Slot> {
+        let moves = match &self.instructions[pc as usize] {
+            Instruction::Move(one) => std::slice::from_ref(one),
+            Instruction::Moves(run) => run.of(&self.tables.moves),
+            Instruction::Jump { last, .. } => last.as_slice(),
+            _ => &[],
+        };
+        moves.iter().map(|one| one.to)
     }
 
     /// Whether the instruction always declines.

@@ -58,9 +58,11 @@ impl View<'_> {
                                     .ok_or(Declined)?;
                                 Ok(())
                             }
-                            _ => operation
-                                .evaluate_columns(operands, results, c.plain.as_deref_mut())
-                                .ok_or(Declined),
+                            _ => operation.evaluate_columns(
+                                operands,
+                                results,
+                                c.plain.as_deref_mut(),
+                            ),
                         }
                     },
                 )?
@@ -77,9 +79,7 @@ impl View<'_> {
                     &operands[..custom.arity()],
                     lanes,
                     |operands, results| {
-                        custom
-                            .evaluate_columns(operands, results, c.plain.as_deref_mut())
-                            .ok_or(Declined)
+                        custom.evaluate_columns(operands, results, c.plain.as_deref_mut())
                     },
                 )?
             }

@@ -26,10 +26,11 @@ use rustc_hash::FxHashSet;
 
 use crate::allocation::Kind;
 use crate::engine::code::Site;
+use crate::engine::lanes::Lanes;
 use crate::engine::lockstep::Lockstep;
 use crate::engine::program::{Program, Tier};
 use crate::engine::threads::Threads;
-
+use crate::instruction::Instruction;
 use crate::memory::{Memory, Request};
 use crate::meter::{self, Meter};
 use crate::stop::{Result, Stop};
@@ -134,6 +135,7 @@ pub struct OpContext<'p> {
     pub(crate) threads: Threads<'p>,
     /// Absent until it is first needed.
     pub(crate) lockstep: Option<Box<Lockstep>>,
+    pub(crate) lanes: Lanes,
     /// The op that is running.
     site: &'p Site,
     /// The constructors, the entry point and the destructors that are yet to be called.
@@ -174,6 +176,7 @@ impl<'p> OpContext<'p> {
             thread: Thread::new(startup),
             threads: Threads::new(startup),
             lockstep: None,
+            lanes: Lanes::default(),
             site: startup.site_at(0),
             agenda: Agenda::default(),
             states: States::default(),
@@ -224,6 +227,11 @@ impl<'p> OpContext<'p> {
                     crate::engine::block_tier::run(self, self.pause_at - self.steps)?;
                 self.steps += steps;
                 if !has_declined {
+                    continue;
+                }
+                let frame = &self.thread.frame;
+                if let Instruction::EnterLoop(index) = frame.code.instructions[frame.pc as usize] {
+                    self.enter_loop(index);
                     continue;
                 }
             }

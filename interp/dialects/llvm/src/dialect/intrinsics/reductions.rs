@@ -2,9 +2,11 @@
 
 use mliri_kit::combining::Combiner;
 use mliri_kit::flags::fastmath;
+use mliri_kit::lanewise::lane_width;
+use mliri_machine::lanes::{Traced, TracedValues, Tracer};
 use mliri_machine::plan::Operand;
 use mliri_machine::registry::Ops;
-use mliri_machine::stop::{Result, Stop};
+use mliri_machine::stop::{Attempt, Declined, Result, Stop, decline_unless};
 use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::float::{self, BinaryOp as Float, FastMath, Format};
 use mliri_semantics::int::BinaryOp as Int;
@@ -40,11 +42,16 @@ pub(super) fn register(ops: &mut Ops) {
             Combiner::Float(_) => ("F -> e", "e F M l -> e"),
             _ => ("I -> e", "e I M l -> e"),
         };
-        with_op(format!("llvm.vector.reduce.{name}"), signature).define(
-            ops,
-            move |call| Reduction::of_all_lanes(call, combiner),
-            Reduction::run,
-        );
+        with_op(format!("llvm.vector.reduce.{name}"), signature)
+            .define(
+                ops,
+                move |call| Reduction::of_all_lanes(call, combiner),
+                Reduction::run,
+            )
+            .traces(
+                move |op| Reduction::of_all_lanes(&mut Call::new(op)?, combiner),
+                Reduction::trace,
+            );
         if name.ends_with("num") {
             continue;
         }
@@ -153,6 +160,26 @@ impl Reduction {
             terms.insert(0, cx.read(start)?.number()?.clone());
         }
         Flow::result(self.fold.apply(terms, &mut cx.env)?)
+    }
+
+    /// For a reduction with no mask.
+    fn trace(&self, t: &mut Tracer<'_, '_>) -> Attempt<TracedValues> {
+        let Fold {
+            combiner,
+            format,
+            flags,
+        } = self.fold;
+        if !flags.is_empty() {
+            decline_unless(flags == FastMath::REASSOC)?;
+            t.require_plain_choices()?;
+        }
+        let width = lane_width(t.op().result_type()?)?;
+        let primitive = combiner.primitive(width, format).ok_or(Declined)?;
+        let start = self.start.map(|start| t.scalar(start)).transpose()?;
+        let vector = t.tile(self.vector)?;
+        let mut terms = start.into_iter().chain(vector.lanes.iter().copied());
+        let first = terms.next().ok_or(Declined)?;
+        Traced::result(terms.try_fold(first, |total, term| t.compute(primitive, &[total, term]))?)
     }
 }
 

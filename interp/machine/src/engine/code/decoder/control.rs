@@ -3,7 +3,7 @@
 use mliri_ir::{Block, Op, Value};
 
 use super::{Decoded, Decoder, Transfer};
-use crate::engine::code::Code;
+use crate::engine::code::{Code, loops};
 use crate::engine::program::{Signature, Tier, has_body};
 use crate::instruction::{CallSite, Callee, Fork, Instruction, Pair, Slot, SwitchTable, Test};
 
@@ -283,14 +283,7 @@ impl<'p> Decoder<'p> {
         let code = &mut self.code;
         let resolve = |target: &mut u32| *target = labels[*target as usize];
         for instruction in &mut code.instructions {
-            if let Instruction::Jump { target, .. } = instruction {
-                resolve(target);
-            }
-            instruction
-                .fork_mut()
-                .into_iter()
-                .flat_map(|fork| [&mut fork.then, &mut fork.otherwise])
-                .for_each(resolve);
+            instruction.targets_mut().for_each(resolve);
         }
         for table in &mut code.tables.switches {
             let sparse = table.sparse.iter_mut().map(|(_, target)| target);
@@ -310,6 +303,9 @@ impl<'p> Decoder<'p> {
             .any(|instruction| matches!(instruction, Instruction::Coordinate { .. }))
         {
             (0..code.instructions.len()).for_each(|index| thread_jump(code, index));
+            if self.tier == Tier::Block {
+                loops::mark(code, self.program);
+            }
         }
         if self.tier == Tier::Block {
             crate::engine::block_tier::link(

@@ -14,7 +14,7 @@ use mliri_ir::{Block, BlockId, Op, OpId, Value};
 use mliri_semantics::Word;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::frame_plan::FramePlan;
+use super::frame_plan::{FramePlan, SCRATCH_SLOTS};
 use super::outline::{IdMap, Outline};
 use super::{Cache, Code, Fallback, Place, Site};
 use crate::engine::machine::{Flow, OpContext, Step};
@@ -27,8 +27,6 @@ pub use moves::Transfer;
 /// instruction. It is an `Option` because a `decode` hook is mostly a chain of look-ups.
 pub type Decoded = Option<()>;
 
-/// Slots for what lies between two instructions of one op.
-const SCRATCH_SLOTS: u32 = 2;
 /// The most instructions between two of `Pause`.
 const LONGEST_RUN: usize = 1 << 10;
 /// A longer run of ops is ended by a jump, which counts them.
@@ -81,6 +79,7 @@ impl<'p> Decoder<'p> {
             code: Code {
                 tier,
                 places: plan.places,
+                locality: plan.locality,
                 starts,
                 slots,
                 shared: plan.shared,
