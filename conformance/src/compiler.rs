@@ -1,4 +1,5 @@
-//! `mlir-opt`, or any program that takes its flags, as a child process.
+//! `mlir-opt` or LLVM's `opt`, or any program that takes the same flags, as a child process. Which
+//! of the two it is taken for depends on the language of its input.
 
 use std::ffi::OsStr;
 use std::fmt;
@@ -6,7 +7,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use crate::dump_log::{self, Author, Log, Stage};
+use mliri_ir::is_llvm_ir;
+
+use crate::dump_log::{self, Author, Log, Stage, llvm};
 use crate::process::{self, Finished, Workshop};
 
 const DUMP_FLAGS: [&str; 3] = [
@@ -19,6 +22,8 @@ const WHOLE_MODULE_FLAG: &str = "--mlir-print-ir-module-scope";
 const TREE_FLAG: &str = "mlir-print-ir-tree-dir";
 /// Printing the whole module for each function takes quadratic time, so it stops at this many.
 const MAX_FUNCTIONS_IN_SCOPE: usize = 64;
+/// For LLVM IR it stops where the number of functions times the bytes of the module is this.
+const MAX_LLVM_SCOPE: usize = 4 << 20;
 const SHOWN_LINES: usize = 12;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,7 +76,12 @@ impl Failure {
         };
         let starts_stack_trace =
             |line: &str| line.starts_with("PLEASE submit") || line.starts_with("Stack dump");
-        let lines: Vec<_> = dump_log::other_lines(&finished.stderr)
+        let other_lines: Vec<_> = match llvm::has_dumps(&finished.stderr) {
+            true => llvm::other_lines(&finished.stderr).collect(),
+            false => dump_log::other_lines(&finished.stderr).collect(),
+        };
+        let lines: Vec<_> = other_lines
+            .into_iter()
             .take_while(|line| !starts_stack_trace(line))
             .take(SHOWN_LINES)
             .collect();
@@ -125,6 +135,25 @@ impl Compiler {
         })
     }
 
+    /// The installed compiler for the language of `text`: as [`Self::find`], or LLVM's `opt`.
+    pub fn find_for(text: &str) -> Result<Self, Failure> {
+        if is_llvm_ir(text) {
+            Self::of_llvm("opt")
+        } else {
+            Self::find()
+        }
+    }
+
+    /// The tool `name` of LLVM on the search path, else the newest `name-N`.
+    pub fn of_llvm(name: &str) -> Result<Self, Failure> {
+        process::find(name).map(Self::new).ok_or_else(|| {
+            Failure::unavailable(format!(
+                "there is no `{name}` or `{name}-N` on PATH: install LLVM's tools (on Debian and \
+                 Ubuntu, `apt install llvm-22`)"
+            ))
+        })
+    }
+
     #[must_use]
     pub fn with_time_limit(self, time_limit: Duration) -> Self {
         Self { time_limit, ..self }
@@ -140,7 +169,8 @@ impl Compiler {
 
     /// The module that the flags make of `text`.
     pub fn run(&self, text: &str, flags: &[impl AsRef<OsStr>]) -> Result<String, Failure> {
-        let finished = self.start(text, flags, &[])?;
+        let as_text = is_llvm_ir(text).then_some("-S");
+        let finished = self.start(text, flags, as_text.as_slice())?;
         match Failure::of(&self.path, &finished, self.time_limit) {
             Some(failure) => Err(failure),
             None => Ok(String::from_utf8_lossy(&finished.stdout).into_owned()),
@@ -150,6 +180,9 @@ impl Compiler {
     /// `text`, then the module after each pass and the final output, as far as the compiler got;
     /// and why it got no further.
     pub fn stages(&self, text: &str, flags: &[impl AsRef<OsStr>]) -> (Log, Option<Failure>) {
+        if is_llvm_ir(text) {
+            return self.stages_of_llvm(text, flags);
+        }
         let mut dump_flags = DUMP_FLAGS.to_vec();
         if needs_module_scope(text) {
             dump_flags.push(WHOLE_MODULE_FLAG);
@@ -180,6 +213,33 @@ impl Compiler {
         (log, None)
     }
 
+    fn stages_of_llvm(&self, text: &str, flags: &[impl AsRef<OsStr>]) -> (Log, Option<Failure>) {
+        let mut dump_flags = vec!["-S", "-print-changed"];
+        if text.matches("define ").count() * text.len() <= MAX_LLVM_SCOPE {
+            dump_flags.push("-print-module-scope");
+        }
+        let finished = match self.start(text, flags, &dump_flags) {
+            Ok(finished) => finished,
+            Err(failure) => return (Log::default(), Some(failure)),
+        };
+        let stdout = String::from_utf8_lossy(&finished.stdout);
+        // A wrapper may have sent both streams to one place.
+        let (dumps, output) = match llvm::has_dumps(&stdout) {
+            true => (&*stdout, None),
+            false => (&*finished.stderr, Some(&*stdout)),
+        };
+        let mut failure = Failure::of(&self.path, &finished, self.time_limit);
+        let output = output.filter(|output| failure.is_none() && is_llvm_ir(output));
+        let mut log = llvm::read(dumps, Some(text), output);
+        log.breakdown = None;
+        match &mut failure {
+            Some(failure) => failure.pass = llvm::running_pass(dumps),
+            None if output.is_some() || llvm::has_dumps(dumps) => {}
+            None => log.stages.push(lacking_output()),
+        }
+        (log, failure)
+    }
+
     pub(crate) fn start(
         &self,
         text: &str,
@@ -189,7 +249,7 @@ impl Compiler {
         let is_given = |added: &&&str| {
             flags
                 .iter()
-                .any(|flag| flag.as_ref().to_string_lossy().ends_with(&added[1..]))
+                .any(|flag| name_of_flag(&flag.as_ref().to_string_lossy()) == name_of_flag(added))
         };
         let mut command = Command::new(&self.path);
         command
@@ -201,6 +261,12 @@ impl Compiler {
             Failure::unavailable(format!("cannot run {}: {error}", self.path.display()))
         })
     }
+}
+
+/// Without its dashes and its value.
+fn name_of_flag(flag: &str) -> &str {
+    let name = flag.trim_start_matches('-');
+    name.split_once('=').map_or(name, |(name, _)| name)
 }
 
 /// Whether dumps of single functions would not do, or would save little.
@@ -229,6 +295,14 @@ fn without_tree_flag(flags: &[impl AsRef<OsStr>]) -> Vec<&OsStr> {
     kept
 }
 
+fn lacking_output() -> Stage {
+    Stage {
+        author: Author::Compiler,
+        defect: Some("the compiler printed neither a dump nor a module".into()),
+        ..Stage::default()
+    }
+}
+
 /// Makes what a compiler has printed in the end the last stage, unless a dump shows the same.
 fn add_output(log: &mut Log, output: &str) {
     let has_dumps = log.stages.len() > 1 || log.idle_dumps > 0;
@@ -249,10 +323,7 @@ fn add_output(log: &mut Log, output: &str) {
         }
         // It has gone into a file, or is not text, and the dumps are all that there is to judge.
         None if has_dumps => return,
-        None => {
-            stage.defect = Some("the compiler printed neither a dump nor a module".into());
-            log.stages.push(stage);
-        }
+        None => log.stages.push(lacking_output()),
     }
     // The compiler has ended well, and its output stands for that of the last pass.
     log.breakdown = None;

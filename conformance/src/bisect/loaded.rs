@@ -14,6 +14,8 @@ pub(super) struct Loaded {
     /// Its position among the stages.
     pub index: usize,
     pub module: Arc<Module>,
+    /// As [`Stage::lacks_promises`].
+    pub lacks_promises: bool,
     program: Program,
     symbols: Symbols,
 }
@@ -54,6 +56,7 @@ impl Loaded {
         Ok(Arc::new(Self {
             index,
             module,
+            lacks_promises: stage.lacks_promises,
             program,
             symbols,
         }))

@@ -13,6 +13,9 @@ use crate::refinement::{
     exemption,
 };
 
+const LOST_PROMISES: &str = "the metadata and call attributes that a dump of one function leaves \
+                             out; -print-module-scope shows them";
+
 /// How a function fared in one stage.
 pub(super) enum Fate {
     Unchanged,
@@ -88,6 +91,10 @@ impl<'a> Step<'a> {
         bisection.omissions.append(&mut comparison.omissions);
         bisection.tally.add(comparison.tally);
         if matches!(comparison.verdict, Verdict::Refines) {
+            if self.next.lacks_promises {
+                let doubt = Doubt::new(&name, Some(Side::After), Stop::unsupported(LOST_PROMISES));
+                return Fate::Unjudged(doubt, None);
+            }
             track.clear(self.next);
             track.known_run = known_run;
             track.obstacle = None;
@@ -104,7 +111,7 @@ impl<'a> Step<'a> {
                 return Fate::Broken(mismatch, track.latest.index);
             }
         }
-        if runs {
+        if runs && !self.next.lacks_promises {
             track.latest = Arc::clone(self.next);
         }
         self.fate_from(comparison, track)

@@ -102,7 +102,7 @@ pub(super) fn starts_inside_dump(preamble: &str) -> bool {
     first.is_some_and(|line| line.starts_with('}'))
 }
 
-fn crash_line(text: &str) -> Option<&str> {
+pub(super) fn crash_line(text: &str) -> Option<&str> {
     text.lines()
         .find(|line| CRASH_MARKS.iter().any(|mark| line.contains(mark)))
 }

@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 
-use super::dumps::start_of_header;
+use super::{dumps, llvm};
 
 /// The log without colour codes and margins.
 pub(super) fn removed_from(log: &str) -> Cow<'_, str> {
@@ -31,7 +31,8 @@ pub(super) fn removed_from(log: &str) -> Cow<'_, str> {
 }
 
 fn margin_of_header(line: &str) -> Option<&str> {
-    start_of_header(line).map(|start| &line[..start])
+    let start = dumps::start_of_header(line).or_else(|| llvm::start_of_header(line))?;
+    Some(&line[..start])
 }
 
 /// The rest of the line, if it starts with a margin like this one.

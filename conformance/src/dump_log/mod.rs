@@ -1,10 +1,11 @@
 //! The stages of a pipeline, from what `--mlir-print-ir-before-all` or `--mlir-print-ir-after-all`
-//! wrote.
+//! wrote. The module [`llvm`] does the same for the logs of LLVM.
 
 mod compilations;
 mod dumps;
 mod ending;
 mod extent;
+pub(crate) mod llvm;
 mod margin;
 mod reader;
 mod rounds;
@@ -34,6 +35,9 @@ pub struct Stage {
     pub(crate) link: Link,
     /// Why the module could not be put together, in which case there is no text.
     pub(crate) defect: Option<String>,
+    /// Whether it has a function of LLVM IR whose dump refers to promises that it does not show.
+    /// Such a stage can show a fault, but neither its absence nor what later stages may assume.
+    pub(crate) lacks_promises: bool,
     /// The dumps of single functions that it joins, in the order of the log. There are none unless
     /// there are several.
     pub(crate) parts: Vec<Part>,
@@ -139,7 +143,7 @@ pub fn read_log(text: &str, input: Option<&str>) -> Option<Log> {
     let text = margin::removed_from(text);
     let (preamble, dumps) = dumps::split(&text);
     if dumps.is_empty() {
-        return None;
+        return llvm::has_dumps(&text).then(|| llvm::read(&text, input, None));
     }
     let links = compilations::links(&dumps);
     Some(reader::read(preamble, &dumps, &links, input))
