@@ -48,6 +48,14 @@ pub(crate) fn ops_within(op: Op<'_>) -> impl Iterator<Item = Op<'_>> {
     })
 }
 
+/// Whether the op gives a constant that LLVM IR writes as an operand. It stands at the header of its
+/// function, and is no step of the program as the user sees it.
+pub(crate) fn is_inline_constant(op: Op<'_>) -> bool {
+    let is_home = |parent: Op<'_>| parent.span().start == op.span().start;
+    op.parent()
+        .is_some_and(|parent| is_home(parent) && parent.name() == "llvm.func")
+}
+
 /// The op's first line.
 pub(crate) fn text_of(op: Op<'_>) -> String {
     match op.parent().filter(|parent| parent.span() == op.span()) {

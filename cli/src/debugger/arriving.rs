@@ -6,7 +6,7 @@ use mliri_ir::OpId;
 use super::Debugger;
 use super::breakpoints::Sighting;
 use crate::results;
-use crate::spelling::{access_text, assignments, text_of};
+use crate::spelling::{access_text, assignments, is_inline_constant, text_of};
 
 impl Debugger<'_> {
     /// Shows the results of the op that the move started at, if that has finished.
@@ -16,7 +16,10 @@ impl Debugger<'_> {
             return;
         };
         let is_in_scope = |op| values_in_scope(op).iter().any(|value| value.id() == first);
-        if call.activation != started_at.activation || !is_in_scope(self.op(call.op)) {
+        if call.activation != started_at.activation
+            || is_inline_constant(op)
+            || !is_in_scope(self.op(call.op))
+        {
             return;
         }
         let values: Vec<_> = op

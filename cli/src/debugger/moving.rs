@@ -8,6 +8,7 @@ use mliri_ir::{Module, OpId};
 use super::breakpoints::Breakpoints;
 use super::{Answer, Debugger, Screen, count};
 use crate::files::Input;
+use crate::spelling::is_inline_constant;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Direction {
@@ -80,6 +81,7 @@ impl<'p> Goal<'p> for Motion<'_> {
         let has_arrived = match self.stride {
             Stride::Continue => false,
             _ if call.activation.thread != self.thread => self.ends_in_other(machine),
+            _ if is_inline_constant(self.module.op(call.op)) => false,
             Stride::Step => true,
             Stride::Finish => call.depth < self.depth,
             Stride::Next => {

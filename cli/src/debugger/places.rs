@@ -5,7 +5,7 @@ use mliri_ir::Op;
 
 use super::{Answer, Debugger, suggestion};
 use crate::diagnostic::origin;
-use crate::spelling::ops_within;
+use crate::spelling::{is_inline_constant, ops_within};
 
 impl<'p> Debugger<'p> {
     /// At least one: for a line, `file:line` of a `loc(…)`, a function, or the name of an op.
@@ -26,6 +26,7 @@ fn runnable_ops(program: &Program) -> impl Iterator<Item = Op<'_>> {
     program
         .functions()
         .flat_map(|function| ops_within(function).skip(1))
+        .filter(|&op| !is_inline_constant(op))
 }
 
 fn first_op_from(line: u32, program: &Program) -> Answer<Op<'_>> {
@@ -58,7 +59,13 @@ fn ops_named<'p>(place: &str, program: &'p Program) -> Answer<Vec<Op<'p>>> {
     let mut ops: Vec<_> = program
         .functions()
         .filter(|function| function.symbol_name() == Some(name))
-        .filter_map(|function| function.region(0).entry()?.ops().next())
+        .filter_map(|function| {
+            function
+                .region(0)
+                .entry()?
+                .ops()
+                .find(|&op| !is_inline_constant(op))
+        })
         .collect();
     if ops.is_empty() {
         // A function without a body is met where it is called.

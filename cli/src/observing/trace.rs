@@ -13,6 +13,7 @@ use crate::diagnostic::printable;
 use crate::files;
 use crate::flag_values::{Coordinates, coordinates};
 use crate::report::Report;
+use crate::spelling::is_inline_constant;
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Format {
@@ -123,7 +124,8 @@ impl Trace {
                 .iter()
                 .any(|wanted| thread.block == Some(wanted.axes))
         };
-        (self.functions.is_empty() || is_in_function())
+        !is_inline_constant(op)
+            && (self.functions.is_empty() || is_in_function())
             && (self.threads.is_empty() || is_thread())
             && (self.blocks.is_empty() || is_in_block())
     }

@@ -6,7 +6,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::locals::{LocalName, Locals};
+use super::locals::{LocalName, Locals, clear_for_reuse};
 use super::operation::{Operand, Operation};
 use super::{Reader, constants, control, emit};
 use crate::builder::Built;
@@ -32,15 +32,9 @@ pub(super) struct Body<'s> {
 
 impl Default for Body<'_> {
     fn default() -> Self {
-        Self::new(RegionId(0), Span::default())
-    }
-}
-
-impl Body<'_> {
-    pub fn new(region: RegionId, header: Span) -> Self {
         Self {
-            region,
-            header,
+            region: RegionId(0),
+            header: Span::default(),
             locals: Locals::default(),
             constants: FxHashMap::default(),
             constant_ops: Vec::new(),
@@ -48,6 +42,20 @@ impl Body<'_> {
             blocks: Vec::new(),
             phis: FxHashMap::default(),
         }
+    }
+}
+
+impl Body<'_> {
+    /// Starts another region, in the tables of the last one.
+    pub fn start(&mut self, region: RegionId, header: Span) {
+        self.region = region;
+        self.header = header;
+        self.locals.clear();
+        clear_for_reuse(&mut self.constants);
+        clear_for_reuse(&mut self.phis);
+        self.constant_ops.clear();
+        self.ops.clear();
+        self.blocks.clear();
     }
 }
 
@@ -95,9 +103,11 @@ impl<'s> Reader<'s> {
         }
         self.body.locals.check_all_defined(self.text)?;
         self.tag_blocks(name)?;
-        for block in std::mem::take(&mut self.body.blocks) {
+        let mut blocks = std::mem::take(&mut self.body.blocks);
+        for block in &mut blocks {
             self.close_block(block)?;
         }
+        self.body.blocks = blocks;
         self.place_constants(entry);
         Ok(())
     }
@@ -109,7 +119,7 @@ impl<'s> Reader<'s> {
         value: Operand,
         span: Span,
     ) -> Built<()> {
-        self.body = Body::new(region, span);
+        self.body.start(region, span);
         let block = self.builder.add_block(region, &[]);
         self.emit(&Operation::new("llvm.return").with_operands([value]), span)?;
         self.place_ops(block);
@@ -164,6 +174,10 @@ impl<'s> Reader<'s> {
             self.add_instruction(instruction)?;
             instruction = self.next_instruction()?;
         }
+        // Room for the terminator spares the list a move.
+        self.builder.module.blocks[id.index()]
+            .ops
+            .reserve(self.body.ops.len() + 1);
         self.place_ops(id);
         let ty = instruction.operation.result.as_ref();
         let result = self.declare_result(instruction.name, ty)?;
@@ -298,13 +312,11 @@ impl<'s> Reader<'s> {
         let Some(tags) = self.outline.tagged_blocks.get(function) else {
             return Ok(());
         };
-        let locals = &self.body.locals;
-        let tagged = |(name, &tag): (&_, &u32)| Some((tag, locals.block_named(name)?));
-        let mut blocks: Vec<_> = tags
-            .iter()
-            .map(|(name, tag)| (&**name, tag))
-            .filter_map(tagged)
-            .collect();
+        let mut blocks = Vec::new();
+        for (name, &tag) in tags {
+            let block = self.body.locals.block_named(name.clone());
+            blocks.extend(block.map(|block| (tag, block)));
+        }
         blocks.sort_unstable();
         for (tag, block) in blocks {
             let mut operation = Operation::new("llvm.blocktag");
@@ -318,7 +330,7 @@ impl<'s> Reader<'s> {
         Ok(())
     }
 
-    fn close_block(&mut self, mut block: OpenBlock) -> Built<()> {
+    fn close_block(&mut self, block: &mut OpenBlock) -> Built<()> {
         let mut passed = SmallVec::<[Vec<Operand>; 2]>::new();
         for successor in &mut block.terminator.successors {
             let mut values = self.passed_values(block.id, *successor)?;

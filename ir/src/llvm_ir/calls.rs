@@ -137,7 +137,8 @@ impl<'s> Reader<'s> {
     fn callee(&mut self, space: Option<u32>) -> Built<Callee<'s>> {
         if self.input.peek() == b'@' {
             let place = self.input;
-            return Ok(Callee::Symbol(self.input.name(b'@')?, place));
+            let name = intrinsics::current_name(self.input.name(b'@')?);
+            return Ok(Callee::Symbol(name, place));
         }
         if self.input.eat_word("asm") {
             return self.assembly().map(Callee::Assembly);

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Display;
 use std::str::FromStr;
 
-use memchr::{memchr, memmem};
+use memchr::{memchr, memchr3, memmem, memrchr2};
 
 use crate::builder::Built;
 use crate::error::Error;
@@ -88,10 +88,16 @@ impl<'s> Cursor<'s> {
         self.byte(self.at)
     }
 
+    /// The text from the next token on.
+    #[inline]
+    pub fn next_bytes(&self) -> &'s [u8] {
+        &self.text.as_bytes()[self.at..]
+    }
+
     /// Whether the next token starts with these bytes.
     #[inline]
     pub fn sees(&self, prefix: &str) -> bool {
-        self.text.as_bytes()[self.at..].starts_with(prefix.as_bytes())
+        self.next_bytes().starts_with(prefix.as_bytes())
     }
 
     /// Takes `len` bytes, and the spaces and comments after them.
@@ -113,7 +119,9 @@ impl<'s> Cursor<'s> {
         let rest = &self.text.as_bytes()[start..];
         let len = match rest {
             [b';', ..] => memchr(b'\n', rest).unwrap_or(rest.len()),
-            [b'/', b'*', inside @ ..] => memmem::find(inside, b"*/")? + "/**/".len(),
+            [b'/', b'*', inside @ ..] => {
+                memmem::find(inside, b"*/").map_or(rest.len(), |len| len + "/**/".len())
+            }
             _ => return None,
         };
         Some(start + len)
@@ -340,11 +348,23 @@ impl<'s> Cursor<'s> {
 
     fn brackets_end(&self, open: u8, close: u8) -> Built<usize> {
         let bytes = self.text.as_bytes();
-        let matters = |&byte: &u8| byte == open || byte == close || b"\";/".contains(&byte);
         let mut depth = 0_u32;
         let mut at = self.at;
-        while let Some(plain) = bytes[at..].iter().position(matters) {
-            let found = at + plain;
+        // Only a bracket, a quote or the start of a `/*` comment matters.
+        let mut next_mark = at;
+        loop {
+            if next_mark < at {
+                let Some(plain) = memchr3(open, close, b'"', &bytes[at..]) else {
+                    break;
+                };
+                next_mark = at + plain;
+            }
+            let found = memchr(b'/', &bytes[at..next_mark]).map_or(next_mark, |plain| at + plain);
+            let line_comment = memrchr2(b';', b'\n', &bytes[at..found]).map(|plain| at + plain);
+            if let Some(end) = line_comment.and_then(|start| self.comment_end(start)) {
+                at = end;
+                continue;
+            }
             at = match bytes[found] {
                 b'"' => self.string_end(found)?,
                 _ => self.comment_end(found).unwrap_or(found + 1),

@@ -7,7 +7,7 @@
 use smallvec::SmallVec;
 
 use super::operation::{Operand, OperandKind, Operation};
-use super::{Reader, constants, types};
+use super::{Reader, constants, models, types};
 use crate::builder::{Built, Draft};
 use crate::module::{OpId, Span, ValueId};
 use crate::uniqued::{Attr, AttrKind, Dense, Interner, Type, TypeKind};
@@ -44,11 +44,20 @@ impl Reader<'_> {
         for operand in &operation.operands {
             operands.push(self.value_of(operand, span)?);
         }
-        let mut draft = self.start(operation, span)?;
-        self.builder.add_operands(&mut draft, &operands);
-        draft.all_results().extend(operation.result.clone());
-        draft.successors.extend_from_slice(&operation.successors);
-        let op = self.builder.finish_op(draft)?;
+        let key = models::key(operation);
+        let module = &mut self.builder.module;
+        let op = match self.models.find(key, operation, module) {
+            Some(model) => module.repeat_op(model, &operands, &operation.successors, span),
+            None => {
+                let mut draft = self.start(operation, span)?;
+                self.builder.add_operands(&mut draft, &operands);
+                draft.all_results().extend(operation.result.clone());
+                draft.successors.extend_from_slice(&operation.successors);
+                let op = self.builder.finish_op(draft)?;
+                self.models.add(key, operation, op);
+                op
+            }
+        };
         self.builder.module.ops[op.index()].location = operation.location.clone();
         Ok(op)
     }
@@ -63,6 +72,13 @@ impl Reader<'_> {
         let ty = &operand.ty;
         match &operand.kind {
             OperandKind::Local(value) => Ok(*value),
+            OperandKind::Number(number) if let Some(bits) = number.to_i64() => {
+                let literal = match ty.kind() {
+                    TypeKind::Integer { width, .. } => self.make().integer(*width, bits),
+                    _ => return self.aggregate_or_literal(operand, span),
+                };
+                self.shared_constant(literal, ty)
+            }
             OperandKind::Symbol(name) => {
                 let symbol = constants::symbol(self.make(), name);
                 self.shared_constant(symbol, ty)

@@ -11,11 +11,11 @@ use crate::uniqued::{Attr, Interner, Name};
 
 /// The attributes that promise something, or change what the function does.
 #[rustfmt::skip]
-const PASSED_THROUGH: [&str; 18] = [
+const PASSED_THROUGH: [&str; 19] = [
     "allockind", "allocsize", "builtin", "coro_elide_safe", "coro_only_destroy_when_complete",
     "mustprogress", "naked", "nobuiltin", "nocallback", "nofree", "norecurse", "noreturn",
     "nosync", "null_pointer_is_valid", "presplitcoroutine", "returns_twice", "speculatable",
-    "strictfp",
+    "strictfp", "nocreateundeforpoison",
 ];
 
 /// The attributes that only steer the optimiser, the code generator or a sanitiser.
@@ -188,6 +188,7 @@ impl Reader<'_> {
                 self.input.eat(b'=');
                 ("alignment", self.integer_attribute()?)
             }
+            "denormal_fpenv" => return self.denormal_modes(attributes),
             "memory" => {
                 attributes.restrict_memory(self.memory_effects()?);
                 return Ok(());
@@ -259,6 +260,40 @@ impl Reader<'_> {
         };
         set(&mut attributes.properties, name, value);
         Ok(())
+    }
+
+    /// `(preservesign|ieee, float: dynamic)`, which LLVM 23 has for two strings.
+    fn denormal_modes(&mut self, attributes: &mut FunctionAttributes) -> Built<()> {
+        self.input.expect(b'(')?;
+        self.list_until(b')', |reader| {
+            let mut name = "denormal_fp_math";
+            if reader.input.eat_word("float") {
+                reader.input.expect(b':')?;
+                name = "denormal_fp_math_f32";
+            }
+            let output = reader.denormal_mode()?;
+            let has_input = reader.input.eat(b'|');
+            let input = if has_input {
+                reader.denormal_mode()?
+            } else {
+                output
+            };
+            let modes = reader.make().string(format!("{output},{input}"));
+            set(&mut attributes.properties, name, modes);
+            Ok(())
+        })?;
+        Ok(())
+    }
+
+    fn denormal_mode(&mut self) -> Built<&'static str> {
+        match self
+            .input
+            .eat_any(&["ieee", "dynamic", "preservesign", "positivezero"])
+        {
+            Some("preservesign") => Ok("preserve-sign"),
+            Some("positivezero") => Ok("positive-zero"),
+            mode => mode.ok_or_else(|| self.input.unknown("denormal mode")),
+        }
     }
 
     /// `1, 16`, or one number for both bounds.

@@ -4,6 +4,7 @@ use super::attributes::{Before, set_dictionaries};
 use super::body::Body;
 use super::cursor::Identifier;
 use super::locals::LocalName;
+use super::models::Models;
 use super::operation::Operation;
 use super::outline::SymbolKind;
 use super::{Reader, constants, intrinsics, types};
@@ -32,6 +33,7 @@ impl<'s> Reader<'s> {
             // LLVM replaces the attributes that a file gives to an intrinsic with its own.
             prototype.operation = self.bare_function(&prototype.name, prototype.ty);
         }
+        self.add_kernel_attributes(&prototype.name, &mut prototype.operation);
         if !self.target.has_layout() {
             prototype
                 .operation
@@ -40,7 +42,7 @@ impl<'s> Reader<'s> {
         let mut draft = self.start(&prototype.operation, span)?;
         let region = self.builder.add_region(&mut draft);
         if prototype.is_definition {
-            self.body = Body::new(region, header);
+            self.body.start(region, header);
             self.definition(&prototype.name, &prototype.parameters)?;
         }
         self.builder.finish_op(draft)
@@ -58,8 +60,9 @@ impl<'s> Reader<'s> {
         };
         let Body { region, header, .. } = self.body;
         self.builder.roll_back(&checkpoint);
+        self.models = Models::default();
         self.builder.module.regions[region.index()].blocks.clear();
-        self.body = Body::new(region, header);
+        self.body.start(region, header);
         let entry = self.builder.add_block(region, &[]);
         for parameter in self.declare_parameters(parameters)? {
             self.define_argument(parameter, entry);

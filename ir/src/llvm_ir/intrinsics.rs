@@ -6,6 +6,7 @@
 
 use super::Reader;
 use super::calls::Call;
+use super::cursor::Identifier;
 use super::emit;
 use super::metadata::Metadata;
 use super::operation::set;
@@ -17,6 +18,29 @@ pub(super) const DEBUG_CALL: &str = "llvm.dbg";
 
 pub(super) fn is_intrinsic(name: &str) -> bool {
     name.starts_with("llvm.")
+}
+
+/// How the names of some intrinsics started in earlier releases, and how they start now.
+#[rustfmt::skip]
+const RENAMED: [(&str, &str); 10] = [
+    ("llvm.experimental.vector.reduce.v2.", "llvm.vector.reduce."),
+    ("llvm.experimental.vector.reduce.", "llvm.vector.reduce."),
+    ("llvm.experimental.vector.reverse", "llvm.vector.reverse"),
+    ("llvm.experimental.vector.splice", "llvm.vector.splice"),
+    ("llvm.experimental.vector.insert", "llvm.vector.insert"),
+    ("llvm.experimental.vector.extract.v", "llvm.vector.extract.v"),
+    ("llvm.experimental.vector.interleave2", "llvm.vector.interleave2"),
+    ("llvm.experimental.vector.deinterleave2", "llvm.vector.deinterleave2"),
+    ("llvm.experimental.stepvector", "llvm.stepvector"),
+    ("llvm.flt.rounds", "llvm.get.rounding"),
+];
+
+/// The name that a function has today, as LLVM upgrades it.
+pub(super) fn current_name(name: Identifier<'_>) -> Identifier<'_> {
+    let renamed =
+        |(former, current): &(&str, &str)| Some([current, name.strip_prefix(former)?].concat());
+    let current = is_intrinsic(&name).then(|| RENAMED.iter().find_map(renamed));
+    current.flatten().map_or(name, Identifier::Owned)
 }
 
 /// The name without `llvm.`, and without the types that end it.

@@ -2,7 +2,7 @@
 //! that use, so nothing needs patching.
 
 use std::borrow::Cow;
-use std::collections::hash_map::Entry;
+use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
@@ -26,37 +26,103 @@ pub(super) struct LocalName<'s> {
     pub span: Span,
 }
 
+#[derive(Clone, Copy)]
 struct Local<Id> {
     id: Id,
     /// Its first use, until it is defined.
     early_use: Option<Span>,
 }
 
+/// The numbers below this are places in a list. Any other name is a key of a hash table.
+const LISTED_NUMBERS: usize = 1 << 16;
+
+/// Empties a table that the next function will fill. That takes time in proportion to its room, so
+/// it keeps no more than a usual function needs.
+pub(super) fn clear_for_reuse<K: Eq + Hash, V>(table: &mut FxHashMap<K, V>) {
+    table.clear();
+    table.shrink_to(256);
+}
+
+/// The number that is a name, if it is one.
+fn number_of(name: &str) -> Option<usize> {
+    let append = |number: usize, byte: u8| {
+        let digit = usize::from(byte.wrapping_sub(b'0'));
+        (digit < 10 && number <= u32::MAX as usize).then(|| number * 10 + digit)
+    };
+    name.bytes().try_fold(0, append)
+}
+
+/// The values or the blocks of a function. A place is empty until its name is first met.
+struct Table<'s, Id> {
+    numbered: Vec<Option<Local<Id>>>,
+    named: FxHashMap<Identifier<'s>, Option<Local<Id>>>,
+}
+
+impl<Id> Default for Table<'_, Id> {
+    fn default() -> Self {
+        Self {
+            numbered: Vec::new(),
+            named: FxHashMap::default(),
+        }
+    }
+}
+
+impl<'s, Id: Copy> Table<'s, Id> {
+    fn clear(&mut self) {
+        self.numbered.clear();
+        clear_for_reuse(&mut self.named);
+    }
+
+    fn place(&mut self, name: Identifier<'s>) -> &mut Option<Local<Id>> {
+        match number_of(&name) {
+            Some(number @ ..LISTED_NUMBERS) => {
+                if self.numbered.len() <= number {
+                    self.numbered.resize(number + 16, None);
+                }
+                &mut self.numbered[number]
+            }
+            _ => self.named.entry(name).or_default(),
+        }
+    }
+
+    fn early_uses(&self) -> impl Iterator<Item = Span> {
+        let locals = self.numbered.iter().chain(self.named.values()).flatten();
+        locals.filter_map(|local| local.early_use)
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Locals<'s> {
-    values: FxHashMap<Identifier<'s>, Local<ValueId>>,
-    blocks: FxHashMap<Identifier<'s>, Local<BlockId>>,
+    values: Table<'s, ValueId>,
+    blocks: Table<'s, BlockId>,
     /// The number of the next value or block that has no name.
-    next_number: u64,
+    next_number: usize,
     /// How many names have been used and not yet defined.
     undefined_count: usize,
 }
 
 impl<'s> Locals<'s> {
+    pub fn clear(&mut self) {
+        self.values.clear();
+        self.blocks.clear();
+        self.next_number = 0;
+        self.undefined_count = 0;
+    }
+
     /// The name of the next value or block, given the one that the text has for it.
     pub fn name_or_number(&mut self, written: Option<LocalName<'s>>) -> LocalName<'s> {
         let name = written.unwrap_or_else(|| LocalName {
             identifier: Cow::Owned(self.next_number.to_string()),
             span: Span::default(),
         });
-        if let Ok(number) = name.identifier.parse::<u32>() {
-            self.next_number = u64::from(number) + 1;
+        if let Some(number) = number_of(&name.identifier) {
+            self.next_number = number + 1;
         }
         name
     }
 
-    pub fn block_named(&self, name: &str) -> Option<BlockId> {
-        Some(self.blocks.get(name)?.id)
+    pub fn block_named(&mut self, name: Identifier<'s>) -> Option<BlockId> {
+        Some(self.blocks.place(name).as_ref()?.id)
     }
 
     /// Fails at the first use of a name that has no definition.
@@ -64,22 +130,20 @@ impl<'s> Locals<'s> {
         if self.undefined_count == 0 {
             return Ok(());
         }
-        let values = self.values.values().map(|local| ("value", local.early_use));
-        let blocks = self.blocks.values().map(|local| ("block", local.early_use));
-        let uses = values.chain(blocks);
-        let early_uses = uses.filter_map(|(kind, span)| Some((kind, span?.range())));
-        match early_uses.min_by_key(|(_, span)| span.start) {
+        let values = self.values.early_uses().map(|span| ("value", span));
+        let blocks = self.blocks.early_uses().map(|span| ("block", span));
+        match values.chain(blocks).min_by_key(|(_, span)| span.start) {
             Some((kind, span)) => {
-                let message = format!("use of undefined {kind} '{}'", &text[span.clone()]);
-                Err(Error::invalid(message).within(span))
+                let message = format!("use of undefined {kind} '{}'", &text[span.range()]);
+                Err(Error::invalid(message).within(span.range()))
             }
             None => Ok(()),
         }
     }
 }
 
-fn redefinition(name: &str, span: Span) -> Box<Error> {
-    Error::invalid(format!("redefinition of '%{name}'")).within(span.range())
+fn redefinition(span: Span) -> Box<Error> {
+    Error::invalid("the function has defined this name already").within(span.range())
 }
 
 impl<'s> Reader<'s> {
@@ -95,17 +159,17 @@ impl<'s> Reader<'s> {
     pub(super) fn use_local(&mut self, ty: &Type) -> Built<ValueId> {
         let LocalName { identifier, span } = self.local_name()?;
         let locals = &mut self.body.locals;
-        match locals.values.entry(identifier) {
-            Entry::Occupied(known) => {
-                let value = known.get().id;
-                self.check_type(value, ty, span)?;
-                Ok(value)
+        match locals.values.place(identifier) {
+            &mut Some(Local { id, .. }) => {
+                self.check_type(id, ty, span)?;
+                Ok(id)
             }
-            Entry::Vacant(place) => {
+            place => {
                 locals.undefined_count += 1;
                 let id = self.builder.module.add_value(ty.clone(), PENDING, span);
                 let early_use = Some(span);
-                Ok(place.insert(Local { id, early_use }).id)
+                *place = Some(Local { id, early_use });
+                Ok(id)
             }
         }
     }
@@ -123,19 +187,20 @@ impl<'s> Reader<'s> {
     /// Gives the value of this name, which has no definition until [`Self::define`] gives it one.
     pub(super) fn declare(&mut self, name: LocalName<'s>, ty: &Type) -> Built<ValueId> {
         let locals = &mut self.body.locals;
-        let value = match locals.values.entry(name.identifier) {
-            Entry::Vacant(place) => {
+        let value = match locals.values.place(name.identifier) {
+            Some(known) => match known.early_use.take() {
+                Some(_) => known.id,
+                None => return Err(redefinition(name.span)),
+            },
+            place => {
                 let id = self
                     .builder
                     .module
                     .add_value(ty.clone(), PENDING, name.span);
                 let early_use = None;
-                return Ok(place.insert(Local { id, early_use }).id);
+                *place = Some(Local { id, early_use });
+                return Ok(id);
             }
-            Entry::Occupied(mut known) => match known.get_mut().early_use.take() {
-                Some(_) => known.get().id,
-                None => return Err(redefinition(known.key(), name.span)),
-            },
         };
         locals.undefined_count -= 1;
         self.builder.module.values[value.index()].name = name.span;
@@ -177,7 +242,7 @@ impl<'s> Reader<'s> {
     pub(super) fn use_block(&mut self) -> Built<BlockId> {
         let LocalName { identifier, span } = self.local_name()?;
         let locals = &mut self.body.locals;
-        let block = locals.blocks.entry(identifier).or_insert_with(|| {
+        let block = locals.blocks.place(identifier).get_or_insert_with(|| {
             locals.undefined_count += 1;
             Local {
                 id: self.builder.module.add_block(self.body.region),
@@ -191,18 +256,18 @@ impl<'s> Reader<'s> {
     pub(super) fn define_block(&mut self, name: LocalName<'s>) -> Built<BlockId> {
         let module = &mut self.builder.module;
         let locals = &mut self.body.locals;
-        let block = match locals.blocks.entry(name.identifier) {
-            Entry::Vacant(place) => {
+        let block = match locals.blocks.place(name.identifier) {
+            Some(known) => {
+                if known.early_use.take().is_none() {
+                    return Err(redefinition(name.span));
+                }
+                locals.undefined_count -= 1;
+                known.id
+            }
+            place => {
                 let id = module.add_block(self.body.region);
                 let early_use = None;
                 place.insert(Local { id, early_use }).id
-            }
-            Entry::Occupied(mut known) => {
-                if known.get_mut().early_use.take().is_none() {
-                    return Err(redefinition(known.key(), name.span));
-                }
-                locals.undefined_count -= 1;
-                known.get().id
             }
         };
         module.regions[self.body.region.index()].blocks.push(block);

@@ -10,7 +10,7 @@ use crate::uniqued::{Attr, AttrKind};
 
 /// The text of a node: `!{…}` or `!DIKind(…)`. Its place is its identity.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Node(Span);
+pub(super) struct Node(pub Span);
 
 #[derive(Clone)]
 pub(super) enum Metadata {

@@ -22,11 +22,13 @@ mod functions;
 mod globals;
 mod instructions;
 mod intrinsics;
+mod kernels;
 mod linkage;
 mod locals;
 mod locations;
 mod memory;
 mod metadata;
+mod models;
 mod numbers;
 mod operation;
 mod outline;
@@ -41,6 +43,7 @@ use self::body::Body;
 use self::cursor::{Cursor, Identifier};
 use self::function_attributes::FunctionAttributes;
 use self::metadata::Translations;
+use self::models::Models;
 use self::operation::Operation;
 pub use self::outline::is_llvm_ir;
 use self::outline::{Outline, SymbolKind};
@@ -51,7 +54,7 @@ use crate::module::{OpId, Span};
 use crate::release::Release;
 use crate::stack::{SHALLOW, on_large_stack};
 use crate::syntax::{Dialects, MAX_NESTING};
-use crate::uniqued::{Interner, Type};
+use crate::uniqued::{Attr, Interner, Name, Type};
 
 /// The deepest nesting of types, constants and metadata. A level takes several times the stack that
 /// one of MLIR does.
@@ -83,6 +86,7 @@ struct Reader<'s> {
     builder: Builder<'s>,
     /// The function or initialiser that is being read.
     body: Body<'s>,
+    models: Models,
     /// How many types, constants and metadata nodes are open.
     depth: u32,
     depth_limit: u32,
@@ -96,6 +100,8 @@ struct Reader<'s> {
     translations: Translations,
     /// The intrinsics that an `llvm.call` names and the file does not declare, with their types.
     undeclared_intrinsics: Vec<(Identifier<'s>, Type)>,
+    /// What `!nvvm.annotations` says of each function.
+    kernel_annotations: FxHashMap<Name, Vec<(Attr, i64)>>,
     pointer_type: Type,
 }
 
@@ -111,6 +117,7 @@ impl<'s> Reader<'s> {
             outline: Rc::new(outline),
             builder,
             body: Body::default(),
+            models: Models::default(),
             depth: 0,
             depth_limit,
             implied_lanes: 0,
@@ -119,6 +126,7 @@ impl<'s> Reader<'s> {
             attribute_groups: FxHashMap::default(),
             translations: Translations::default(),
             undeclared_intrinsics: Vec::new(),
+            kernel_annotations: FxHashMap::default(),
             pointer_type,
         })
     }
@@ -126,6 +134,8 @@ impl<'s> Reader<'s> {
     fn module(mut self) -> Built<Unverified> {
         let mut module = Operation::new("builtin.module");
         self.target.describe(&mut self.builder.make, &mut module);
+        self.read_kernel_annotations()?;
+        self.describe_triton_module(&mut module)?;
         let whole_text = Span::since(0, self.text.as_bytes());
         let mut draft = self.start(&module, whole_text)?;
         let region = self.builder.add_region(&mut draft);

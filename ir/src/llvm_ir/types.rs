@@ -73,12 +73,18 @@ pub(super) fn is_type_keyword(word: &str) -> bool {
 
 /// Whether what comes next makes a typed pointer, as LLVM had up to release 16, of the type before.
 fn sees_star(input: &Cursor<'_>) -> bool {
-    input.peek() == b'*' || input.sees_word("addrspace")
+    match input.peek() {
+        b'a' => input.sees_word("addrspace"),
+        next => next == b'*',
+    }
 }
 
 impl Reader<'_> {
     pub(super) fn ty(&mut self) -> Built<Type> {
-        let mut ty = self.type_without_suffix()?;
+        let mut ty = match self.common_type() {
+            Some(ty) => ty,
+            None => self.type_without_suffix()?,
+        };
         loop {
             ty = if self.input.peek() == b'(' {
                 self.nested(|reader| reader.function_type(ty))?
@@ -99,6 +105,23 @@ impl Reader<'_> {
             return Err(Error::invalid("no value can have this type").within(span));
         }
         Ok(ty)
+    }
+
+    /// Takes one of the few types that most instructions have, if it comes next.
+    #[inline]
+    fn common_type(&mut self) -> Option<Type> {
+        let (len, ty) = match self.input.next_bytes() {
+            [b'p', b't', b'r', b' ', b'%' | b'@', ..] | [b'p', b't', b'r', b',', ..] => {
+                (3, self.pointer_type.clone())
+            }
+            [b'i', b'3', b'2', b' ' | b',', ..] => (3, self.make().integer_type(32)),
+            [b'i', b'6', b'4', b' ' | b',', ..] => (3, self.make().integer_type(64)),
+            [b'i', b'8', b' ' | b',', ..] => (2, self.make().integer_type(8)),
+            [b'i', b'1', b' ', ..] => (2, self.make().integer_type(1)),
+            _ => return None,
+        };
+        self.input.advance(len);
+        Some(ty)
     }
 
     fn type_without_suffix(&mut self) -> Built<Type> {

@@ -68,6 +68,46 @@ impl Module {
         OpId(self.ops.len() as u32 - 1)
     }
 
+    /// Adds an op, in no block yet, with the name, the attributes and the result types of `model`.
+    /// The model has no region, as many successors, and operands of the same types, so the new op
+    /// fits its row too.
+    pub(crate) fn repeat_op(
+        &mut self,
+        model: OpId,
+        operands: &[ValueId],
+        successors: &[BlockId],
+        source: Span,
+    ) -> OpId {
+        let model = &self.ops[model.index()];
+        let attributes = model.attributes;
+        let model_results = model.results;
+        let op = self.add_op(model.name);
+
+        let first = self.value_pool.len();
+        self.value_pool.extend_from_slice(operands);
+        let operands = Span::since(first, &self.value_pool);
+
+        let first = self.value_pool.len();
+        for (index, place) in (0..).zip(model_results.range()) {
+            let ty = self.value(self.value_pool[place]).ty().clone();
+            let result = self.add_value(ty, Definition::Result { op, index }, Span::default());
+            self.value_pool.push(result);
+        }
+        let results = Span::since(first, &self.value_pool);
+
+        let first = self.successor_pool.len();
+        self.successor_pool.extend_from_slice(successors);
+        let successors = Span::since(first, &self.successor_pool);
+
+        let data = &mut self.ops[op.index()];
+        data.operands = operands;
+        data.results = results;
+        data.attributes = attributes;
+        data.successors = successors;
+        data.source = source;
+        op
+    }
+
     pub(crate) fn add_value(&mut self, ty: Type, definition: Definition, name: Span) -> ValueId {
         self.values.push(ValueData {
             ty,

@@ -18,6 +18,10 @@ pub struct Interner {
     attributes: FxHashMap<u64, Attr>,
     /// `i0` to `i64`, which many attributes have without spelling them.
     integer_types: Vec<Option<Type>>,
+    /// The attributes of integers, by their width and value.
+    integers: FxHashMap<(u32, i64), Attr>,
+    /// The attribute that holds each type.
+    type_attributes: FxHashMap<Type, Attr>,
     /// The dense arrays of `i32`, and those of `i64`, by their values.
     dense_arrays: [FxHashMap<SmallVec<[i64; 4]>, Attr>; 2],
     /// The depth of the deepest node so far.
@@ -118,11 +122,16 @@ impl Interner {
 
     /// `value : i{width}`.
     pub fn integer(&mut self, width: u32, value: i64) -> Attr {
+        if let Some(known) = self.integers.get(&(width, value)) {
+            return known.clone();
+        }
         let ty = self.integer_type(width);
-        self.attr(AttrKind::Number {
+        let attr = self.attr(AttrKind::Number {
             value: Number::from_i64(width, value),
             ty,
-        })
+        });
+        self.integers.insert((width, value), attr.clone());
+        attr
     }
 
     /// `value : index`.
@@ -144,7 +153,12 @@ impl Interner {
     }
 
     pub fn type_attr(&mut self, ty: Type) -> Attr {
-        self.attr(AttrKind::Type(ty))
+        if let Some(known) = self.type_attributes.get(&ty) {
+            return known.clone();
+        }
+        let attr = self.attr(AttrKind::Type(ty.clone()));
+        self.type_attributes.insert(ty, attr.clone());
+        attr
     }
 
     pub fn array(&mut self, items: Vec<Attr>) -> Attr {
