@@ -21,7 +21,7 @@ const EXAMPLES: &str = "\
 Examples:
   mlir-opt --canonicalize a.mlir | mliri diff a.mlir -
   mliri diff before.mlir after.mlir -e saxpy --block 32 --arg 2.0 --arg @x.npy --arg @y.npy
-  mliri diff src-and-tgt.ll
+  mliri diff examples/src-tgt.ll
   mliri diff a.mlir --native";
 
 /// Check that one program refines another, or that native code refines a program

@@ -4,6 +4,7 @@ mod bisection;
 mod flags;
 mod inputs;
 mod kernel;
+mod llvm_logs;
 mod lockstep;
 mod lockstep_shaders;
 mod logs;

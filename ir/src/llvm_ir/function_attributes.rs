@@ -3,13 +3,19 @@
 
 use std::rc::Rc;
 
-use super::Reader;
 use super::attributes::keyed;
 use super::operation::{Attributes, Operation, set};
+use super::{Reader, instructions};
 use crate::builder::Built;
 use crate::uniqued::{Attr, Interner, Name};
 
-/// The attributes that promise something, or change what the function does.
+/// The attributes for which the dialect has properties.
+#[rustfmt::skip]
+const WITH_PROPERTIES: [&str; 7] = [
+    "nounwind", "willreturn", "convergent", "vscale_range", "align", "denormal_fpenv", "memory",
+];
+
+/// The other attributes that promise something, or change what the function does.
 #[rustfmt::skip]
 const PASSED_THROUGH: [&str; 19] = [
     "allockind", "allocsize", "builtin", "coro_elide_safe", "coro_only_destroy_when_complete",
@@ -152,8 +158,9 @@ impl Reader<'_> {
             (b'"', _) => true,
             (b'#', _) => !self.input.sees("#dbg_"),
             (_, word) if word.is_empty() || FOLLOWERS.contains(&word) => false,
-            // After a call, it may be the next instruction.
-            (_, word) => !super::instructions::is_opcode(word),
+            (_, word) if is_known(word) => true,
+            // After a call, any other keyword may start the next instruction.
+            (_, word) => self.input.is_on_same_line() && !instructions::is_opcode(word),
         }
     }
 
@@ -333,6 +340,13 @@ impl Reader<'_> {
         })?;
         Ok(effects)
     }
+}
+
+fn is_known(keyword: &str) -> bool {
+    WITH_PROPERTIES.contains(&keyword)
+        || PASSED_THROUGH.contains(&keyword)
+        || former_effects(keyword).is_some()
+        || is_hint(keyword)
 }
 
 fn is_hint(keyword: &str) -> bool {

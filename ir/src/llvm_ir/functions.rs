@@ -10,7 +10,7 @@ use super::outline::SymbolKind;
 use super::{Reader, constants, intrinsics, types};
 use crate::builder::Built;
 use crate::error::ErrorKind;
-use crate::module::{OpId, Span, UNREADABLE, ValueId};
+use crate::module::{OpId, Span, ValueId};
 use crate::uniqued::Type;
 
 type Parameter<'s> = (Type, Option<LocalName<'s>>);
@@ -67,14 +67,9 @@ impl<'s> Reader<'s> {
         for parameter in self.declare_parameters(parameters)? {
             self.define_argument(parameter, entry);
         }
-        let mut stand_in = Operation::new(UNREADABLE);
-        stand_in.set("reason", self.make().string(&error.message));
-        let place = error.span.map_or(header, |span| Span {
-            start: span.start as u32,
-            end: span.end as u32,
-        });
-        let op = self.build(&stand_in, place)?;
-        self.builder.module.append(entry, &[op]);
+        let place = error.span.unwrap_or(header.range());
+        let stand_in = self.builder.start_unreadable(&error.message, place)?;
+        self.builder.append_op(entry, stand_in)?;
         self.input = start;
         self.input.skip()
     }

@@ -98,7 +98,8 @@ fn syntax_of(opcode: &str) -> Option<(&'static str, Flags, Operands)> {
         "fptosi" => ("llvm.fptosi", Flags::None, Cast),
         "uitofp" => ("llvm.uitofp", NON_NEGATIVE, Cast),
         "sitofp" => ("llvm.sitofp", Flags::None, Cast),
-        "ptrtoint" | "ptrtoaddr" => ("llvm.ptrtoint", Flags::None, Cast),
+        "ptrtoint" => ("llvm.ptrtoint", Flags::None, Cast),
+        "ptrtoaddr" => ("llvm.ptrtoaddr", Flags::None, Cast),
         "inttoptr" => ("llvm.inttoptr", Flags::None, Cast),
         "bitcast" => ("llvm.bitcast", Flags::None, Cast),
         "addrspacecast" => ("llvm.addrspacecast", Flags::None, Cast),
@@ -180,9 +181,6 @@ impl Reader<'_> {
             return Ok(None);
         };
         let mut operation = Operation::new(name);
-        if opcode == "ptrtoaddr" {
-            operation.set("llvm.address_only", self.make().unit());
-        }
         self.flags(flags, &mut operation);
         if let Operands::Comparison(predicates) = operands {
             self.predicate(predicates, &mut operation)?;

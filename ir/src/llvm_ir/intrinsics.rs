@@ -11,6 +11,7 @@ use super::emit;
 use super::metadata::Metadata;
 use super::operation::set;
 use crate::builder::Built;
+use crate::dialects::known_ops_of;
 use crate::uniqued::Attr;
 
 /// Stands for a call that only carries debug information, and that gets no op.
@@ -77,20 +78,21 @@ fn plain_op(stem: &str) -> Option<&'static str> {
         "coro.save" => "llvm.intr.coro.save",
         "coro.suspend" => "llvm.intr.coro.suspend",
         "coro.resume" => "llvm.intr.coro.resume",
+        "coro.alloc" => "llvm.intr.coro.alloc",
+        "coro.destroy" => "llvm.intr.coro.destroy",
+        "coro.done" => "llvm.intr.coro.done",
+        "coro.frame" => "llvm.intr.coro.frame",
+        "coro.noop" => "llvm.intr.coro.noop",
         "coro.promise" => "llvm.intr.coro.promise",
         _ => return None,
     })
 }
 
-/// The op of a constrained conversion.
+/// The op of a constrained operation on floats.
 fn constrained_op(stem: &str) -> Option<&'static str> {
-    Some(match stem.strip_prefix("experimental.constrained.")? {
-        "fpext" => "llvm.intr.experimental.constrained.fpext",
-        "fptrunc" => "llvm.intr.experimental.constrained.fptrunc",
-        "sitofp" => "llvm.intr.experimental.constrained.sitofp",
-        "uitofp" => "llvm.intr.experimental.constrained.uitofp",
-        _ => return None,
-    })
+    stem.strip_prefix("experimental.constrained.")?;
+    let mut ops = known_ops_of("llvm");
+    ops.find(|op| op.strip_prefix("llvm.intr.") == Some(stem))
 }
 
 impl Reader<'_> {
@@ -169,14 +171,14 @@ impl Reader<'_> {
         }
     }
 
-    /// From `!"round.tonearest"` and `!"fpexcept.strict"`.
+    /// From `!"round.tonearest"`, `!"fpexcept.strict"` and a predicate such as `!"oeq"`.
     fn add_float_modes(&mut self, call: &mut Call) {
         for argument in &call.metadata {
             let text = argument.as_str().unwrap_or_default();
             let (name, mode) = match text.split_once('.') {
                 Some(("round", mode)) => ("roundingmode", mode),
                 Some(("fpexcept", mode)) => ("fpExceptionBehavior", mode),
-                _ => continue,
+                _ => ("predicate", text),
             };
             call.operation.set(name, self.make().keyword(mode));
         }

@@ -12,7 +12,7 @@ const LINKAGES: [&str; 11] = [
 
 /// The calling conventions that the dialect has: LLVM's keyword, its number, and the dialect's
 /// keyword.
-const CONVENTIONS: [(&str, u32, &str); 27] = [
+const CONVENTIONS: [(&str, u32, &str); 28] = [
     ("ccc", 0, "ccc"),
     ("fastcc", 8, "fastcc"),
     ("coldcc", 9, "coldcc"),
@@ -24,6 +24,7 @@ const CONVENTIONS: [(&str, u32, &str); 27] = [
     ("cxx_fast_tlscc", 17, "cxx_fast_tlscc"),
     ("tailcc", 18, "tailcc"),
     ("swifttailcc", 20, "swifttailcc"),
+    ("preserve_nonecc", 21, "preserve_nonecc"),
     ("x86_stdcallcc", 64, "x86_stdcallcc"),
     ("x86_fastcallcc", 65, "x86_fastcallcc"),
     ("arm_apcscc", 66, "arm_apcscc"),

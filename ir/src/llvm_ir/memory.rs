@@ -21,9 +21,10 @@ const ORDERINGS: [&str; 6] = [
 ];
 
 #[rustfmt::skip]
-const ATOMIC_OPERATIONS: [&str; 21] = [
+const ATOMIC_OPERATIONS: [&str; 23] = [
     "xchg", "add", "sub", "and", "nand", "or", "xor", "max", "min", "umax", "umin", "fadd", "fsub",
     "fmax", "fmin", "uinc_wrap", "udec_wrap", "usub_cond", "usub_sat", "fmaximum", "fminimum",
+    "fmaximumnum", "fminimumnum",
 ];
 
 impl Reader<'_> {

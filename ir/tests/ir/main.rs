@@ -7,6 +7,7 @@ mod dxsa;
 mod errors;
 mod limits;
 mod linalg;
+mod llvm_ir;
 mod mutations;
 mod newer;
 mod samples;

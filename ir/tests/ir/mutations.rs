@@ -48,7 +48,7 @@ fn tokens(text: &str) -> Vec<&str> {
         .collect()
 }
 
-fn mutate(text: &str, kind: u8, place: Index, other: Index) -> String {
+pub(crate) fn mutate(text: &str, kind: u8, place: Index, other: Index) -> String {
     let mut tokens = tokens(text);
     let place = place.index(tokens.len());
     let near = (place + other.index(8)).min(tokens.len() - 1);

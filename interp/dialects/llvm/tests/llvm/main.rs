@@ -7,6 +7,7 @@ mod coroutines;
 mod exceptions;
 mod llvm_core;
 mod llvm_intrinsics;
+mod llvm_ir;
 mod newer;
 mod tasks;
 mod threads;
