@@ -12,7 +12,7 @@ use crate::uniqued::{Attr, AttrKind, Dense};
 const MAX_INTEGERS: u64 = 1 << 20;
 
 /// The elements in row-major order, if they are integers of at most 64 bits.
-pub fn integers_of(dense: &Dense) -> Option<Vec<i64>> {
+pub(super) fn integers_of(dense: &Dense) -> Option<Vec<i64>> {
     let lane = dense.ty.lane();
     let width = lane.bit_width().filter(|_| lane.float_format().is_none())?;
     let shape = dense.ty.static_shape()?;
@@ -51,13 +51,18 @@ pub(super) fn with_parameters<'m>(op: Op<'m>, name: &str, keys: &[&str]) -> Chec
     let attr = attr.ok_or_else(|| format!("needs the attribute '{name}'"))?;
     for parameter in attr.as_dialect().iter().flat_map(|item| &item.parameters) {
         let key = parameter.key.as_deref().unwrap_or_default();
-        ensure!(keys.contains(&key), "cannot have '{key}' in its '{name}'");
+        // A comma at the end leaves an empty parameter.
+        let is_empty = matches!(parameter.value.kind(), AttrKind::Raw(text) if text.is_empty());
+        ensure!(
+            is_empty || keys.contains(&key),
+            "cannot have '{key}' in its '{name}'"
+        );
     }
     Ok(attr)
 }
 
 /// The rows of dense integers of rank 2. There are none if the attribute is absent.
-pub fn matrix(op: Op<'_>, name: &str) -> Checked<Vec<Vec<i64>>> {
+pub(super) fn matrix(op: Op<'_>, name: &str) -> Checked<Vec<Vec<i64>>> {
     let Some(attr) = op.attr(name) else {
         return Ok(Vec::new());
     };
@@ -76,7 +81,7 @@ pub fn matrix(op: Op<'_>, name: &str) -> Checked<Vec<Vec<i64>>> {
 }
 
 /// The values as distinct dimensions of a tensor of this rank. An error calls them `what`.
-pub fn axes(what: &str, values: &[i64], rank: usize) -> Checked<Vec<usize>> {
+pub(super) fn axes(what: &str, values: &[i64], rank: usize) -> Checked<Vec<usize>> {
     let mut is_taken = vec![false; rank];
     let mut axes = Vec::new();
     for &value in values {

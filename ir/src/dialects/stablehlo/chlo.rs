@@ -59,8 +59,8 @@ const ROWS: &[Row] = &[
         GENERIC).verify(&[shapes]),
     row("chlo.scan",
         "(inputs*: values, inits*: values)
-         {dimension: i64, scan_dim_size?: i64, is_reverse: i1 = false, is_associative?: i1} -> (outputs*: values)
-         &body:1",
+         {dimension: i64, scan_dim_size?: i64, is_reverse: i1 = false, is_associative?: i1, resultSegmentSizes?: any}
+         -> (outputs*: values) &body:1",
         "( %inputs ) inits ( %inits ) dimension = #dimension @attributes &body : @signature")
         .verify(&[shapes, regions::scan]),
 ];

@@ -1,6 +1,9 @@
 //! The constraints of ops on the types of their elements.
 
-use crate::dialects::checks::{extents_agree, integer, source_and_result};
+use mliri_semantics::float::Format;
+
+use super::attributes::list;
+use crate::dialects::checks::{extents_agree, integer, items, source_and_result};
 use crate::module::{Op, Value};
 use crate::schema::{Verdict, ensure};
 use crate::uniqued::{Attr, Granularity, Type, TypeKind};
@@ -14,16 +17,6 @@ pub(super) fn same_baseline(first: &Type, second: &Type) -> bool {
         }
         None => first == second,
     }
-}
-
-/// Whether an element can be copied from one type to the other. Scales that go by an axis move
-/// with it.
-fn is_copy(from: &Type, to: &Type) -> bool {
-    let has_axis = |ty: &Type| {
-        ty.as_quantized()
-            .is_some_and(|quantized| quantized.granularity != Granularity::Tensor)
-    };
-    from == to || (has_axis(from) && has_axis(to) && same_baseline(from, to))
 }
 
 /// Whether one value can have both types.
@@ -67,7 +60,7 @@ pub(super) fn select(op: Op<'_>) -> Verdict {
 
 /// The elements of the first result are copies from the first `count` operands.
 fn moves(op: Op<'_>, count: usize) -> Verdict {
-    all_alike(op.operands().take(count).chain([op.result(0)]), is_copy)
+    all_alike(op.operands().take(count).chain([op.result(0)]), Type::eq)
 }
 
 pub(super) fn moves_first(op: Op<'_>) -> Verdict {
@@ -82,10 +75,71 @@ pub(super) fn moves_all(op: Op<'_>) -> Verdict {
     moves(op, usize::MAX)
 }
 
+/// As [`moves_first`], for a `reshape`, a broadcast or a `transpose`. If the scales go by an axis,
+/// each moves with its slice.
+pub(super) fn moves_with_scales(op: Op<'_>) -> Verdict {
+    let (operand, result) = source_and_result(op);
+    let quantized = operand
+        .lane()
+        .as_quantized()
+        .zip(result.lane().as_quantized());
+    let Some((from, to)) = quantized else {
+        return moves_first(op);
+    };
+    let (&Granularity::Axis(source), &Granularity::Axis(target)) =
+        (&from.granularity, &to.granularity)
+    else {
+        return moves_first(op);
+    };
+    let follows = |name, from: usize, to: usize| list(op, name).get(from) == Some(&(to as i64));
+    let slices_before = |ty: &Type, axis: usize| {
+        let leading = ty.ranked_shape()?.get(..axis)?;
+        leading
+            .iter()
+            .try_fold(1_i64, |count, &extent| count.checked_mul(extent?))
+    };
+    let axis_moves_along = if op.has_attr("permutation") {
+        follows("permutation", target, source)
+    } else if op.has_attr("broadcast_dimensions") {
+        follows("broadcast_dimensions", source, target)
+    } else {
+        let counts = slices_before(operand, source).zip(slices_before(result, target));
+        counts.is_none_or(|(before, after)| before == after)
+    };
+    let keeps_scales = match from.scalings[..] {
+        [only] => to.scalings.iter().all(|&scaling| scaling == only),
+        _ => from.scalings == to.scalings,
+    };
+    ensure!(
+        axis_moves_along && keeps_scales && same_baseline(operand.lane(), result.lane()),
+        "needs each scale of {operand} to stay with its slice, which {result} does not say"
+    );
+    Ok(())
+}
+
+/// Either all tensors of a product are quantized, or none, or just the right operand.
+pub(super) fn product(op: Op<'_>) -> Verdict {
+    let types = [op.operand(0), op.operand(1), op.result(0)].map(Value::ty);
+    let [lhs, rhs, result] = types.map(|ty| ty.lane().as_quantized().is_some());
+    ensure!(
+        lhs == result && (rhs || !lhs),
+        "needs all its tensors quantized, or none, or just its right operand"
+    );
+    ensure!(
+        !rhs || types.iter().all(|ty| expressed(ty) == expressed(types[1])),
+        "needs its operands and its result to express one float type"
+    );
+    ensure!(
+        items(op, "precision_config").len() <= 2,
+        "has more precisions than operands"
+    );
+    Ok(())
+}
+
 /// The elements of each result are copies from the operand in its place.
 pub(super) fn moves_each(op: Op<'_>) -> Verdict {
     let mut pairs = op.operands().zip(op.results());
-    pairs.try_for_each(|(operand, result)| all_alike([operand, result], is_copy))
+    pairs.try_for_each(|(operand, result)| all_alike([operand, result], Type::eq))
 }
 
 /// The type of a complex element's parts, and any other element itself.
@@ -138,11 +192,15 @@ pub(super) fn reduce_precision(op: Op<'_>) -> Verdict {
     Ok(())
 }
 
-pub(super) fn keeps_expressed_type(op: Op<'_>) -> Verdict {
-    let expressed = |ty: &Type| match ty.lane().as_quantized() {
+/// The format of a float, or of the float that a quantized integer stands for.
+fn expressed(ty: &Type) -> Option<Format> {
+    match ty.lane().as_quantized() {
         Some(quantized) => Some(quantized.expressed),
         None => ty.lane().float_format(),
-    };
+    }
+}
+
+pub(super) fn keeps_expressed_type(op: Op<'_>) -> Verdict {
     let (operand, result) = source_and_result(op);
     ensure!(
         expressed(operand) == expressed(result),

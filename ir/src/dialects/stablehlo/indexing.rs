@@ -116,6 +116,12 @@ impl Indexing {
         let index_vector = Some(vector as usize).filter(|&axis| axis < index_rank);
         let index_axes = (0..index_rank).filter(|&axis| Some(axis) != index_vector);
 
+        for key in [collapsed, batching] {
+            ensure!(
+                list(key)?.is_sorted(),
+                "needs ascending dimensions as '{key}'"
+            );
+        }
         let absent = joined(collapsed, batching)?;
         let present = (0..rank).filter(|axis| !absent.contains(axis));
         let windows_rank = rank - absent.len() + index_axes.clone().count();

@@ -7,6 +7,7 @@ mod attributes;
 mod chlo;
 mod convolution;
 mod elements;
+mod groups;
 mod indexing;
 mod ops;
 mod products;
@@ -15,9 +16,10 @@ pub mod shapes;
 mod syntax;
 mod testing;
 
-pub use self::attributes::{integers_of, list, matrix, paddings, windows};
+pub use self::attributes::{list, paddings, windows};
 pub(super) use self::chlo::CHLO;
 pub use self::convolution::Convolution;
+pub use self::groups::{channel, replica_groups, source_target_pairs};
 pub use self::indexing::Indexing;
 pub use self::products::{Contraction, Ragged, RaggedRole};
 pub(super) use self::syntax::upgrade;
@@ -25,6 +27,7 @@ pub(super) use self::testing::{CHECK, INTERPRETER};
 use crate::schema::Enum;
 use crate::syntax::Dialect;
 use crate::syntax::Word::{self, Class, Hook, Text};
+use crate::uniqued::Granularity;
 
 /// The error says which constraint is broken, in words that follow the op's name.
 pub type Checked<T> = Result<T, String>;
@@ -47,10 +50,14 @@ const PRECISIONS: &str = "DEFAULT HIGH HIGHEST";
 
 #[rustfmt::skip]
 const WORDS: &[Word] = &[
-    Class("quantized", "quantized integer", |ty| ty.as_quantized().is_some()),
+    Class("quantized", "integer quantized per tensor", |ty| {
+        ty.as_quantized().is_some_and(|quantized| quantized.granularity == Granularity::Tensor)
+    }),
+    Class("any_quantized", "quantized integer", |ty| ty.as_quantized().is_some()),
     Class("future", "future", |ty| ty.is_dialect("stablehlo.future")),
-    Text("element", "any_int | index | float | complex | quantized"),
-    Text("values", "ranked_tensor<element>"),
+    Text("values", "ranked_tensor<any_int | index | float | complex | quantized>"),
+    // Only some ops take a tensor that is quantized per axis.
+    Text("any_values", "ranked_tensor<any_int | index | float | complex | any_quantized>"),
     Text("ints", "ranked_tensor<any_int>"),
     Text("indices", "ranked_tensor<any_int | index>"),
     Text("bools", "ranked_tensor<i1>"),

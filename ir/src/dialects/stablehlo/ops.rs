@@ -4,15 +4,19 @@
 //! generic form has no `operandSegmentSizes`.
 
 use super::elements::{
-    self, computes, gives_real_part, moves_all, moves_first, moves_first_two, operands_agree,
+    self, computes, gives_real_part, moves_all, moves_first, moves_first_two, moves_with_scales,
+    operands_agree,
 };
+use super::groups::verify as groups;
 use super::regions;
 use super::shapes::verify as shapes;
 use crate::syntax::{GENERIC, Row, row};
 
 #[rustfmt::skip]
 pub(super) const ELEMENTWISE: &[Row] = &[
-    row("stablehlo.add stablehlo.divide stablehlo.maximum stablehlo.minimum stablehlo.multiply stablehlo.power
+    row("stablehlo.add", "(lhs: any_values, rhs: any_values) -> (result: any_values)", "%lhs , %rhs @alike")
+        .verify(&[shapes, computes]),
+    row("stablehlo.divide stablehlo.maximum stablehlo.minimum stablehlo.multiply stablehlo.power
          stablehlo.remainder stablehlo.subtract",
         "(lhs: values, rhs: values) -> (result: values)",
         "%lhs , %rhs @alike").verify(&[shapes, computes]),
@@ -22,6 +26,8 @@ pub(super) const ELEMENTWISE: &[Row] = &[
         "%lhs , %rhs @alike").verify(&[shapes, computes]),
     row("stablehlo.atan2", "(lhs: inexact, rhs: inexact) -> (result: inexact)", "%lhs , %rhs @alike")
         .verify(&[shapes, computes]),
+    row("stablehlo.fma", "(a: floats, b: floats, c: floats) -> (result: floats)", "%operands @alike")
+        .verify(&[shapes, computes]),
     row("stablehlo.negate stablehlo.sign", "(operand: values) -> (result: values)", "%operand @alike")
         .verify(&[shapes, computes]),
     row("stablehlo.count_leading_zeros stablehlo.not stablehlo.popcnt",
@@ -30,9 +36,9 @@ pub(super) const ELEMENTWISE: &[Row] = &[
     row("stablehlo.ceil stablehlo.floor stablehlo.round_nearest_afz stablehlo.round_nearest_even",
         "(operand: floats) -> (result: floats)",
         "%operand @alike").verify(&[shapes, computes]),
-    row("stablehlo.cbrt stablehlo.cosine stablehlo.exponential stablehlo.exponential_minus_one stablehlo.log
-         stablehlo.log_plus_one stablehlo.logistic stablehlo.rsqrt stablehlo.sine stablehlo.sqrt stablehlo.tan
-         stablehlo.tanh",
+    row("stablehlo.cbrt stablehlo.cosine stablehlo.exp2 stablehlo.exponential stablehlo.exponential_minus_one
+         stablehlo.log stablehlo.log2 stablehlo.log_plus_one stablehlo.logistic stablehlo.rsqrt stablehlo.sine
+         stablehlo.sqrt stablehlo.tan stablehlo.tanh",
         "(operand: inexact) {result_accuracy?: #stablehlo.result_accuracy} -> (result: inexact)",
         "%operand @alike").verify(&[shapes, computes]),
     row("stablehlo.abs", "(operand: values) -> (result: values)", "%operand @alike")
@@ -55,44 +61,45 @@ pub(super) const ELEMENTWISE: &[Row] = &[
         "(operand: floats) {exponent_bits: i32, mantissa_bits: i32} -> (output: floats)",
         "%operand , format = @exponent_mantissa @alike").verify(&[shapes, computes, elements::reduce_precision]),
     row("stablehlo.convert", "(operand: values) -> (result: values)", "%operand @alike").verify(&[shapes]),
-    row("stablehlo.bitcast_convert", "(operand: values) -> (result: values)", "%operand @functional")
+    row("stablehlo.bitcast_convert", "(operand: any_values) -> (result: any_values)", "%operand @functional")
         .verify(&[shapes]),
-    row("stablehlo.uniform_quantize", "(operand: floats) -> (result: ranked_tensor<quantized>)", "%operand @alike")
-        .verify(&[shapes, elements::keeps_expressed_type]),
+    row("stablehlo.uniform_quantize",
+        "(operand: ranked_tensor<float | any_quantized>) -> (result: ranked_tensor<any_quantized>)",
+        "%operand @alike").verify(&[shapes, elements::keeps_expressed_type]),
     row("stablehlo.uniform_dequantize",
-        "(operand: ranked_tensor<quantized>) -> (result: ranked_tensor<float>)",
+        "(operand: ranked_tensor<any_quantized>) -> (result: ranked_tensor<float>)",
         "%operand @alike").verify(&[shapes, elements::keeps_expressed_type]),
 ];
 
 #[rustfmt::skip]
 pub(super) const MOVING: &[Row] = &[
     row("stablehlo.constant",
-        "{value: elements} -> (output: values)",
+        "{value: elements} -> (output: any_values)",
         "(? ( ) @properties @functional | @attrs #value @typed_value )!").verify(&[elements::constant]),
     row("stablehlo.iota", "{iota_dimension: i64} -> (output: values)", "dim = #iota_dimension @attrs : !output")
         .verify(&[shapes]),
     row("stablehlo.dynamic_iota",
         "(output_shape: indices) {iota_dimension: i64} -> (result: values)",
         "%output_shape , dim = #iota_dimension @functional").verify(&[shapes]),
-    row("stablehlo.reshape", "(operand: values) -> (result: values)", "%operand @functional")
-        .verify(&[shapes, moves_first]),
+    row("stablehlo.reshape", "(operand: any_values) -> (result: any_values)", "%operand @functional")
+        .verify(&[shapes, moves_with_scales]),
     row("stablehlo.dynamic_reshape",
-        "(operand: values, output_shape: indices) -> (result: values)",
-        "%operands @functional").verify(&[shapes, moves_first]),
+        "(operand: any_values, output_shape: indices) -> (result: any_values)",
+        "%operands @functional").verify(&[shapes, moves_with_scales]),
     row("stablehlo.broadcast",
         "(operand: values) {broadcast_sizes: list} -> (result: values)",
         "%operand , sizes = #broadcast_sizes @functional").verify(&[shapes, moves_first]),
     row("stablehlo.broadcast_in_dim",
-        "(operand: values) {broadcast_dimensions: list} -> (result: values)",
-        "%operand , dims = #broadcast_dimensions @functional").verify(&[shapes, moves_first]),
+        "(operand: any_values) {broadcast_dimensions: list} -> (result: any_values)",
+        "%operand , dims = #broadcast_dimensions @functional").verify(&[shapes, moves_with_scales]),
     row("stablehlo.dynamic_broadcast_in_dim",
-        "(operand: values, output_dimensions: indices)
+        "(operand: any_values, output_dimensions: indices)
          {broadcast_dimensions: list, known_expanding_dimensions?: list, known_nonexpanding_dimensions?: list}
-         -> (result: values)",
-        "%operands , dims = #broadcast_dimensions @functional").verify(&[shapes, moves_first]),
+         -> (result: any_values)",
+        "%operands , dims = #broadcast_dimensions @functional").verify(&[shapes, moves_with_scales]),
     row("stablehlo.transpose",
-        "(operand: values) {permutation: list} -> (result: values)",
-        "%operand , dims = #permutation @functional").verify(&[shapes, moves_first]),
+        "(operand: any_values) {permutation: list} -> (result: any_values)",
+        "%operand , dims = #permutation @functional").verify(&[shapes, moves_with_scales]),
     row("stablehlo.reverse",
         "(operand: values) {dimensions: list} -> (result: values)",
         "%operand , dims = #dimensions @alike").verify(&[shapes, moves_first]),
@@ -132,7 +139,7 @@ pub(super) const MOVING: &[Row] = &[
         "(operand: values, positions: ints) {dim: i64, batch_dims: i64} -> (result: values)",
         GENERIC).verify(&[shapes, moves_first]),
     row("stablehlo.get_dimension_size",
-        "(operand: values) {dimension: i64} -> (result: 'tensor<i32>)",
+        "(operand: any_values) {dimension: i64} -> (result: 'tensor<i32>)",
         "%operand , dim = #dimension @functional").verify(&[shapes]),
     row("stablehlo.set_dimension_size",
         "(operand: values, size: 'tensor<i32>) {dimension: i64} -> (result: values)",
@@ -148,15 +155,15 @@ pub(super) const MOVING: &[Row] = &[
 #[rustfmt::skip]
 pub(super) const NUMERICAL: &[Row] = &[
     row("stablehlo.dot_general",
-        "(lhs: values, rhs: values)
+        "(lhs: values, rhs: any_values)
          {dot_dimension_numbers: #stablehlo.dot, precision_config?: [precision], algorithm?: #stablehlo.dot_algorithm}
-         -> (result: values)",
+         -> (result: any_values)",
         "%lhs , %rhs , @dot_dimensions
          (? , (? precision = #precision_config (? , algorithm = #algorithm )? | algorithm = #algorithm )! )? @functional")
-        .verify(&[shapes]),
+        .verify(&[shapes, elements::product]),
     row("stablehlo.dot",
-        "(lhs: values, rhs: values) {precision_config?: [precision]} -> (result: values)",
-        "%lhs , %rhs (? , precision = #precision_config )? @functional").verify(&[shapes]),
+        "(lhs: values, rhs: any_values) {precision_config?: [precision]} -> (result: any_values)",
+        "%lhs , %rhs (? , precision = #precision_config )? @functional").verify(&[shapes, elements::product]),
     row("stablehlo.einsum",
         "(lhs: values, rhs: values) {einsum_config: string} -> (result: values)",
         "%lhs , %rhs , config = #einsum_config @functional").verify(&[shapes]),
@@ -164,11 +171,11 @@ pub(super) const NUMERICAL: &[Row] = &[
         "(operand: values) {einsum_config: string} -> (result: values)",
         "%operand , config = #einsum_config @functional").verify(&[shapes]),
     row("stablehlo.convolution",
-        "(lhs: values, rhs: values) {..convolving, padding?: elements} -> (result: values)",
-        "( %operands ) dim_numbers = @convolution_dimensions , window = @window @functional").verify(&[shapes]),
+        "(lhs: values, rhs: any_values) {..convolving, padding?: elements} -> (result: any_values)",
+        "( %operands ) dim_numbers = @convolution_dimensions , window = @window @functional").verify(&[shapes, elements::product]),
     row("stablehlo.dynamic_conv",
-        "(lhs: values, rhs: values, padding: indices) {..convolving} -> (result: values)",
-        GENERIC).verify(&[shapes]),
+        "(lhs: values, rhs: any_values, padding: indices) {..convolving} -> (result: any_values)",
+        GENERIC).verify(&[shapes, elements::product]),
     row("stablehlo.batch_norm_inference",
         "(operand: floats, scale: floats, offset: floats, mean: floats, variance: floats)
          {epsilon: f32, feature_index: i64} -> (result: floats)",
@@ -249,35 +256,35 @@ pub(super) const COMMUNICATING: &[Row] = &[
     row("stablehlo.create_token", "-> (output: token)", "@attrs : !output"),
     row("stablehlo.after_all", "(inputs*: token) -> (result: token)", "%inputs @alike"),
     row("stablehlo.partition_id stablehlo.replica_id", "-> (result: 'tensor<ui32>)", "@attrs : !result"),
-    row("stablehlo.infeed", "(after: token) {infeed_config?: string, layout?: any} -> (outputs*: values, done: token)", GENERIC),
-    row("stablehlo.outfeed", "(inputs*: values, after: token) {outfeed_config?: string} -> (done: token)", GENERIC),
-    row("stablehlo.send", "(inputs*: values, after: token) {..transfer} -> (done: token)", GENERIC),
-    row("stablehlo.recv", "(after: token) {..transfer} -> (outputs*: values, done: token)", GENERIC),
+    row("stablehlo.infeed", "(after: token) {infeed_config?: string, layout?: any} -> (outputs*: any_values, done: token)", GENERIC),
+    row("stablehlo.outfeed", "(inputs*: any_values, after: token) {outfeed_config?: string} -> (done: token)", GENERIC),
+    row("stablehlo.send", "(inputs*: any_values, after: token) {..transfer} -> (done: token)", GENERIC).verify(&[groups]),
+    row("stablehlo.recv", "(after: token) {..transfer} -> (outputs*: any_values, done: token)", GENERIC).verify(&[groups]),
     row("stablehlo.all_gather",
         "(inputs*: values) {all_gather_dim: i64, ..groups, use_global_device_ids: unit} -> (outputs*: values)",
-        GENERIC).verify(&[shapes, elements::moves_each]),
+        GENERIC).verify(&[shapes, groups, elements::moves_each]),
     row("stablehlo.all_to_all",
         "(inputs*: values) {split_dimension: i64, concat_dimension: i64, split_count: i64, ..groups}
          -> (outputs*: values)",
-        GENERIC).verify(&[shapes, elements::moves_each]),
+        GENERIC).verify(&[shapes, groups, elements::moves_each]),
     row("stablehlo.collective_broadcast",
         "(inputs*: values) {..groups, has_dynamic_root: unit} -> (outputs*: values)",
-        GENERIC).verify(&[shapes, elements::moves_each]),
+        GENERIC).verify(&[shapes, groups, elements::moves_each]),
     row("stablehlo.collective_permute",
         "(operand: values) {source_target_pairs: elements, channel_handle?: #stablehlo.channel_handle}
          -> (result: values)",
-        GENERIC).verify(&[shapes, moves_first]),
+        GENERIC).verify(&[shapes, groups, moves_first]),
     row("stablehlo.all_reduce",
         "(inputs*: values) {..groups, use_global_device_ids: unit} -> (outputs*: values) &computation:1",
-        GENERIC).verify(&[shapes, regions::collective]),
+        GENERIC).verify(&[shapes, groups, regions::collective]),
     row("stablehlo.collective_reduce",
         "(inputs*: values) {..groups, use_global_device_ids: unit, has_dynamic_root: unit} -> (outputs*: values)
          &computation:1",
-        GENERIC).verify(&[shapes, regions::collective]),
+        GENERIC).verify(&[shapes, groups, regions::collective]),
     row("stablehlo.reduce_scatter",
         "(operand: values) {scatter_dimension: i64, ..groups, use_global_device_ids: unit} -> (result: values)
          &computation:1",
-        GENERIC).verify(&[shapes, regions::collective]),
+        GENERIC).verify(&[shapes, groups, regions::collective]),
     row("stablehlo.cross-replica-sum", "(operand: values) {replica_groups: elements} -> (result: values)", GENERIC)
-        .verify(&[shapes, moves_first]),
+        .verify(&[shapes, groups, moves_first]),
 ];

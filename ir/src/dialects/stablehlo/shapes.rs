@@ -63,7 +63,14 @@ pub fn of_results(op: Op<'_>, operands: &[&[Dim]]) -> Checked<Vec<Extents>> {
             let leading = list(op, "broadcast_sizes").iter().copied().map(Some);
             one(Ok(leading.chain(operand.iter().copied()).collect()))
         }
-        ("broadcast_in_dim", &[operand]) => one(broadcast(op, operand, declared)),
+        ("broadcast_in_dim", &[operand]) => {
+            let mut result = broadcast(op, operand, declared)?;
+            // Nothing says to what a dimension should expand whose result is only bounded.
+            for (&axis, &extent) in list(op, "broadcast_dimensions").iter().zip(operand) {
+                result[axis as usize] = result[axis as usize].or(extent);
+            }
+            one(Ok(result))
+        }
         ("dynamic_broadcast_in_dim", &[operand, sizes]) => {
             lists_of_rank(&[sizes], declared.len())?;
             one(broadcast(op, operand, declared))
@@ -156,6 +163,18 @@ pub fn of_results(op: Op<'_>, operands: &[&[Dim]]) -> Checked<Vec<Extents>> {
             scalars(&[init])?;
             common(&[source, &window_counts(&pooling(op)?, operand)])?;
             one(Ok(operand.to_vec()))
+        }
+        ("map", inputs) => {
+            let shape = common(inputs)?;
+            let is_all = list(op, "dimensions")
+                .iter()
+                .copied()
+                .eq(0..shape.len() as i64);
+            ensure!(
+                is_all,
+                "needs all its dimensions, in order, as 'dimensions'"
+            );
+            one(Ok(shape))
         }
         ("scatter", _) => scatter(op, operands),
         ("sort", inputs) => {
@@ -421,6 +440,11 @@ pub fn pooling(op: Op<'_>) -> Checked<Vec<Window>> {
         "window_dilations",
     ];
     let rank = extents_of(op.operand(0)).len();
+    ensure!(
+        list(op, names[0]).len() == rank,
+        "needs {rank} sizes as '{}'",
+        names[0]
+    );
     windows(
         names.map(|name| list(op, name)),
         &matrix(op, "padding")?,

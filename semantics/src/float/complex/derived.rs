@@ -2,12 +2,14 @@
 //! are as in Kahan's "Branch Cuts for Complex Elementary Functions", so that the sign of a zero
 //! chooses the side of a cut.
 
-use super::{Complex, Elementary, HALF, ONE, TWO, Z, ZERO, approximate};
+use super::{Complex, Elementary, HALF, ONE, Real, TWO, Z, ZERO, approximate};
 use crate::Env;
 use crate::float::{FastMath, Format, UnaryOp};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub enum Derived {
+    Exp2,
+    Log2,
     /// The principal cube root.
     Cbrt,
     /// `1 / (1 + exp(-z))`.
@@ -25,6 +27,15 @@ pub enum Derived {
 /// `function a`.
 pub fn derived(function: Derived, format: Format, a: &Complex, env: &mut Env) -> Complex {
     let rule = |functions: Elementary, z: Z| match function {
+        Derived::Exp2 => {
+            let log_two = functions.of(UnaryOp::Log, TWO)?;
+            functions.exp(Z::new(z.re * log_two, z.im * log_two))
+        }
+        Derived::Log2 => {
+            let log_two = functions.of(UnaryOp::Log, TWO)?;
+            let log = functions.log(z)?;
+            Some(Z::new(log.re / log_two, log.im / log_two))
+        }
         Derived::Cbrt => functions.pow(z, Z::new(ONE / (ONE + TWO), ZERO)),
         Derived::Logistic => Some(Z::ONE / functions.exp(z.negated())?.plus_one()),
         Derived::Sinh => Some(functions.sin(z.times_i())?.over_i()),
@@ -81,7 +92,7 @@ impl Elementary {
     /// `(log(1 + z) - log(1 - z)) / 2`. The real parts of those would cancel far from 0, so their
     /// difference is taken as one logarithm.
     fn atanh(self, z: Z) -> Option<Z> {
-        let x = super::Real(z.re.0.abs());
+        let x = Real(z.re.0.abs());
         let distance_squared = (ONE - x) * (ONE - x) + z.im * z.im;
         let log_ratio = self.of(UnaryOp::Log1p, TWO * TWO * x / distance_squared)?;
         let re = (log_ratio * HALF * HALF).with_sign_of(z.re);

@@ -3,6 +3,7 @@
 //! In each, every member sends its operands to all, and then works out its own results.
 
 use mliri_ir::Op;
+use mliri_ir::stablehlo::{channel, replica_groups, source_target_pairs};
 use mliri_kit::shape::sizes_of;
 use mliri_machine::plan::OpView;
 use mliri_machine::registry::Ops;
@@ -14,7 +15,7 @@ use smallvec::smallvec;
 use super::body::Body;
 use super::boundary::{axis, define, element, integer, integers};
 use super::conversion::to_type;
-use super::groups::{Strategy, channel, replica_groups, source_target_pairs};
+use super::groups::Strategy;
 use super::processes::{self, Message, Route};
 use super::{quantization, reducing};
 use crate::tensors::moving;
@@ -154,10 +155,12 @@ struct Collective {
 /// `finish` gives the results, once all members have arrived.
 fn define_collective(ops: &mut Ops, name: &str, finish: fn(&mut OpContext<'_>, Group) -> Step) {
     let prepare = |op: OpView<'_>| {
+        let groups = replica_groups(*op).map_err(Stop::invalid)?;
         Ok(Collective {
             channel: channel(*op),
             strategy: Strategy::of(*op),
-            groups: replica_groups(*op)?,
+            groups: groups
+                .ok_or_else(|| Stop::unsupported("groups along a mesh that cannot be read"))?,
         })
     };
     define(ops, name, prepare, move |collective, cx, operands| {
@@ -307,14 +310,14 @@ fn reduce(cx: &mut OpContext<'_>, group: Group, mut done: Values) -> Step {
 /// Each source sends its operand to its target. A process that is no target gets zeros.
 struct Permute {
     channel: i64,
-    pairs: Vec<Vec<i64>>,
+    pairs: Vec<[i64; 2]>,
 }
 
 impl Permute {
     fn prepare(op: OpView<'_>) -> Result<Self> {
         Ok(Self {
             channel: channel(*op),
-            pairs: source_target_pairs(*op)?,
+            pairs: source_target_pairs(*op).map_err(Stop::invalid)?,
         })
     }
 

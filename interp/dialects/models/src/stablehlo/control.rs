@@ -83,6 +83,17 @@ fn test_condition(cx: &mut OpContext<'_>, carried: Values) -> Step {
         if !element_of(&returned[0])?.to_bool("the loop's condition")? {
             return Ok(Flow::Next(carried));
         }
+        // The condition lets go of its arguments, so that the body can update a tensor in place.
+        let condition = cx.op().region(0).entry();
+        for (argument, value) in condition
+            .iter()
+            .flat_map(|block| block.argument_ids())
+            .zip(&carried)
+        {
+            if let Value::Tensor(_) = value {
+                cx.set_value_in_frame(*argument, token())?;
+            }
+        }
         cx.then(test_condition);
         Flow::enter(cx.op().region(1), carried)
     });

@@ -1,13 +1,15 @@
 //! The ops that compute each element of the result from the same element of each operand.
 
-use mliri_ir::Op;
+use mliri_ir::{Attr, Op};
 use mliri_kit::select::select;
 use mliri_kit::shape::sizes_of;
+use mliri_machine::instruction::Primitive;
 use mliri_machine::plan::OpView;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Value, Values};
 use mliri_machine::{Flow, OpContext, Step};
+use mliri_semantics::Number;
 use mliri_semantics::Signedness::{self, Signed, Unsigned};
 use mliri_semantics::complex::{self, Derived};
 use mliri_semantics::float::{self, BinaryOp as Real, Classes, FastMath, Format, Special, UnaryOp};
@@ -24,8 +26,8 @@ use crate::tensors::Rule;
 use crate::tensors::moving::broadcast_trailing;
 
 const STABLEHLO: &str = "abs add and atan2 cbrt ceil compare complex cosine count_leading_zeros \
-    divide exponential exponential_minus_one floor imag is_finite log log_plus_one logistic \
-    maximum minimum multiply negate not or popcnt power real reduce_precision remainder \
+    divide exp2 exponential exponential_minus_one floor fma imag is_finite log log2 log_plus_one \
+    logistic maximum minimum multiply negate not or popcnt power real reduce_precision remainder \
     round_nearest_afz round_nearest_even rsqrt shift_left shift_right_arithmetic \
     shift_right_logical sign sine sqrt subtract tan tanh xor";
 const CHLO: &str = "acos acosh asin asinh atan atanh bessel_i1e conj cosh digamma erf erf_inv erfc \
@@ -38,8 +40,6 @@ pub(super) fn register(ops: &mut Ops) {
             define_arithmetic(ops, &format!("{dialect}.{mnemonic}"), prepare, apply);
         }
     }
-    ops.def("stablehlo.remainder")
-        .partial("complex numbers, to which the specification gives no remainder");
     define_arithmetic(ops, "stablehlo.clamp", |op| bounds(*op), clamp);
     define_arithmetic(
         ops,
@@ -181,7 +181,13 @@ fn on_floats(mnemonic: &str, format: Format) -> Option<Rule> {
         "power" => binary(Real::Pow),
         "atan2" => binary(Real::Atan2),
         "next_after" => binary(Real::NextAfter),
+        "fma" => {
+            let flags = FastMath::NONE;
+            Rule::on_numbers(Primitive::Fma { format, flags }, width)
+        }
         "abs" => unary(UnaryOp::Abs),
+        "exp2" => unary(UnaryOp::Exp2),
+        "log2" => unary(UnaryOp::Log2),
         "negate" => unary(UnaryOp::Neg),
         "ceil" => unary(UnaryOp::Ceil),
         "floor" => unary(UnaryOp::Floor),
@@ -239,7 +245,7 @@ fn on_floats(mnemonic: &str, format: Format) -> Option<Rule> {
 
 fn is_class(format: Format, classes: Classes) -> Rule {
     on_bits(format.width(), 1, move |[x]| {
-        let x = mliri_semantics::Number::from_u64(format.width(), x);
+        let x = Number::from_u64(format.width(), x);
         float::classify(format, &x)
             .is_some_and(|class| classes.intersects(class))
             .into()
@@ -247,7 +253,7 @@ fn is_class(format: Format, classes: Classes) -> Rule {
 }
 
 fn reduce_precision(op: Op<'_>, format: Format) -> Rule {
-    let bits = |name| op.attr(name).and_then(mliri_ir::Attr::as_u64).unwrap_or(1) as u32;
+    let bits = |name| op.attr(name).and_then(Attr::as_u64).unwrap_or(1) as u32;
     let exponent_bits = bits("exponent_bits");
     let fraction_bits = bits("mantissa_bits");
     on_bits(format.width(), format.width(), move |[x]| {
@@ -282,6 +288,8 @@ fn on_complex_numbers(mnemonic: &str, format: Format) -> Option<Rule> {
         "cosine" => unary(UnaryOp::Cos),
         "tan" => unary(UnaryOp::Tan),
         "tanh" => unary(UnaryOp::Tanh),
+        "exp2" => derived(Derived::Exp2),
+        "log2" => derived(Derived::Log2),
         "cbrt" => derived(Derived::Cbrt),
         "logistic" => derived(Derived::Logistic),
         "sinh" => derived(Derived::Sinh),

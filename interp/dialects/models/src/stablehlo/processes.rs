@@ -5,6 +5,7 @@
 
 use std::collections::VecDeque;
 
+use mliri_ir::stablehlo::{channel, source_target_pairs};
 use mliri_ir::{Attr, Op, OpId};
 use mliri_machine::plan::OpView;
 use mliri_machine::program::Signature;
@@ -18,7 +19,7 @@ use rustc_hash::FxHashMap;
 use super::boundary::{check_results, flag, scalar};
 use super::checking::print;
 use super::control::token;
-use super::groups::{Process, Strategy, channel, source_target_pairs};
+use super::groups::{Process, Strategy};
 
 pub(super) fn register(ops: &mut Ops) {
     ops.define(
@@ -187,12 +188,12 @@ struct Transfer {
     channel: i64,
     /// The partitions that send and receive. There are none in a transfer through the host, which
     /// hands each value on to a `recv` of its channel.
-    pairs: Option<Vec<Vec<i64>>>,
+    pairs: Option<Vec<[i64; 2]>>,
 }
 
 impl Transfer {
     fn prepare(op: OpView<'_>) -> Result<Self> {
-        let pairs = source_target_pairs(*op)?;
+        let pairs = source_target_pairs(*op).map_err(Stop::invalid)?;
         Ok(Self {
             channel: channel(*op),
             pairs: (!flag(op, "is_host_transfer")).then_some(pairs),

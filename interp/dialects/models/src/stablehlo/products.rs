@@ -137,6 +137,11 @@ struct Dot {
 
 impl Dot {
     fn prepare(op: OpView<'_>) -> Result<Self> {
+        if op.has_attr("sparsity_config") || op.has_attr("block_scaling_config") {
+            return Err(Stop::unsupported(
+                "a product of sparse or block-scaled operands",
+            ));
+        }
         Ok(Self {
             contraction: Contraction::read(*op).map_err(Stop::invalid)?,
             precision: Precision::prepare(op)?,

@@ -200,6 +200,30 @@ fn reduced_precision_rounds_to_even_and_has_no_subnormals() {
 }
 
 #[test]
+fn a_fused_product_is_not_rounded() {
+    let body =
+        "%a = 4097.0 : T<f32>\n%c = -16785408.0 : T<f32>\n%r = stablehlo.fma %a, %a, %c : T<f32>";
+    assert_gives("T<f32>", body, "1.0");
+}
+
+#[test]
+fn powers_and_logarithms_of_two_are_complex_too() {
+    unary("stablehlo.exp2", "T<f32>", "3.0", "8.0");
+    unary(
+        "stablehlo.exp2",
+        "T<complex<f32>>",
+        "(1.0, 1.0)",
+        "(1.538478, 1.277923)",
+    );
+    unary(
+        "stablehlo.log2",
+        "T<complex<f32>>",
+        "(-8.0, 0.0)",
+        "(3.0, 4.532360)",
+    );
+}
+
+#[test]
 fn special_functions_have_their_known_values() {
     let ty = "T<2xf64>";
     unary("stablehlo.logistic", ty, "[0.0, 2.0]", "[0.5, 0.880797]");

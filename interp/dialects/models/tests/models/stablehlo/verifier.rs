@@ -7,7 +7,7 @@ use super::{combine, main};
 fn assert_refuses(op: &str, [bad, good]: [&str; 2], words: &str) {
     let text = main(
         "T<i8>",
-        &format!("%m = 1 : T<2x3xi8>\n%r = 1 : T<i8>\n%it = {op}"),
+        &format!("%m = 1 : T<2x3xi8>\n%floats = 1.0 : T<2x2xf32>\n%r = 1 : T<i8>\n%it = {op}"),
     );
     let error = mliri_ir::parse(text.replace('$', bad)).err().unwrap();
     assert!(error.message.contains(words), "{}", error.message);
@@ -67,4 +67,19 @@ fn a_misspelt_dimension_number_is_not_taken_for_none() {
         ["lhs_batch", "lhs_batching_dimensions"],
         "cannot have 'lhs_batch'",
     );
+}
+
+#[test]
+fn a_scale_stays_with_its_slice() {
+    let transposed = "stablehlo.uniform_quantize %floats : (T<2x2xf32>) -> T<2x2x!quant.uniform<i8:f32:0, {0.5, 2.0}>>
+        %moved = stablehlo.transpose %it, dims = [1, 0]
+            : (T<2x2x!quant.uniform<i8:f32:0, {0.5, 2.0}>>) -> T<2x2x!quant.uniform<i8:f32:$, {0.5, 2.0}>>";
+    assert_refuses(transposed, ["0", "1"], "stay with its slice");
+}
+
+#[test]
+fn a_process_is_in_one_group_only() {
+    let gather = "\"stablehlo.all_gather\"(%m) {all_gather_dim = 0, replica_groups = dense<[[0, $]]> : T<1x2xi64>}
+        : (T<2x3xi8>) -> T<4x3xi8>";
+    assert_refuses(gather, ["0", "1"], "the id 0 twice");
 }
