@@ -27,7 +27,10 @@ static DIALECTS: [Dialect; 27] = [
     Dialect::new(&["cf"], cf::register),
     Dialect::new(&["complex"], complex::register),
     Dialect::new(&["dxsa"], dxsa::register),
-    Dialect::new(&["func"], func::register),
+    Dialect::new(&["func"], |ops| {
+        func::register(ops);
+        mliri_dialects_llvm::dialect::extend_func(ops);
+    }),
     Dialect::new(&["gpu"], gpu::register),
     Dialect::new(&["index"], index::register),
     Dialect::new(&["linalg"], linalg::register),

@@ -81,6 +81,10 @@ impl DataLayout {
         self.vscale
     }
 
+    pub fn is_big_endian(&self) -> bool {
+        self.spec.is_big_endian
+    }
+
     /// In bits.
     pub fn pointer_width(&self, space: u32) -> u32 {
         self.spec.pointer(space).width

@@ -43,3 +43,4 @@ pub use uniqued::{
     IntegerSet, IntegerSign, Interner, Location, Name, Parameter, QuantizedType, Scaling,
     StructType, Type, TypeKind,
 };
+pub use verify::Dominance;

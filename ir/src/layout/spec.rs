@@ -22,6 +22,7 @@ pub(super) struct Spec {
     default_pointer: PointerSpec,
     pointers: BTreeMap<u32, PointerSpec>,
     pub aggregate_align: u64,
+    pub is_big_endian: bool,
 }
 
 impl Spec {
@@ -39,6 +40,7 @@ impl Spec {
             },
             pointers: BTreeMap::new(),
             aggregate_align: 1,
+            is_big_endian: false,
         }
     }
 

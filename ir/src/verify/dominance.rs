@@ -10,7 +10,7 @@ use crate::module::{Block, Module, Region};
 const NONE: usize = usize::MAX;
 
 /// The dominator trees of all regions of a module.
-pub(super) struct Dominance {
+pub struct Dominance {
     /// For each block, the preorder numbers of its subtree. Empty for a block that its region's
     /// entry cannot reach.
     subtrees: Vec<Range<usize>>,
@@ -27,14 +27,14 @@ struct Graph<'m> {
 }
 
 impl Dominance {
-    pub(super) fn new(module: &Module) -> Self {
+    pub fn new(module: &Module) -> Self {
         Self {
             subtrees: vec![0..0; module.block_count()],
             numbers: vec![NONE; module.block_count()],
         }
     }
 
-    pub(super) fn add_region(&mut self, region: Region<'_>) {
+    pub fn add_region(&mut self, region: Region<'_>) {
         let Some(entry) = region.entry() else { return };
         if region.blocks().len() == 1 {
             self.subtrees[entry.id().index()] = 0..1;
@@ -57,12 +57,17 @@ impl Dominance {
         }
     }
 
-    pub(super) fn is_reachable(&self, block: Block<'_>) -> bool {
+    pub fn is_reachable(&self, block: Block<'_>) -> bool {
         !self.subtrees[block.id().index()].is_empty()
     }
 
+    /// A number that is greater than those of the block's other dominators.
+    pub fn preorder(&self, block: Block<'_>) -> usize {
+        self.subtrees[block.id().index()].start
+    }
+
     /// For blocks of one region. Every block dominates an unreachable one.
-    pub(super) fn dominates(&self, above: Block<'_>, below: Block<'_>) -> bool {
+    pub fn dominates(&self, above: Block<'_>, below: Block<'_>) -> bool {
         !self.is_reachable(below)
             || self.subtrees[above.id().index()].contains(&self.subtrees[below.id().index()].start)
     }

@@ -6,7 +6,7 @@ mod dominance;
 #[cfg(test)]
 mod tests;
 
-use self::dominance::Dominance;
+pub use self::dominance::Dominance;
 use crate::error::Error;
 use crate::module::{Block, Definition, Module, Op, Region, Value};
 

@@ -17,11 +17,11 @@ pub fn bytes_of<const N: usize>(word: u64) -> [u8; N] {
 }
 
 #[inline(always)]
-pub(crate) fn chunk<const N: usize>(bytes: &[u8], at: usize) -> Option<&[u8; N]> {
-    bytes.get(at..at + N)?.first_chunk()
+pub(crate) fn chunk<const N: usize, T>(plane: &[T], at: usize) -> Option<&[T; N]> {
+    plane.get(at..at + N)?.first_chunk()
 }
 
 #[inline(always)]
-pub(crate) fn chunk_mut<const N: usize>(bytes: &mut [u8], at: usize) -> Option<&mut [u8; N]> {
-    bytes.get_mut(at..at + N)?.first_chunk_mut()
+pub(crate) fn chunk_mut<const N: usize, T>(plane: &mut [T], at: usize) -> Option<&mut [T; N]> {
+    plane.get_mut(at..at + N)?.first_chunk_mut()
 }

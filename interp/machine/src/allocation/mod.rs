@@ -6,6 +6,8 @@
 
 pub(crate) mod addresses;
 pub(crate) mod bytes;
+mod pointers;
+pub(crate) mod ranges;
 
 use std::collections::BTreeMap;
 use std::hint::cold_path;
@@ -15,10 +17,11 @@ use mliri_ir::OpId;
 use mliri_semantics::{Cause, Poison, Word};
 
 use crate::allocation::bytes::{bytes_of, chunk, chunk_mut, word_of};
+use crate::allocation::pointers::IrregularPointer;
 use crate::host::zeroed;
 pub use crate::stop::Action;
 use crate::stop::{Attempt, Declined, Result, Stop, decline_unless};
-use crate::value::{AllocationId, NO_OP};
+use crate::value::{AllocationId, NO_OP, provenance};
 
 /// What made an allocation, which decides what may free it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -106,6 +109,9 @@ pub(crate) enum State {
 pub(crate) trait ShadowState: Default {
     /// Whether some check must see each access to this allocation in particular.
     fn is_watched(&self) -> bool;
+
+    /// Whether some check must see each write to it.
+    fn are_writes_watched(&self) -> bool;
 }
 
 /// A key that no pointer matches.
@@ -124,11 +130,18 @@ pub(crate) struct Allocation<S> {
     pub(crate) defined: Vec<u8>,
     /// For each 8 bytes, the provenance of the pointer that they hold; empty until one is stored.
     pub(crate) provenance: Vec<u64>,
+    /// The pointers that have no word of `provenance`, by their offsets.
+    pub(crate) irregular_pointers: BTreeMap<usize, IrregularPointer>,
+    /// For each byte, the number of the type that it was last written as; empty until a store
+    /// declares one.
+    pub(crate) types: Vec<u16>,
     /// Where poison came from, by the offset at which it was stored.
     pub(crate) poison: BTreeMap<usize, Poison>,
     pub(crate) id: AllocationId,
     pub(crate) state: State,
     pub(crate) constant: bool,
+    /// The quick path is for little-endian targets only.
+    pub(crate) is_big_endian: bool,
     pub(crate) shadows: S,
 }
 
@@ -141,24 +154,28 @@ impl<S: ShadowState> Allocation<S> {
             bytes: Vec::new(),
             defined: Vec::new(),
             provenance: Vec::new(),
+            irregular_pointers: BTreeMap::new(),
+            types: Vec::new(),
             poison: BTreeMap::new(),
             id,
             state: State::Vacant,
             constant: false,
+            is_big_endian: false,
             shadows: S::default(),
         }
     }
 
-    /// To be called after any change to the state, to `constant` or to the watchers.
+    /// To be called after any change to the state, to `constant` or to the checks that want it.
     #[inline]
     pub(crate) fn refresh_keys(&mut self) {
-        let plain = matches!(self.state, State::Live) && !self.shadows.is_watched();
-        self.read_key = if plain { self.id.0 } else { NO_KEY };
-        self.write_key = if plain && !self.constant {
-            self.id.0
-        } else {
-            NO_KEY
-        };
+        let is_live = matches!(self.state, State::Live);
+        let reads_plainly = is_live && !self.shadows.is_watched() && !self.is_big_endian;
+        let writes_plainly = reads_plainly
+            && !self.constant
+            && !self.shadows.are_writes_watched()
+            && self.irregular_pointers.is_empty();
+        self.read_key = if reads_plainly { self.id.0 } else { NO_KEY };
+        self.write_key = if writes_plainly { self.id.0 } else { NO_KEY };
     }
 
     #[inline]
@@ -169,7 +186,7 @@ impl<S: ShadowState> Allocation<S> {
     #[inline(always)]
     pub(crate) fn quick_load<const N: usize>(&self, at: usize) -> Attempt<Word> {
         let bits = word_of::<N>(chunk(&self.bytes, at).ok_or(Declined)?);
-        let Some(defined) = chunk::<N>(&self.defined, at) else {
+        let Some(defined) = chunk::<N, _>(&self.defined, at) else {
             return Ok(Word::defined(bits));
         };
         cold_path();
@@ -179,7 +196,58 @@ impl<S: ShadowState> Allocation<S> {
     }
 
     #[inline(always)]
+    pub(crate) fn quick_load_pointer(&self, at: usize) -> Attempt<Word> {
+        let bits = word_of::<8>(chunk(&self.bytes, at).ok_or(Declined)?);
+        let is_defined = || chunk::<8, _>(&self.defined, at).is_none_or(|mask| word_of(mask) == !0);
+        // Any other write to these bytes would have cleared the provenance, so they are defined.
+        match self.provenance.get(at / 8) {
+            Some(&meta) if meta != 0 && at.is_multiple_of(8) => Ok(Word { bits, meta }),
+            _ if bits == 0 && is_defined() => Ok(Word::defined(0)),
+            _ => Err(Declined),
+        }
+    }
+
+    /// `None` unless the allocation has a plane of types, and these bytes.
+    #[inline(always)]
+    pub(crate) fn quick_set_type<const N: usize>(&mut self, at: usize, tag: u16) -> Option<()> {
+        *chunk_mut(&mut self.types, at)? = [tag; N];
+        Some(())
+    }
+
+    /// A store that declares no type.
+    #[inline(always)]
     pub(crate) fn quick_store<const N: usize>(&mut self, at: usize, bits: u64) -> Attempt {
+        self.quick_forget_type::<N>(at);
+        self.quick_store_bits::<N>(at, bits)
+    }
+
+    #[inline(always)]
+    pub(crate) fn quick_forget_type<const N: usize>(&mut self, at: usize) {
+        if !self.types.is_empty() {
+            cold_path();
+            self.quick_set_type::<N>(at, 0);
+        }
+    }
+
+    /// Stores a defined pointer, and leaves the types of its bytes to the caller.
+    #[inline(always)]
+    pub(crate) fn quick_store_pointer(&mut self, at: usize, word: Word) -> Attempt {
+        if word.meta & provenance::ALLOCATION == 0 {
+            return self.quick_store_bits::<8>(at, word.bits);
+        }
+        decline_unless(at.is_multiple_of(8))?;
+        let bytes = chunk_mut(&mut self.bytes, at).ok_or(Declined)?;
+        *self.provenance.get_mut(at / 8).ok_or(Declined)? = word.meta;
+        *bytes = word.bits.to_le_bytes();
+        if let Some(defined) = chunk_mut(&mut self.defined, at) {
+            *defined = [!0; 8];
+        }
+        Ok(())
+    }
+
+    /// Stores a defined number, and leaves the types of its bytes to the caller.
+    #[inline(always)]
+    pub(crate) fn quick_store_bits<const N: usize>(&mut self, at: usize, bits: u64) -> Attempt {
         *chunk_mut(&mut self.bytes, at).ok_or(Declined)? = bytes_of::<N>(bits);
         if let Some(defined) = chunk_mut(&mut self.defined, at) {
             cold_path();
@@ -195,29 +263,16 @@ impl<S: ShadowState> Allocation<S> {
         Ok(())
     }
 
-    /// The words of `provenance` that the bytes touch.
+    /// Forgets what the last writers of these bytes left beside them.
     #[inline]
-    fn words(range: &Range<usize>) -> Range<usize> {
-        range.start / 8..range.end.div_ceil(8)
-    }
-
-    #[inline]
-    pub(crate) fn forget_pointers(&mut self, range: &Range<usize>) {
-        if !self.provenance.is_empty() && !range.is_empty() {
-            self.provenance[Self::words(range)].fill(0);
+    fn forget_writers(&mut self, range: &Range<usize>) {
+        if range.is_empty() {
+            return;
         }
-    }
-
-    pub(crate) fn provenance_mut(&mut self) -> Result<&mut [u64]> {
-        if self.provenance.is_empty() {
-            let words = self.bytes.len().div_ceil(8);
-            if words <= self.provenance.capacity() {
-                self.provenance.resize(words, 0);
-            } else {
-                self.provenance = zeroed(words)?;
-            }
+        self.forget_pointers(range);
+        if !self.types.is_empty() {
+            self.types[range.clone()].fill(0);
         }
-        Ok(&mut self.provenance)
     }
 
     pub(crate) fn defined_mut(&mut self) -> Result<&mut [u8]> {
@@ -239,7 +294,7 @@ impl<S: ShadowState> Allocation<S> {
     /// The bytes, which the caller overwrites with defined data.
     #[inline(always)]
     pub(crate) fn overwrite(&mut self, range: Range<usize>) -> &mut [u8] {
-        self.forget_pointers(&range);
+        self.forget_writers(&range);
         if !self.defined.is_empty() {
             self.defined[range.clone()].fill(!0);
         }
@@ -251,7 +306,7 @@ impl<S: ShadowState> Allocation<S> {
         if range.is_empty() {
             return Ok(());
         }
-        self.forget_pointers(&range);
+        self.forget_writers(&range);
         self.defined_mut()?[range.clone()].fill(0);
         self.bytes[range.clone()].fill(if poison.is_some() { !0 } else { 0 });
         if let Some(poison) = poison {
@@ -286,7 +341,7 @@ impl<S: ShadowState> Allocation<S> {
             .map(|offset| self.poison_at(offset))
     }
 
-    /// Copies bytes with all that is known of them. The source may be a copy of part of this
+    /// Copies bytes with all that is known of them but their types. The source may be a copy of part of this
     /// allocation.
     pub(crate) fn copy_from(
         &mut self,
@@ -308,14 +363,7 @@ impl<S: ShadowState> Allocation<S> {
                 self.poison.extend(moved);
             }
         }
-        let whole_words = range.start.div_ceil(8)..range.end / 8;
-        if start % 8 == range.start % 8
-            && let Some(words) = source.provenance.get(whole_words)
-            && words.iter().any(|&word| word != 0)
-        {
-            self.provenance_mut()?[start.div_ceil(8)..][..words.len()].copy_from_slice(words);
-        }
-        Ok(())
+        self.copy_pointers(start, source, &range)
     }
 
     /// A detached copy of some bytes, which start at the offset `range.start % 8` in it.

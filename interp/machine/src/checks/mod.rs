@@ -3,7 +3,9 @@
 
 mod access;
 pub mod atomicity;
+pub mod invariants;
 pub mod log;
+pub mod promises;
 pub mod races;
 pub mod watchers;
 
@@ -11,11 +13,14 @@ use mliri_semantics::Poison;
 
 pub(crate) use self::access::Column;
 pub use self::access::{Access, Accessor};
+use self::invariants::{InvariantBytes, Invariants};
 use self::log::AccessLog;
+use self::promises::Promises;
 use self::races::RaceDetector;
 use self::watchers::Watchers;
 use crate::allocation::ShadowState;
 use crate::stop::{Attempt, Result};
+use crate::value::Tag;
 
 /// A rule about accesses. Only [`Self::check`] finds faults. The other two functions are for fast
 /// paths, and let through just the accesses that are plainly fine.
@@ -44,6 +49,9 @@ pub(crate) trait Check {
 #[derive(Clone, Default)]
 pub(crate) struct Checks {
     pub log: AccessLog,
+    /// The fast paths never ask this or the next, since an access that concerns one matches no key.
+    pub promises: Promises,
+    pub invariants: Invariants,
     pub watchers: Watchers,
     pub races: RaceDetector,
     pub reader: Reader,
@@ -61,6 +69,9 @@ pub(crate) enum Reader {
 /// What the checks keep in one allocation.
 #[derive(Clone, Default)]
 pub(crate) struct Shadows {
+    /// The promises that restrict other pointers to the allocation than their own, oldest first.
+    pub exclusive: Vec<Tag>,
+    pub invariant: InvariantBytes,
     pub watchers: <Watchers as Check>::Shadow,
     pub races: <RaceDetector as Check>::Shadow,
 }
@@ -68,14 +79,19 @@ pub(crate) struct Shadows {
 impl Shadows {
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
-        self.watchers.is_empty() && self.races.is_none()
+        !self.is_watched() && !self.are_writes_watched() && self.races.is_none()
     }
 }
 
 impl ShadowState for Shadows {
     #[inline(always)]
     fn is_watched(&self) -> bool {
-        !self.watchers.is_empty()
+        !self.watchers.is_empty() || !self.exclusive.is_empty()
+    }
+
+    #[inline(always)]
+    fn are_writes_watched(&self) -> bool {
+        !self.invariant.is_empty()
     }
 }
 
@@ -107,9 +123,16 @@ impl Check for Checks {
         if self.reader == Reader::Debugger {
             return Ok(None);
         }
-        let watched = self
+        let mut watched = None;
+        if access.pointer.tag() != Tag::NONE || !shadows.exclusive.is_empty() {
+            watched = self.promises.check(access, &shadows.exclusive)?;
+        }
+        watched = watched.or(self
             .watchers
-            .check(access, &mut shadows.watchers, contents)?;
+            .check(access, &mut shadows.watchers, contents)?);
+        if shadows.are_writes_watched() {
+            self.invariants.note(access, &shadows.invariant, contents);
+        }
         if !self.races.is_on() {
             return Ok(watched);
         }

@@ -1,4 +1,4 @@
-//! Rules that concern a stretch of execution, such as `noalias`, see each access as watchers.
+//! Rules that concern a stretch of execution, such as the effects that a call may have, see each access as watchers.
 //!
 //! A watcher of one allocation lies in that allocation, so no access to another pays for it.
 
@@ -7,7 +7,8 @@ use std::any::Any;
 use mliri_semantics::Poison;
 
 use super::{Access, Check, Column};
-use crate::stop::{Attempt, Result, Stop, decline_unless};
+use crate::allocation::Extent;
+use crate::stop::{Attempt, Result, decline_unless};
 use crate::value::{AllocationId, Pointer};
 
 /// A rule that a dialect adds for a while.
@@ -16,7 +17,18 @@ pub trait Watcher: Any + Send + Sync + dyn_clone::DynClone {
     /// refused may be shown again, and must then be refused again.
     fn check(&mut self, access: &Access, contents: &[u8]) -> Result<()>;
 
-    /// `tagged` is a copy of `source` under a tag that is higher than any before.
+    /// The poison that a read yields in place of its bytes, if it does.
+    fn poison_for(&self, _read: &Access) -> Option<Poison> {
+        None
+    }
+
+    /// A watcher of one allocation is shown none.
+    fn check_effect(&mut self, _effect: Effect) -> Result<()> {
+        Ok(())
+    }
+
+    /// Tells a watcher of all memory that `tagged` is a copy of `source` under a new tag. The tag
+    /// may have been another pointer's before.
     fn note_tag(&mut self, _source: Pointer, _tagged: Pointer) {}
 }
 
@@ -26,24 +38,32 @@ dyn_clone::clone_trait_object!(Watcher);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct WatcherId(pub(crate) u64);
 
-/// How long a watcher may stay.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Tenure {
-    /// Until its owner removes it.
-    Unlimited,
-    /// It watches a promise, and goes when the run's budget for those is spent.
-    Budgeted,
+/// What a thread does that others can observe, besides an access.
+#[derive(Clone, Copy, Debug)]
+pub enum Effect {
+    Output,
+    Free(Extent),
+    /// It orders its accesses with those of other threads.
+    Synchronisation,
+}
+
+/// What a watcher is shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sight {
+    Allocation(AllocationId),
+    /// Every access, and every effect.
+    AllMemory,
+    /// Only effects, so it slows no access.
+    Effects,
 }
 
 /// What is known of a watcher, wherever it lies.
 #[derive(Clone, Copy)]
 pub(crate) struct Registration {
     pub id: WatcherId,
-    /// `None` watches all memory.
-    pub allocation: Option<AllocationId>,
-    /// Present if it sees only this thread's accesses.
+    pub sight: Sight,
+    /// Present if it sees only what this thread does.
     pub thread: Option<u32>,
-    pub tenure: Tenure,
 }
 
 #[derive(Clone)]
@@ -58,24 +78,23 @@ pub(crate) struct Watchers {
     pub registrations: Vec<Registration>,
     /// The watchers of all memory, oldest first.
     pub everywhere: Vec<Entry>,
+    /// The watchers of effects alone, oldest first.
+    pub of_effects: Vec<Entry>,
     /// How many watchers there have been.
     pub issued: u64,
-    /// The highest tag that a pointer has been given.
-    pub last_tag: u16,
-    /// How much of the budget for promises is used.
-    pub spent: u32,
-    /// Whether some promise has gone unwatched.
-    pub has_lapsed: bool,
-    /// The warning that a promise has gone unwatched, until it is taken.
-    pub lapse: Option<Stop>,
+}
+
+impl Entry {
+    fn sees(&self, thread: u32) -> bool {
+        self.registration.thread.is_none_or(|seen| seen == thread)
+    }
 }
 
 impl Watchers {
-    /// Grows with each watcher that comes or is refused. `None` while there is any.
-    pub fn fingerprint(&self) -> Option<u64> {
-        self.registrations
-            .is_empty()
-            .then(|| self.issued + u64::from(self.spent) + u64::from(self.last_tag))
+    pub fn show_effect(&mut self, effect: Effect, thread: u32) -> Result<()> {
+        let entries = self.everywhere.iter_mut().chain(&mut self.of_effects);
+        let mut concerned = entries.rev().filter(|entry| entry.sees(thread));
+        concerned.try_for_each(|entry| entry.watcher.check_effect(effect))
     }
 
     #[inline(always)]
@@ -90,7 +109,13 @@ impl Watchers {
     }
 
     /// The newest watcher comes first, so that the innermost promise is the one reported.
-    fn show(&mut self, access: &Access, local: &mut [Entry], contents: &[u8]) -> Result<()> {
+    fn show(
+        &mut self,
+        access: &Access,
+        local: &mut [Entry],
+        contents: &[u8],
+    ) -> Result<Option<Poison>> {
+        let mut poison = None;
         let age = |entry: Option<&&mut Entry>| entry.map(|entry| entry.registration.id.0);
         let mut local = local.iter_mut().rev().peekable();
         let mut everywhere = self.everywhere.iter_mut().rev().peekable();
@@ -100,13 +125,14 @@ impl Watchers {
             } else {
                 everywhere.next()
             };
-            let Some(entry) = newest else { return Ok(()) };
-            let Registration { thread, tenure, .. } = entry.registration;
-            if tenure == Tenure::Budgeted {
-                self.spent = self.spent.saturating_add(1);
-            }
-            if thread.is_none_or(|thread| thread == access.accessor.thread) {
+            let Some(entry) = newest else {
+                return Ok(poison);
+            };
+            if entry.sees(access.accessor.thread) {
                 entry.watcher.check(access, contents)?;
+                if !access.action.writes() {
+                    poison = poison.or(entry.watcher.poison_for(access));
+                }
             }
         }
     }
@@ -123,10 +149,10 @@ impl Check for Watchers {
         local: &mut Vec<Entry>,
         contents: &[u8],
     ) -> Result<Option<Poison>> {
-        if !self.ignore(local) {
-            self.show(access, local, contents)?;
+        if self.ignore(local) {
+            return Ok(None);
         }
-        Ok(None)
+        self.show(access, local, contents)
     }
 
     #[inline(always)]

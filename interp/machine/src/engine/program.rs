@@ -100,6 +100,8 @@ pub struct Program {
     /// The ops that define a symbol or run at startup, in the order of the module.
     definitions: Vec<OpId>,
     startup: OnceLock<Code>,
+    /// What dialects work out about the whole module.
+    cache: Cache,
     pub extensions: Extensions,
     /// With the calling convention.
     signatures: Mutex<FxHashMap<(Signature, Box<str>), SignatureId>>,
@@ -140,6 +142,7 @@ impl Program {
         };
         let definitions = module.ops().filter(is_definition).map(Op::id).collect();
         Self {
+            memory: Memory::new(module.root().id()).for_target(&layout),
             layout: Arc::new(layout),
             tier: target.tier,
             subgroup_size: target.subgroup_size,
@@ -147,9 +150,9 @@ impl Program {
             defs,
             symbols: Vec::new(),
             symbol_indices: FxHashMap::default(),
-            memory: Memory::new(module.root().id()),
             definitions,
             startup: OnceLock::new(),
+            cache: Cache::default(),
             extensions,
             signatures: Mutex::default(),
             module,
@@ -190,9 +193,10 @@ impl Program {
             defs: self.defs.clone(),
             symbols: Vec::new(),
             symbol_indices: FxHashMap::default(),
-            memory: Memory::new(self.module.root().id()),
+            memory: Memory::new(self.module.root().id()).for_target(&self.layout),
             definitions,
             startup: OnceLock::new(),
+            cache: Cache::default(),
             extensions: self.extensions.clone(),
             signatures: Mutex::default(),
             module: Arc::clone(&self.module),
@@ -353,6 +357,11 @@ impl Program {
         self.symbols[self.symbol_index(symbol)? as usize]
             .cache
             .get_or_try(|| Ok(make()))
+    }
+
+    /// As [`Self::cached`], for what holds of the whole program.
+    pub fn shared<T: Any + Send + Sync>(&self, make: impl FnOnce() -> T) -> Result<&T> {
+        self.cache.get_or_try(|| Ok(make()))
     }
 
     pub fn def(&self, op: Op<'_>) -> Option<&'static OpDef> {

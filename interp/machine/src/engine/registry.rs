@@ -15,7 +15,7 @@ use crate::engine::program::{Program, Signature};
 use crate::geometry::{Launch, SubgroupSize};
 use crate::instruction::Operation;
 use crate::memory::Request;
-use crate::stop::{Attempt, Result};
+use crate::stop::{Attempt, Result, require};
 use crate::value::{Pointer, Value, Values};
 
 type GeneralFunction = Box<dyn Fn(&mut OpContext<'_>) -> Step + Send + Sync>;
@@ -84,6 +84,17 @@ impl OpDef {
     ) -> &mut Self {
         self.decode = Some(Box::new(decode));
         self
+    }
+
+    /// Leaves the uses of the op for which this holds to its general function.
+    pub fn decode_unless(&mut self, is_special: fn(OpView<'_>) -> bool) -> &mut Self {
+        let Some(decode) = self.decode.take() else {
+            return self;
+        };
+        self.decode(move |decoder, op| {
+            require(!is_special(OpView::new(op, decoder.program)))?;
+            decode(decoder, op)
+        })
     }
 
     /// On numbers, and on vectors and tensors of them, each lane of the op's result is this

@@ -168,6 +168,14 @@ pub enum Instruction {
         count: u8,
     },
     Access(Access),
+    /// An access that declares a type for its bytes.
+    Typed(Access, crate::memory::TypeTag),
+    /// Enters one of `Tables::claims` in the frame's ledger, for an access of `size` bytes.
+    Claim {
+        pointer: Slot,
+        size: u32,
+        claim: u32,
+    },
     /// `memcpy`, or `memmove` if the ranges may overlap.
     CopyBytes {
         target: Slot,

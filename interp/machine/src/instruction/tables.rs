@@ -142,6 +142,7 @@ pub struct Tables {
     pub moves: Vec<Unary>,
     pub expectations: Vec<Expectation>,
     pub requests: Vec<Request>,
+    pub claims: Vec<crate::memory::Claim>,
     pub switches: Vec<SwitchTable>,
     pub calls: Vec<CallSite>,
     pub updates: Vec<AtomicUpdate>,

@@ -9,7 +9,7 @@ use crate::allocation::{Action, ShadowState, State};
 use crate::checks::{Access, Accessor, Check};
 use crate::meter;
 use crate::stop::{AccessFault, Fault, Result, Stop, Violation};
-use crate::value::Pointer;
+use crate::value::{Pointer, Tag};
 
 /// Addresses below this are taken for a field of a null pointer.
 const NULL_PAGE: u64 = 0x1000;
@@ -40,7 +40,8 @@ impl Memory {
         let (pointer, mut place) = self.find(pointer, size, align, action)?;
         let entry = &mut self.table[place.index];
         // `key_bits` is zero exactly while a check sees all memory.
-        if self.key_bits != 0 && !entry.shadows.is_watched() {
+        let is_watched = entry.shadows.is_watched() || entry.shadows.are_writes_watched();
+        if self.key_bits != 0 && !is_watched && pointer.tag() == Tag::NONE {
             return Ok(place);
         }
         let access = Access {
@@ -62,9 +63,6 @@ impl Memory {
             .checks
             .check(&access, &mut entry.shadows, &entry.bytes)?;
         place.dead = place.dead.or(poison);
-        if !self.watches_promises() {
-            self.drop_promises();
-        }
         Ok(place)
     }
 
@@ -81,13 +79,18 @@ impl Memory {
         self.settle(place.index, place.range)
     }
 
-    /// Whether a write races can depend on what it has written.
+    /// Whether a write races, or breaks an invariant, can depend on what it has written.
     #[inline]
     fn settle(&mut self, index: usize, written: Range<usize>) -> Result<()> {
         if self.checks.races.has_racing_loads() {
             let entry = &self.table[index];
             let poison = entry.first_poison(written);
             self.checks.races.check_stored(poison, &entry.extent)?;
+        }
+        if self.checks.invariants.has_write_to_judge() {
+            self.checks
+                .invariants
+                .settle(&mut self.table[index].bytes)?;
         }
         if self.checks.races.has_overwrite() {
             self.checks.races.settle(&self.table[index].bytes)

@@ -5,7 +5,8 @@ use mliri_ir::OpId;
 use mliri_semantics::Word;
 
 use super::quick::KEY_BITS;
-use super::{Address, Allocation, Memory};
+use super::types::Compatibility;
+use super::{Address, Allocation, Memory, TypeTag};
 use crate::allocation::Action;
 use crate::checks::atomicity::{Atomic, Atomicity};
 use crate::checks::{Access, Accessor, Check, Checks, Column, Reader};
@@ -18,9 +19,16 @@ pub struct BlockAccess<'m> {
     entry: &'m mut Allocation,
     checks: &'m mut Checks,
     op: OpId,
+    compatibility: &'m Compatibility,
+    /// The type that the accesses declare.
+    tag: TypeTag,
 }
 
 impl BlockAccess<'_> {
+    pub fn typed(self, tag: TypeTag) -> Self {
+        Self { tag, ..self }
+    }
+
     /// What gives the offset of an access of `size` bytes, if it is in bounds and aligned.
     #[inline(always)]
     pub fn locator(&self, size: usize) -> impl Fn(Address) -> Option<u64> + use<> {
@@ -69,6 +77,12 @@ impl BlockAccess<'_> {
         let column = self.column(Action::Read, N, threads, checked_offsets);
         let admitted = self.checks.admit_column(&column, &mut self.entry.shadows);
         decline_unless(admitted == column.threads.len())?;
+        if self.tag != TypeTag::UNTYPED && !self.entry.types.is_empty() {
+            for &at in &*offsets {
+                self.compatibility
+                    .admit::<N>(self.entry, at as usize, self.tag)?;
+            }
+        }
         load_each::<N>(self.entry, offsets)
     }
 
@@ -83,6 +97,12 @@ impl BlockAccess<'_> {
         let column = self.column(Action::Write, N, threads, offsets);
         let admitted = self.checks.admit_column(&column, &mut self.entry.shadows);
         store_each::<N>(self.entry, &offsets[..admitted], numbers)?;
+        if self.tag != TypeTag::UNTYPED {
+            self.entry.prepare_types()?;
+            for &at in &offsets[..admitted] {
+                self.entry.quick_set_type::<N>(at as usize, self.tag.0);
+            }
+        }
         decline_unless(admitted == threads.len())
     }
 
@@ -283,6 +303,8 @@ impl Memory {
             entry: keyed(&mut self.table, meta, action)?,
             checks: &mut self.checks,
             op,
+            compatibility: &self.compatibility,
+            tag: TypeTag::UNTYPED,
         })
     }
 

@@ -15,7 +15,8 @@ pub struct Fingerprint {
     next_wide_address: u64,
     next_narrow_address: u64,
     used: u64,
-    watchers: u64,
+    /// How many watchers, tags and invariants there have been.
+    promises: u64,
 }
 
 /// The race detector's shadows, out of their allocations.
@@ -72,11 +73,12 @@ impl Memory {
     /// Changes when memory other than shared memory is allocated or freed, or a promise is watched.
     /// `None` while any watcher is there.
     pub(crate) fn fingerprint(&self) -> Option<Fingerprint> {
-        Some(Fingerprint {
+        let checks = &self.checks;
+        (!self.has_watchers()).then(|| Fingerprint {
             next_wide_address: self.wide.unused().start,
             next_narrow_address: self.narrow.unused().start,
             used: self.used,
-            watchers: self.checks.watchers.fingerprint()?,
+            promises: checks.watchers.issued + checks.promises.issued + checks.invariants.issued,
         })
     }
 
@@ -107,7 +109,8 @@ impl Memory {
     fn adopt(&mut self, id: AllocationId, range: Range<usize>, copy: &Self) {
         let target = &mut self.table[id.index()];
         let source = &copy.table[id.index()];
-        if let Err(stop) = target.copy_from(range.start, source, range) {
+        let copied = target.copy_from(range.start, source, range.clone());
+        if let Err(stop) = copied.and_then(|()| target.copy_types(source, range)) {
             self.make_unavailable(id, stop);
         }
     }

@@ -2,28 +2,34 @@
 //! Rules" and "Object Lifetime".
 //!
 //! A pointer that went through an integer gets the provenance of whatever allocation is at its
-//! address. That may miss an access that strays exactly into another allocation, but it never
-//! invents a fault.
+//! address, and keeps it. That misses an integer that strays exactly into another allocation.
 
 mod access;
 mod admitted;
 mod concurrent;
+mod invariants;
+mod ledgers;
+mod promises;
 mod quick;
 mod span;
 mod surroundings;
 mod typed;
+mod types;
 mod watch;
 
 use std::collections::VecDeque;
 
-use mliri_ir::OpId;
+use mliri_ir::{DataLayout, OpId};
 use mliri_semantics::Word;
 
 use crate::allocation::State;
 use crate::allocation::addresses::{self, Arena};
+pub use crate::allocation::ranges::{ByteSet, Run};
 pub use crate::allocation::{Action, Extent, Kind};
 pub use crate::checks::atomicity::Atomicity;
-pub use crate::checks::watchers::{Watcher, WatcherId};
+pub use crate::checks::invariants::InvariantId;
+pub use crate::checks::promises::{Aftermath, Exclusion, Exit, Promise, Route};
+pub use crate::checks::watchers::{Effect, Sight, Watcher, WatcherId};
 pub use crate::checks::{Access, Accessor};
 use crate::checks::{Checks, Shadows};
 use crate::host::zeroed;
@@ -31,8 +37,10 @@ use crate::stop::{Attempt, Declined, Fault, InvalidFree, Result, Stop};
 use crate::value::{AllocationId, Pointer, provenance};
 pub use admitted::BlockAccess;
 pub(crate) use concurrent::Fingerprint;
+pub use ledgers::{Claim, Clash, Ledger, LedgerId};
 pub use quick::Address;
 pub use typed::layout_of;
+pub use types::TypeTag;
 pub use watch::Moment;
 
 type Allocation = crate::allocation::Allocation<Shadows>;
@@ -117,6 +125,13 @@ pub struct Memory {
     freed_stack: VecDeque<Freed>,
     freed_heap: VecDeque<Freed>,
     pub(crate) checks: Checks,
+    compatibility: types::Compatibility,
+    ledgers: ledgers::Ledgers,
+    /// How the calls end whose frames are being released.
+    exit: Exit,
+    /// Of the default address space, in bits.
+    pointer_width: u32,
+    is_big_endian: bool,
     /// How atomic the accesses are that are under way.
     pub(crate) atomicity: Atomicity,
     /// The asynchronous operation that makes them, if one does.
@@ -146,6 +161,11 @@ impl Memory {
             freed_stack: VecDeque::new(),
             freed_heap: VecDeque::new(),
             checks: Checks::default(),
+            compatibility: types::Compatibility::default(),
+            ledgers: ledgers::Ledgers::default(),
+            exit: Exit::Return,
+            pointer_width: u64::BITS,
+            is_big_endian: false,
             atomicity: Atomicity::Plain,
             agent: None,
             shared: Vec::new(),
@@ -156,6 +176,20 @@ impl Memory {
             filling: None,
             op,
         }
+    }
+
+    /// With the pointers and the byte order of a target. Nothing has been allocated yet.
+    pub fn for_target(self, layout: &DataLayout) -> Self {
+        Self {
+            pointer_width: layout.pointer_width(0).min(u64::BITS),
+            is_big_endian: layout.is_big_endian(),
+            ..self
+        }
+    }
+
+    /// The bytes of a pointer in the default address space.
+    pub fn pointer_size(&self) -> u64 {
+        self.pointer_width.div_ceil(8).into()
     }
 
     pub fn allocate(&mut self, request: Request) -> Result<Pointer> {
@@ -193,7 +227,7 @@ impl Memory {
     pub fn reserve(&mut self, request: Request) -> Result<Pointer> {
         let index = self.vacant.pop().map_or_else(|| self.add_entry(), Ok)? as usize;
         let entry = &mut self.table[index];
-        let arena = if request.narrow {
+        let arena = if request.narrow || self.pointer_width < u64::BITS {
             &mut self.narrow
         } else {
             &mut self.wide
@@ -208,6 +242,7 @@ impl Memory {
             origin: Some(self.op),
         };
         entry.state = State::Live;
+        entry.is_big_endian = self.is_big_endian;
         self.used += OVERHEAD;
         Ok(Pointer::new(base, entry.id))
     }
@@ -301,12 +336,8 @@ impl Memory {
     pub fn free(&mut self, pointer: Pointer, kind: Kind) -> Result<()> {
         let id = self.check_free(pointer, kind)?;
         let extent = self.table[id.index()].extent;
-        self.locate(
-            Pointer::new(extent.base, id).with_tag(pointer.tag()),
-            extent.size,
-            1,
-            Action::Free,
-        )?;
+        self.locate(pointer, extent.size, 1, Action::Free)?;
+        self.note_effect(Effect::Free(extent))?;
         self.release(id);
         Ok(())
     }
@@ -348,8 +379,10 @@ impl Memory {
         entry.bytes.clear();
         entry.defined.clear();
         entry.provenance.clear();
-        if !entry.poison.is_empty() {
+        entry.types.clear();
+        if !entry.poison.is_empty() || !entry.irregular_pointers.is_empty() {
             entry.poison.clear();
+            entry.irregular_pointers.clear();
         }
         entry.state = State::Vacant;
         entry.constant = false;
@@ -392,6 +425,11 @@ impl Memory {
         self.alter(id, |entry| entry.constant = true);
     }
 
+    pub fn is_constant(&self, pointer: Pointer) -> bool {
+        let entry = pointer.allocation().and_then(|id| self.entry(id));
+        entry.is_some_and(|entry| entry.constant)
+    }
+
     /// Makes each access end the run with `stop`.
     pub fn make_unavailable(&mut self, id: AllocationId, stop: Stop) {
         self.alter(id, |entry| entry.state = State::Unavailable(stop));
@@ -426,6 +464,9 @@ impl Memory {
         let op = self.op;
         if let Some(entry) = self.stack_object(pointer) {
             entry.state = State::Dormant(op);
+            if !entry.shadows.invariant.is_empty() {
+                entry.shadows.invariant.clear();
+            }
             entry.refresh_keys();
         }
     }
@@ -516,13 +557,23 @@ impl Memory {
         })
     }
 
-    /// Guesses again for a pointer whose guessed allocation does not hold its address.
+    /// Guesses again for a pointer that was made from an integer and has no allocation yet. The
+    /// arrays of a block's shared memory lie in one window, so a guess among them is never final.
+    #[inline]
     pub fn resolve(&mut self, pointer: Pointer) -> Pointer {
-        if !pointer.is_guessed()
-            || self
-                .extent(pointer)
-                .is_some_and(|extent| extent.touches(pointer.address()))
-        {
+        if pointer.is_guessed() {
+            self.guess_again(pointer)
+        } else {
+            pointer
+        }
+    }
+
+    fn guess_again(&mut self, pointer: Pointer) -> Pointer {
+        let is_settled = match self.extent(pointer) {
+            Some(extent) => extent.kind != Kind::Shared || extent.touches(pointer.address()),
+            None => pointer.allocation().is_some() && pointer.address() >= addresses::SHARED_END,
+        };
+        if is_settled {
             return pointer;
         }
         Some(self.pointer_from_bits(pointer.to_bits()))

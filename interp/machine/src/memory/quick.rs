@@ -4,12 +4,15 @@
 use mliri_semantics::Word;
 
 use super::{Allocation, Memory};
-use crate::allocation::bytes::{chunk, chunk_mut, word_of};
+use crate::allocation::bytes::word_of;
 use crate::stop::{Attempt, Declined, decline_unless};
 use crate::value::{AllocationId, Pointer, provenance};
 
-/// The bits of a pointer's `meta` that must equal an allocation's key.
-pub(super) const KEY_BITS: u64 = provenance::ALLOCATION | provenance::NOT_DEFINED;
+/// The bits of a pointer's `meta` that equal the id of its allocation, if it is defined.
+const ID_BITS: u64 = provenance::ALLOCATION | provenance::NOT_DEFINED;
+/// The bits of a pointer's `meta` that must equal an allocation's key. So a pointer with a tag
+/// matches none.
+pub(super) const KEY_BITS: u64 = ID_BITS | provenance::TAG;
 
 /// `delta` and then `offset` bytes past `base`. All three addresses must lie in the allocation.
 #[derive(Clone, Copy)]
@@ -69,7 +72,7 @@ impl Address {
 
 impl Memory {
     #[inline(always)]
-    fn readable(&self, address: Address) -> Attempt<(&Allocation, usize)> {
+    pub(super) fn readable(&self, address: Address) -> Attempt<(&Allocation, usize)> {
         let entry = self
             .table
             .get(AllocationId(address.base.meta).index())
@@ -79,7 +82,7 @@ impl Memory {
     }
 
     #[inline(always)]
-    fn writable(&mut self, address: Address) -> Attempt<(&mut Allocation, usize)> {
+    pub(super) fn writable(&mut self, address: Address) -> Attempt<(&mut Allocation, usize)> {
         let entry = self
             .table
             .get_mut(AllocationId(address.base.meta).index())
@@ -94,7 +97,7 @@ impl Memory {
     pub fn contains(&self, address: Address) -> bool {
         let entry = self.table.get(AllocationId(address.base.meta).index());
         entry.is_some_and(|entry| {
-            entry.id.0 == address.base.meta & KEY_BITS
+            entry.id.0 == address.base.meta & ID_BITS
                 && address
                     .position_in(entry)
                     .is_ok_and(|at| at <= entry.bytes.len())
@@ -124,17 +127,7 @@ impl Memory {
     #[inline(always)]
     pub(crate) fn quick_load_pointer(&self, address: Address) -> Attempt<Word> {
         let (entry, at) = self.readable(address)?;
-        let bits = word_of::<8>(chunk(&entry.bytes, at).ok_or(Declined)?);
-        // Any other write to these bytes would have cleared the provenance, so they are defined.
-        match entry.provenance.get(at / 8) {
-            Some(&meta) if meta != 0 && at.is_multiple_of(8) => Ok(Word { bits, meta }),
-            _ if bits == 0
-                && chunk::<8>(&entry.defined, at).is_none_or(|defined| word_of(defined) == !0) =>
-            {
-                Ok(Word::defined(0))
-            }
-            _ => Err(Declined),
-        }
+        entry.quick_load_pointer(at)
     }
 
     #[inline(always)]
@@ -146,19 +139,9 @@ impl Memory {
     /// The pointer is defined.
     #[inline(always)]
     pub(crate) fn quick_store_pointer(&mut self, address: Address, word: Word) -> Attempt {
-        if word.meta & provenance::ALLOCATION == 0 {
-            return self.quick_store::<8>(address, word.bits);
-        }
         let (entry, at) = self.writable(address)?;
-        let bytes = chunk_mut(&mut entry.bytes, at)
-            .filter(|_| at.is_multiple_of(8))
-            .ok_or(Declined)?;
-        *entry.provenance.get_mut(at / 8).ok_or(Declined)? = word.meta;
-        *bytes = word.bits.to_le_bytes();
-        if let Some(defined) = chunk_mut(&mut entry.defined, at) {
-            *defined = [!0; 8];
-        }
-        Ok(())
+        entry.quick_forget_type::<8>(at);
+        entry.quick_store_pointer(at, word)
     }
 
     /// Lanes of `N` bytes that are all defined.

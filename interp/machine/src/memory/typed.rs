@@ -1,4 +1,4 @@
-//! Loads and stores of values, laid out as LLVM does on a little-endian target.
+//! Loads and stores of values, laid out as LLVM does.
 
 use std::ops::Range;
 
@@ -27,22 +27,23 @@ impl Allocation {
     fn read_word(&self, start: usize, width: u32) -> Word {
         let range = bytes_of(start, width);
         let gather = |bytes: &[u8]| {
-            bytes
-                .iter()
-                .rfold(0, |word, &byte| word << 8 | u64::from(byte))
-                & int::mask(width)
+            let append = |word: u64, byte: &u8| word << 8 | u64::from(*byte);
+            let word = if self.is_big_endian {
+                bytes.iter().fold(0, append)
+            } else {
+                bytes.iter().rfold(0, append)
+            };
+            word & int::mask(width)
         };
         let bits = gather(&self.bytes[range.clone()]);
         let undef = if self.defined.is_empty() {
             0
         } else {
-            !gather(&self.defined[range]) & int::mask(width)
+            !gather(&self.defined[range.clone()]) & int::mask(width)
         };
         match bits & undef {
             0 => Word { bits, meta: undef },
-            poisoned => {
-                Word::poison(self.poison_at(start + poisoned.trailing_zeros() as usize / 8))
-            }
+            _ => Word::poison(self.first_poison(range).unwrap_or(self.poison_at(start))),
         }
     }
 
@@ -59,7 +60,24 @@ impl Allocation {
             let defined = (!word.meta).to_le_bytes();
             self.defined_mut()?[range.clone()].copy_from_slice(&defined[..range.len()]);
         }
+        self.put_in_byte_order(range);
         Ok(())
+    }
+
+    /// The bytes hold a number that has just been written as a little-endian one.
+    #[inline]
+    fn put_in_byte_order(&mut self, range: Range<usize>) {
+        if self.is_big_endian {
+            self.bytes[range.clone()].reverse();
+            if let Some(defined) = self.defined.get_mut(range) {
+                defined.reverse();
+            }
+        }
+    }
+
+    /// Whether a tensor's packed lanes of this width lie as they do here.
+    fn holds_packed(&self, width: u32) -> bool {
+        !self.is_big_endian || width == 8
     }
 
     fn read_number(&self, start: usize, width: u32) -> Number {
@@ -70,11 +88,16 @@ impl Allocation {
         if let Some(poison) = self.first_poison(range.clone()) {
             return Number::poison(width, poison);
         }
-        let undef: Bytes = range
+        let mut undef: Bytes = range
             .clone()
             .map(|at| self.defined.get(at).map_or(0, |defined| !defined))
             .collect();
-        Number::from_le_bytes(width, &self.bytes[range], &undef)
+        let mut bytes = Bytes::from_slice(&self.bytes[range]);
+        if self.is_big_endian {
+            bytes.reverse();
+            undef.reverse();
+        }
+        Number::from_le_bytes(width, &bytes, &undef)
     }
 
     fn write_number(&mut self, start: usize, number: &Number) -> Result<()> {
@@ -88,11 +111,12 @@ impl Allocation {
         let (bytes, undef) = number.to_le_bytes();
         self.overwrite(range.clone()).copy_from_slice(&bytes);
         if !number.is_defined() {
-            self.defined_mut()?[range]
+            self.defined_mut()?[range.clone()]
                 .iter_mut()
                 .zip(undef)
                 .for_each(|(defined, undef)| *defined = !undef);
         }
+        self.put_in_byte_order(range);
         Ok(())
     }
 
@@ -102,8 +126,9 @@ impl Allocation {
             word.meta &= int::mask(width);
         }
         self.write_word(start, width, word)?;
-        if width == 64 && start.is_multiple_of(8) && pointer.allocation().is_some() {
-            self.provenance_mut()?[start / 8] = pointer.0.meta;
+        // An address that does not fit is not that of the pointer any more.
+        if pointer.allocation().is_some() && pointer.address() <= int::mask(width) {
+            self.record_pointer(start, bytes_of(start, width).len(), pointer.0.meta)?;
         }
         Ok(())
     }
@@ -168,6 +193,10 @@ impl Rows {
             TypeKind::Vector { .. } => element.bit_width().map_or(lane_layout.size * 8, u64::from),
             _ => lane_layout.stride.saturating_mul(8),
         };
+        if layout.is_big_endian() && !lane_bits.is_multiple_of(8) {
+            let message = format!("a value of type {ty} in the memory of a big-endian target");
+            return Err(Stop::unsupported(message));
+        }
         let stride = whole.stride as usize / outer.iter().product::<usize>().max(1);
         Ok(Self {
             len,
@@ -260,18 +289,19 @@ impl Memory {
         )
     }
 
-    /// A pointer of 64 bits.
+    /// A pointer of the default address space.
     pub fn load_pointer(&mut self, pointer: Pointer, align: u64) -> Result<Pointer> {
-        let place = self.locate(pointer, 8, align, Action::Read)?;
+        let place = self.locate(pointer, self.pointer_size(), align, Action::Read)?;
         Ok(place.dead.map_or_else(
-            || self.read_pointer(place.index, place.range.start, 64),
+            || self.read_pointer(place.index, place.range.start, self.pointer_width),
             Pointer::poison,
         ))
     }
 
     pub fn store_pointer(&mut self, pointer: Pointer, align: u64, stored: Pointer) -> Result<()> {
-        self.modify(pointer, (8, align), |entry, range| {
-            entry.write_pointer(range.start, 64, stored)
+        let width = self.pointer_width;
+        self.modify(pointer, (self.pointer_size(), align), |entry, range| {
+            entry.write_pointer(range.start, width, stored)
         })
     }
 
@@ -294,6 +324,7 @@ impl Memory {
         tensor.spread()?;
         if place.dead.is_none()
             && tensor.packed_width() == Some(width)
+            && entry.holds_packed(width)
             && entry.is_defined(&place.range)
         {
             with_lane_type!(width, L => {
@@ -322,7 +353,7 @@ impl Memory {
     ) -> Result<()> {
         let size = width as usize / 8;
         self.modify(pointer, ((lanes.len() as u64).saturating_mul(size as u64), 1), |entry, range| {
-            if tensor.packed_width() == Some(width) {
+            if tensor.packed_width() == Some(width) && entry.holds_packed(width) {
                 let bytes =
                     with_lane_type!(width, L => bytemuck::cast_slice(&tensor.packed::<L>().unwrap_or_default()[lanes]));
                 entry.overwrite(range).copy_from_slice(bytes);
@@ -385,21 +416,20 @@ impl Memory {
 
     fn read_pointer(&mut self, index: usize, start: usize, width: u32) -> Pointer {
         let word = self.table[index].read_word(start, width);
-        let has_word = width == 64 && start.is_multiple_of(8) && word.is_defined();
-        match self.table[index].provenance.get(start / 8) {
-            Some(&meta) if has_word && meta != 0 => Pointer(Word {
-                bits: word.bits,
-                meta,
-            }),
-            recorded => {
-                let is_tracked = recorded.is_some();
-                let pointer = self.pointer_from_bits(word);
-                if has_word && is_tracked && pointer.allocation().is_some() {
-                    self.table[index].provenance[start / 8] = pointer.0.meta;
-                }
-                pointer
-            }
+        let size = bytes_of(start, width).len();
+        if let Some(meta) = self.table[index].pointer_at(start, size) {
+            return Pointer(Word { meta, ..word });
         }
+        // The guess is kept if that costs nothing, so that the next load is quick.
+        let pointer = self.pointer_from_bits(word);
+        let is_regular = size == 8 && start.is_multiple_of(8);
+        if let Some(meta) = self.table[index].provenance.get_mut(start / 8)
+            && is_regular
+            && pointer.allocation().is_some()
+        {
+            *meta = pointer.0.meta;
+        }
+        pointer
     }
 
     fn read(
@@ -431,7 +461,7 @@ impl Memory {
         let entry = &self.table[index];
         if let Some(width) = element
             .bit_width()
-            .filter(|&width| rows.is_dense(width, len))
+            .filter(|&width| rows.is_dense(width, len) && entry.holds_packed(width))
             && let range = (start..start + len * rows.lane_bits / 8)
             && entry.is_defined(&range)
         {
@@ -509,7 +539,7 @@ impl Allocation {
         let start = range.start;
         if let Some(width) = tensor
             .packed_width()
-            .filter(|&width| rows.is_dense(width, tensor.len()))
+            .filter(|&width| rows.is_dense(width, tensor.len()) && self.holds_packed(width))
         {
             let bytes = with_lane_type!(width, L => bytemuck::cast_slice(tensor.packed::<L>().unwrap_or_default()));
             self.overwrite(start..start + bytes.len())

@@ -6,16 +6,10 @@ use std::any::Any;
 
 use super::Memory;
 use crate::allocation::Extent;
-use crate::checks::watchers::{Entry, Registration, Tenure, Watcher, WatcherId};
-use crate::checks::{Access, Reader};
-use crate::stop::Stop;
-use crate::value::{AllocationId, Pointer};
-
-/// How many times in one run a promise may start to be watched or see an access, and how many are
-/// watched at once. Optimised code makes promises in nearly every call, and a watched access is
-/// many times slower than another.
-const PROMISE_BUDGET: u32 = 1 << 18;
-const MAX_PROMISES: usize = 64;
+use crate::checks::Access;
+use crate::checks::watchers::{Effect, Entry, Registration, Sight, Watcher, WatcherId};
+use crate::stop::Result;
+use crate::value::AllocationId;
 
 /// Tells the allocations that were made before it from those made after.
 #[derive(Clone, Debug)]
@@ -30,97 +24,48 @@ impl Moment {
 impl Memory {
     /// Shows the watcher each access to one allocation, or to all memory.
     pub fn watch(&mut self, allocation: Option<AllocationId>, watcher: impl Watcher) -> WatcherId {
-        self.add_watcher(allocation, None, Tenure::Unlimited, Box::new(watcher))
+        let sight = allocation.map_or(Sight::AllMemory, Sight::Allocation);
+        self.add_watcher(sight, None, Box::new(watcher))
     }
 
-    /// As [`Self::watch`] on all memory, for the running thread's accesses.
-    pub fn watch_own_accesses(&mut self, watcher: impl Watcher) -> WatcherId {
+    /// As [`Self::watch`], for what the running thread does.
+    pub fn watch_thread(&mut self, sight: Sight, watcher: impl Watcher) -> WatcherId {
         let thread = self.checks.races.current.thread;
-        self.add_watcher(None, Some(thread), Tenure::Unlimited, Box::new(watcher))
+        self.add_watcher(sight, Some(thread), Box::new(watcher))
     }
 
     fn add_watcher(
         &mut self,
-        allocation: Option<AllocationId>,
+        sight: Sight,
         thread: Option<u32>,
-        tenure: Tenure,
         watcher: Box<dyn Watcher>,
     ) -> WatcherId {
         let watchers = &mut self.checks.watchers;
         watchers.issued += 1;
         let id = WatcherId(watchers.issued);
-        let registration = Registration {
-            id,
-            allocation,
-            thread,
-            tenure,
-        };
+        let registration = Registration { id, sight, thread };
         watchers.registrations.push(registration);
-        self.alter_watchers(allocation, |entries| {
-            entries.push(Entry {
-                registration,
-                watcher,
-            })
-        });
+        let entry = Entry {
+            registration,
+            watcher,
+        };
+        self.alter_watchers(sight, |entries| entries.push(entry));
         id
     }
 
-    /// Whether the run has any budget left for watching promises.
+    /// Shows the watchers something that the running thread does besides an access.
     #[inline]
-    pub fn watches_promises(&self) -> bool {
-        self.checks.watchers.spent < PROMISE_BUDGET
-    }
-
-    /// As [`Self::watch`], for the running thread's accesses, and only while the budget lasts.
-    pub fn watch_promise(
-        &mut self,
-        allocation: Option<AllocationId>,
-        watcher: impl Watcher,
-    ) -> Option<WatcherId> {
-        let watchers = &mut self.checks.watchers;
-        if watchers.registrations.len() >= MAX_PROMISES {
-            let is_live = |id: AllocationId| self.table[id.index()].is(id);
-            watchers
-                .registrations
-                .retain(|registration| registration.allocation.is_none_or(is_live));
-        }
-        watchers.spent = watchers.spent.saturating_add(1);
-        if watchers.registrations.len() >= MAX_PROMISES || !self.watches_promises() {
-            self.note_lapse();
-            return None;
+    pub fn note_effect(&mut self, effect: Effect) -> Result<()> {
+        if self.checks.watchers.registrations.is_empty() {
+            return Ok(());
         }
         let thread = self.checks.races.current.thread;
-        Some(self.add_watcher(
-            allocation,
-            Some(thread),
-            Tenure::Budgeted,
-            Box::new(watcher),
-        ))
+        self.checks.watchers.show_effect(effect, thread)
     }
 
-    /// Removes the watchers of promises, once their budget is spent.
-    pub(super) fn drop_promises(&mut self) {
-        let is_budgeted = |registration: &&Registration| registration.tenure == Tenure::Budgeted;
-        while self.checks.reader == Reader::Program
-            && let Some(promise) = self.checks.watchers.registrations.iter().find(is_budgeted)
-        {
-            self.unwatch(promise.id);
-            self.note_lapse();
-        }
-    }
-
-    /// The program is not at fault, so this stays a warning in a strict run.
-    #[cold]
-    fn note_lapse(&mut self) {
-        if !std::mem::replace(&mut self.checks.watchers.has_lapsed, true) {
-            let message = "from here on a breach of `noalias`, `readonly`, `readnone`, `memory_effects` or an invariant \
-                           may be missed: the run has reached its limit for watching them";
-            self.checks.watchers.lapse = Some(Stop::limit(message).at(self.op));
-        }
-    }
-
-    pub(crate) fn take_lapse(&mut self) -> Option<Stop> {
-        self.checks.watchers.lapse.take()
+    /// Whether another thread may be running at the same time.
+    pub fn is_shared_by_threads(&self) -> bool {
+        self.checks.races.is_on()
     }
 
     pub(crate) fn start_log(&mut self) {
@@ -135,29 +80,13 @@ impl Memory {
         accesses
     }
 
-    /// The pointer under a new tag. No tag is used twice, since a stale copy would pass for the new
-    /// pointer.
-    pub fn retag(&mut self, source: Pointer) -> Option<Pointer> {
-        let Some(tag) = self.checks.watchers.last_tag.checked_add(1) else {
-            self.checks.watchers.spent = PROMISE_BUDGET;
-            self.note_lapse();
-            return None;
-        };
-        self.checks.watchers.last_tag = tag;
-        let tagged = source.with_tag(tag);
-        for entry in self.watchers_of(source.allocation()) {
-            entry.watcher.note_tag(source, tagged);
-        }
-        Some(tagged)
-    }
-
     pub fn now(&self) -> Moment {
         Moment([self.narrow.unused(), self.wide.unused()])
     }
 
     /// Whether a read that the program does not make could be taken for a fault.
     pub fn has_watchers(&self) -> bool {
-        !self.checks.watchers.registrations.is_empty()
+        !self.checks.watchers.registrations.is_empty() || self.checks.promises.held > 0
     }
 
     pub fn unwatch(&mut self, id: WatcherId) {
@@ -165,12 +94,10 @@ impl Memory {
         let Some(position) = registrations.iter().rposition(|known| known.id == id) else {
             return;
         };
-        let allocation = registrations.remove(position).allocation;
-        self.alter_watchers(allocation, |entries| {
-            if let Some(position) = entries
-                .iter()
-                .rposition(|entry| entry.registration.id == id)
-            {
+        let sight = registrations.remove(position).sight;
+        self.alter_watchers(sight, |entries| {
+            let is_it = |entry: &Entry| entry.registration.id == id;
+            if let Some(position) = entries.iter().rposition(is_it) {
                 entries.remove(position);
             }
         });
@@ -179,11 +106,8 @@ impl Memory {
     /// `None` if the watcher has been removed, or its allocation has ended.
     pub fn watcher_mut<W: Watcher>(&mut self, id: WatcherId) -> Option<&mut W> {
         let registrations = &self.checks.watchers.registrations;
-        let allocation = registrations
-            .iter()
-            .rfind(|known| known.id == id)?
-            .allocation;
-        let mut entries = self.watchers_of(allocation).iter_mut();
+        let sight = registrations.iter().rfind(|known| known.id == id)?.sight;
+        let mut entries = self.watchers_of(sight)?.iter_mut();
         let entry = entries.rfind(|entry| entry.registration.id == id)?;
         (&mut *entry.watcher as &mut dyn Any).downcast_mut()
     }
@@ -193,28 +117,23 @@ impl Memory {
         self.entry(id).map_or(&[], |entry| &entry.bytes)
     }
 
-    /// Those of one allocation, or of all memory.
-    fn watchers_of(&mut self, allocation: Option<AllocationId>) -> &mut [Entry] {
-        match allocation {
-            None => &mut self.checks.watchers.everywhere,
-            Some(id) => self
-                .entry_mut(id)
-                .map_or(&mut [], |entry| &mut entry.shadows.watchers),
-        }
+    /// `None` for an allocation that has ended.
+    fn watchers_of(&mut self, sight: Sight) -> Option<&mut Vec<Entry>> {
+        Some(match sight {
+            Sight::AllMemory => &mut self.checks.watchers.everywhere,
+            Sight::Effects => &mut self.checks.watchers.of_effects,
+            Sight::Allocation(id) => &mut self.entry_mut(id)?.shadows.watchers,
+        })
     }
 
-    /// Does nothing for an allocation that has ended.
-    fn alter_watchers(
-        &mut self,
-        allocation: Option<AllocationId>,
-        change: impl FnOnce(&mut Vec<Entry>),
-    ) {
-        match allocation {
-            None => {
-                change(&mut self.checks.watchers.everywhere);
-                self.refresh_key_bits();
-            }
-            Some(id) => self.alter(id, |entry| change(&mut entry.shadows.watchers)),
+    fn alter_watchers(&mut self, sight: Sight, change: impl FnOnce(&mut Vec<Entry>)) {
+        if let Some(entries) = self.watchers_of(sight) {
+            change(entries);
+        }
+        match sight {
+            Sight::Allocation(id) => self.alter(id, |_| ()),
+            Sight::AllMemory => self.refresh_key_bits(),
+            Sight::Effects => {}
         }
     }
 }

@@ -28,6 +28,10 @@ pub enum Fault {
         what: String,
         poison: Option<Poison>,
     },
+    /// A write changes bytes that `promiser` has declared invariant.
+    InvariantChanged {
+        promiser: Option<OpId>,
+    },
     Division(Undefined),
     /// A call through a pointer that is null, or is not that of a function.
     NoFunction {
@@ -129,6 +133,7 @@ impl Fault {
             Self::InvalidFree(_) => Ub::InvalidFree,
             Self::Overlap { .. } => Ub::Overlap,
             Self::NotDefined { .. } => Ub::PoisonUse,
+            Self::InvariantChanged { .. } => Ub::ConstantWrite,
             Self::Division(_) => Ub::Division,
             Self::NoFunction { address: 0 } => Ub::Null,
             Self::NoFunction { .. } | Self::ValueCount { .. } => Ub::CallMismatch,
@@ -146,6 +151,9 @@ impl Fault {
     pub(super) fn explain(&self, mut stop: Stop) -> Stop {
         match self {
             Self::NotDefined { poison, .. } => poison.iter().copied().fold(stop, Stop::with_origin),
+            Self::InvariantChanged {
+                promiser: Some(promiser),
+            } => stop.with_note(*promiser, "it is invariant from here"),
             Self::Division(undefined) => {
                 undefined.poison().into_iter().fold(stop, Stop::with_origin)
             }
@@ -181,6 +189,7 @@ impl fmt::Display for Fault {
                 Some(_) => write!(f, "{what} is poison"),
                 None => write!(f, "{what} is uninitialised (undef)"),
             },
+            Self::InvariantChanged { .. } => f.write_str("a write changes invariant memory"),
             Self::Division(undefined) => undefined.fmt(f),
             Self::NoFunction { address: 0 } => f.write_str("a call through a null pointer"),
             Self::NoFunction { address } => write!(

@@ -17,7 +17,7 @@ pub use crate::stop::NO_OP;
 use crate::stop::{Result, Stop};
 pub use constant::{Fill, static_shape};
 pub use lanes::{Lane, with_lane_type};
-pub use pointer::{AllocationId, Pointer, provenance};
+pub use pointer::{AllocationId, Pointer, Tag, provenance};
 pub use survey::Survey;
 pub use tensor::{Shape, Tensor, lane_count};
 

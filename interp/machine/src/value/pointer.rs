@@ -10,17 +10,34 @@ use crate::stop::{Result, Stop};
 /// | --- | --- |
 /// | 63 | clear; set, it makes the word an undef mask or poison instead |
 /// | 62 | guessed from the address, so that another allocation may turn out to be the right one |
-/// | 46 to 61 | a tag, by which a watcher tells which pointer this one is based on |
-/// | 26 to 45 | the generation of the entry in the allocation table |
+/// | 41 to 61 | its [`Tag`] |
+/// | 26 to 40 | the generation of the entry in the allocation table |
 /// | 0 to 25 | the index of that entry |
 pub mod provenance {
     pub(crate) const NOT_DEFINED: u64 = 1 << 63;
     pub const GUESSED: u64 = 1 << 62;
-    pub const TAG_SHIFT: u32 = 46;
-    pub const TAG: u64 = 0xFFFF << TAG_SHIFT;
+    pub const TAG_SHIFT: u32 = 41;
+    pub const TAG: u64 = GUESSED - (1 << TAG_SHIFT);
     pub const GENERATION_STEP: u64 = 1 << 26;
     pub const INDEX: u64 = GENERATION_STEP - 1;
     pub const ALLOCATION: u64 = (1 << TAG_SHIFT) - 1;
+}
+
+/// Names the latest promise that was made of a pointer, or of one that it is based on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Tag(u32);
+
+impl Tag {
+    pub const NONE: Self = Self(0);
+    pub(crate) const COUNT: usize = (provenance::TAG >> provenance::TAG_SHIFT) as usize + 1;
+
+    pub(crate) fn new(index: usize) -> Option<Self> {
+        (index < Self::COUNT).then_some(Self(index as u32))
+    }
+
+    pub(crate) fn index(self) -> usize {
+        self.0 as usize
+    }
 }
 
 /// Names one allocation, also after it is freed.
@@ -122,21 +139,38 @@ impl Pointer {
         self.is_defined() && self.0.meta & provenance::GUESSED != 0
     }
 
-    /// Zero unless [`Self::with_tag`] made this pointer or one that it is based on.
-    pub fn tag(self) -> u16 {
+    #[inline]
+    pub fn tag(self) -> Tag {
         if self.is_defined() {
-            ((self.0.meta & provenance::TAG) >> provenance::TAG_SHIFT) as u16
+            Tag(((self.0.meta & provenance::TAG) >> provenance::TAG_SHIFT) as u32)
         } else {
-            0
+            Tag::NONE
         }
     }
 
-    pub fn with_tag(self, tag: u16) -> Self {
+    #[inline]
+    pub fn is_tagged(self) -> bool {
+        self.tag() != Tag::NONE
+    }
+
+    pub(crate) fn with_tag(self, tag: Tag) -> Self {
         if self.allocation().is_none() {
             return self;
         }
         Self(Word {
-            meta: self.0.meta & !provenance::TAG | u64::from(tag) << provenance::TAG_SHIFT,
+            meta: self.0.meta & !provenance::TAG | u64::from(tag.0) << provenance::TAG_SHIFT,
+            ..self.0
+        })
+    }
+
+    /// The same pointer, of which it is no longer known what it is based on. A pointer that is kept
+    /// where no [`Survey`](super::Survey) looks must be like this, since its tag may be used again.
+    pub fn untraced(self) -> Self {
+        if self.tag() == Tag::NONE {
+            return self;
+        }
+        Self(Word {
+            meta: self.0.meta & !provenance::TAG | provenance::GUESSED,
             ..self.0
         })
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use mliri_semantics::Word;
 use rustc_hash::FxHashSet;
 
-use super::{AllocationId, Pointer, Value};
+use super::{AllocationId, Pointer, Tag, Value};
 
 #[derive(Default)]
 pub struct Survey {
@@ -13,6 +13,8 @@ pub struct Survey {
     pub bytes: u64,
     /// The allocations to which nothing visited so far points.
     pub unreached: FxHashSet<AllocationId>,
+    /// The tags of the pointers visited so far, if they are wanted.
+    pub tags: Option<FxHashSet<Tag>>,
     /// The addresses of the shared parts that have been counted.
     counted: FxHashSet<usize>,
 }
@@ -26,7 +28,17 @@ impl Survey {
         }
     }
 
+    pub fn for_tags() -> Self {
+        Self {
+            tags: Some(FxHashSet::default()),
+            ..Self::default()
+        }
+    }
+
     pub fn visit_pointer(&mut self, pointer: Pointer) {
+        if let Some(tags) = self.tags.as_mut().filter(|_| pointer.tag() != Tag::NONE) {
+            tags.insert(pointer.tag());
+        }
         if let Some(id) = pointer.allocation() {
             self.unreached.remove(&id);
         }
@@ -36,7 +48,7 @@ impl Survey {
     /// allocation for longer.
     pub fn visit_frames(&mut self, slots: &[Word], shared: &[Option<Value>]) {
         self.bytes += (size_of_val(slots) + size_of_val(shared)) as u64;
-        if !self.unreached.is_empty() {
+        if !self.unreached.is_empty() || self.tags.is_some() {
             for &slot in slots {
                 self.visit_pointer(Pointer(slot));
             }

@@ -4,12 +4,13 @@ use std::ops::Range;
 
 use mliri_ir::OpId;
 use mliri_kit::memref::view::View;
-use mliri_machine::memory::{Access, Action, Watcher};
+use mliri_machine::memory::{Access, Action, Promise, Route};
 use mliri_machine::plan::Operands;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::MemRef;
 use mliri_machine::{Flow, OpContext, Step};
+use mliri_semantics::Poison;
 
 use super::overlap::overlap;
 
@@ -24,16 +25,14 @@ pub(super) fn register(ops: &mut Ops) {
 /// Refuses each access through a result that shares an element with another.
 #[derive(Clone)]
 struct Aliased {
-    /// The tag of that result's pointer.
-    tag: u16,
     /// The op that declared it distinct.
     promise: OpId,
 }
 
-impl Watcher for Aliased {
-    fn check(&mut self, access: &Access, _contents: &[u8]) -> Result<()> {
-        if access.pointer.tag() != self.tag || access.action == Action::Free {
-            return Ok(());
+impl Promise for Aliased {
+    fn check(&mut self, access: &Access, _: Route) -> Result<Option<Poison>> {
+        if access.action == Action::Free {
+            return Ok(None);
         }
         let action = access.action.noun();
         let message = format!("a {action} through a memref that aliases another");
@@ -54,12 +53,10 @@ fn distinct_objects(memrefs: &Operands, cx: &mut OpContext<'_>) -> Step {
             is_aliased |= share_bytes(cx, view, other)?;
         }
         let memref = view.memref();
-        if is_aliased && let Some(base) = cx.memory.retag(memref.base) {
-            let watcher = Aliased {
-                tag: base.tag(),
-                promise: cx.op().id(),
-            };
-            cx.memory.watch(base.allocation(), watcher);
+        if is_aliased {
+            cx.collect_tags(&results);
+            let promise = cx.op().id();
+            let base = cx.memory.restrict(memref.base, Aliased { promise })?;
             results[index] = MemRef {
                 base,
                 ..memref.clone()

@@ -4,6 +4,7 @@ use mliri_ir::{Attr, Op};
 use mliri_kit::atomic::Update;
 use mliri_kit::combining::Combiner;
 use mliri_machine::code::Decoder;
+use mliri_machine::memory::{Effect, layout_of};
 use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
@@ -15,6 +16,7 @@ use mliri_semantics::int::BinaryOp as Int;
 
 use super::attributes::alignment;
 use super::intrinsics::call_only;
+use super::metadata::Metadata;
 
 /// The operations of `atomicrmw`, in the order of `AtomicBinOp`.
 const UPDATES: [Update; 23] = [
@@ -108,6 +110,14 @@ fn atomic(op: Op<'_>, ordering_name: &str) -> Result<Atomic> {
     })
 }
 
+/// LangRef, `nosync`: an atomic op that enforces an order synchronises, if there is another thread.
+pub(super) fn note_ordering(cx: &mut OpContext<'_>, ordering: Ordering) -> Result<()> {
+    if ordering != Ordering::Relaxed && cx.memory.is_shared_by_threads() {
+        cx.memory.note_effect(Effect::Synchronisation)?;
+    }
+    Ok(())
+}
+
 /// LangRef, `atomicrmw`: in one step, combines the value at the address with the operand. The
 /// result is the old value.
 struct ReadModifyWrite {
@@ -115,6 +125,7 @@ struct ReadModifyWrite {
     value: Operand,
     atomic: Atomic,
     update: Update,
+    metadata: Metadata,
 }
 
 impl ReadModifyWrite {
@@ -127,6 +138,7 @@ impl ReadModifyWrite {
             value: op.named("value")?,
             atomic: atomic(*op, "ordering")?,
             update: *update.ok_or_else(unknown)?,
+            metadata: Metadata::of(op)?,
         })
     }
 
@@ -134,12 +146,19 @@ impl ReadModifyWrite {
         let pointer = cx.read(self.address)?.pointer()?;
         let value = cx.read(self.value)?;
         let ty = cx.type_of(self.value);
-        Flow::result(self.update.perform(cx, pointer, &value, ty, self.atomic)?)
+        let size = layout_of(ty, cx.layout())?.size;
+        note_ordering(cx, self.atomic.ordering)?;
+        self.metadata.check_read(cx, pointer, size)?;
+        let old = self.update.perform(cx, pointer, &value, ty, self.atomic)?;
+        self.metadata.check_write(cx, pointer, size)?;
+        Flow::result(old)
     }
 
     fn decode<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
         let view = OpView::new(op, d.program);
-        let plan = Self::prepare(view).ok()?;
+        let plan = Self::prepare(view)
+            .ok()
+            .filter(|it| it.metadata.is_empty())?;
         let pointer = d.slot(view.value_of(plan.address))?;
         let value = d.slot(view.value_of(plan.value))?;
         plan.update.decode(d, op, [pointer, value], plan.atomic)
@@ -154,6 +173,7 @@ struct CompareExchange {
     new: Operand,
     success: Atomic,
     exchange: Exchange,
+    metadata: Metadata,
 }
 
 impl CompareExchange {
@@ -168,6 +188,7 @@ impl CompareExchange {
             new: op.named("value")?,
             success: atomic(*op, "success_ordering")?,
             exchange,
+            metadata: Metadata::of(op)?,
         })
     }
 
@@ -176,14 +197,21 @@ impl CompareExchange {
         let expected = cx.read(self.expected)?;
         let new = cx.read(self.new)?;
         let ty = cx.type_of(self.expected);
+        let size = layout_of(ty, cx.layout())?.size;
+        note_ordering(cx, self.success.ordering)?;
+        self.metadata.check_read(cx, pointer, size)?;
         let (old, has_stored) =
             cx.compare_exchange(pointer, ty, [&expected, &new], self.success, self.exchange)?;
+        if has_stored {
+            self.metadata.check_write(cx, pointer, size)?;
+        }
         Flow::result(Value::from_fields(vec![old, Value::bool(has_stored)]))
     }
 }
 
 /// LangRef, `fence`: lends its ordering to the atomic accesses around it.
 fn fence(atomic: &Atomic, cx: &mut OpContext<'_>) -> Step {
+    note_ordering(cx, atomic.ordering)?;
     cx.fence(atomic.ordering, atomic.scope);
     Flow::done()
 }

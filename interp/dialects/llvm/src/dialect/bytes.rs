@@ -1,14 +1,16 @@
 //! The intrinsics that copy and fill ranges of bytes.
 
 use mliri_ir::Attr;
-use mliri_machine::memory::{Action, layout_of};
+use mliri_machine::memory::{Action, Memory, layout_of};
 use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
 use mliri_machine::value::{Pointer, Value};
 use mliri_machine::{Flow, OpContext, Step};
 
+use super::calls::ArgumentRights;
 use super::intrinsics::{Call, call_only};
+use super::metadata::Metadata;
 
 pub(super) fn register(ops: &mut Ops) {
     for name in ["memcpy", "memcpy.inline"] {
@@ -39,21 +41,31 @@ pub(super) fn register(ops: &mut Ops) {
 pub(super) struct RangeStart {
     pub pointer: Operand,
     pub align: u64,
+    pub rights: ArgumentRights,
 }
 
 impl RangeStart {
     fn take(call: &mut Call<'_>) -> Result<Self> {
         let pointer = call.argument()?;
         let align = call.promised_alignment(pointer).unwrap_or(1);
-        Ok(Self { pointer, align })
+        let rights = ArgumentRights::of(call.op(), pointer);
+        Ok(Self {
+            pointer,
+            align,
+            rights,
+        })
     }
 
-    /// The promise holds only of a range that is not empty.
+    /// The promises hold only of a range that is not empty.
     fn read(self, cx: &mut OpContext<'_>, size: u64, action: Action) -> Result<Pointer> {
         let pointer = cx.read(self.pointer)?.pointer()?;
-        if size > 0 && pointer.address() % self.align != 0 {
+        if size == 0 {
+            return Ok(pointer);
+        }
+        if pointer.address() % self.align != 0 {
             cx.memory.probe(pointer, size, self.align, action)?;
         }
+        self.rights.require(action)?;
         Ok(pointer)
     }
 }
@@ -85,6 +97,7 @@ pub(super) struct CopyBytes {
     pub target: RangeStart,
     pub source: RangeStart,
     pub length: Length,
+    pub metadata: Metadata,
 }
 
 impl CopyBytes {
@@ -94,32 +107,40 @@ impl CopyBytes {
             target: RangeStart::take(call)?,
             source: RangeStart::take(call)?,
             length: Length::take(call)?,
+            metadata: Metadata::of(op)?,
         })
+    }
+
+    fn run(
+        &self,
+        cx: &mut OpContext<'_>,
+        copy: fn(&mut Memory, Pointer, Pointer, u64) -> Result<()>,
+    ) -> Step {
+        let size = self.length.read(cx)?;
+        let target = self.target.read(cx, size, Action::Write)?;
+        let source = self.source.read(cx, size, Action::Read)?;
+        self.metadata.check_read(cx, source, size)?;
+        copy(&mut cx.memory, target, source, size)?;
+        self.metadata.check_write(cx, target, size)?;
+        Flow::done()
     }
 }
 
 /// LangRef, `llvm.memcpy`: copies bytes between ranges that are equal or do not overlap.
 fn memcpy(plan: &CopyBytes, cx: &mut OpContext<'_>) -> Step {
-    let size = plan.length.read(cx)?;
-    let target = plan.target.read(cx, size, Action::Write)?;
-    let source = plan.source.read(cx, size, Action::Read)?;
-    cx.memory.copy_disjoint(target, source, size)?;
-    Flow::done()
+    plan.run(cx, Memory::copy_disjoint)
 }
 
 /// LangRef, `llvm.memmove`: copies bytes between ranges that may overlap.
 fn memmove(plan: &CopyBytes, cx: &mut OpContext<'_>) -> Step {
-    let size = plan.length.read(cx)?;
-    let target = plan.target.read(cx, size, Action::Write)?;
-    let source = plan.source.read(cx, size, Action::Read)?;
-    cx.memory.copy(target, source, size)?;
-    Flow::done()
+    plan.run(cx, Memory::copy)
 }
 
 pub(super) struct FillBytes {
     pub target: RangeStart,
     pub byte: Operand,
     pub length: Length,
+    pub metadata: Metadata,
 }
 
 impl FillBytes {
@@ -129,6 +150,7 @@ impl FillBytes {
             target: RangeStart::take(call)?,
             byte: call.argument()?,
             length: Length::take(call)?,
+            metadata: Metadata::of(op)?,
         })
     }
 }
@@ -139,6 +161,7 @@ fn memset(plan: &FillBytes, cx: &mut OpContext<'_>) -> Step {
     let target = plan.target.read(cx, size, Action::Write)?;
     let byte = cx.read(plan.byte)?;
     cx.memory.fill(target, size, byte.number()?)?;
+    plan.metadata.check_write(cx, target, size)?;
     Flow::done()
 }
 

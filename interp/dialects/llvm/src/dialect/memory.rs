@@ -1,15 +1,19 @@
 //! `load` and `store`.
 
 use mliri_machine::extensions::VolatileObserver;
+use mliri_machine::memory::layout_of;
 use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::value::{Pointer, Value};
 use mliri_machine::{Flow, OpContext, Step};
+use mliri_semantics::Number;
 
-use super::atomics::Atomicity;
+use super::atomics::{Atomicity, note_ordering};
 use super::attributes::{address_space, alignment};
 use super::calls::Dereferenceable;
 use super::hoisting::may_be_hoisted;
+use super::metadata::Metadata;
 
 /// The address space of a GPU's constant memory.
 const CONSTANT_SPACE: u32 = 4;
@@ -31,16 +35,25 @@ fn observer_of(access: OpView<'_>) -> Option<VolatileObserver> {
 pub(super) struct Load {
     pub address: Operand,
     align: Option<u64>,
+    /// In bytes.
+    size: u64,
+    /// The width of the result, if it is an integer that does not fill its last byte.
+    pub odd_width: Option<u32>,
     atomicity: Atomicity,
+    pub metadata: Metadata,
     dereferenceable: Dereferenceable,
     observer: Option<VolatileObserver>,
 }
 
 impl Load {
     pub fn prepare(op: OpView<'_>) -> Result<Self> {
+        let ty = op.result_type()?;
         Ok(Self {
             address: op.named("addr")?,
             align: alignment(*op),
+            size: layout_of(ty, op.layout())?.size,
+            odd_width: ty.bit_width().filter(|width| !width.is_multiple_of(8)),
+            metadata: Metadata::of(op)?,
             atomicity: Atomicity::of(*op)?,
             dereferenceable: Dereferenceable::of(*op),
             observer: observer_of(op),
@@ -55,15 +68,45 @@ impl Load {
     fn run(&self, cx: &mut OpContext<'_>) -> Step {
         let pointer = cx.read(self.address)?.pointer()?;
         let ty = cx.result_type(0);
+        self.metadata.check_read(cx, pointer, self.size)?;
         let mut value = match self.atomicity.on_this_thread(cx) {
-            Some(atomic) => cx.atomic_load(pointer, ty, atomic)?,
+            Some(atomic) => {
+                note_ordering(cx, atomic.ordering)?;
+                cx.atomic_load(pointer, ty, atomic)?
+            }
             None => cx.load(pointer, ty, self.align)?,
         };
+        if let Some(width) = self.odd_width {
+            value = unless_spare_bits_are_set(cx, pointer, width, value);
+        }
+        self.metadata.check_value(cx, &value)?;
         self.dereferenceable.check(cx, &mut value)?;
         if let Some(observe) = self.observer {
             observe(cx, pointer, &value)?;
         }
         Flow::result(value)
+    }
+}
+
+/// LangRef, `load`: an integer that does not fill its last byte is undefined unless it was stored as
+/// that type. Such a store leaves the spare bits zero.
+fn unless_spare_bits_are_set(
+    cx: &mut OpContext<'_>,
+    pointer: Pointer,
+    width: u32,
+    loaded: Value,
+) -> Value {
+    let most_significant = if cx.layout().is_big_endian() {
+        0
+    } else {
+        width as usize / 8
+    };
+    let bytes = cx.memory.peek(pointer).unwrap_or_default();
+    match bytes.get(most_significant) {
+        Some(byte) if byte >> (width % 8) != 0 && loaded.is_defined() => {
+            Number::undef(width).into()
+        }
+        _ => loaded,
     }
 }
 
@@ -73,7 +116,10 @@ pub(super) struct Store {
     pub value: Operand,
     pub address: Operand,
     align: Option<u64>,
+    /// In bytes.
+    size: u64,
     atomicity: Atomicity,
+    pub metadata: Metadata,
     is_to_constant_space: bool,
     observer: Option<VolatileObserver>,
 }
@@ -81,8 +127,11 @@ pub(super) struct Store {
 impl Store {
     pub fn prepare(op: OpView<'_>) -> Result<Self> {
         let address = op.named("addr")?;
+        let value = op.named("value")?;
         Ok(Self {
-            value: op.named("value")?,
+            value,
+            size: layout_of(op.type_of(value), op.layout())?.size,
+            metadata: Metadata::of(op)?,
             address,
             align: alignment(*op),
             atomicity: Atomicity::of(*op)?,
@@ -105,9 +154,14 @@ impl Store {
         }
         let ty = cx.type_of(self.value);
         match self.atomicity.on_this_thread(cx) {
-            Some(atomic) => cx.atomic_store(pointer, &value, ty, atomic)?,
+            Some(atomic) => {
+                note_ordering(cx, atomic.ordering)?;
+                cx.atomic_store(pointer, &value, ty, atomic)?;
+            }
             None => cx.store(pointer, &value, ty, self.align)?,
         }
+        self.metadata.check_write(cx, pointer, self.size)?;
+        self.metadata.check_value(cx, &value)?;
         if let Some(observe) = self.observer {
             observe(cx, pointer, &value)?;
         }

@@ -15,6 +15,7 @@ pub mod inline_asm;
 mod instances;
 pub(crate) mod intrinsics;
 mod memory;
+mod metadata;
 mod operands;
 mod pointer_casts;
 mod stack;
@@ -24,6 +25,20 @@ mod vectors;
 
 use mliri_kit::control;
 use mliri_machine::registry::Ops;
+
+pub use calls::extend_func;
+
+/// The ops that stand for a call of an intrinsic, and have `arg_attrs` and `res_attrs`.
+const INTRINSICS_WITH_ATTRIBUTES: [&str; 8] = [
+    "llvm.call_intrinsic",
+    "llvm.intr.memcpy",
+    "llvm.intr.memcpy.inline",
+    "llvm.intr.memmove",
+    "llvm.intr.memset",
+    "llvm.intr.memset.inline",
+    "llvm.intr.masked.expandload",
+    "llvm.intr.masked.compressstore",
+];
 
 pub fn register(ops: &mut Ops) {
     aggregates::register(ops);
@@ -45,8 +60,12 @@ pub fn register(ops: &mut Ops) {
     control::define_conditional_branch(ops, "llvm.cond_br");
     control::define_switch(ops, "llvm.switch");
     control::define_unreachable(ops, "llvm.unreachable");
-    // These two add to ops that are defined above.
+    // These add to ops that are defined above.
     coroutines::register(ops);
     decode::register(ops);
     trace::register(ops);
+    metadata::register(ops);
+    for name in INTRINSICS_WITH_ATTRIBUTES {
+        calls::check_attributes(ops.def(name));
+    }
 }

@@ -117,7 +117,6 @@ fn callee<'p, const INDIRECT: bool>(
     let code = context.program.decoded(symbol).ok_or(Declined)?;
     let callable = code.callable.as_ref().ok_or(Declined)?;
     decline_unless(callable.signature.0 == signature)?;
-    decline_unless(!(callable.is_doubtful && context.memory.watches_promises()))?;
     Ok((code, callable))
 }
 

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{
     Context, Exit, Handler, Linked, Rest, SlotRef, Window, accesses, arithmetic, branches, calls,
-    coordinates, copies, decline, elements, pause, ranges,
+    coordinates, copies, decline, elements, pause, promises, ranges,
 };
 use crate::engine::code::Code;
 use crate::instruction::{Instruction, Slot, Tables};
@@ -100,6 +100,12 @@ impl Linker<'_> {
                 count,
             } => elements::link(self, [to, memref], &indices[..rank.into()], size, count),
             I::Access(ref access) => accesses::link(self, access),
+            I::Typed(ref access, tag) => promises::link_typed(self, access, tag),
+            I::Claim {
+                pointer,
+                size,
+                claim,
+            } => promises::link_claim(self, pointer, size, claim),
             I::PointerToInt { .. }
             | I::IntToPointer(_)
             | I::CopyBytes { .. }

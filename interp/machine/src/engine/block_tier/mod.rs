@@ -13,6 +13,7 @@ mod coordinates;
 mod copies;
 mod elements;
 mod link;
+mod promises;
 mod ranges;
 mod window;
 

@@ -16,8 +16,6 @@ pub struct Callable {
     pub expectations: Vec<(Slot, Expectation)>,
     /// The parameters that get a copy of this many bytes, in an allocation of their own.
     pub copies: Vec<(Slot, u64, Request)>,
-    /// It makes promises that need a watcher, as long as the run watches any.
-    pub is_doubtful: bool,
 }
 
 impl Callable {
@@ -49,7 +47,6 @@ impl Callable {
             undef_mask,
             expectations,
             copies: Vec::new(),
-            is_doubtful: false,
         })
     }
 }

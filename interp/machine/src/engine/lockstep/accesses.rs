@@ -11,7 +11,7 @@ use super::active_set::{Half, Numbers, View};
 use crate::instruction::{
     Access, Content, Index, Instruction, Slot, memref_slot, scaled, starts_of_rows,
 };
-use crate::memory::{Address, BlockAccess};
+use crate::memory::{Address, BlockAccess, TypeTag};
 use crate::stop::{Attempt, Declined, decline_unless};
 use crate::value::Pointer;
 
@@ -85,7 +85,8 @@ impl View<'_> {
                 size.into(),
                 count.into(),
             ),
-            Instruction::Access(ref access) => self.access(access, c),
+            Instruction::Access(ref access) => self.access(access, TypeTag::UNTYPED, c),
+            Instruction::Typed(ref access, tag) => self.access(access, tag, c),
             _ => Err(Declined),
         }
     }
@@ -153,7 +154,7 @@ impl View<'_> {
         Ok(())
     }
 
-    fn access(&mut self, access: &Access, c: &mut Context<'_>) -> Attempt {
+    fn access(&mut self, access: &Access, tag: TypeTag, c: &mut Context<'_>) -> Attempt {
         let (lanes, size) = match access.content {
             Content::Number {
                 width: width @ (8 | 16 | 32 | 64),
@@ -164,7 +165,7 @@ impl View<'_> {
         let addressing = self.addressing(access.base, access.index)?;
         let action = access.direction.action();
         let op = c.code.site_at(self.active.pc).op;
-        let mut memory = c.memory.for_block(addressing.meta, action, op)?;
+        let mut memory = c.memory.for_block(addressing.meta, action, op)?.typed(tag);
         let mut loaded = SmallVec::<[Numbers; 1]>::new();
         for lane in 0..lanes {
             // Only the first lane has to be aligned.

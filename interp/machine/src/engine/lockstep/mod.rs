@@ -75,7 +75,7 @@ struct Context<'a> {
 fn can_run(instruction: &Instruction) -> bool {
     use Instruction as I;
     match instruction {
-        I::Access(access) => !matches!(access.content, Content::Pointer),
+        I::Access(access) | I::Typed(access, _) => !matches!(access.content, Content::Pointer),
         I::Pause | I::Barrier | I::Move(_) | I::Moves(_) | I::Expect(..) | I::Select { .. } => true,
         I::Compute { .. }
         | I::ComputeCustom { .. }
@@ -338,7 +338,10 @@ impl Lockstep {
                 v.set(pair.a, next, 0);
                 (outcomes, fork)
             }
-            Instruction::Offset { .. } | Instruction::Element { .. } | Instruction::Access(_) => {
+            Instruction::Offset { .. }
+            | Instruction::Element { .. }
+            | Instruction::Access(_)
+            | Instruction::Typed(..) => {
                 return v
                     .address_or_access(instruction, c)
                     .map(|()| self.running.pc += 1);

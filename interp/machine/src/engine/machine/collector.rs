@@ -58,6 +58,18 @@ impl OpContext<'_> {
         Ok(())
     }
 
+    /// Frees the tags of promises that no pointer has any more, if enough have been issued. The
+    /// running op must hold no tagged pointer but `in_hand`.
+    pub fn collect_tags(&mut self, in_hand: &[Value]) {
+        if self.memory.should_collect_tags() {
+            let mut survey = Survey::for_tags();
+            self.survey(&mut survey);
+            in_hand.iter().for_each(|value| survey.visit(value));
+            let tags = survey.tags.unwrap_or_default();
+            self.memory.collect_tags(tags, survey.bytes / 16);
+        }
+    }
+
     #[inline(never)]
     fn let_operands_escape(&mut self) {
         if self.site.def.is_some_and(|def| def.keeps_no_operand) {

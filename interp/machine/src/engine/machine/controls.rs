@@ -117,7 +117,6 @@ impl<'p> Machine<'p> {
             .output
             .warnings
             .append(&mut context.memory.checks.races.warnings);
-        context.output.warnings.extend(context.memory.take_lapse());
         std::mem::take(&mut context.output)
     }
 }

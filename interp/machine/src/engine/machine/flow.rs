@@ -6,6 +6,7 @@ use smallvec::smallvec;
 use super::OpContext;
 use super::thread::{Owned, Pending};
 use crate::engine::program::has_body;
+use crate::memory::Effect;
 use crate::stop::{Fault, Result, Stop};
 use crate::value::{Pointer, Value, Values};
 
@@ -123,13 +124,19 @@ impl<'p> OpContext<'p> {
             self.let_escape(std::slice::from_ref(argument));
         }
         let library = self.program.registry().library();
-        match (library.find(name), library.find_family(name)) {
-            (Some(native), _) => native(self, function, &arguments),
-            (None, Some(family)) => family(self, name, &arguments),
-            (None, None) => Err(Stop::unsupported(format!(
-                "a call of the external function `{name}`"
-            ))),
+        let printed = self.bytes_printed();
+        let flow = match library.find(name) {
+            Some(native) => native(self, function, &arguments)?,
+            None => {
+                let message = || format!("a call of the external function `{name}`");
+                let family = library.find_family(name);
+                family.ok_or_else(|| Stop::unsupported(message()))?(self, name, &arguments)?
+            }
+        };
+        if self.bytes_printed() != printed {
+            self.memory.note_effect(Effect::Output)?;
         }
+        Ok(flow)
     }
 
     /// The function that a call through this pointer reaches.

@@ -6,6 +6,7 @@ use smallvec::smallvec;
 
 use super::thread::Owned;
 use super::{OpContext, SavedFrame};
+use crate::memory::LedgerId;
 use crate::stop::Result;
 use crate::value::{AllocationId, Value};
 
@@ -69,6 +70,24 @@ impl OpContext<'_> {
             }
         }
         taken
+    }
+
+    /// Takes from the running frame what it owns that `is_taken` holds for.
+    pub fn disown(&mut self, is_taken: impl Fn(&Owned) -> bool) -> Vec<Owned> {
+        let of_frame = self.thread.frame.owned as usize..;
+        let taken = self.thread.owned.extract_if(of_frame, |it| is_taken(it));
+        taken.collect()
+    }
+
+    /// The running frame's ledger.
+    pub fn ledger(&mut self) -> LedgerId {
+        self.thread.ledger(&mut self.memory)
+    }
+
+    /// The function of each frame of the running thread, innermost first.
+    pub fn active_functions(&self) -> impl Iterator<Item = OpId> {
+        let frames = self.thread.frames().take(self.thread.callers.len());
+        frames.map(|frame| frame.code.function)
     }
 
     /// Makes an allocation end when the running thread does.

@@ -334,7 +334,12 @@ impl<'p> OpContext<'p> {
     }
 
     fn has_much_output(&self) -> bool {
-        self.output.stdout.len() + self.output.stderr.len() >= OUTPUT_CHUNK
+        self.bytes_printed() >= OUTPUT_CHUNK
+    }
+
+    /// Of the output that has not been taken.
+    fn bytes_printed(&self) -> usize {
+        self.output.stdout.len() + self.output.stderr.len()
     }
 
     /// Something that is undefined behaviour only under [`Options::strict`].

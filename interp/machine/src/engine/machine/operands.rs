@@ -242,9 +242,11 @@ impl<'p> OpContext<'p> {
         if !frame.is_some_and(is_its_own) {
             return false;
         }
-        while thread.callers.len() > point.depth {
-            thread.pop_frame(&mut self.memory);
-        }
+        self.memory.unwinding(|memory| {
+            while thread.callers.len() > point.depth {
+                thread.pop_frame(memory);
+            }
+        });
         thread.pending.truncate(point.pending);
         thread.frame.pc = point.pc;
         self.attend();

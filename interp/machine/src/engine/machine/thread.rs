@@ -8,9 +8,9 @@ use super::flow::Continuation;
 use crate::engine::code::{Code, Place};
 use crate::engine::program::Program;
 use crate::host::zeroed;
-use crate::memory::{Memory, WatcherId};
+use crate::memory::{InvariantId, LedgerId, Memory, WatcherId};
 use crate::stop::{Fault, Result, Stop};
-use crate::value::{AllocationId, Pointer, Survey, Value, Values};
+use crate::value::{AllocationId, Pointer, Survey, Tag, Value, Values};
 
 /// How many slots the block tier can address from a frame's start. That many always exist, so it
 /// checks no bounds.
@@ -49,15 +49,22 @@ pub enum Pending {
 pub enum Owned {
     Allocation(AllocationId),
     Watcher(WatcherId),
+    Promise(Tag),
+    Invariant(InvariantId, AllocationId),
+    Ledger(LedgerId),
     /// The memory that holds the variadic arguments.
     Varargs(Pointer),
 }
 
 impl Owned {
+    #[inline]
     pub fn release(self, memory: &mut Memory) {
         match self {
             Self::Allocation(id) => memory.release(id),
             Self::Watcher(id) => memory.unwatch(id),
+            Self::Promise(tag) => memory.end_promise(tag),
+            Self::Invariant(id, allocation) => memory.end_invariant(id, allocation),
+            Self::Ledger(id) => memory.close_ledger(id),
             Self::Varargs(pointer) => pointer
                 .allocation()
                 .into_iter()
@@ -257,6 +264,19 @@ impl<'p> Thread<'p> {
         {
             owned.release(memory);
         }
+    }
+
+    /// The running frame's ledger, which it gets when it first needs one.
+    #[inline]
+    pub fn ledger(&mut self, memory: &mut Memory) -> LedgerId {
+        for owned in self.owned[self.frame.owned as usize..].iter().rev() {
+            if let Owned::Ledger(id) = owned {
+                return *id;
+            }
+        }
+        let id = memory.open_ledger();
+        self.owned.push(Owned::Ledger(id));
+        id
     }
 
     /// A value of the running frame, if it has one now.

@@ -13,7 +13,7 @@ mod detector;
 mod shadow;
 
 use mliri_machine::OpContext;
-use mliri_machine::memory::{Action, WatcherId};
+use mliri_machine::memory::{Action, Sight, WatcherId};
 use mliri_machine::stop::Result;
 
 use self::detector::Detector;
@@ -46,7 +46,7 @@ impl WatchedLoop {
             None => {
                 let mut detector = std::mem::take(&mut state.idle);
                 detector.wake(op.module());
-                let watcher = cx.memory.watch_own_accesses(detector);
+                let watcher = cx.memory.watch_thread(Sight::AllMemory, detector);
                 cx.thread_state::<ThreadDetector>().watching = Some(watcher);
                 watcher
             }

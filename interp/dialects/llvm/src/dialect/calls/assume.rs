@@ -9,7 +9,7 @@ use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Pointer, Value};
 use mliri_machine::{Flow, OpContext, Step};
 
-use super::promises::require_dereferenceable;
+use super::values::require_dereferenceable;
 use crate::dialect::attributes::{array_attr, integers_attr};
 use crate::dialect::intrinsics::call_only;
 

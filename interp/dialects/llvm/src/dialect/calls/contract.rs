@@ -1,29 +1,51 @@
 //! The attributes of a function or a call that concern the whole call, and not one value.
 
+use std::ops::Range;
+
+use bitflags::bitflags;
 use mliri_ir::{Attr, DataLayout, Op, Type};
-use mliri_machine::memory::{Action, Kind, Request, layout_of};
+use mliri_machine::memory::{Action, Exit, Kind, Request, layout_of};
 use mliri_machine::stop::Result;
 use mliri_machine::value::Value;
 use mliri_machine::{OpContext, Owned};
 
+use super::values::result_attributes;
 use crate::dialect::attributes::array_attr;
 
-/// What may be done to some memory. Each right includes those before it: reading memory that may
-/// only be written is not undefined, so it counts as allowed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Rights {
-    #[default]
-    None,
-    Read,
-    ReadWrite,
+bitflags! {
+    /// What may be done to some memory.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub(super) struct Rights: u8 {
+        const READ = 1;
+        const WRITE = 2;
+    }
 }
 
 impl Rights {
+    pub const NONE: Self = Self::empty();
+    pub const ALL: Self = Self::all();
+
+    /// Whether the action is no immediate fault. To read what may only be written gives poison.
     pub fn allow(self, action: Action) -> bool {
         match action {
-            Action::Read => self >= Self::Read,
-            _ => self == Self::ReadWrite,
+            Action::Read => !self.is_empty(),
+            Action::Write | Action::Free => self.contains(Self::WRITE),
         }
+    }
+
+    /// By the attributes `readnone`, `readonly` and `writeonly`.
+    fn left_by(has: impl Fn(&str) -> bool) -> Self {
+        let mut rights = Self::ALL;
+        for (name, allowed) in [
+            ("readnone", Self::NONE),
+            ("readonly", Self::READ),
+            ("writeonly", Self::WRITE),
+        ] {
+            if has(name) {
+                rights &= allowed;
+            }
+        }
+        rights
     }
 }
 
@@ -32,53 +54,64 @@ impl Rights {
 pub(super) struct Effects {
     /// This is memory that is reached through a pointer argument.
     pub arguments: Rights,
-    /// This is `errno`, and the state of the runtime library.
+    /// This is `errno`, the program's output, and the state of the runtime library.
     pub runtime: Rights,
     pub other: Rights,
 }
 
 impl Default for Effects {
     fn default() -> Self {
-        Self {
-            arguments: Rights::ReadWrite,
-            runtime: Rights::ReadWrite,
-            other: Rights::ReadWrite,
-        }
+        Self::everywhere(Rights::ALL)
     }
 }
 
 impl Effects {
+    fn everywhere(rights: Rights) -> Self {
+        Self {
+            arguments: rights,
+            runtime: rights,
+            other: rights,
+        }
+    }
+
     /// `op` is a function or a call.
     pub fn of(op: Op<'_>) -> Self {
-        let Some(effects) = op.attr("memory_effects") else {
-            return Self::default();
+        let Some(effects) = llvm_attr(op, "memory_effects") else {
+            return Self::everywhere(Rights::left_by(|name| passes_through(op, name)));
         };
-        let rights = |location| match effects.get(location).and_then(Attr::keyword) {
-            Some("none") => Rights::None,
-            Some("read") => Rights::Read,
-            _ => Rights::ReadWrite,
+        let rights = |location| match effects.get(location)?.keyword() {
+            Some("none") => Some(Rights::NONE),
+            Some("read") => Some(Rights::READ),
+            Some("write") => Some(Rights::WRITE),
+            _ => Some(Rights::ALL),
         };
+        let other = rights("other").unwrap_or(Rights::ALL);
+        let of = |location| rights(location).unwrap_or(other);
         Self {
-            arguments: rights("argMem"),
-            runtime: rights("inaccessibleMem").max(rights("errnoMem")),
-            other: rights("other"),
+            arguments: of("argMem"),
+            runtime: of("inaccessibleMem") | of("errnoMem"),
+            other,
         }
     }
 
     /// What both allow.
     pub fn intersection(self, other: Self) -> Self {
         Self {
-            arguments: self.arguments.min(other.arguments),
-            runtime: self.runtime.min(other.runtime),
-            other: self.other.min(other.other),
+            arguments: self.arguments & other.arguments,
+            runtime: self.runtime & other.runtime,
+            other: self.other & other.other,
         }
+    }
+
+    /// Whether the runtime library may change its state, as it does when it prints.
+    pub fn may_write_runtime(self) -> bool {
+        (self.runtime | self.other).contains(Rights::WRITE)
     }
 }
 
 /// Whether the attributes of a call, or of a function, let it write `errno`.
 pub(crate) fn may_set_errno(op: Op<'_>) -> bool {
-    let effects = Effects::of(op);
-    effects.runtime.max(effects.other) == Rights::ReadWrite
+    Effects::of(op).may_write_runtime()
 }
 
 /// LangRef, `byval`: the callee gets a pointer to a copy of what the argument points to.
@@ -114,60 +147,146 @@ impl ByVal {
     }
 }
 
+/// LangRef, `captures(...)`: what may be done, after the call, through a copy of the pointer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Captures {
+    /// This is for the copy that the function returns.
+    pub returned: Rights,
+    pub other: Rights,
+}
+
+impl Captures {
+    pub const ALL: Self = Self {
+        returned: Rights::ALL,
+        other: Rights::ALL,
+    };
+    const NONE: Self = Self {
+        returned: Rights::NONE,
+        other: Rights::NONE,
+    };
+
+    /// From LLVM's list, such as `address, ret: address, provenance`.
+    fn parse(list: &str) -> Self {
+        let rights = |components: &str| {
+            let granted = components
+                .split(',')
+                .map(|component| match component.trim() {
+                    "provenance" => Rights::ALL,
+                    "read_provenance" => Rights::READ,
+                    _ => Rights::NONE,
+                });
+            granted.collect::<Rights>()
+        };
+        let (other, returned) = list.split_once("ret:").unwrap_or((list, ""));
+        Self {
+            returned: rights(returned) | rights(other),
+            other: rights(other),
+        }
+    }
+}
+
+/// What is promised of the accesses through one pointer parameter.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Terms {
+    pub rights: Rights,
+    pub noalias: bool,
+    pub nofree: bool,
+    pub captures: Captures,
+    /// The exits at which what was written through it becomes poison.
+    pub dead_on: &'static [Exit],
+    /// LangRef, `initializes`: these bytes are written before they are read, and before it returns.
+    pub initializes: Vec<Range<i64>>,
+}
+
+impl Terms {
+    pub const NONE: Self = Self {
+        rights: Rights::ALL,
+        noalias: false,
+        nofree: false,
+        captures: Captures::ALL,
+        dead_on: &[],
+        initializes: Vec::new(),
+    };
+
+    fn from_attributes(attributes: &Attr) -> Self {
+        let has = |name: &str| attributes.get(&format!("llvm.{name}")).is_some();
+        let captures = match attributes.get("llvm.captures").and_then(Attr::as_str) {
+            Some(list) => Captures::parse(list),
+            None if has("nocapture") => Captures::NONE,
+            None => Captures::ALL,
+        };
+        let dead_on: &[Exit] = match (has("dead_on_return"), has("dead_on_unwind")) {
+            (true, _) => &[Exit::Return, Exit::Unwind],
+            (false, true) => &[Exit::Unwind],
+            (false, false) => &[],
+        };
+        let bounds = attributes.get("llvm.initializes");
+        let bounds = bounds.and_then(Attr::as_dense_array).unwrap_or_default();
+        let (pairs, _) = bounds.as_chunks();
+        Self {
+            rights: Rights::left_by(has),
+            noalias: has("noalias"),
+            nofree: has("nofree"),
+            captures,
+            dead_on,
+            initializes: pairs.iter().map(|&[start, end]| start..end).collect(),
+        }
+    }
+
+    /// Whether these promise anything that `other` does not.
+    fn exceed(&self, other: &Self) -> bool {
+        !self.rights.contains(other.rights)
+            || (self.noalias && !other.noalias)
+            || (self.nofree && !other.nofree)
+            || !self.captures.other.contains(other.captures.other)
+            || !self.captures.returned.contains(other.captures.returned)
+            || self.dead_on.len() > other.dead_on.len()
+            || (!self.initializes.is_empty() && self.initializes != other.initializes)
+    }
+}
+
 /// The attributes of one parameter that hold for the length of a call.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Parameter {
     pub byval: Option<ByVal>,
-    pub noalias: bool,
-    pub nocapture: bool,
     pub returned: bool,
-    /// What may be done through pointers that are based on it.
-    pub rights: Rights,
+    /// LangRef, `allocalign`: the result has the alignment that this argument gives.
+    pub allocalign: bool,
+    pub terms: Terms,
 }
 
 impl Parameter {
-    const PLAIN: Self = Self {
-        byval: None,
-        noalias: false,
-        nocapture: false,
-        returned: false,
-        rights: Rights::ReadWrite,
-    };
-
     fn from_attributes(attributes: &Attr) -> Self {
-        let has = |name| attributes.get(name).is_some();
         let copied_type = attributes.get("llvm.byval").and_then(Attr::as_type);
-        let rights = if has("llvm.readnone") {
-            Rights::None
-        } else if has("llvm.readonly") {
-            Rights::Read
-        } else {
-            Rights::ReadWrite
-        };
         Self {
             byval: copied_type.map(|ty| ByVal {
                 ty: ty.clone(),
                 align: attributes.get("llvm.align").and_then(Attr::as_u64),
             }),
-            noalias: has("llvm.noalias"),
-            nocapture: has("llvm.nocapture"),
-            returned: has("llvm.returned"),
-            rights,
+            returned: attributes.get("llvm.returned").is_some(),
+            allocalign: attributes.get("llvm.allocalign").is_some(),
+            terms: Terms::from_attributes(attributes),
         }
     }
 
-    /// `op` is a function or a call.
-    pub fn of(op: Op<'_>, index: usize) -> Self {
-        let attributes = array_attr(op, "arg_attrs").get(index);
-        attributes.map_or(Self::PLAIN, Self::from_attributes)
-    }
-
-    /// Whether this promises anything that is checked, and that `other` does not.
+    /// Whether this promises anything that `other` does not.
     fn exceeds(&self, other: &Self) -> bool {
-        (self.byval.is_some() && other.byval.is_none())
-            || (self.noalias && !other.noalias)
-            || (self.returned && !other.returned)
-            || self.rights < other.rights
+        (self.returned && !other.returned)
+            || (self.allocalign && !other.allocalign)
+            || self.terms.exceed(&other.terms)
+    }
+}
+
+bitflags! {
+    /// The attributes of a function or a call that take no argument.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub(super) struct Flags: u8 {
+        const NORETURN = 1;
+        const NOFREE = 1 << 1;
+        const NOSYNC = 1 << 2;
+        const NORECURSE = 1 << 3;
+        /// The result is `noalias`.
+        const FRESH_RESULT = 1 << 4;
     }
 }
 
@@ -177,36 +296,47 @@ pub(super) struct Contract {
     /// Parameters past the end of this list have no attributes.
     pub parameters: Vec<Parameter>,
     pub effects: Effects,
-    pub noreturn: bool,
+    pub flags: Flags,
+    /// LangRef, `allocsize`: the result has as many bytes as the product of these arguments.
+    pub allocsize: Vec<usize>,
 }
 
 impl Contract {
     /// `op` is a function or a call.
     pub fn of(op: Op<'_>) -> Self {
+        let mut flags = Flags::empty();
+        for (name, flag) in [
+            ("noreturn", Flags::NORETURN),
+            ("nofree", Flags::NOFREE),
+            ("nosync", Flags::NOSYNC),
+            ("norecurse", Flags::NORECURSE),
+        ] {
+            flags.set(flag, passes_through(op, name));
+        }
+        let noalias = result_attributes(op).and_then(|result| result.get("llvm.noalias"));
+        flags.set(Flags::FRESH_RESULT, noalias.is_some());
         let dictionaries = array_attr(op, "arg_attrs").iter();
         Self {
             parameters: dictionaries.map(Parameter::from_attributes).collect(),
             effects: Effects::of(op),
-            noreturn: is_noreturn(op),
+            flags,
+            allocsize: allocsize(op).unwrap_or_default(),
         }
     }
 
     pub fn parameter(&self, index: usize) -> &Parameter {
-        const PLAIN: &Parameter = &Parameter::PLAIN;
-        self.parameters.get(index).unwrap_or(PLAIN)
+        static PLAIN: Parameter = Parameter {
+            byval: None,
+            returned: false,
+            allocalign: false,
+            terms: Terms::NONE,
+        };
+        self.parameters.get(index).unwrap_or(&PLAIN)
     }
 
-    /// The position of the parameter that is `returned`.
-    pub fn returned(&self) -> Option<usize> {
-        self.parameters
-            .iter()
-            .position(|parameter| parameter.returned)
-    }
-
-    pub fn has_byval(&self) -> bool {
-        self.parameters
-            .iter()
-            .any(|parameter| parameter.byval.is_some())
+    /// The position of the first parameter for which this holds.
+    pub fn position(&self, is_it: impl Fn(&Parameter) -> bool) -> Option<usize> {
+        self.parameters.iter().position(is_it)
     }
 
     /// Whether this promises anything that `other` does not.
@@ -214,16 +344,39 @@ impl Contract {
         let mut parameters = self.parameters.iter().enumerate();
         parameters.any(|(index, parameter)| parameter.exceeds(other.parameter(index)))
             || self.effects.intersection(other.effects) != other.effects
-            || (self.noreturn && !other.noreturn)
+            || !other.flags.contains(self.flags)
+            || (!self.allocsize.is_empty() && self.allocsize != other.allocsize)
     }
 }
 
-/// Whether a function has an LLVM attribute that the dialect only passes through.
-pub(crate) fn passes_through(op: Op<'_>, name: &str) -> bool {
-    let listed = array_attr(op, "passthrough");
-    op.has_attr(name) || listed.iter().any(|attr| attr.as_str() == Some(name))
+/// MLIR 22 passes the two positions through as the halves of one number, where a lower half of all
+/// ones is none.
+fn allocsize(op: Op<'_>) -> Option<Vec<usize>> {
+    if let Some(positions) = op.attr("allocsize").and_then(Attr::as_dense_array) {
+        return Some(positions.iter().map(|&it| it as usize).collect());
+    }
+    let mut pairs = array_attr(op, "passthrough")
+        .iter()
+        .filter_map(Attr::as_array);
+    let packed: u64 = pairs.find_map(|pair| match pair {
+        [name, value] if name.as_str() == Some("allocsize") => value.as_str()?.parse().ok(),
+        _ => None,
+    })?;
+    let positions = [(packed >> 32) as u32, packed as u32].into_iter();
+    let given = positions.filter(|&position| position != u32::MAX);
+    Some(given.map(|position| position as usize).collect())
 }
 
-pub(super) fn is_noreturn(op: Op<'_>) -> bool {
-    passes_through(op, "noreturn")
+/// An attribute of a function or a call. On those of `func` its name may start with `llvm.`.
+pub(crate) fn llvm_attr<'m>(op: Op<'m>, name: &str) -> Option<&'m Attr> {
+    let is_it = |key: &str| key.strip_prefix("llvm.").unwrap_or(key) == name;
+    let (_, value) = op.attributes().iter().find(|(key, _)| is_it(key))?;
+    Some(value)
+}
+
+/// Whether a function or a call has an LLVM attribute, also if the dialect only passes it through.
+pub(crate) fn passes_through(op: Op<'_>, name: &str) -> bool {
+    let listed = llvm_attr(op, "passthrough").and_then(Attr::as_array);
+    let mut listed = listed.unwrap_or_default().iter();
+    llvm_attr(op, name).is_some() || listed.any(|attr| attr.as_str() == Some(name))
 }

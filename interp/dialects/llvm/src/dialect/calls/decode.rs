@@ -12,9 +12,9 @@ use mliri_machine::{Flow, OpContext, Step};
 use super::contract::Contract;
 use super::function::{Function, Return};
 use super::indirect::IndirectBranch;
-use super::promises::{Range, ValuePromises};
 use super::prototype::convention;
 use super::site::{CallSite, Target};
+use super::values::{Range, ValuePromises};
 
 pub(super) fn register(ops: &mut Ops) {
     ops.def("llvm.func").callable(callable);
@@ -39,7 +39,7 @@ fn expectations(
     }
     let form = Form::of(ty, layout)?;
     let spans_slots = form == Form::Wide && promises.range.is_some();
-    if spans_slots || promises.nofpclass.is_some() {
+    if spans_slots || promises.nofpclass.is_some() || promises.writable {
         return None;
     }
     // The bits lie from `low` up to `end`, which wraps. So 0 for the end admits all above `low`.
@@ -55,7 +55,10 @@ fn expectations(
     let with_promises = |is_defined| Expectation {
         low,
         span: end.wrapping_sub(low).wrapping_sub(1),
-        misaligned: promises.align.map_or(0, |align| align - 1),
+        misaligned: promises
+            .align
+            .or(promises.pointee_align)
+            .map_or(0, |align| align - 1),
         dereferenceable,
         ..is_defined
     };
@@ -68,7 +71,7 @@ fn expectations(
 }
 
 /// As [`expectations`], with the slot that each tests.
-fn checks<'p>(
+pub(super) fn checks<'p>(
     d: &mut Decoder<'p>,
     value: Value<'p>,
     promises: &ValuePromises,
@@ -79,6 +82,15 @@ fn checks<'p>(
 
 fn callable(op: Op<'_>, program: &Program) -> Option<Callable> {
     let function = Function::of(op, program).ok()?;
+    callable_as(op, function, &function.abi.qualify(convention(op)), program)
+}
+
+pub(super) fn callable_as(
+    op: Op<'_>,
+    function: &Function,
+    convention: &str,
+    program: &Program,
+) -> Option<Callable> {
     if !function.is_plain() {
         return None;
     }
@@ -98,9 +110,8 @@ fn callable(op: Op<'_>, program: &Program) -> Option<Callable> {
         None => Some(Vec::new()),
     };
     Some(Callable {
-        is_doubtful: function.is_doubtful(),
         copies,
-        ..Callable::new(op, convention(op), program, promised)?
+        ..Callable::new(op, convention, program, promised)?
     })
 }
 
@@ -111,20 +122,18 @@ fn call<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
     let view = OpView::new(op, program);
     let site = CallSite::prepare(view).ok()?;
     let (callee, declared) = match site.target {
-        Target::Matching(function) | Target::Symbol(function) => {
+        Target::Symbol(_) => return None,
+        Target::Matching(function) => {
             let function = program.module().op(function);
-            if function.name() != "llvm.func" || convention(function) != convention(op) {
-                return None;
-            }
             let callee = d.callee(function)?;
             (callee, Some(Function::of(function, program).ok()?))
         }
-        // The instruction checks that the function has the call's types and convention.
+        // The instruction checks that the function has the call's types, convention and ABI.
         Target::Pointer(pointer) => (Callee::Pointer(d.slot(view.value_of(pointer))?), None),
     };
-    let nothing = Contract::default();
-    let declared_contract = declared.map_or(&nothing, |function| &function.contract);
-    if !site.flags.is_empty() || site.contract.exceeds(declared_contract) {
+    let adds_promises = declared.is_none() && site.contract.exceeds(&Contract::default());
+    let needs_watchers = site.tail.is_doubtful || site.claims.is_some();
+    if adds_promises || needs_watchers || site.tail.is_mandatory || !site.flags.is_empty() {
         return None;
     }
     let arguments = site.arguments.iter().zip(&site.argument_promises);
@@ -136,7 +145,13 @@ fn call<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
             }
         }
     }
-    d.call(op, callee, convention(op), site.arguments.positions())?;
+    let abi = declared.map_or(&site.abi, |function| &function.abi);
+    d.call(
+        op,
+        callee,
+        &abi.qualify(convention(op)),
+        site.arguments.positions(),
+    )?;
     let of_callee = declared.map(|function| &function.result_promises);
     if let Some(result) = op.results().next()
         && of_callee != Some(&site.result_promises)

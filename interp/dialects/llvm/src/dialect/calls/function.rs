@@ -1,45 +1,46 @@
-//! The callee's side of a call: entering an `llvm.func`, and returning from it.
+//! The callee's side of a call: entering a function that has LLVM's attributes, and returning from
+//! it.
 
-use mliri_ir::Op;
+use std::ops::RangeInclusive;
+
+use mliri_ir::{Attr, Op};
+use mliri_machine::memory::Effect;
 use mliri_machine::plan::OpView;
 use mliri_machine::program::{Program, has_body};
 use mliri_machine::stop::{Result, Stop, Ub};
-use mliri_machine::value::{Value, Values};
+use mliri_machine::value::Values;
 use mliri_machine::{Flow, OpContext, Owned, Step};
 
-use super::contract::{Contract, is_noreturn};
+use super::abi::Abi;
+use super::contract::{Contract, llvm_attr, passes_through};
 use super::doubts::Doubts;
-use super::footprint::Footprint;
-use super::promises::{ValuePromises, apply_to_arguments};
 use super::prototype::Prototype;
 use super::site::CallSite;
-use super::varargs;
+use super::values::{ValuePromises, apply_to_arguments};
+use super::{library, tail, termination, varargs};
 use crate::dialect::operands::enclosing_function;
 
 /// What a function's attributes ask of each call, read once.
 pub(super) struct Function {
     pub prototype: Prototype,
+    pub abi: Abi,
     pub parameter_promises: Vec<ValuePromises>,
     pub result_promises: ValuePromises,
     pub contract: Contract,
-    doubts: Doubts,
-    /// The parameter that is `returned`, unless the body shows that it is.
-    unproved_returned: Option<usize>,
+    doubts: Option<Doubts>,
+    /// Present if the run's `vscale` is outside this `vscale_range`.
+    broken_vscale_range: Option<RangeInclusive<u64>>,
+    /// These two are only set for a function of the runtime library.
+    halts: bool,
+    synchronises: bool,
 }
 
-/// Whether each `llvm.return` of the function has the parameter at `index` for its operand.
-fn always_returns(function: Op<'_>, index: usize) -> bool {
-    let Some(entry) = function.regions().next().and_then(|body| body.entry()) else {
-        return true;
-    };
-    let parameter = entry.argument_ids().get(index);
-    let terminators = entry
-        .region()
-        .blocks()
-        .filter_map(|block| block.terminator());
-    terminators
-        .filter(|terminator| terminator.name() == "llvm.return")
-        .all(|exit| exit.operand_ids().first() == parameter)
+/// LangRef, `vscale_range`. An upper bound of 0 is none.
+fn vscale_range(function: Op<'_>) -> Option<RangeInclusive<u64>> {
+    let range = llvm_attr(function, "vscale_range")?;
+    let [least, most] =
+        ["minRange", "maxRange"].map(|bound| range.get(bound).and_then(Attr::as_u64));
+    Some(least?..=most.filter(|&most| most != 0).unwrap_or(u64::MAX))
 }
 
 impl Function {
@@ -47,85 +48,130 @@ impl Function {
         program.cached(op, || {
             let prototype = Prototype::of_function(op).unwrap_or_default();
             let contract = Contract::of(op);
+            let vscale = u64::from(program.layout().vscale());
+            let library_name = op.symbol_name().filter(|_| !has_body(op));
             Self {
+                abi: Abi::of(op, program.layout()),
                 parameter_promises: ValuePromises::of_parameters(op, &prototype, program.layout()),
                 result_promises: ValuePromises::of_result(op, &prototype),
-                doubts: Doubts::of(&contract, op, || Footprint::of(op, program)),
-                unproved_returned: contract.returned().filter(|&it| !always_returns(op, it)),
+                doubts: Doubts::of(op, &contract, op, program),
+                broken_vscale_range: vscale_range(op).filter(|range| !range.contains(&vscale)),
+                halts: library_name.is_some_and(library::halts),
+                synchronises: library_name.is_some_and(library::synchronises),
                 prototype,
                 contract,
             }
         })
     }
 
-    /// Whether the promises that span a call need a watcher.
-    pub fn is_doubtful(&self) -> bool {
-        !self.doubts.is_empty()
-    }
-
-    /// Whether a call takes no more than passing or copying the arguments and checking promises.
+    /// Whether a call takes no more than passing or copying the arguments and testing their values.
     pub fn is_plain(&self) -> bool {
-        self.unproved_returned.is_none() && !self.prototype.is_variadic && !self.contract.noreturn
+        self.doubts.is_none() && self.broken_vscale_range.is_none() && !self.prototype.is_variadic
     }
-}
 
-/// Checks, once the running call returns, that its result is this argument.
-pub(super) fn expect_returned(cx: &mut OpContext<'_>, argument: &Value) {
-    if !argument.is_defined() {
-        return;
-    }
-    let argument = argument.clone();
-    cx.then(move |_, results| {
-        let differs = |result: &Value| match (result, &argument) {
-            _ if !result.is_defined() => false,
-            (Value::Pointer(actual), Value::Pointer(given)) => actual.address() != given.address(),
-            (Value::Number(actual), Value::Number(given)) => actual != given,
-            _ => false,
-        };
-        if results.iter().any(differs) {
-            let message = "the result of the call is not its `returned` argument";
-            return Err(Stop::ub(Ub::Attribute, message));
+    /// The checks on entry that concern no argument.
+    fn check_entry(&self, cx: &mut OpContext<'_>, op: Op<'_>) -> Result<()> {
+        if let Some(range) = &self.broken_vscale_range {
+            let vscale = cx.layout().vscale();
+            let message = format!("`vscale` is {vscale}, outside the function's `vscale_range`");
+            let advice = format!("`--vscale {}` lies in it", range.start());
+            return Err(Stop::ub(Ub::Attribute, message).with_note(op.id(), advice));
         }
-        Ok(Flow::Next(results))
-    });
+        if self.halts {
+            termination::require_may_halt(cx, Some(op))?;
+        }
+        if self.synchronises && cx.memory.is_shared_by_threads() {
+            cx.memory.note_effect(Effect::Synchronisation)?;
+        }
+        Ok(())
+    }
 }
 
-/// Enters an `llvm.func`. There is no `site` if another dialect or the runtime library calls it.
-/// The new frame takes over `owned`.
+/// The op that makes a call, if it is one of the LLVM dialect.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Caller<'a> {
+    pub site: Option<&'a CallSite>,
+    /// Of what the call promises and its callee does not declare.
+    pub doubts: Option<&'a Doubts>,
+}
+
 pub(super) fn enter<'p>(
     cx: &mut OpContext<'p>,
     op: Op<'p>,
     mut arguments: Values,
-    site: Option<&CallSite>,
-    mut owned: Vec<Owned>,
+    caller: Caller<'_>,
 ) -> Step {
     let function = Function::of(op, cx.program())?;
     apply_to_arguments(cx, &function.parameter_promises, &mut arguments)
         .map_err(|stop| stop.with_note(op.id(), "the function is declared here"))?;
+    function.check_entry(cx, op)?;
+    let mut owned = begin_promises(cx, op, function, &mut arguments, caller)?;
     if !has_body(op) {
+        // The library runs in the caller's frame.
+        if !owned.is_empty() {
+            let kept = cx.owned().len();
+            cx.then(move |cx, results| {
+                cx.release_owned(kept);
+                Ok(Flow::Next(results))
+            });
+        }
         return cx.call_plainly(op, arguments, owned);
     }
-    if let Some(returned) = function.unproved_returned.and_then(|it| arguments.get(it)) {
-        expect_returned(cx, returned);
+    let is_result_awaited = function
+        .doubts
+        .iter()
+        .chain(caller.doubts)
+        .any(Doubts::await_result);
+    if caller.site.is_some_and(|site| site.tail.is_mandatory) && !is_result_awaited {
+        tail::drop_redundant_frame(cx, &mut owned);
     }
-    // The copies are made before the callee's promises begin to hold, and still count as its own
-    // memory.
-    let start = cx.memory.now();
-    for (parameter, argument) in function.contract.parameters.iter().zip(&mut arguments) {
-        if let Some(byval) = &parameter.byval {
+    // Besides the variadic arguments, this drops those that `main` or a constructor has no use for.
+    arguments.truncate(function.prototype.parameters.len());
+    cx.call_plainly(op, arguments, owned)
+}
+
+/// Copies the arguments that are passed in memory, and then starts the checks that last as long as
+/// the call. Gives what ends with it.
+fn begin_promises(
+    cx: &mut OpContext<'_>,
+    op: Op<'_>,
+    function: &Function,
+    arguments: &mut Values,
+    caller: Caller<'_>,
+) -> Result<Vec<Owned>> {
+    let mut owned = Vec::new();
+    // LangRef, `byval`: a copy belongs to the caller, so it is older than the callee's promises.
+    for (parameter, argument) in function.contract.parameters.iter().zip(&mut *arguments) {
+        if let Some(byval) = parameter.byval.as_ref().filter(|_| has_body(op)) {
             byval.pass(cx, argument, &mut owned)?;
         }
     }
     let fixed = function.prototype.parameters.len();
-    if function.prototype.is_variadic {
-        let area = varargs::lay_out(cx, &arguments, fixed, site)?;
+    let is_passed = |index: usize| {
+        index < fixed
+            || caller
+                .site
+                .is_none_or(|site| site.contract.parameter(index).byval.is_none())
+    };
+    let mut watchers = Vec::new();
+    let all_doubts = caller.doubts.into_iter().chain(&function.doubts);
+    for doubts in all_doubts.clone() {
+        doubts.bind_arguments(cx, op, arguments, is_passed, &mut owned)?;
+    }
+    for doubts in all_doubts {
+        watchers.extend(doubts.watcher(cx, arguments));
+    }
+    if function.prototype.is_variadic && has_body(op) {
+        let area = varargs::lay_out(cx, arguments, fixed, caller.site)?;
         owned.push(Owned::Varargs(area));
     }
-    let doubts = &function.doubts;
-    doubts.watch(cx, op.id(), start, &mut arguments, &mut owned);
-    // Besides the variadic arguments, this drops those that `main` or a constructor has no use for.
-    arguments.truncate(fixed);
-    cx.call_plainly(op, arguments, owned)
+    for (sight, watcher) in watchers {
+        owned.push(Owned::Watcher(cx.memory.watch_thread(sight, watcher)));
+    }
+    if let Some(site) = caller.site {
+        site.watch_callee(cx, &mut owned);
+    }
+    Ok(owned)
 }
 
 /// LangRef, `ret`: returns to the caller. The value must keep the function's return attributes.
@@ -140,7 +186,7 @@ impl Return {
         let prototype = Prototype::of_function(function).unwrap_or_default();
         Ok(Self {
             promises: ValuePromises::of_result(function, &prototype),
-            is_forbidden: is_noreturn(function),
+            is_forbidden: passes_through(function, "noreturn"),
         })
     }
 

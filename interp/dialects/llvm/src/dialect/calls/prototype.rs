@@ -17,7 +17,8 @@ pub(super) fn convention(op: Op<'_>) -> &str {
 
 /// The arguments of a call. The function pointer of an indirect call is not among them.
 pub(super) fn arguments(call: Op<'_>) -> impl Iterator<Item = Value<'_>> {
-    let positions = call.operands_named("callee_operands").unwrap_or_default();
+    let all = 0..call.operand_ids().len();
+    let positions = call.operands_named("callee_operands").unwrap_or(all);
     let is_indirect = !call.has_attr("callee");
     positions
         .skip(usize::from(is_indirect))

@@ -4,23 +4,25 @@ use mliri_ir::{Attr, Op, OpId};
 use mliri_kit::flags::fastmath;
 use mliri_machine::plan::{OpView, Operand, Operands};
 use mliri_machine::program::has_body;
-use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::Values;
 use mliri_machine::{Flow, OpContext, Owned, Step};
 use mliri_semantics::float::FastMath;
 
+use super::abi::Abi;
 use super::contract::Contract;
 use super::doubts::Doubts;
-use super::footprint::Footprint;
-use super::function::{self, Function};
-use super::promises::{ValuePromises, apply_fastmath, apply_to_arguments};
+use super::function::{self, Caller, Function};
 use super::prototype::Prototype;
+use super::tail::{self, Tail};
+use super::values::{ValuePromises, apply_fastmath, apply_to_arguments};
 use super::{indirect, mismatch};
 use crate::dialect::attributes::array_attr;
+use crate::dialect::metadata::CallClaims;
 
 #[derive(Clone, Copy)]
 pub(super) enum Target {
-    /// A direct call of an `llvm.func` that has the call's types and promises as much.
+    /// A direct call of an `llvm.func` that has the call's types and ABI, and promises as much.
     Matching(OpId),
     /// Any other direct call.
     Symbol(OpId),
@@ -32,7 +34,10 @@ pub(super) struct CallSite {
     pub target: Target,
     pub arguments: Operands,
     pub prototype: Prototype,
+    pub abi: Abi,
     pub contract: Contract,
+    pub tail: Tail,
+    pub claims: Option<CallClaims>,
     pub argument_promises: Vec<ValuePromises>,
     pub result_promises: ValuePromises,
     /// The fast-math flags that can change a value. They concern the arguments and the result.
@@ -72,12 +77,18 @@ impl CallSite {
         let undefined = || Stop::invalid("the callee is not defined");
         let prototype = Prototype::of_call(*op);
         let contract = Contract::of(*op);
+        let abi = Abi::of(*op, op.layout());
         let operands = op.variadic("callee_operands")?;
         let (target, arguments) = if op.has_attr("callee") {
             let callee = op.resolve_attr("callee").ok_or_else(undefined)?;
+            let is_matched_by = |declared: &Function| {
+                let count = declared.prototype.parameters.len();
+                declared.prototype.accepts(&prototype)
+                    && abi.check_call(*op, callee, &declared.abi, count).is_ok()
+                    && !contract.exceeds(&declared.contract)
+            };
             let matches = callee.name() == "llvm.func"
-                && Prototype::of_function(callee).is_some_and(|it| it.accepts(&prototype))
-                && !contract.exceeds(&Contract::of(callee));
+                && Function::of(callee, op.program()).is_ok_and(is_matched_by);
             let target = if matches {
                 Target::Matching
             } else {
@@ -97,7 +108,10 @@ impl CallSite {
             arguments,
             argument_promises: ValuePromises::of_parameters(*op, &prototype, op.layout()),
             prototype,
+            abi,
             contract,
+            tail: Tail::of(*op, op.program()),
+            claims: CallClaims::of(op),
             result_promises,
             flags,
             has_epilogue: checks_result || op.name() == "llvm.invoke",
@@ -128,8 +142,11 @@ impl CallSite {
                 Ok(normal_return(cx, results))
             });
         }
+        if let Some(claims) = &self.claims {
+            claims.watch(cx);
+        }
         match self.target {
-            Target::Matching(_) => function::enter(cx, callee, arguments, Some(self), Vec::new()),
+            Target::Matching(_) => function::enter(cx, callee, arguments, self.caller(None)),
             Target::Symbol(_) | Target::Pointer(_) => self.call_any(cx, callee, arguments),
         }
     }
@@ -171,48 +188,29 @@ impl CallSite {
             return cx.call(callee, arguments);
         }
         let declared = Function::of(callee, cx.program())?;
-        let mut owned = Vec::new();
-        if self.contract.exceeds(&declared.contract) {
-            self.enforce_contract(cx, callee, declared, &mut arguments, &mut owned)?;
+        // The library is called as its C prototype says, however the program declares it.
+        if has_body(callee) {
+            let count = declared.prototype.parameters.len();
+            self.abi.check_call(cx.op(), callee, &declared.abi, count)?;
         }
-        function::enter(cx, callee, arguments, Some(self), owned)
+        let mut doubts = None;
+        if self.contract.exceeds(&declared.contract) {
+            doubts = Doubts::of(cx.op(), &self.contract, callee, cx.program());
+        }
+        function::enter(cx, callee, arguments, self.caller(doubts.as_ref()))
     }
 
-    /// Sets up the checks for what the call promises and its callee does not declare.
-    fn enforce_contract(
-        &self,
-        cx: &mut OpContext<'_>,
-        callee: Op<'_>,
-        declared: &Function,
-        arguments: &mut Values,
-        owned: &mut Vec<Owned>,
-    ) -> Result<()> {
-        let promised = &self.contract;
-        if promised.noreturn {
-            cx.then(|_, _| Err(Stop::ub(Ub::Attribute, "a `noreturn` call returns")));
+    fn caller<'a>(&'a self, doubts: Option<&'a Doubts>) -> Caller<'a> {
+        Caller {
+            site: Some(self),
+            doubts,
         }
-        if let Some(returned) = promised.returned().and_then(|index| arguments.get(index)) {
-            function::expect_returned(cx, returned);
+    }
+
+    /// Starts the checks that begin once the arguments have been copied.
+    pub fn watch_callee(&self, cx: &mut OpContext<'_>, owned_by_call: &mut Vec<Owned>) {
+        if self.tail.is_doubtful {
+            tail::guard_stack(cx, owned_by_call);
         }
-        if !has_body(callee) {
-            return Ok(());
-        }
-        let start = cx.memory.now();
-        let fixed = declared.prototype.parameters.len();
-        for (index, argument) in arguments.iter_mut().enumerate().take(fixed) {
-            if let Some(byval) = &promised.parameter(index).byval
-                && declared.contract.parameter(index).byval.is_none()
-            {
-                byval.pass(cx, argument, owned)?;
-            }
-        }
-        // The callee would make its copies under these watchers, which would take them for accesses
-        // by its body.
-        let makes_copies = promised.has_byval() || declared.contract.has_byval();
-        if cx.memory.watches_promises() && !makes_copies {
-            let doubts = Doubts::of(promised, callee, || Footprint::of(callee, cx.program()));
-            doubts.watch(cx, cx.op().id(), start, arguments, owned);
-        }
-        Ok(())
     }
 }

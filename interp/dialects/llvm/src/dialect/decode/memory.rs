@@ -6,14 +6,16 @@
 use mliri_ir::{Op, Type, Value};
 use mliri_machine::code::Decoder;
 use mliri_machine::instruction::{Direction, Form, Instruction, Slot};
-use mliri_machine::memory::{Kind, Request};
+use mliri_machine::memory::{Kind, Request, TypeTag};
 use mliri_machine::plan::OpView;
 use mliri_machine::registry::Ops;
+use mliri_machine::stop::require;
 use mliri_machine::value::Pointer;
 use mliri_semantics::Word;
 
 use crate::dialect::attributes::{alignment, type_attr};
 use crate::dialect::memory::{Load, Store};
+use crate::dialect::metadata::Metadata;
 use crate::dialect::operands::operand_named;
 use crate::dialect::stack::{StackObject, marked_object};
 
@@ -41,20 +43,30 @@ struct PlainAccess<'p> {
     value: Value<'p>,
     pointer: Value<'p>,
     align: u64,
+    metadata: Metadata,
+    /// Whether it loads an integer whose last byte has spare bits, which must be looked at.
+    has_spare_bits: bool,
 }
 
 impl<'p> PlainAccess<'p> {
     /// `None` for any other op.
     fn of(d: &Decoder<'p>, op: Op<'p>) -> Option<Self> {
         let view = OpView::new(op, d.program);
-        let (direction, value, address) = match op.name() {
+        let mut has_spare_bits = false;
+        let (direction, value, address, metadata) = match op.name() {
             "llvm.load" => {
                 let load = Load::prepare(view).ok().filter(Load::is_plain)?;
-                (Direction::Load, op.result(0), load.address)
+                has_spare_bits = load.odd_width.is_some();
+                (Direction::Load, op.result(0), load.address, load.metadata)
             }
             "llvm.store" => {
                 let store = Store::prepare(view).ok().filter(Store::is_plain)?;
-                (Direction::Store, view.value_of(store.value), store.address)
+                (
+                    Direction::Store,
+                    view.value_of(store.value),
+                    store.address,
+                    store.metadata,
+                )
             }
             _ => return None,
         };
@@ -63,6 +75,8 @@ impl<'p> PlainAccess<'p> {
             value,
             pointer: view.value_of(address),
             align: alignment_or_natural(d, op, value.ty())?,
+            metadata: Some(metadata).filter(Metadata::has_instructions)?,
+            has_spare_bits,
         })
     }
 }
@@ -77,6 +91,8 @@ fn access<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
         value,
         pointer,
         align,
+        metadata,
+        has_spare_bits,
     } = PlainAccess::of(d, op)?;
     if lives_in_slot(d, pointer) {
         return match direction {
@@ -84,8 +100,15 @@ fn access<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
             Direction::Store => d.copy(value, pointer),
         };
     }
+    require(!has_spare_bits)?;
     let base = d.slot(pointer)?;
-    d.access(direction, value, (base, Some(pointer)), align)
+    let size = d.program.layout().layout(value.ty())?.size;
+    metadata.decode_claim(d, base, size.try_into().ok()?, direction.action());
+    d.access(direction, value, (base, Some(pointer)), align)?;
+    if metadata.tag != TypeTag::UNTYPED {
+        d.declare_type(metadata.tag);
+    }
+    Some(())
 }
 
 /// What the slot of a stack object holds at first, if it is of a type that can live there.
@@ -135,12 +158,24 @@ fn is_private_scalar<'p>(d: &Decoder<'p>, alloca: Op<'p>) -> bool {
         && d.is_wide_pointer(pointer.ty())
         && align.is_power_of_two()
         && align <= u32::MAX.into();
+    // A slot has no record of types or claims, so there must be nothing to learn from one.
+    let accesses = d.users(pointer).filter_map(|user| PlainAccess::of(d, user));
+    let mut tags = accesses
+        .map(|it| it.metadata.tag)
+        .filter(|&it| it != TypeTag::UNTYPED);
+    let has_one_type = tags.next().is_none_or(|first| tags.all(|tag| tag == first));
     let keeps_it_private = |user: Op<'p>| match PlainAccess::of(d, user) {
-        Some(access) => access.value.ty() == ty && access.value != pointer && access.align <= align,
+        Some(access) => {
+            access.value.ty() == ty
+                && access.value != pointer
+                && access.align <= align
+                && !access.metadata.has_claims()
+        }
         None => user.name() == "llvm.intr.dbg.declare",
     };
     d.has_private_slots()
         && fits_slot
+        && has_one_type
         && d.users(pointer)
             .all(|user| user.parent() == alloca.parent() && keeps_it_private(user))
 }

@@ -8,6 +8,7 @@ use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Choice;
 
 use super::{Call, call_only, with_op};
+use crate::dialect::calls::require_may_halt;
 use crate::dialect::operands::leading_operands;
 
 pub(super) fn register(ops: &mut Ops) {
@@ -23,7 +24,6 @@ fn register_inert(ops: &mut Ops) {
         "dbg.declare",
         "dbg.label",
         "dbg.value",
-        "experimental.noalias.scope.decl",
         "prefetch",
         "var.annotation",
     ] {
@@ -132,14 +132,16 @@ fn guard([condition]: [Operand; 1], cx: &mut OpContext<'_>) -> Step {
 
 fn register_traps(ops: &mut Ops) {
     for name in ["llvm.trap", "llvm.debugtrap"] {
-        with_op(name, "->").define_on(ops, move |[], _| {
+        with_op(name, "->").define_on(ops, move |[], cx| {
+            require_may_halt(cx, None)?;
             Err(Stop::trap(format!("the program reached `{name}`")))
         });
     }
     with_op("llvm.ubsantrap", "# ->").define(
         ops,
         |call| call.immediate("failureKind"),
-        |kind, _| {
+        |kind, cx| {
+            require_may_halt(cx, None)?;
             Err(Stop::trap(format!(
                 "the program reached `llvm.ubsantrap`, for a check of kind {kind}"
             )))

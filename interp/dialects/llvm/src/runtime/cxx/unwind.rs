@@ -9,7 +9,7 @@ use mliri_machine::value::{Pointer, Value};
 use mliri_machine::{Flow, OpContext, ResumePoint, Step};
 use smallvec::smallvec;
 
-use crate::dialect::calls::passes_through;
+use crate::dialect::calls::is_nounwind;
 use crate::dialect::intrinsics::with_op;
 use crate::runtime::cxx::exceptions;
 
@@ -126,7 +126,7 @@ fn unwind(cx: &mut OpContext<'_>, exception: Pointer) -> Result<Option<Flow>> {
 
 /// LangRef, `nounwind`: it is undefined for an exception to leave such a call or function.
 fn require_may_unwind(op: Op<'_>, noun: &str) -> Result<()> {
-    if op.has_attr("no_unwind") || passes_through(op, "nounwind") {
+    if is_nounwind(op) {
         let stop = Stop::ub(
             Ub::Attribute,
             format!("an exception leaves a `nounwind` {noun}"),

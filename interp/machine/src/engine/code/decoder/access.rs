@@ -83,4 +83,13 @@ impl<'p> Decoder<'p> {
         self.emit(Instruction::Access(access));
         Some(())
     }
+
+    /// Makes the access that was just emitted declare a type.
+    pub fn declare_type(&mut self, tag: crate::memory::TypeTag) {
+        if let Some(last) = self.code.instructions.last_mut()
+            && let Instruction::Access(access) = *last
+        {
+            *last = Instruction::Typed(access, tag);
+        }
+    }
 }

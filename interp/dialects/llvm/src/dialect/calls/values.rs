@@ -71,6 +71,10 @@ pub(super) struct ValuePromises {
     pub nonnull: bool,
     /// This is a power of two above 1.
     pub align: Option<u64>,
+    /// Under `sret` with no `align`, that of its type. It is undefined to lack it.
+    pub pointee_align: Option<u64>,
+    /// LangRef, `writable`: the dereferenceable bytes are stored to on entry.
+    pub writable: bool,
     pub range: Option<Range>,
     /// The number of bytes that can be read. `sret` and `byref` promise those of their type.
     pub dereferenceable: u64,
@@ -110,6 +114,9 @@ impl ValuePromises {
             if let Some(pointee) = pointee.and_then(|ty| layout.layout(ty.as_type()?)) {
                 promises.dereferenceable = promises.dereferenceable.max(pointee.size);
                 promises.noundef |= pointee.size > 0;
+                let is_natural =
+                    attributes.get("llvm.sret").is_some() && attributes.get("llvm.align").is_none();
+                promises.pointee_align = is_natural.then_some(pointee.align);
             }
             promises
         };
@@ -138,6 +145,8 @@ impl ValuePromises {
             noundef: attributes.get("llvm.noundef").is_some() || dereferenceable > 0,
             nonnull: attributes.get("llvm.nonnull").is_some(),
             align: number("llvm.align").filter(|&align| align > 1 && align.is_power_of_two()),
+            pointee_align: None,
+            writable: attributes.get("llvm.writable").is_some(),
             range: attributes.get("llvm.range").and_then(Range::from_attr),
             dereferenceable,
             dereferenceable_or_null: number("llvm.dereferenceable_or_null").unwrap_or(0),
@@ -211,7 +220,22 @@ impl ValuePromises {
         if pointer.is_defined() && !pointer.is_null() {
             size = size.max(self.dereferenceable_or_null);
         }
-        require_dereferenceable(cx, pointer, size, Ub::Attribute, what)
+        require_dereferenceable(cx, pointer, size, Ub::Attribute, &what)?;
+        if let Some(align) = self.pointee_align
+            && pointer.is_defined()
+            && !pointer.address().is_multiple_of(align)
+        {
+            let message = format!(
+                "{}, which is `sret`, lacks its type's alignment of {align}",
+                what()
+            );
+            return Err(Stop::ub(Ub::Attribute, message));
+        }
+        if self.writable && size > 0 && cx.memory.is_constant(pointer) {
+            let message = format!("{}, which is `writable`, points to a constant", what());
+            return Err(Stop::ub(Ub::Attribute, message));
+        }
+        Ok(())
     }
 }
 

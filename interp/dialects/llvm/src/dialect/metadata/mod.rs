@@ -1,0 +1,158 @@
+//! What the metadata of a load, a store or a call promises of its accesses: `tbaa`, alias scopes,
+//! access groups, `invariant` and invariant groups.
+
+mod calls;
+mod control_flow;
+mod groups;
+mod parallel;
+mod rules;
+mod scopes;
+mod tbaa;
+
+use mliri_ir::Op;
+use mliri_machine::code::Decoder;
+use mliri_machine::instruction::{Instruction, Slot};
+use mliri_machine::memory::{Action, InvariantId, TypeTag};
+use mliri_machine::plan::OpView;
+use mliri_machine::registry::Ops;
+use mliri_machine::stop::Result;
+use mliri_machine::value::{Pointer, Value};
+use mliri_machine::{OpContext, Owned};
+
+pub(super) use self::calls::CallClaims;
+use self::rules::{Claims, Rules};
+use self::tbaa::TypeTable;
+
+/// Adds to ops that have been defined.
+pub(super) fn register(ops: &mut Ops) {
+    rules::register(ops);
+}
+
+/// The metadata of an op that accesses memory itself.
+pub(super) struct Metadata {
+    pub tag: TypeTag,
+    claims: Option<Claims>,
+    /// The number of its invariant group's value in the ledger.
+    group: Option<u32>,
+    is_invariant: bool,
+}
+
+impl Metadata {
+    pub fn of(op: OpView<'_>) -> Result<Self> {
+        let rules = Rules::binding(*op, op.program());
+        let tag = TypeTable::tag_of(*op, op.program())?;
+        Ok(Self {
+            tag,
+            claims: rules.and_then(|rules| rules.claims.get(&op.id()).cloned()),
+            group: rules.and_then(|rules| rules.groups.get(&op.id()).copied()),
+            is_invariant: op.has_attr("invariant") || tbaa::is_constant(*op),
+        })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.tag == TypeTag::UNTYPED && self.claims.is_none() && self.has_instructions()
+    }
+
+    /// Whether the block tier can check all of it.
+    pub fn has_instructions(&self) -> bool {
+        self.group.is_none() && !self.is_invariant
+    }
+
+    /// To be called before the op reads these bytes.
+    pub fn check_read(&self, cx: &mut OpContext<'_>, pointer: Pointer, size: u64) -> Result<()> {
+        if self.is_empty() || !pointer.is_defined() || size == 0 {
+            return Ok(());
+        }
+        if self.tag != TypeTag::UNTYPED {
+            tbaa::check_read(cx, pointer, size, self.tag)?;
+        }
+        if self.is_invariant {
+            make_invariant(cx, pointer, size);
+        }
+        self.claim(cx, pointer, size, Action::Read)
+    }
+
+    /// To be called once the op has written these bytes.
+    pub fn check_write(&self, cx: &mut OpContext<'_>, pointer: Pointer, size: u64) -> Result<()> {
+        if self.is_empty() || size == 0 {
+            return Ok(());
+        }
+        if self.tag != TypeTag::UNTYPED {
+            cx.memory.set_type(pointer, size, self.tag)?;
+        }
+        self.claim(cx, pointer, size, Action::Write)
+    }
+
+    /// To be called with the value that the op has loaded or stored.
+    pub fn check_value(&self, cx: &mut OpContext<'_>, value: &Value) -> Result<()> {
+        match self.group {
+            Some(group) => groups::check(cx, group, value),
+            None => Ok(()),
+        }
+    }
+
+    fn claim(
+        &self,
+        cx: &mut OpContext<'_>,
+        pointer: Pointer,
+        size: u64,
+        action: Action,
+    ) -> Result<()> {
+        let addresses = pointer.address()..pointer.address().saturating_add(size);
+        match &self.claims {
+            Some(claims) => claims.enter(cx, addresses, action),
+            None => Ok(()),
+        }
+    }
+
+    /// Emits the instruction that enters an access in the ledger, if it has a claim.
+    pub fn decode_claim(&self, d: &mut Decoder<'_>, pointer: Slot, size: u32, action: Action) {
+        if let Some(claims) = &self.claims {
+            let table = &mut d.tables().claims;
+            let claim = table.len() as u32;
+            table.push(claims.of(action).clone());
+            d.emit(Instruction::Claim {
+                pointer,
+                size,
+                claim,
+            });
+        }
+    }
+
+    pub fn has_claims(&self) -> bool {
+        self.claims.is_some()
+    }
+}
+
+/// LangRef, `load`: what an `invariant` load reads keeps its value for as long as it can be
+/// accessed. Compilers for GPUs mean only the kernel by that, so there it ends with the frame.
+fn make_invariant(cx: &mut OpContext<'_>, pointer: Pointer, size: u64) {
+    if !cx.is_on_grid() {
+        cx.memory
+            .make_invariant(InvariantId::LASTING, pointer, size);
+        return;
+    }
+    let allocation = cx.memory.resolve(pointer).allocation();
+    let known = cx.owned().iter().find_map(|owned| match *owned {
+        Owned::Invariant(id, of) if Some(of) == allocation => Some(id),
+        _ => None,
+    });
+    let id = known.unwrap_or_else(|| cx.memory.new_invariant());
+    let allocation = cx.memory.make_invariant(id, pointer, size);
+    if known.is_none() {
+        cx.adopt(allocation.map(|allocation| Owned::Invariant(id, allocation)));
+    }
+}
+
+/// The op that gives the address of an access, but for offsets. `None` for a block's argument.
+fn root_op(mut address: mliri_ir::Value<'_>) -> Option<Op<'_>> {
+    // Unreachable code may define an address in terms of itself.
+    for _ in 0..u8::MAX {
+        let op = address.defining_op()?;
+        if op.name() != "llvm.getelementptr" {
+            return Some(op);
+        }
+        address = op.operands().next()?;
+    }
+    None
+}
