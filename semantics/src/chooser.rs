@@ -19,6 +19,7 @@ described_enum! {
     Schedule => "the order in which threads run",
     WeakRead => "the store that an atomic load reads",
     SpuriousFailure => "whether a weak compare-exchange fails without cause",
+    Flush => "whether a subnormal result is flushed to zero",
 }
 
 /// How a [`Chooser`] whose seed is not 0 answers. All but the first serve to map out what a run may

@@ -39,6 +39,7 @@ fn decode<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
     if d.form(from)? == d.form(to)? {
         return d.copy(from, to);
     }
+    require(!d.program.layout().is_big_endian())?;
     let source = d.slots(from)?;
     let target = d.slots(to)?;
     let from_width = word_width(from)?;
@@ -64,7 +65,7 @@ fn keeps_lanes(from: &Type, to: &Type) -> bool {
     have_one_lane_width(from, to) && from.element().is_some() == to.element().is_some()
 }
 
-/// LangRef, `bitcast`: as a store and a load would on a little-endian target. A lane of the result
+/// LangRef, `bitcast`: as a store and a load would. A lane of the result
 /// is poison if any of its bits comes from a poison lane.
 pub fn bitcast(value: Value, from: &Type, to: &Type, layout: &DataLayout) -> Result<Value> {
     if keeps_lanes(from, to) {
@@ -73,6 +74,23 @@ pub fn bitcast(value: Value, from: &Type, to: &Type, layout: &DataLayout) -> Res
     let source = match value {
         Value::Tensor(tensor) => tensor,
         scalar => Tensor::splat(&[1], scalar).into(),
+    };
+    // On a big-endian target the first lane has the most significant bits.
+    let is_reversed = layout.is_big_endian() && !have_one_lane_width(from, to);
+    let place = |index: usize, count: usize| {
+        if is_reversed {
+            count - 1 - index
+        } else {
+            index
+        }
+    };
+    let source = match is_reversed {
+        true => Tensor::from_fn(
+            &[source.len()],
+            |it| Ok(source.get(place(it, source.len()))),
+        )?
+        .into(),
+        false => source,
     };
     let lane = |index: usize| {
         if have_one_lane_width(from, to) {
@@ -83,7 +101,10 @@ pub fn bitcast(value: Value, from: &Type, to: &Type, layout: &DataLayout) -> Res
         read_bits(&source, lane_width(from)? as usize, bits).map(Value::from)
     };
     match static_shape(to, layout) {
-        Some(shape) => Ok(Tensor::from_fn(&shape, lane)?.into()),
+        Some(shape) => {
+            let count = shape.iter().product();
+            Ok(Tensor::from_fn(&shape, |index| lane(place(index, count)))?.into())
+        }
         None => lane(0),
     }
 }

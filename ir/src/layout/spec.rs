@@ -6,7 +6,7 @@ use crate::error::Error;
 use crate::module::Op;
 use crate::uniqued::{Attr, AttrKind, Parameter};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct PointerSpec {
     pub width: u32,
     pub align: u64,
@@ -15,6 +15,7 @@ pub(super) struct PointerSpec {
 
 /// Widths are in bits and alignments in bytes. Preferred alignments are left out: no program may
 /// rely on them.
+#[derive(PartialEq, Eq)]
 pub(super) struct Spec {
     integers: BTreeMap<u32, u64>,
     floats: BTreeMap<u32, u64>,
@@ -23,6 +24,7 @@ pub(super) struct Spec {
     pointers: BTreeMap<u32, PointerSpec>,
     pub aggregate_align: u64,
     pub is_big_endian: bool,
+    pub index_type_width: u32,
 }
 
 impl Spec {
@@ -41,6 +43,7 @@ impl Spec {
             pointers: BTreeMap::new(),
             aggregate_align: 1,
             is_big_endian: false,
+            index_type_width: 64,
         }
     }
 
@@ -70,14 +73,16 @@ impl Spec {
         };
         let mut spec = Self::llvm_default();
         for &specification in &specifications {
-            if specification == "E" {
-                return Err(big_endian());
-            }
             spec.apply(specification).map_err(|Malformed| {
                 Error::invalid(format!(
                     "malformed data layout specification `{specification}`"
                 ))
             })?;
+        }
+        if !matches!(spec.default_pointer.width, 32 | 64) {
+            let width = spec.default_pointer.width;
+            let message = format!("the module's pointers have {width} bits, and not 32 or 64");
+            return Err(Error::unsupported(message));
         }
         Ok((!specifications.is_empty()).then_some(spec))
     }
@@ -97,6 +102,7 @@ impl Spec {
             "a" if fields.0.get(1) == Some(&"0") => self.aggregate_align = 1,
             "a" => self.aggregate_align = fields.align(1)?,
             "p" => self.apply_pointer(&fields)?,
+            "E" => self.is_big_endian = true,
             "e" | "m" | "n" | "s" | "A" | "F" | "G" | "P" | "S" => {}
             _ => return Err(Malformed),
         }
@@ -186,10 +192,22 @@ fn natural_align(bits: u128) -> u64 {
     u64::try_from(bits.div_ceil(8).next_power_of_two()).unwrap_or(1 << 63)
 }
 
-fn big_endian() -> Error {
-    Error::unsupported(
-        "the module's data layout is big-endian, and only little-endian targets are supported",
-    )
+/// The width that the op's `#dlti.dl_spec` gives to `index`, if it gives one.
+pub(super) fn index_type_width(op: Op<'_>) -> Result<Option<u32>, Error> {
+    let spec = op.attr("dlti.dl_spec").and_then(Attr::as_dialect);
+    let mut entries = spec
+        .into_iter()
+        .flat_map(|it| &it.parameters)
+        .filter_map(dlti_entry);
+    let Some((_, value)) = entries.find(|(key, _)| key == "index") else {
+        return Ok(None);
+    };
+    match value.as_u64() {
+        Some(width @ (32 | 64)) => Ok(Some(width as u32)),
+        _ => Err(Error::unsupported(format!(
+            "the module sets `index = {value}`, and only 32 and 64 bits are supported"
+        ))),
+    }
 }
 
 /// The entries of a `#dlti.dl_spec` that concern types, spelled as in a data layout string.
@@ -199,12 +217,7 @@ fn dlti_specifications(spec: &Attr) -> Result<Vec<String>, Error> {
     for parameter in &spec.as_dialect().ok_or_else(malformed)?.parameters {
         let (key, value) = dlti_entry(parameter).ok_or_else(malformed)?;
         if key == "dlti.endianness" && value.as_str() == Some("big") {
-            return Err(big_endian());
-        }
-        if key == "index" && value.as_u64() != Some(64) {
-            return Err(Error::unsupported(format!(
-                "the module sets `index = {value}`, and only 64 bits are supported"
-            )));
+            specifications.push("E".into());
         }
         if let Some(head) = specification_head(&key) {
             let fields = dense_fields(value).ok_or_else(malformed)?;

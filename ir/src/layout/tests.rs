@@ -107,13 +107,9 @@ fn a_string_can_align_vectors_and_aggregates() {
 #[test]
 fn targets_that_we_cannot_run_are_refused() {
     for (attributes, kind) in [
-        (r#"llvm.data_layout = "E-i64:64","#, ErrorKind::Unsupported),
+        (r#"llvm.data_layout = "p:16:16","#, ErrorKind::Unsupported),
         (
-            r#"dlti.dl_spec = #dlti.dl_spec<"dlti.endianness" = "big">,"#,
-            ErrorKind::Unsupported,
-        ),
-        (
-            "dlti.dl_spec = #dlti.dl_spec<index = 32 : i32>,",
+            "dlti.dl_spec = #dlti.dl_spec<index = 128 : i32>,",
             ErrorKind::Unsupported,
         ),
         (r#"llvm.data_layout = "i64:0","#, ErrorKind::Invalid),

@@ -20,6 +20,7 @@ use mliri_semantics::int::{self, BinaryOp as Int, OverflowOp};
 use mliri_semantics::{Env, Number};
 
 use crate::memref::constant_buffer;
+use crate::narrow_index;
 
 const INTEGER_OPS: [(&str, Int); 20] = [
     ("arith.addi", Int::Add),
@@ -44,6 +45,14 @@ const INTEGER_OPS: [(&str, Int); 20] = [
     ("arith.minui", Int::UMin),
 ];
 
+const OTHER_OPS_ON_INDICES: [&str; 5] = [
+    "arith.cmpi",
+    "arith.index_cast",
+    "arith.addui_extended",
+    "arith.mulsi_extended",
+    "arith.mului_extended",
+];
+
 const FLOAT_OPS: [(&str, Float); 11] = [
     ("arith.addf", Float::Add),
     ("arith.subf", Float::Sub),
@@ -65,6 +74,11 @@ pub fn register(ops: &mut Ops) {
     register_integers(ops);
     register_floats(ops);
     register_casts(ops);
+    let on_integers = INTEGER_OPS.map(|(name, _)| name).into_iter();
+    for name in on_integers.chain(OTHER_OPS_ON_INDICES) {
+        narrow_index::follow_target(ops.def(name), Signed);
+    }
+    narrow_index::follow_target(ops.def("arith.index_castui"), Unsigned);
     ops.keep_no_operands_except(&[]);
 }
 
@@ -187,7 +201,8 @@ pub(super) fn constant(op: Op<'_>, program: &Program) -> Result<Value> {
     if is_memref(ty) {
         return Err(Stop::unsupported("a constant memref outside a run"));
     }
-    Value::from_attr(value, ty, program.module(), program.layout())
+    let value = Value::from_attr(value, ty, program.module(), program.layout())?;
+    narrow_index::wrap_constant(value, ty, program.layout())
 }
 
 /// An op that gives two results for each lane.

@@ -12,6 +12,7 @@ use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Value, Values};
 use mliri_machine::{Flow, OpContext, Step};
 
+use crate::restrict;
 use crate::tensor::{tensor_sizes, uninitialised};
 
 pub fn register(ops: &mut Ops) {
@@ -21,13 +22,13 @@ pub fn register(ops: &mut Ops) {
         AllocTensor::run,
     );
     ops.inert("bufferization.dealloc_tensor");
-    ops.define_on("bufferization.to_tensor", ["buffer"], to_tensor);
+    ops.define("bufferization.to_tensor", ToTensor::prepare, ToTensor::run);
     ops.define("bufferization.to_buffer", ToBuffer::prepare, ToBuffer::run)
         .pins_values(|op| buffer_behind(op).is_some());
-    ops.define_on(
+    ops.define(
         "bufferization.materialize_in_destination",
-        ["source", "dest"],
-        materialize_in_destination,
+        Materialize::prepare,
+        Materialize::run,
     );
     ops.define_on("bufferization.clone", ["input"], clone);
     ops.define("bufferization.dealloc", Dealloc::prepare, Dealloc::run);
@@ -68,9 +69,27 @@ impl AllocTensor {
 }
 
 /// The elements that the buffer has now.
-fn to_tensor([buffer]: [Operand; 1], cx: &mut OpContext<'_>) -> Step {
-    let buffer = View::of_operand(cx, buffer)?;
-    Flow::result(tensor_of(cx, &buffer, cx.result_type(0))?)
+struct ToTensor {
+    buffer: Operand,
+    has_restrict_rival: bool,
+}
+
+impl ToTensor {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        Ok(Self {
+            buffer: op.named("buffer")?,
+            has_restrict_rival: restrict::has_rival(*op),
+        })
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let buffer = View::of_operand(cx, self.buffer)?;
+        let tensor = tensor_of(cx, &buffer, cx.result_type(0))?;
+        if self.has_restrict_rival {
+            restrict::take(cx, &buffer)?;
+        }
+        Flow::result(tensor)
+    }
 }
 
 /// "The future buffer of a tensor": the one that it was made from, if that can have the type, or
@@ -94,7 +113,10 @@ impl ToBuffer {
         if let Some(original) = buffer_behind(cx.op())
             && let Ok(same) = cast(cx, &cx.value(original)?, original.ty(), ty)
         {
-            return Flow::result(same);
+            return match self.is_read_only {
+                true => Flow::result(restrict::read_only(cx, same.into())?),
+                false => Flow::result(same),
+            };
         }
         let buffer = buffer_of(cx, tensor.tensor()?, ty)?;
         if self.is_read_only
@@ -116,14 +138,37 @@ fn buffer_behind(to_buffer: Op<'_>) -> Option<mliri_ir::Value<'_>> {
 }
 
 /// Writes the source into a memref, or gives it in place of a tensor. The shapes must agree.
-fn materialize_in_destination([source, dest]: [Operand; 2], cx: &mut OpContext<'_>) -> Step {
-    let elements = cx.read(source)?;
-    if is_memref(cx.type_of(dest)) {
-        View::of_operand(cx, dest)?.write(cx, elements.tensor()?)?;
-        return Flow::done();
+struct Materialize {
+    source: Operand,
+    dest: Operand,
+    has_restrict_rival: bool,
+}
+
+impl Materialize {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        Ok(Self {
+            source: op.named("source")?,
+            dest: op.named("dest")?,
+            has_restrict_rival: restrict::has_rival(*op),
+        })
     }
-    check_same_shape(&tensor_sizes(cx, source)?, &tensor_sizes(cx, dest)?)?;
-    Flow::result(elements)
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let elements = cx.read(self.source)?;
+        if !is_memref(cx.type_of(self.dest)) {
+            check_same_shape(
+                &tensor_sizes(cx, self.source)?,
+                &tensor_sizes(cx, self.dest)?,
+            )?;
+            return Flow::result(elements);
+        }
+        let buffer = View::of_operand(cx, self.dest)?;
+        buffer.write(cx, elements.tensor()?)?;
+        if self.has_restrict_rival {
+            restrict::take(cx, &buffer)?;
+        }
+        Flow::done()
+    }
 }
 
 /// A new buffer on the heap, with the elements of the input.

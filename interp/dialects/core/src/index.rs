@@ -1,4 +1,4 @@
-//! The `index` dialect, on a target whose `index` has 64 bits.
+//! The `index` dialect.
 
 use mliri_kit::integer;
 use mliri_machine::registry::Ops;
@@ -6,7 +6,7 @@ use mliri_machine::value::Value;
 use mliri_semantics::Signedness::{Signed, Unsigned};
 use mliri_semantics::int::BinaryOp;
 
-use crate::arith;
+use crate::{arith, narrow_index};
 
 const BINARY: [(&str, BinaryOp); 20] = [
     ("index.add", BinaryOp::Add),
@@ -40,5 +40,15 @@ pub fn register(ops: &mut Ops) {
     integer::define_cast(ops, "index.castu", Unsigned);
     ops.constant("index.constant", arith::constant);
     ops.constant("index.bool.constant", arith::constant);
-    ops.constant("index.sizeof", |_, _| Ok(Value::index(i64::BITS.into())));
+    ops.constant("index.sizeof", |_, program| {
+        Ok(Value::index(program.layout().index_type_width().into()))
+    });
+    for name in BINARY
+        .map(|(name, _)| name)
+        .into_iter()
+        .chain(["index.cmp", "index.casts"])
+    {
+        narrow_index::follow_target(ops.def(name), Signed);
+    }
+    narrow_index::follow_target(ops.def("index.castu"), Unsigned);
 }

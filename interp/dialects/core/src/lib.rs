@@ -13,6 +13,8 @@ pub mod index;
 pub mod linalg;
 pub mod math;
 pub mod memref;
+mod narrow_index;
+mod restrict;
 pub mod scf;
 pub mod tensor;
 mod traced;

@@ -3,6 +3,7 @@
 //! **This crate is unstable**: any release may change it. Use the crate `mliri`.
 
 pub mod dialect;
+mod platform;
 pub mod runtime;
 pub mod tasks;
 

@@ -502,6 +502,22 @@ impl Library {
         self.functions.insert(name.into(), Box::new(run));
     }
 
+    /// Adds functions, each of which first passes its name to `guard`.
+    pub fn add_guarded(
+        &mut self,
+        guard: fn(&OpContext<'_>, &str) -> Result<()>,
+        register: fn(&mut Self),
+    ) {
+        let earlier = std::mem::take(&mut self.functions);
+        register(self);
+        for (name, run) in std::mem::replace(&mut self.functions, earlier) {
+            self.add_declared(&name.clone(), move |cx, declaration, arguments| {
+                guard(cx, &name)?;
+                run(cx, declaration, arguments)
+            });
+        }
+    }
+
     pub fn add_data(
         &mut self,
         name: &str,

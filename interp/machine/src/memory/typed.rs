@@ -19,6 +19,16 @@ pub fn layout_of(ty: &Type, layout: &DataLayout) -> Result<Layout> {
         .ok_or_else(|| Stop::unsupported(format!("a value of type {ty} in memory")))
 }
 
+/// The bits of a pointer in memory.
+fn stored_width(space: u32, layout: &DataLayout) -> Result<u32> {
+    match layout.pointer_width(space) {
+        width @ ..=64 => Ok(width),
+        width => Err(Stop::unsupported(format!(
+            "a pointer of {width} bits in memory"
+        ))),
+    }
+}
+
 fn bytes_of(start: usize, width: u32) -> Range<usize> {
     start..start + width.div_ceil(8) as usize
 }
@@ -289,8 +299,9 @@ impl Memory {
         )
     }
 
-    /// A pointer of the default address space.
+    /// A pointer of the default address space. It needs no more alignment than its size.
     pub fn load_pointer(&mut self, pointer: Pointer, align: u64) -> Result<Pointer> {
+        let align = align.min(self.pointer_size());
         let place = self.locate(pointer, self.pointer_size(), align, Action::Read)?;
         Ok(place.dead.map_or_else(
             || self.read_pointer(place.index, place.range.start, self.pointer_width),
@@ -300,6 +311,7 @@ impl Memory {
 
     pub fn store_pointer(&mut self, pointer: Pointer, align: u64, stored: Pointer) -> Result<()> {
         let width = self.pointer_width;
+        let align = align.min(self.pointer_size());
         self.modify(pointer, (self.pointer_size(), align), |entry, range| {
             entry.write_pointer(range.start, width, stored)
         })
@@ -444,7 +456,7 @@ impl Memory {
         }
         if let TypeKind::Pointer { space } = ty.kind() {
             return Ok(self
-                .read_pointer(index, start, layout.pointer_width(*space).min(64))
+                .read_pointer(index, start, stored_width(*space, layout)?)
                 .into());
         }
         if layout_of(ty, layout)?.size == 0 {
@@ -499,7 +511,7 @@ impl Allocation {
                 return self.write_number(start, number);
             }
             (Value::Pointer(pointer), TypeKind::Pointer { space }) => {
-                return self.write_pointer(start, layout.pointer_width(*space).min(64), *pointer);
+                return self.write_pointer(start, stored_width(*space, layout)?, *pointer);
             }
             _ => {}
         }

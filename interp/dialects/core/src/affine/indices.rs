@@ -63,7 +63,8 @@ fn read_basis(cx: &OpContext<'_>, basis: &MixedList) -> Result<Vec<Result<i64, M
 }
 
 /// The digits of an index in a mixed radix. "A dynamic basis element being 0 or negative causes
-/// undefined behavior." An outer bound "will not be used during computations".
+/// undefined behavior." An outer bound may be used "to enable conclusions about the total size" of
+/// the index, so the results are poison if the index is not within it.
 struct Delinearize {
     linear: Operand,
     basis: MixedList,
@@ -85,8 +86,15 @@ impl Delinearize {
             return Err(Stop::ub(Ub::Precondition, message));
         }
         let result_count = cx.op().result_ids().len();
-        let inner_basis = &basis[(basis.len() + 1).saturating_sub(result_count)..];
+        let (outer_bound, inner_basis) =
+            basis.split_at((basis.len() + 1).saturating_sub(result_count));
+        let is_beyond =
+            |indices: &Indices| outer_bound.iter().any(|&it| !(0..it).contains(&indices[0]));
         match delinearize(cx.read(self.linear)?.number()?, inner_basis) {
+            Ok(indices) if is_beyond(&indices) => {
+                let poison = Number::poison(64, cx.env.poison(Cause::BeyondOuterBound));
+                Flow::results(std::iter::repeat_n(poison.into(), result_count))
+            }
             Ok(indices) => Flow::results(indices.into_iter().map(Value::index)),
             Err(error) => {
                 let result = error.deferred(&cx.env)?;

@@ -10,7 +10,7 @@ use mliri_machine::value::{Tensor, static_shape};
 use mliri_machine::{Flow, OpContext, Step};
 
 use super::AppliedMap;
-use crate::memref::dma::{End, Transfer};
+use crate::memref::dma::{End, Transfer, complete_transfers};
 
 pub(super) fn register(ops: &mut Ops) {
     ops.define("affine.load", Element::prepare, load);
@@ -164,8 +164,8 @@ impl DmaStart {
     fn run(&self, cx: &mut OpContext<'_>) -> Step {
         let source = self.source.end_of_transfer(cx)?;
         let target = self.target.end_of_transfer(cx)?;
-        self.tag.end_of_transfer(cx)?;
-        self.transfer.perform(cx, &source, &target)?;
+        let tag = self.tag.end_of_transfer(cx)?;
+        self.transfer.start(cx, &source, &target, &tag)?;
         Flow::done()
     }
 }
@@ -174,8 +174,8 @@ fn prepare_dma_wait(op: OpView<'_>) -> Result<Element> {
     Element::take(op, "tag_map", &mut op.all_operands())
 }
 
-/// There is nothing to wait for, but the indices of the tag must be in bounds.
 fn dma_wait(tag: &Element, cx: &mut OpContext<'_>) -> Step {
-    tag.end_of_transfer(cx)?;
+    let tag = tag.end_of_transfer(cx)?;
+    complete_transfers(cx, &tag);
     Flow::done()
 }

@@ -78,7 +78,8 @@ fn share_bytes(cx: &OpContext<'_>, one: &View, other: &View) -> Result<bool> {
     ))
 }
 
-fn address_ranges(cx: &OpContext<'_>, view: &View) -> Result<Vec<Range<u64>>> {
+/// The addresses of the view's elements.
+pub(crate) fn address_ranges(cx: &OpContext<'_>, view: &View) -> Result<Vec<Range<u64>>> {
     let extent = cx.memory.past_extent(view.memref().base);
     let allocation_size = extent.map_or(0, |extent| extent.size);
     let axis = view.first_contiguous_axis();
@@ -86,7 +87,7 @@ fn address_ranges(cx: &OpContext<'_>, view: &View) -> Result<Vec<Range<u64>>> {
     view.for_each_run(axis, |_, start| {
         if ranges.len() as u64 > allocation_size {
             return Err(Stop::unsupported(
-                "a distinct memref that has more elements than its allocation has bytes",
+                "a promise about a memref that has more elements than its allocation has bytes",
             ));
         }
         let start = start.address();

@@ -1,13 +1,18 @@
-//! Transfers of elements from one memref to another. Each is complete as soon as it has started.
+//! Transfers of elements from one memref to another. The elements are copied at once, but until a
+//! `dma_wait` on its tag a transfer races with any access to its target, and any write to its source.
 
-use mliri_ir::Type;
+use std::ops::Range;
+
+use mliri_ir::{OpId, Type};
 use mliri_kit::memref::view::{View, numbered_space};
 use mliri_kit::shape::index_operands;
+use mliri_machine::memory::{Access, ByteSet, Watcher, WatcherId};
 use mliri_machine::plan::{OpView, Operand, Operands};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Pointer;
 use mliri_machine::{Flow, OpContext, Step, meter};
+use rustc_hash::FxHashMap;
 
 use super::access::Element;
 use super::overlap::overlap;
@@ -43,8 +48,8 @@ impl DmaStart {
     fn run(&self, cx: &mut OpContext<'_>) -> Step {
         let source = End::at(cx, &self.source)?;
         let target = End::at(cx, &self.target)?;
-        End::at(cx, &self.tag)?;
-        self.transfer.perform(cx, &source, &target)?;
+        let tag = End::at(cx, &self.tag)?;
+        self.transfer.start(cx, &source, &target, &tag)?;
         Flow::done()
     }
 }
@@ -65,10 +70,81 @@ fn prepare_wait(op: OpView<'_>) -> Result<Element> {
     })
 }
 
-/// There is nothing to wait for, but the indices of the tag must be in bounds.
 fn wait(tag: &Element, cx: &mut OpContext<'_>) -> Step {
-    End::at(cx, tag)?;
+    let tag = End::at(cx, tag)?;
+    complete_transfers(cx, &tag);
     Flow::done()
+}
+
+/// The watchers of the transfers that have not been waited for, by the addresses of their tags.
+#[derive(Clone, Default)]
+struct InFlight(FxHashMap<u64, Vec<WatcherId>>);
+
+pub(crate) fn complete_transfers(cx: &mut OpContext<'_>, tag: &End) {
+    let watchers = cx.state::<InFlight>().0.remove(&tag.address.address());
+    for watcher in watchers.into_iter().flatten() {
+        cx.memory.unwatch(watcher);
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Side {
+    Source,
+    Target,
+}
+
+/// Guards one side of a transfer that is in flight.
+#[derive(Clone)]
+struct Guard {
+    start: OpId,
+    side: Side,
+    addresses: ByteSet,
+}
+
+impl Guard {
+    fn post(cx: &mut OpContext<'_>, side: Side, end: &End, ranges: &[Range<u64>], tag: &End) {
+        let Some(allocation) = cx.memory.resolve(end.address).allocation() else {
+            return;
+        };
+        let start = cx.op().id();
+        let mut addresses = ByteSet::default();
+        for range in ranges {
+            addresses.insert(range.clone(), start);
+        }
+        let watcher = cx.memory.watch(
+            Some(allocation),
+            Self {
+                start,
+                side,
+                addresses,
+            },
+        );
+        let in_flight = cx.state::<InFlight>().0.entry(tag.address.address());
+        in_flight.or_default().push(watcher);
+    }
+}
+
+impl Watcher for Guard {
+    fn check(&mut self, access: &Access, _contents: &[u8]) -> Result<()> {
+        let address = access.pointer.address();
+        let conflicts = self.side == Side::Target || access.action.writes();
+        if !conflicts
+            || self
+                .addresses
+                .overlapping(&(address..address + access.size))
+                .is_none()
+        {
+            return Ok(());
+        }
+        let side = match self.side {
+            Side::Source => "source",
+            Side::Target => "target",
+        };
+        let noun = access.action.noun();
+        let message =
+            format!("a {noun} of the {side} of a transfer that no `dma_wait` has awaited");
+        Err(Stop::ub(Ub::DataRace, message).with_note(self.start, "the transfer starts here"))
+    }
 }
 
 /// An element of a memref, from which a transfer goes on through memory.
@@ -110,7 +186,13 @@ pub(crate) struct Transfer {
 
 impl Transfer {
     /// "If the source and destination locations overlap the behavior is not defined."
-    pub fn perform(&self, cx: &mut OpContext<'_>, source: &End, target: &End) -> Result<()> {
+    pub fn start(
+        &self,
+        cx: &mut OpContext<'_>,
+        source: &End,
+        target: &End,
+        tag: &End,
+    ) -> Result<()> {
         let stride = index_operands(cx, self.stride, "the stride")?;
         let count = cx.read(self.count)?.to_i64("the number of elements")?;
         let chunk_len = stride.last().copied().unwrap_or(count.max(1));
@@ -144,6 +226,8 @@ impl Transfer {
             read.push(from.address()..from.address() + size);
             written.push(to.address()..to.address() + size);
         }
+        Guard::post(cx, Side::Source, source, &read, tag);
+        Guard::post(cx, Side::Target, target, &written, tag);
         if overlap(read, written) {
             return Err(Stop::ub(
                 Ub::Overlap,

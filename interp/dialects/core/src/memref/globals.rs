@@ -92,18 +92,21 @@ fn global_memref(global: Op<'_>, program: &Program) -> Result<Value> {
 /// Gives a global its initial value. This runs once, so there is nothing to gain from a plan.
 fn set_up_global(cx: &mut OpContext<'_>) -> Step {
     let global = cx.op();
-    let Some(initial) = global.attr("initial_value") else {
+    let initial = global.attr("initial_value");
+    // No other module can define a private global, so it is only uninitialised.
+    let is_private = global.attr("sym_visibility").and_then(Attr::as_str) == Some("private");
+    if initial.is_none() && !is_private {
         let name = global.symbol_name().unwrap_or_default();
         return Err(Stop::unsupported(format!("the external global `{name}`")));
-    };
+    }
     let memref = global_memref(global, cx.program())?;
     let view = View::new(&memref, global_type(global)?, cx.layout())?;
     let pointer = view.memref().allocated;
-    match initial.kind() {
-        AttrKind::Dense(dense) if dense.bytes.iter().all(|&byte| byte == 0) => {
+    match initial.map(|initial| (initial, initial.kind())) {
+        Some((_, AttrKind::Dense(dense))) if dense.bytes.iter().all(|&byte| byte == 0) => {
             cx.memory.commit(pointer, true)?
         }
-        AttrKind::Dense(Dense { ty, .. }) | AttrKind::Resource { ty, .. } => {
+        Some((initial, AttrKind::Dense(Dense { ty, .. }) | AttrKind::Resource { ty, .. })) => {
             cx.memory.commit(pointer, true)?;
             let elements = Value::from_attr(initial, ty, global.module(), cx.layout())?;
             view.write(cx, elements.tensor()?)?;

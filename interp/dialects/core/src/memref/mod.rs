@@ -21,6 +21,7 @@ use mliri_machine::value::MemRef;
 use mliri_machine::{Flow, OpContext, Step};
 
 pub(crate) use self::globals::constant_buffer;
+pub(crate) use distinct::address_ranges;
 
 pub fn register(ops: &mut Ops) {
     access::register(ops);

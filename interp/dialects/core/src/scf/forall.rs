@@ -11,7 +11,7 @@ use mliri_machine::host::zeroed;
 use mliri_machine::plan::{OpView, Operand, Operands};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
-use mliri_machine::value::{Value, Values};
+use mliri_machine::value::{Fill, Value, Values};
 use mliri_machine::{Flow, OpContext, Step};
 
 use super::iterations::{Axis, Iterations, Order};
@@ -241,8 +241,9 @@ impl RunningForall {
         Flow::enter(cx.op().region(0), arguments)
     }
 
-    /// `tensor.parallel_insert_slice`: "Conflicting writes result in undefined semantics". Writes
-    /// of the same value get only a warning.
+    /// `tensor.parallel_insert_slice`: an element that several updates write "might contain data
+    /// from any of the updates, or even a malformed bit pattern", and the others keep theirs. So it
+    /// becomes undef, with a warning. Writes of one value leave that value.
     fn apply(&mut self, cx: &mut OpContext<'_>, update: &Update) -> Result<()> {
         let writer = Writer {
             op: update.op,
@@ -253,16 +254,30 @@ impl RunningForall {
             .map_err(|_| Stop::limit("too many parallel updates to check"))?;
         let overwrites = self.outputs[update.output].write(update, number)?;
 
-        let tensor = self.outputs[update.output].result.tensor()?;
-        let is_harmful = |overwrite: &&Overwrite| tensor.get(overwrite.position) != overwrite.old;
-        if let Some(harmful) = overwrites.iter().find(is_harmful) {
-            return Err(self.race(writer, harmful, tensor.shape()));
+        let tensor = self.outputs[update.output].result.tensor_mut()?;
+        let mut first_harmful = None;
+        for overwrite in &overwrites {
+            if tensor.get(overwrite.position) != overwrite.old {
+                let element = cx.result_type(update.output).element();
+                let element =
+                    element.ok_or_else(|| Stop::invalid("the result must be a tensor"))?;
+                tensor.set(
+                    overwrite.position,
+                    Value::filled(element, Fill::Undef, cx.layout())?,
+                )?;
+                first_harmful.get_or_insert(overwrite);
+            }
         }
-        if let Some(harmless) = overwrites.first() {
-            let race = self.race(writer, harmless, tensor.shape());
-            cx.warn(race.with_note(None, "both write the same value"))?;
-        }
-        Ok(())
+        let (overwrite, outcome) = match (first_harmful, overwrites.first()) {
+            (Some(harmful), _) => (harmful, "the element is undef from here on"),
+            (None, Some(harmless)) => (harmless, "both write the same value"),
+            (None, None) => return Ok(()),
+        };
+        let shape = tensor.shape().to_vec();
+        cx.warn(
+            self.race(writer, overwrite, &shape)
+                .with_note(None, outcome),
+        )
     }
 
     fn race(&self, writer: Writer, overwrite: &Overwrite, shape: &[usize]) -> Stop {

@@ -119,7 +119,7 @@ impl CopyBytes {
         let size = self.length.read(cx)?;
         let target = self.target.read(cx, size, Action::Write)?;
         let source = self.source.read(cx, size, Action::Read)?;
-        self.metadata.check_read(cx, source, size)?;
+        self.metadata.check_copy(cx, source, size)?;
         copy(&mut cx.memory, target, source, size)?;
         self.metadata.check_write(cx, target, size)?;
         Flow::done()

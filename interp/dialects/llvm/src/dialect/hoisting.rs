@@ -7,6 +7,19 @@ use super::operands::leading_operands;
 /// False where the loaded value is sure to be used: on the straight path that follows, it is
 /// stored, passed, returned or branched on, with nothing between that could discard it.
 pub(super) fn may_be_hoisted(load: Op<'_>) -> bool {
+    may_be_discarded(
+        load,
+        &["store", "call", "invoke", "return", "atomicrmw", "load"],
+    )
+}
+
+/// As [`may_be_hoisted`], where it is no use of a value to store it.
+pub(super) fn may_go_unused(load: Op<'_>) -> bool {
+    may_be_discarded(load, &["call", "invoke", "return", "atomicrmw", "load"])
+}
+
+/// `users` are the ops that use each of their operands.
+fn may_be_discarded(load: Op<'_>, users: &[&str]) -> bool {
     if load.has_attr("volatile_") {
         return false;
     }
@@ -15,8 +28,8 @@ pub(super) fn may_be_hoisted(load: Op<'_>) -> bool {
     for op in block.skip_while(|&op| op != load) {
         let uses_it = op.operands().any(|operand| derived.contains(&operand));
         let tests_it = leading_operands(op).is_some_and(|[condition]| derived.contains(&condition));
-        match op.name().strip_prefix("llvm.").unwrap_or_default() {
-            "store" | "call" | "invoke" | "return" | "atomicrmw" | "load" if uses_it => {
+        match op.name().split_once('.').map_or("", |(_, name)| name) {
+            name if uses_it && users.contains(&name) => {
                 return false;
             }
             "cond_br" | "switch" if tests_it => return false,

@@ -4,14 +4,14 @@ use mliri_machine::extensions::VolatileObserver;
 use mliri_machine::memory::layout_of;
 use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
-use mliri_machine::stop::{Result, Stop, Ub};
-use mliri_machine::value::{Pointer, Value};
+use mliri_machine::stop::{Reason, Result, Stop, Ub};
+use mliri_machine::value::{Fill, Pointer, Value};
 use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Number;
 
 use super::atomics::{Atomicity, note_ordering};
 use super::attributes::{address_space, alignment};
-use super::calls::Dereferenceable;
+use super::calls::{ResultPromises, passes_through};
 use super::hoisting::may_be_hoisted;
 use super::metadata::Metadata;
 
@@ -31,6 +31,18 @@ fn observer_of(access: OpView<'_>) -> Option<VolatileObserver> {
     observer.filter(|_| access.has_attr("volatile_"))
 }
 
+/// LangRef, `null_pointer_is_valid`: in such a function an access to null is no fault, but no memory
+/// is there.
+#[cold]
+fn blame(cx: &OpContext<'_>, stop: Stop) -> Stop {
+    if stop.reason() == Reason::Undefined(Ub::Null)
+        && passes_through(cx.function(), "null_pointer_is_valid")
+    {
+        return Stop::unsupported("an access to address 0 under `null_pointer_is_valid`");
+    }
+    stop
+}
+
 /// LangRef, `load`: the value at the address, which must be aligned as the op or the type says.
 pub(super) struct Load {
     pub address: Operand,
@@ -41,7 +53,7 @@ pub(super) struct Load {
     pub odd_width: Option<u32>,
     atomicity: Atomicity,
     pub metadata: Metadata,
-    dereferenceable: Dereferenceable,
+    pub promises: ResultPromises,
     observer: Option<VolatileObserver>,
 }
 
@@ -55,32 +67,44 @@ impl Load {
             odd_width: ty.bit_width().filter(|width| !width.is_multiple_of(8)),
             metadata: Metadata::of(op)?,
             atomicity: Atomicity::of(*op)?,
-            dereferenceable: Dereferenceable::of(*op),
+            promises: ResultPromises::of(*op),
             observer: observer_of(op),
         })
     }
 
     /// Whether it does no more than read the bytes.
     pub fn is_plain(&self) -> bool {
-        self.atomicity.is_plain() && !self.dereferenceable.is_promised() && self.observer.is_none()
+        self.atomicity.is_plain() && self.observer.is_none()
+    }
+
+    /// Applies the running load's promises to the result that is already in its frame.
+    pub fn check_result_in_frame(cx: &mut OpContext<'_>) -> Step {
+        let mut value = cx.value(cx.op().result(0))?;
+        cx.prepared(Self::prepare)?.promises.check(cx, &mut value)?;
+        Flow::result(value)
     }
 
     fn run(&self, cx: &mut OpContext<'_>) -> Step {
         let pointer = cx.read(self.address)?.pointer()?;
         let ty = cx.result_type(0);
-        self.metadata.check_read(cx, pointer, self.size)?;
+        let poison = self.metadata.check_read(cx, pointer, self.size)?;
         let mut value = match self.atomicity.on_this_thread(cx) {
             Some(atomic) => {
                 note_ordering(cx, atomic.ordering)?;
                 cx.atomic_load(pointer, ty, atomic)?
             }
-            None => cx.load(pointer, ty, self.align)?,
+            None => cx
+                .load(pointer, ty, self.align)
+                .map_err(|stop| blame(cx, stop))?,
         };
         if let Some(width) = self.odd_width {
             value = unless_spare_bits_are_set(cx, pointer, width, value);
         }
+        if let Some(poison) = poison {
+            value = Value::filled(ty, Fill::Poison(poison), cx.layout())?;
+        }
         self.metadata.check_value(cx, &value)?;
-        self.dereferenceable.check(cx, &mut value)?;
+        self.promises.check(cx, &mut value)?;
         if let Some(observe) = self.observer {
             observe(cx, pointer, &value)?;
         }
@@ -158,7 +182,9 @@ impl Store {
                 note_ordering(cx, atomic.ordering)?;
                 cx.atomic_store(pointer, &value, ty, atomic)?;
             }
-            None => cx.store(pointer, &value, ty, self.align)?,
+            None => cx
+                .store(pointer, &value, ty, self.align)
+                .map_err(|stop| blame(cx, stop))?,
         }
         self.metadata.check_write(cx, pointer, self.size)?;
         self.metadata.check_value(cx, &value)?;

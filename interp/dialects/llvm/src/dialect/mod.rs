@@ -9,6 +9,7 @@ pub(crate) mod calls;
 mod constants;
 pub(super) mod coroutines;
 mod decode;
+mod denormals;
 mod gep;
 mod hoisting;
 pub mod inline_asm;
@@ -64,6 +65,7 @@ pub fn register(ops: &mut Ops) {
     coroutines::register(ops);
     decode::register(ops);
     trace::register(ops);
+    denormals::register(ops);
     metadata::register(ops);
     for name in INTRINSICS_WITH_ATTRIBUTES {
         calls::check_attributes(ops.def(name));

@@ -12,7 +12,7 @@ use mliri_semantics::Signedness::Unsigned;
 use mliri_semantics::{Env, Number, Word, int};
 
 use super::attributes::address_space;
-use super::calls::Dereferenceable;
+use super::calls::ResultPromises;
 
 pub(super) fn register(ops: &mut Ops) {
     for name in ["llvm.ptrtoint", "llvm.ptrtoaddr"] {
@@ -79,7 +79,9 @@ impl ToInteger {
 struct ToPointer {
     source: Operand,
     width: u32,
-    dereferenceable: Dereferenceable,
+    /// Whether the type has more bits than are kept of a pointer.
+    is_wider_than_address: bool,
+    promises: ResultPromises,
 }
 
 impl ToPointer {
@@ -87,16 +89,21 @@ impl ToPointer {
         Ok(Self {
             source: op.named("arg")?,
             width: pointer_width(op.layout(), op.result_type()?),
-            dereferenceable: Dereferenceable::of(*op),
+            is_wider_than_address: op.layout().pointer_width(address_space(op.result_type()?)) > 64,
+            promises: ResultPromises::of(*op),
         })
     }
 
     fn cast_integer(&self, cx: &mut OpContext<'_>) -> Step {
         let numbers = cx.read(self.source)?;
         let mut pointers = lanewise::map([&numbers], &mut |[lane]| {
-            Ok(int_to_pointer(lane.number()?, self.width, cx).into())
+            let number = lane.number()?;
+            if self.is_wider_than_address && number.is_defined() && number.to_u64().is_none() {
+                return Err(Stop::unsupported("a pointer whose bits do not fit in 64"));
+            }
+            Ok(int_to_pointer(number, self.width, cx).into())
         })?;
-        self.dereferenceable.check(cx, &mut pointers)?;
+        self.promises.check(cx, &mut pointers)?;
         Flow::result(pointers)
     }
 

@@ -11,12 +11,13 @@
 //! `call-mismatch`.
 
 use mliri_ir::{Op, OpId, Type, TypeKind};
+use mliri_machine::program::Signature;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Fill, Pointer, Tensor, Value};
 use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::float::Format;
-use mliri_semantics::{Number, Word};
+use mliri_semantics::{Number, Word, int};
 
 pub trait Define {
     /// A function that takes its arguments one by one.
@@ -46,7 +47,10 @@ impl Define for Library {
         run: impl Fn(&mut OpContext<'_>, &mut Arguments<'_>) -> Result<R> + Send + Sync + 'static,
     ) {
         self.add_declared(name, move |cx, declaration, values| {
-            let (parameters, results) = declared_types(declaration);
+            let Signature {
+                parameters,
+                results,
+            } = signature_of(cx, declaration)?;
             let mut arguments = Arguments {
                 call: cx.op(),
                 declaration,
@@ -59,18 +63,12 @@ impl Define for Library {
     }
 }
 
-fn declared_types(function: Op<'_>) -> (&[Type], &[Type]) {
-    match function
-        .attr("function_type")
-        .and_then(|ty| ty.as_type())
-        .map(Type::kind)
-    {
-        Some(TypeKind::Function { inputs, results }) => (inputs, results),
-        Some(TypeKind::LlvmFunction {
-            parameters, result, ..
-        }) => (parameters, result.as_slice()),
-        _ => (&[], &[]),
-    }
+/// The types with which the program declares a function.
+fn signature_of<'p>(cx: &OpContext<'p>, function: Op<'_>) -> Result<&'p Signature> {
+    let signature = cx.program().cached(function, || Signature::of(function))?;
+    signature
+        .as_ref()
+        .ok_or_else(|| Stop::invalid("the function has no type"))
 }
 
 /// The arguments of a call that are still to be taken.
@@ -119,6 +117,12 @@ impl<'a> Arguments<'a> {
             Value::Pointer(pointer) => Ok(Number::from_word(width, pointer.to_bits())),
             _ => Err(self.mismatch("an integer")),
         }
+    }
+
+    /// A signed integer of at most 64 bits, which must be well defined.
+    pub fn signed(&mut self, width: u32) -> Result<i64> {
+        let word = self.integer(width)?.word().unwrap_or_default();
+        Ok(int::sign_extend(width, self.defined(word)?))
     }
 
     /// A float, which may be poison or undef.
@@ -203,7 +207,8 @@ impl Parameter for Unchecked {
         match arguments.next("a pointer")? {
             Value::Pointer(pointer) => Ok(Self(*pointer)),
             Value::Number(number)
-                if number.width() == 64 && arguments.latest_format().is_none() =>
+                if number.width() == cx.layout().pointer_width(0)
+                    && arguments.latest_format().is_none() =>
             {
                 Ok(Self(
                     cx.memory
@@ -231,7 +236,8 @@ pub struct Declaration(OpId);
 impl Declaration {
     pub fn give(self, cx: &mut OpContext<'_>, result: impl Return) -> Step {
         let declaration = cx.program().module().op(self.0);
-        result.give(cx, declaration, declared_types(declaration).1)
+        let signature = signature_of(cx, declaration)?;
+        result.give(cx, declaration, &signature.results)
     }
 }
 

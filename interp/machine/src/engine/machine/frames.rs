@@ -22,6 +22,11 @@ impl OpContext<'_> {
         self.thread.callers.len()
     }
 
+    /// Tells the running call from others of its thread.
+    pub fn call_serial(&self) -> u32 {
+        self.thread.frame.serial
+    }
+
     /// A value of the running frame, unless the frame holds none for it now.
     pub fn value_in_frame(&self, value: ValueId) -> Option<Value> {
         self.thread.read(value)

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use mliri_ir::{Attr, Module, Op, OpId};
-use mliri_machine::memory::{Access, Action, Watcher};
+use mliri_machine::memory::{Access, Action, Atomicity, Watcher};
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::AllocationId;
 use smallvec::SmallVec;
 
-use super::shadow::{Epoch, Shadow};
+use super::shadow::{Class, Epoch, Shadow};
 use crate::scf::iterations::Schedule;
 
 pub(in crate::scf) fn is_atomic(op: Op<'_>) -> bool {
@@ -185,27 +185,39 @@ impl Watcher for Detector {
         shadow.fit(access)?;
 
         let atomic_ops = self.atomic_ops.as_deref().unwrap_or_default();
-        let is_atomic = |op: OpId| atomic_ops.get(op.0 as usize) == Some(&true);
+        let is_atomic = access.atomicity != Atomicity::Plain
+            || atomic_ops.get(access.op.0 as usize) == Some(&true);
+        if is_atomic && !shadow.has_atomics() {
+            shadow.add_atomic_cells()?;
+        }
+        let (class, rivals): (_, &[_]) = match is_atomic {
+            true => (Class::Atomic, &[Class::Plain]),
+            false if shadow.has_atomics() => (Class::Plain, &[Class::Plain, Class::Atomic]),
+            false => (Class::Plain, &[Class::Plain]),
+        };
         let is_concurrent = |epoch: Epoch| {
             self.loops
                 .iter()
                 .any(|running| running.has_passed(epoch.time))
         };
-        let conflicts =
-            |epoch: Epoch| is_concurrent(epoch) && !(is_atomic(epoch.op) && is_atomic(access.op));
         let now = Epoch {
             time: self.time,
             op: access.op,
         };
         for location in shadow.locations(access) {
-            let read = shadow.epoch(location, Action::Read);
-            if access.action != Action::Read && conflicts(read) {
-                return Err(self.race(access, read, Action::Read));
-            }
-            let write = shadow.epoch(location, Action::Write);
-            if conflicts(write) {
+            for &rival in rivals {
+                let read = shadow.epoch(location, rival, Action::Read);
+                if access.action != Action::Read && is_concurrent(read) {
+                    return Err(self.race(access, read, Action::Read));
+                }
+                let write = shadow.epoch(location, rival, Action::Write);
+                if !is_concurrent(write) {
+                    continue;
+                }
+                // Only two plain writes are harmless if they are of the same bytes.
                 let bytes = shadow.bytes(location);
-                let (Action::Write, Some(old_bytes)) = (access.action, contents.get(bytes.clone()))
+                let may_be_harmless = access.action == Action::Write && rival == class;
+                let Some(old_bytes) = contents.get(bytes.clone()).filter(|_| may_be_harmless)
                 else {
                     return Err(self.race(access, write, Action::Write));
                 };
@@ -216,8 +228,8 @@ impl Watcher for Detector {
                     old_bytes: old_bytes.into(),
                 });
             }
-            if !is_concurrent(shadow.epoch(location, access.action)) {
-                shadow.set_epoch(location, access.action, now);
+            if !is_concurrent(shadow.epoch(location, class, access.action)) {
+                shadow.set_epoch(location, class, access.action, now);
             }
         }
         if is_free {

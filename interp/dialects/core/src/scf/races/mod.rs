@@ -6,8 +6,7 @@
 //! in Feng and Leiserson's SP-bags, one write and one read for each location then find every race,
 //! provided that a concurrent access is never replaced.
 //!
-//! Atomic accesses share those two records, so one may hide a plain access. That may miss a race,
-//! but invents none.
+//! Atomic accesses do not conflict with each other, so they have two records of their own.
 
 mod detector;
 mod shadow;

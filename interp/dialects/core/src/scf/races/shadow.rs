@@ -25,13 +25,21 @@ type Cell = [[u32; 2]; 2];
 
 const UNTOUCHED: Cell = [[0; 2]; 2];
 
-/// One write and one read for each location of an allocation.
+/// Which of a location's two cells an access belongs to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Class {
+    Plain,
+    Atomic,
+}
+
+/// One write and one read of each class, for each location of an allocation.
 #[derive(Clone, Default)]
 pub(super) struct Shadow {
     allocation: Option<AllocationId>,
     /// A location has `1 << shift` bytes, and every access so far has covered whole ones.
     shift: u32,
-    cells: Vec<Cell>,
+    /// By class. Those for atomic accesses are absent until there is one.
+    cells: [Vec<Cell>; 2],
 }
 
 impl Shadow {
@@ -55,21 +63,35 @@ impl Shadow {
     /// Gives the shadow locations of `1 << shift` bytes, and keeps what it knows of this allocation.
     #[cold]
     fn rebuild(&mut self, access: &Access, shift: u32) -> Result<()> {
-        let is_same_allocation = self.is_of(access.allocation);
-        let mut cells = zeroed(access.extent.size.div_ceil(1 << shift) as usize)?;
-        if is_same_allocation {
-            let parts_of_each = cells.chunks_mut(1 << (self.shift - shift));
-            for (&old, parts) in self.cells.iter().zip(parts_of_each) {
-                if old != UNTOUCHED {
-                    parts.fill(old);
+        let old = std::mem::take(self);
+        self.allocation = Some(access.allocation);
+        self.shift = shift;
+        let count = access.extent.size.div_ceil(1 << shift) as usize;
+        self.cells[Class::Plain as usize] = zeroed(count)?;
+        if !old.is_of(access.allocation) {
+            return Ok(());
+        }
+        if old.has_atomics() {
+            self.add_atomic_cells()?;
+        }
+        for (old_cells, cells) in old.cells.iter().zip(&mut self.cells) {
+            let parts_of_each = cells.chunks_mut(1 << (old.shift - shift));
+            for (&cell, parts) in old_cells.iter().zip(parts_of_each) {
+                if cell != UNTOUCHED {
+                    parts.fill(cell);
                 }
             }
         }
-        *self = Self {
-            allocation: Some(access.allocation),
-            shift,
-            cells,
-        };
+        Ok(())
+    }
+
+    #[inline]
+    pub fn has_atomics(&self) -> bool {
+        !self.cells[Class::Atomic as usize].is_empty()
+    }
+
+    pub fn add_atomic_cells(&mut self) -> Result<()> {
+        self.cells[Class::Atomic as usize] = zeroed(self.cells[Class::Plain as usize].len())?;
         Ok(())
     }
 
@@ -88,13 +110,14 @@ impl Shadow {
 
     /// The read that a location remembers, or for any other action the write.
     #[inline]
-    pub fn epoch(&self, location: usize, action: Action) -> Epoch {
-        let [time, op] = self.cells[location][usize::from(action == Action::Read)];
+    pub fn epoch(&self, location: usize, class: Class, action: Action) -> Epoch {
+        let [time, op] = self.cells[class as usize][location][usize::from(action == Action::Read)];
         Epoch { time, op: OpId(op) }
     }
 
     #[inline]
-    pub fn set_epoch(&mut self, location: usize, action: Action, epoch: Epoch) {
-        self.cells[location][usize::from(action == Action::Read)] = [epoch.time, epoch.op.0];
+    pub fn set_epoch(&mut self, location: usize, class: Class, action: Action, epoch: Epoch) {
+        self.cells[class as usize][location][usize::from(action == Action::Read)] =
+            [epoch.time, epoch.op.0];
     }
 }

@@ -165,22 +165,23 @@ impl Captures {
         other: Rights::NONE,
     };
 
-    /// From LLVM's list, such as `address, ret: address, provenance`.
-    fn parse(list: &str) -> Self {
-        let rights = |components: &str| {
+    /// From `#llvm.captures<other = [address], ret = [address, provenance]>`.
+    fn from_attr(captures: &Attr) -> Self {
+        let rights = |location| {
+            let components = captures.get(location).and_then(Attr::as_array);
             let granted = components
-                .split(',')
-                .map(|component| match component.trim() {
-                    "provenance" => Rights::ALL,
-                    "read_provenance" => Rights::READ,
+                .unwrap_or_default()
+                .iter()
+                .map(|it| match it.keyword() {
+                    Some("provenance") => Rights::ALL,
+                    Some("read_provenance") => Rights::READ,
                     _ => Rights::NONE,
                 });
             granted.collect::<Rights>()
         };
-        let (other, returned) = list.split_once("ret:").unwrap_or((list, ""));
         Self {
-            returned: rights(returned) | rights(other),
-            other: rights(other),
+            returned: rights("ret") | rights("other"),
+            other: rights("other"),
         }
     }
 }
@@ -194,6 +195,8 @@ pub(super) struct Terms {
     pub captures: Captures,
     /// The exits at which what was written through it becomes poison.
     pub dead_on: &'static [Exit],
+    /// That holds only of so many bytes from the pointer on, if this is present.
+    pub dead_bytes: Option<u64>,
     /// LangRef, `initializes`: these bytes are written before they are read, and before it returns.
     pub initializes: Vec<Range<i64>>,
 }
@@ -205,13 +208,14 @@ impl Terms {
         nofree: false,
         captures: Captures::ALL,
         dead_on: &[],
+        dead_bytes: None,
         initializes: Vec::new(),
     };
 
     fn from_attributes(attributes: &Attr) -> Self {
         let has = |name: &str| attributes.get(&format!("llvm.{name}")).is_some();
-        let captures = match attributes.get("llvm.captures").and_then(Attr::as_str) {
-            Some(list) => Captures::parse(list),
+        let captures = match attributes.get("llvm.captures") {
+            Some(captures) => Captures::from_attr(captures),
             None if has("nocapture") => Captures::NONE,
             None => Captures::ALL,
         };
@@ -229,6 +233,7 @@ impl Terms {
             nofree: has("nofree"),
             captures,
             dead_on,
+            dead_bytes: attributes.get("llvm.dead_on_return").and_then(Attr::as_u64),
             initializes: pairs.iter().map(|&[start, end]| start..end).collect(),
         }
     }
@@ -349,8 +354,8 @@ impl Contract {
     }
 }
 
-/// MLIR 22 passes the two positions through as the halves of one number, where a lower half of all
-/// ones is none.
+/// The two positions may be passed through as `0,1`. MLIR 22 makes them the halves of one number,
+/// where a lower half of all ones is none.
 fn allocsize(op: Op<'_>) -> Option<Vec<usize>> {
     if let Some(positions) = op.attr("allocsize").and_then(Attr::as_dense_array) {
         return Some(positions.iter().map(|&it| it as usize).collect());
@@ -358,10 +363,17 @@ fn allocsize(op: Op<'_>) -> Option<Vec<usize>> {
     let mut pairs = array_attr(op, "passthrough")
         .iter()
         .filter_map(Attr::as_array);
-    let packed: u64 = pairs.find_map(|pair| match pair {
-        [name, value] if name.as_str() == Some("allocsize") => value.as_str()?.parse().ok(),
+    let text = pairs.find_map(|pair| match pair {
+        [name, value] if name.as_str() == Some("allocsize") => value.as_str(),
         _ => None,
     })?;
+    let listed = text.split(',').map(|number| number.trim().parse().ok());
+    let listed: Vec<usize> = listed.collect::<Option<_>>()?;
+    // No function has so many parameters. A packed pair is smaller only if its first half is 0.
+    let &[packed @ 64..] = &listed[..] else {
+        return Some(listed);
+    };
+    let packed = packed as u64;
     let positions = [(packed >> 32) as u32, packed as u32].into_iter();
     let given = positions.filter(|&position| position != u32::MAX);
     Some(given.map(|position| position as usize).collect())

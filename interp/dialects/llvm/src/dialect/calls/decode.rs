@@ -39,7 +39,11 @@ fn expectations(
     }
     let form = Form::of(ty, layout)?;
     let spans_slots = form == Form::Wide && promises.range.is_some();
-    if spans_slots || promises.nofpclass.is_some() || promises.writable {
+    if spans_slots
+        || promises.nofpclass.is_some()
+        || promises.writable
+        || !promises.ranges.is_empty()
+    {
         return None;
     }
     // The bits lie from `low` up to `end`, which wraps. So 0 for the end admits all above `low`.
@@ -71,7 +75,7 @@ fn expectations(
 }
 
 /// As [`expectations`], with the slot that each tests.
-pub(super) fn checks<'p>(
+pub(crate) fn checks<'p>(
     d: &mut Decoder<'p>,
     value: Value<'p>,
     promises: &ValuePromises,

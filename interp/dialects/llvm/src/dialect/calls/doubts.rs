@@ -65,6 +65,7 @@ impl Doubt {
             || (needs_unwinding && termination::is_nounwind(function))
         {
             terms.dead_on = &[];
+            terms.dead_bytes = None;
         }
         (terms != Terms::NONE).then_some(Self {
             index,

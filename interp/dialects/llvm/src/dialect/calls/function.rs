@@ -1,8 +1,6 @@
 //! The callee's side of a call: entering a function that has LLVM's attributes, and returning from
 //! it.
 
-use std::ops::RangeInclusive;
-
 use mliri_ir::{Attr, Op};
 use mliri_machine::memory::Effect;
 use mliri_machine::plan::OpView;
@@ -16,7 +14,7 @@ use super::contract::{Contract, llvm_attr, passes_through};
 use super::doubts::Doubts;
 use super::prototype::Prototype;
 use super::site::CallSite;
-use super::values::{ValuePromises, apply_to_arguments};
+use super::values::{ValuePromises, apply_to_arguments, require_known_attributes};
 use super::{library, tail, termination, varargs};
 use crate::dialect::operands::enclosing_function;
 
@@ -28,19 +26,31 @@ pub(super) struct Function {
     pub result_promises: ValuePromises,
     pub contract: Contract,
     doubts: Option<Doubts>,
-    /// Present if the run's `vscale` is outside this `vscale_range`.
-    broken_vscale_range: Option<RangeInclusive<u64>>,
+    /// Why no call of the function can go ahead, if none can.
+    refusal: Option<Stop>,
     /// These two are only set for a function of the runtime library.
     halts: bool,
     synchronises: bool,
 }
 
 /// LangRef, `vscale_range`. An upper bound of 0 is none.
-fn vscale_range(function: Op<'_>) -> Option<RangeInclusive<u64>> {
-    let range = llvm_attr(function, "vscale_range")?;
-    let [least, most] =
-        ["minRange", "maxRange"].map(|bound| range.get(bound).and_then(Attr::as_u64));
-    Some(least?..=most.filter(|&most| most != 0).unwrap_or(u64::MAX))
+fn check_vscale(function: Op<'_>, program: &Program) -> Result<()> {
+    let bound = |name| {
+        llvm_attr(function, "vscale_range")?
+            .get(name)
+            .and_then(Attr::as_u64)
+    };
+    let least = bound("minRange").unwrap_or(1);
+    let most = bound("maxRange")
+        .filter(|&most| most != 0)
+        .unwrap_or(u64::MAX);
+    let vscale = program.layout().vscale();
+    if (least..=most).contains(&vscale.into()) {
+        return Ok(());
+    }
+    let message = format!("`vscale` is {vscale}, outside the function's `vscale_range`");
+    let advice = format!("`--vscale {least}` lies in it");
+    Err(Stop::ub(Ub::Attribute, message).with_note(function.id(), advice))
 }
 
 impl Function {
@@ -48,14 +58,15 @@ impl Function {
         program.cached(op, || {
             let prototype = Prototype::of_function(op).unwrap_or_default();
             let contract = Contract::of(op);
-            let vscale = u64::from(program.layout().vscale());
             let library_name = op.symbol_name().filter(|_| !has_body(op));
             Self {
                 abi: Abi::of(op, program.layout()),
                 parameter_promises: ValuePromises::of_parameters(op, &prototype, program.layout()),
                 result_promises: ValuePromises::of_result(op, &prototype),
                 doubts: Doubts::of(op, &contract, op, program),
-                broken_vscale_range: vscale_range(op).filter(|range| !range.contains(&vscale)),
+                refusal: require_known_attributes(op)
+                    .and_then(|()| check_vscale(op, program))
+                    .err(),
                 halts: library_name.is_some_and(library::halts),
                 synchronises: library_name.is_some_and(library::synchronises),
                 prototype,
@@ -66,16 +77,13 @@ impl Function {
 
     /// Whether a call takes no more than passing or copying the arguments and testing their values.
     pub fn is_plain(&self) -> bool {
-        self.doubts.is_none() && self.broken_vscale_range.is_none() && !self.prototype.is_variadic
+        self.doubts.is_none() && self.refusal.is_none() && !self.prototype.is_variadic
     }
 
     /// The checks on entry that concern no argument.
     fn check_entry(&self, cx: &mut OpContext<'_>, op: Op<'_>) -> Result<()> {
-        if let Some(range) = &self.broken_vscale_range {
-            let vscale = cx.layout().vscale();
-            let message = format!("`vscale` is {vscale}, outside the function's `vscale_range`");
-            let advice = format!("`--vscale {}` lies in it", range.start());
-            return Err(Stop::ub(Ub::Attribute, message).with_note(op.id(), advice));
+        if let Some(refusal) = &self.refusal {
+            return Err(refusal.clone());
         }
         if self.halts {
             termination::require_may_halt(cx, Some(op))?;

@@ -29,7 +29,8 @@ use mliri_ir::Op;
 use mliri_machine::memory::{Kind, Request};
 use mliri_machine::registry::Ops;
 
-pub(crate) use contract::{may_set_errno, passes_through};
+pub(crate) use contract::{llvm_attr, may_set_errno, passes_through};
+pub(super) use decode::checks;
 pub use func::extend_func;
 use function::{Caller, Return};
 pub(crate) use indirect::add_library_method;
@@ -37,7 +38,8 @@ pub(super) use intrinsic::{ArgumentRights, check_attributes};
 use site::CallSite;
 pub(crate) use site::normal_return;
 pub(crate) use termination::{is_nounwind, require_may_halt};
-pub(super) use values::Dereferenceable;
+pub(super) use values::ResultPromises;
+pub(crate) use varargs::take_from_stack;
 
 pub(super) fn register(ops: &mut Ops) {
     ops.inert("llvm.func")

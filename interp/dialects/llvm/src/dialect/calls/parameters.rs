@@ -57,6 +57,8 @@ pub(super) struct ArgumentPromise {
     through_others: Accessed,
     /// The bytes under `initializes` that have not been written yet.
     uninitialised: ByteSet,
+    /// The bytes that die with the call, if they are written.
+    mortal: Range<u64>,
 }
 
 impl ArgumentPromise {
@@ -81,6 +83,9 @@ impl ArgumentPromise {
             } else {
                 Exclusion::None
             },
+            mortal: terms
+                .dead_bytes
+                .map_or(0..u64::MAX, |size| offset..offset.saturating_add(size)),
             terms,
             effects,
             through_argument: Accessed::default(),
@@ -214,7 +219,12 @@ impl Promise for ArgumentPromise {
         if self.terms.dead_on.contains(&exit) {
             let poison = Some(self.argument.poison(Cause::DeadAfterCall));
             let written = self.through_argument.written.ranges();
-            spoiled.extend(written.map(|bytes| (bytes, poison)));
+            let dead =
+                written.map(|it| it.start.max(self.mortal.start)..it.end.min(self.mortal.end));
+            spoiled.extend(
+                dead.filter(|bytes| !bytes.is_empty())
+                    .map(|bytes| (bytes, poison)),
+            );
         }
         let rights = self.terms.captures.other;
         let uncaptured = Uncaptured {

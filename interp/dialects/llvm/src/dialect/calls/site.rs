@@ -15,7 +15,7 @@ use super::doubts::Doubts;
 use super::function::{self, Caller, Function};
 use super::prototype::Prototype;
 use super::tail::{self, Tail};
-use super::values::{ValuePromises, apply_fastmath, apply_to_arguments};
+use super::values::{ValuePromises, apply_fastmath, apply_to_arguments, require_known_attributes};
 use super::{indirect, mismatch};
 use crate::dialect::attributes::array_attr;
 use crate::dialect::metadata::CallClaims;
@@ -74,6 +74,7 @@ impl CallSite {
                 "a call with the operand bundle `{tag}`"
             )));
         }
+        require_known_attributes(*op)?;
         let undefined = || Stop::invalid("the callee is not defined");
         let prototype = Prototype::of_call(*op);
         let contract = Contract::of(*op);

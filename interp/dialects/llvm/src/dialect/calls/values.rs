@@ -1,6 +1,6 @@
 //! What LangRef's "Parameter Attributes" promise of one value.
 
-use mliri_ir::{Attr, DataLayout, Op, Type};
+use mliri_ir::{Attr, AttrKind, DataLayout, Op, Type};
 use mliri_kit::lanewise;
 use mliri_machine::OpContext;
 use mliri_machine::memory::Action;
@@ -15,7 +15,7 @@ use crate::dialect::attributes::array_attr;
 /// LangRef, `range`: the integers from `start` up to but not including `end`. The range may wrap,
 /// and equal bounds admit nothing.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Range {
+pub(crate) struct Range {
     pub start: Number,
     pub end: Number,
 }
@@ -51,7 +51,7 @@ impl Range {
 
 /// LangRef, `nofpclass`: the classes of floats that the value is not in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct ExcludedClasses {
+pub(crate) struct ExcludedClasses {
     format: Format,
     classes: Classes,
 }
@@ -65,7 +65,7 @@ impl ExcludedClasses {
 /// A value that breaks `nonnull`, `align`, `range` or `nofpclass` becomes poison. To break any of
 /// the others is undefined.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) struct ValuePromises {
+pub(crate) struct ValuePromises {
     /// This is also set where `dereferenceable` implies it.
     pub noundef: bool,
     pub nonnull: bool,
@@ -76,6 +76,8 @@ pub(super) struct ValuePromises {
     /// LangRef, `writable`: the dereferenceable bytes are stored to on entry.
     pub writable: bool,
     pub range: Option<Range>,
+    /// From `!range` metadata. If there are any, the value is in one of these too.
+    pub ranges: Vec<Range>,
     /// The number of bytes that can be read. `sret` and `byref` promise those of their type.
     pub dereferenceable: u64,
     pub dereferenceable_or_null: u64,
@@ -107,7 +109,11 @@ fn map_scalars(value: &Value, rule: &mut impl FnMut(&Value) -> Value) -> Result<
 
 impl ValuePromises {
     /// One for each parameter that has a dictionary of attributes. `op` is a function or a call.
-    pub fn of_parameters(op: Op<'_>, prototype: &Prototype, layout: &DataLayout) -> Vec<Self> {
+    pub(super) fn of_parameters(
+        op: Op<'_>,
+        prototype: &Prototype,
+        layout: &DataLayout,
+    ) -> Vec<Self> {
         let of_parameter = |(index, attributes): (usize, &Attr)| {
             let mut promises = Self::from_attributes(attributes, prototype.parameters.get(index));
             let pointee = attributes.get("llvm.sret").or(attributes.get("llvm.byref"));
@@ -125,7 +131,7 @@ impl ValuePromises {
     }
 
     /// `op` is a function or a call.
-    pub fn of_result(op: Op<'_>, prototype: &Prototype) -> Self {
+    pub(super) fn of_result(op: Op<'_>, prototype: &Prototype) -> Self {
         match result_attributes(op) {
             Some(attributes) => Self::from_attributes(attributes, prototype.result.as_ref()),
             None => Self::default(),
@@ -135,6 +141,10 @@ impl ValuePromises {
     fn from_attributes(attributes: &Attr, ty: Option<&Type>) -> Self {
         let number = |name| attributes.get(name).and_then(Attr::as_u64);
         let dereferenceable = number("llvm.dereferenceable").unwrap_or(0);
+        let listed_ranges = attributes
+            .get("llvm.ranges")
+            .and_then(Attr::as_array)
+            .unwrap_or_default();
         let excluded = |bits: u64| {
             Some(ExcludedClasses {
                 format: float_format(ty?)?,
@@ -148,6 +158,7 @@ impl ValuePromises {
             pointee_align: None,
             writable: attributes.get("llvm.writable").is_some(),
             range: attributes.get("llvm.range").and_then(Range::from_attr),
+            ranges: listed_ranges.iter().filter_map(Range::from_attr).collect(),
             dereferenceable,
             dereferenceable_or_null: number("llvm.dereferenceable_or_null").unwrap_or(0),
             nofpclass: number("llvm.nofpclass")
@@ -161,7 +172,11 @@ impl ValuePromises {
     }
 
     fn may_give_poison(&self) -> bool {
-        self.nonnull || self.align.is_some() || self.range.is_some() || self.nofpclass.is_some()
+        self.nonnull
+            || self.align.is_some()
+            || self.range.is_some()
+            || !self.ranges.is_empty()
+            || self.nofpclass.is_some()
     }
 
     fn broken_by_pointer(&self, pointer: Pointer) -> Option<Cause> {
@@ -181,6 +196,9 @@ impl ValuePromises {
             .as_ref()
             .is_some_and(|range| !range.contains(number))
         {
+            return Some(Cause::Range);
+        }
+        if !self.ranges.is_empty() && !self.ranges.iter().any(|range| range.contains(number)) {
             return Some(Cause::Range);
         }
         self.nofpclass?.contain(number).then_some(Cause::NoFpClass)
@@ -278,24 +296,25 @@ pub(super) fn require_dereferenceable(
     Err(stop)
 }
 
-/// What the attribute `dereferenceable` of a `load` or an `inttoptr` promises of its result.
-pub(crate) struct Dereferenceable(Option<Box<ValuePromises>>);
+/// What a `load` or an `inttoptr` promises of its result, by `dereferenceable` or `res_attrs`.
+pub(crate) struct ResultPromises(pub Option<Box<ValuePromises>>);
 
-impl Dereferenceable {
+impl ResultPromises {
     pub fn of(op: Op<'_>) -> Self {
-        let Some(attr) = op.attr("dereferenceable") else {
-            return Self(None);
-        };
-        let bytes = attr.get("bytes").and_then(Attr::as_u64).unwrap_or(0);
-        let is_set = |flag: &Attr| flag.as_bool().unwrap_or(flag.keyword() == Some("true"));
-        let mut promises = ValuePromises::default();
-        if attr.get("mayBeNull").is_some_and(is_set) {
-            promises.dereferenceable_or_null = bytes;
-        } else {
-            promises.dereferenceable = bytes;
-            promises.noundef = true;
+        let ty = op.results().next().map(|result| result.ty());
+        let promises = result_attributes(op).map(|it| ValuePromises::from_attributes(it, ty));
+        let mut promises = promises.unwrap_or_default();
+        if let Some(attr) = op.attr("dereferenceable") {
+            let bytes = attr.get("bytes").and_then(Attr::as_u64).unwrap_or(0);
+            let is_set = |flag: &Attr| flag.as_bool().unwrap_or(flag.keyword() == Some("true"));
+            if attr.get("mayBeNull").is_some_and(is_set) {
+                promises.dereferenceable_or_null = bytes;
+            } else {
+                promises.dereferenceable = bytes;
+                promises.noundef = true;
+            }
         }
-        Self(Some(Box::new(promises)))
+        Self((!promises.is_empty()).then(|| Box::new(promises)))
     }
 
     pub fn is_promised(&self) -> bool {
@@ -304,13 +323,39 @@ impl Dereferenceable {
 
     #[inline]
     pub fn check(&self, cx: &mut OpContext<'_>, result: &mut Value) -> Result<()> {
-        match (&self.0, &result) {
-            (Some(promises), Value::Pointer(_)) => {
-                promises.apply(cx, result, || "the result".into())
-            }
-            _ => Ok(()),
+        match &self.0 {
+            Some(promises) => promises.apply(cx, result, || "the result".into()),
+            None => Ok(()),
         }
     }
+}
+
+/// The attributes of parameters and results that are checked, or that say how a value is passed.
+#[rustfmt::skip]
+const KNOWN: [&str; 39] = [
+    "align", "alignstack", "allocalign", "allocptr", "byref", "byval", "captures", "dead_on_return",
+    "dead_on_unwind", "dereferenceable", "dereferenceable_or_null", "elementtype", "immarg",
+    "inalloca", "initializes", "inreg", "nest", "noalias", "nocapture", "noext", "nofpclass",
+    "nofree", "nonnull", "noundef", "preallocated", "range", "ranges", "readnone", "readonly",
+    "returned", "signext", "sret", "swiftasync", "swifterror", "swiftself", "writable", "writeonly",
+    "zeroext", "workgroup_attribution",
+];
+
+/// Refuses a function or a call that has an attribute of LLVM which could be an unknown promise.
+pub(super) fn require_known_attributes(op: Op<'_>) -> Result<()> {
+    let dictionaries = ["arg_attrs", "res_attrs"].map(|list| array_attr(op, list));
+    for dictionary in dictionaries.into_iter().flatten() {
+        let AttrKind::Dictionary(entries) = dictionary.kind() else {
+            continue;
+        };
+        let mut names = entries
+            .iter()
+            .filter_map(|(name, _)| name.strip_prefix("llvm."));
+        if let Some(name) = names.find(|name| !KNOWN.contains(name)) {
+            return Err(Stop::unsupported(format!("the attribute `llvm.{name}`")));
+        }
+    }
+    Ok(())
 }
 
 /// Applies the fast-math flags of a call to the floats in one of its arguments, or in its result.

@@ -14,6 +14,7 @@ use mliri_machine::value::Pointer;
 use mliri_semantics::Word;
 
 use crate::dialect::attributes::{alignment, type_attr};
+use crate::dialect::calls::{ResultPromises, checks};
 use crate::dialect::memory::{Load, Store};
 use crate::dialect::metadata::Metadata;
 use crate::dialect::operands::operand_named;
@@ -44,6 +45,7 @@ struct PlainAccess<'p> {
     pointer: Value<'p>,
     align: u64,
     metadata: Metadata,
+    promises: ResultPromises,
     /// Whether it loads an integer whose last byte has spare bits, which must be looked at.
     has_spare_bits: bool,
 }
@@ -53,10 +55,12 @@ impl<'p> PlainAccess<'p> {
     fn of(d: &Decoder<'p>, op: Op<'p>) -> Option<Self> {
         let view = OpView::new(op, d.program);
         let mut has_spare_bits = false;
+        let mut promises = ResultPromises(None);
         let (direction, value, address, metadata) = match op.name() {
             "llvm.load" => {
                 let load = Load::prepare(view).ok().filter(Load::is_plain)?;
                 has_spare_bits = load.odd_width.is_some();
+                promises = load.promises;
                 (Direction::Load, op.result(0), load.address, load.metadata)
             }
             "llvm.store" => {
@@ -76,6 +80,7 @@ impl<'p> PlainAccess<'p> {
             pointer: view.value_of(address),
             align: alignment_or_natural(d, op, value.ty())?,
             metadata: Some(metadata).filter(Metadata::has_instructions)?,
+            promises,
             has_spare_bits,
         })
     }
@@ -92,6 +97,7 @@ fn access<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
         pointer,
         align,
         metadata,
+        promises,
         has_spare_bits,
     } = PlainAccess::of(d, op)?;
     if lives_in_slot(d, pointer) {
@@ -101,12 +107,19 @@ fn access<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
         };
     }
     require(!has_spare_bits)?;
+    let expectations = match &promises.0 {
+        Some(promises) => checks(d, value, promises)?.collect(),
+        None => Vec::new(),
+    };
     let base = d.slot(pointer)?;
     let size = d.program.layout().layout(value.ty())?.size;
     metadata.decode_claim(d, base, size.try_into().ok()?, direction.action());
     d.access(direction, value, (base, Some(pointer)), align)?;
     if metadata.tag != TypeTag::UNTYPED {
         d.declare_type(metadata.tag);
+    }
+    for (slot, expectation) in expectations {
+        d.expect_or(slot, expectation, Load::check_result_in_frame);
     }
     Some(())
 }
@@ -170,6 +183,7 @@ fn is_private_scalar<'p>(d: &Decoder<'p>, alloca: Op<'p>) -> bool {
                 && access.value != pointer
                 && access.align <= align
                 && !access.metadata.has_claims()
+                && !access.promises.is_promised()
         }
         None => user.name() == "llvm.intr.dbg.declare",
     };

@@ -18,10 +18,12 @@ use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
 use mliri_machine::value::{Pointer, Value};
 use mliri_machine::{OpContext, Owned};
+use mliri_semantics::Poison;
 
 pub(super) use self::calls::CallClaims;
 use self::rules::{Claims, Rules};
-use self::tbaa::TypeTable;
+use self::tbaa::{Breach, TypeTable};
+use super::hoisting::may_go_unused;
 
 /// Adds to ops that have been defined.
 pub(super) fn register(ops: &mut Ops) {
@@ -58,13 +60,35 @@ impl Metadata {
         self.group.is_none() && !self.is_invariant
     }
 
-    /// To be called before the op reads these bytes.
-    pub fn check_read(&self, cx: &mut OpContext<'_>, pointer: Pointer, size: u64) -> Result<()> {
-        if self.is_empty() || !pointer.is_defined() || size == 0 {
-            return Ok(());
+    /// To be called before the op reads these bytes. Gives the poison that it yields in their place,
+    /// which only a `load` may.
+    pub fn check_read(
+        &self,
+        cx: &mut OpContext<'_>,
+        pointer: Pointer,
+        size: u64,
+    ) -> Result<Option<Poison>> {
+        self.check_copy(cx, pointer, size)?;
+        if self.tag == TypeTag::UNTYPED
+            || cx.memory.doubtful_type(pointer, size, self.tag).is_none()
+        {
+            return Ok(None);
         }
-        if self.tag != TypeTag::UNTYPED {
-            tbaa::check_read(cx, pointer, size, self.tag)?;
+        let breach = cx.prepared(|op| {
+            let is_lenient = op.name() == "llvm.load" && may_go_unused(*op);
+            Ok(if is_lenient {
+                Breach::Poison
+            } else {
+                Breach::Undefined
+            })
+        })?;
+        tbaa::check_read(cx, pointer, size, self.tag, *breach)
+    }
+
+    /// As [`Self::check_read`], for an op that only copies the bytes, whatever their type.
+    pub fn check_copy(&self, cx: &mut OpContext<'_>, pointer: Pointer, size: u64) -> Result<()> {
+        if !pointer.is_defined() || size == 0 {
+            return Ok(());
         }
         if self.is_invariant {
             make_invariant(cx, pointer, size);

@@ -2,6 +2,11 @@
 //!
 //! C lets a store give heap memory another type, so only a *read* breaks the promise: one of bytes
 //! whose last writer has an unrelated tag.
+//!
+//! It departs from LangRef twice, for what sound C programs do. A struct may stand for the start of
+//! a longer one, as a header does that several structs share (C17 6.5.2.3). And a program with an
+//! allocator of its own may copy a field that it has not initialised, whose bytes last had another
+//! type. So a load whose value may go unused gives poison.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -11,6 +16,7 @@ use mliri_machine::memory::TypeTag;
 use mliri_machine::program::Program;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Pointer;
+use mliri_semantics::{Cause, Poison};
 use rustc_hash::FxHashMap;
 
 use crate::dialect::attributes::array_attr;
@@ -68,11 +74,16 @@ impl<'a> Place<'a> {
         std::iter::successors(Some(self), Self::parent)
     }
 
-    /// The members of its type up to the one that it lies in.
-    fn initial_sequence(self) -> impl Iterator<Item = (Node<'a>, u64)> {
-        self.ty
-            .members()
-            .take_while(move |&(_, start)| start <= self.offset)
+    /// Whether this lies in a struct whose members are the first of `other`'s, at the same offset.
+    fn is_in_header_of(self, other: Self) -> bool {
+        let mut theirs = other.ty.members();
+        self.offset == other.offset
+            && self
+                .ty
+                .members()
+                .all(|member| theirs.next() == Some(member))
+            && self.ty.members().next().is_some()
+            && theirs.next().is_some()
     }
 
     fn describe(self, tag: &Attr) -> String {
@@ -88,7 +99,9 @@ impl<'a> Place<'a> {
 
 fn may_alias(one: Place<'_>, other: Place<'_>) -> bool {
     let root = |place: Place<'_>| place.path().last().map(|root| root.ty.0.clone());
-    root(one) != root(other) || one.path().any(|it| it == other) || other.path().any(|it| it == one)
+    let reaches =
+        |from: Place<'_>, to: Place<'_>| from.path().any(|it| it == to || to.is_in_header_of(it));
+    root(one) != root(other) || reaches(one, other) || reaches(other, one)
 }
 
 /// The tags of a program, numbered as its ops are prepared.
@@ -132,34 +145,45 @@ impl TypeTable {
     }
 }
 
-/// Reports a read of bytes that were last written as an unrelated type.
+/// What a read comes to if it is of an unrelated type.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Breach {
+    Undefined,
+    Poison,
+}
+
+/// Judges a read of bytes that may last have been written as an unrelated type. Gives the poison
+/// that it yields, if it does.
 pub(super) fn check_read(
     cx: &mut OpContext<'_>,
     pointer: Pointer,
     size: u64,
     reader: TypeTag,
-) -> Result<()> {
+    breach: Breach,
+) -> Result<Option<Poison>> {
     while let Some(writer) = cx.memory.doubtful_type(pointer, size, reader) {
         let table = TypeTable::of(cx.program())?;
         let [read_tag, written_tag] =
             [reader, writer].map(|tag| &table.tags[usize::from(tag.0) - 1]);
-        if let (Some(read), Some(written)) = (Place::of(read_tag), Place::of(written_tag))
-            && !may_alias(read, written)
-        {
-            let message = format!(
-                "a read as {} of memory that was last written as {}, which `tbaa` keeps apart",
-                read.describe(read_tag),
-                written.describe(written_tag),
-            );
-            if std::env::var_os("TBAA_LOG").is_some() {
-                eprintln!("TBAA {} {message}", cx.op().position().line);
-            } else {
-                let stop = Stop::ub(Ub::Noalias, message);
-                let extent = cx.memory.extent(pointer);
-                return Err(extent.map_or(stop.clone(), |extent| extent.explain(stop)));
-            }
+        let places = Place::of(read_tag).zip(Place::of(written_tag));
+        let Some((read, written)) = places.filter(|&(read, written)| !may_alias(read, written))
+        else {
+            cx.memory.allow_types(reader, writer);
+            continue;
+        };
+        if breach == Breach::Poison {
+            return Ok(Some(cx.env.poison(Cause::Tbaa)));
         }
-        cx.memory.allow_types(reader, writer);
+        let message = format!(
+            "a read as {} of memory that was last written as {}, which `tbaa` keeps apart",
+            read.describe(read_tag),
+            written.describe(written_tag),
+        );
+        let stop = Stop::ub(Ub::Noalias, message);
+        return Err(match cx.memory.extent(pointer) {
+            Some(extent) => extent.explain(stop),
+            None => stop,
+        });
     }
-    Ok(())
+    Ok(None)
 }

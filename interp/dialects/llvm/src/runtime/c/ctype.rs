@@ -85,6 +85,11 @@ fn table(
     entry: impl Fn(i32) -> i32,
 ) -> Result<Pointer> {
     constant(cx, name.as_bytes(), 8, |cx, location| {
+        if cx.layout().is_big_endian() {
+            return Err(Stop::unsupported(
+                "the tables of `ctype.h` on a big-endian target",
+            ));
+        }
         let bytes: Vec<u8> = CHARACTERS
             .flat_map(|character| entry(character).to_le_bytes().into_iter().take(size))
             .collect();

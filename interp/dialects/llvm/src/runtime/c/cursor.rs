@@ -2,6 +2,8 @@
 
 use mliri_machine::stop::{Stop, Ub};
 
+use crate::platform::Platform;
+
 /// A length modifier.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Length {
@@ -9,7 +11,8 @@ pub(super) enum Length {
     Short,
     #[default]
     Plain,
-    Long,
+    /// `l`, `z`, `t` or `j`, with the width that the target gives to that integer.
+    Long(u32),
     /// `ll` or `L`, which glibc takes for each other.
     Longest,
 }
@@ -20,7 +23,8 @@ impl Length {
             Self::Char => 8,
             Self::Short => 16,
             Self::Plain => 32,
-            Self::Long | Self::Longest => 64,
+            Self::Long(width) => width,
+            Self::Longest => 64,
         }
     }
 }
@@ -67,13 +71,15 @@ impl<'a> Cursor<'a> {
         Some(position)
     }
 
-    pub fn length(&mut self) -> Length {
+    pub fn length(&mut self, platform: Platform<'_>) -> Length {
         let (length, size) = match self.0 {
             [b'h', b'h', ..] => (Length::Char, 2),
             [b'h', ..] => (Length::Short, 1),
             [b'l', b'l', ..] => (Length::Longest, 2),
             [b'L' | b'q', ..] => (Length::Longest, 1),
-            [b'l' | b'j' | b'z' | b'Z' | b't', ..] => (Length::Long, 1),
+            [b'l', ..] => (Length::Long(platform.long_width()), 1),
+            [b'z' | b'Z' | b't', ..] => (Length::Long(platform.size_width()), 1),
+            [b'j', ..] => (Length::Long(64), 1),
             _ => (Length::Plain, 0),
         };
         self.0 = &self.0[size..];

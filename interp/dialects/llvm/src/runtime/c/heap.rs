@@ -7,6 +7,7 @@ use mliri_machine::stop::Result;
 use mliri_machine::value::Pointer;
 
 use super::errno::{self, EINVAL, ENOMEM};
+use crate::platform::Platform;
 use crate::runtime::native::Define;
 
 const ALIGNMENT: u64 = 16;
@@ -58,7 +59,7 @@ fn request(
     size: u64,
     request: impl FnOnce(u64) -> Request,
 ) -> Result<Pointer> {
-    if size > i64::MAX as u64 {
+    if size >> (Platform::of(cx.layout()).size_width() - 1) != 0 {
         return errno::set(cx, ENOMEM).map(|()| Pointer::NULL);
     }
     cx.memory.allocate(request(size))

@@ -8,6 +8,7 @@ use mliri_machine::{Flow, OpContext, ResumePoint};
 use smallvec::smallvec;
 
 use crate::dialect::calls::normal_return;
+use crate::platform::Platform;
 use crate::runtime::native::Define;
 
 /// What glibc's `setjmp` always writes: the registers, and whether the signal mask was saved.
@@ -42,7 +43,10 @@ fn save(cx: &mut OpContext<'_>, buffer: Pointer) -> Result<i32> {
     };
     let words @ [a, b, c, d, e] = point.to_words();
     let saved: Saved = [a, b, c, d, e, checksum(words)];
-    cx.memory.probe(buffer, BUFFER_SIZE, 1, Action::Write)?;
+    // The buffers of other targets may be smaller.
+    if Platform::of(cx.layout()).is_lp64() {
+        cx.memory.probe(buffer, BUFFER_SIZE, 1, Action::Write)?;
+    }
     cx.memory
         .write_bytes(buffer, bytemuck::bytes_of(&saved))
         .map(|()| 0)

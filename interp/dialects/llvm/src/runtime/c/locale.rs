@@ -4,6 +4,7 @@ use mliri_machine::registry::Library;
 use mliri_machine::value::Pointer;
 
 use super::{constant, constant_string};
+use crate::platform::Platform;
 use crate::runtime::native::Define;
 
 /// A `struct lconv` is this many strings, then this many numbers.
@@ -23,6 +24,7 @@ pub(super) fn register(library: &mut Library) {
         }
     });
     library.define("localeconv", |cx, ()| {
+        Platform::of(cx.layout()).require_lp64("`localeconv`")?;
         constant(cx, b"lconv", 96, |cx, conventions| {
             for field in 0..STRINGS {
                 let text = constant_string(cx, if field == 0 { b"." } else { b"" })?;

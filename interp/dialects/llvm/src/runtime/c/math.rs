@@ -16,17 +16,17 @@ use super::errno::{self, EDOM, ERANGE};
 use super::numbers::with_payload;
 use super::store_integer;
 use crate::dialect::calls::may_set_errno;
+use crate::platform::Platform;
 use crate::runtime::native::{Arguments, Define, Float, Return};
 
 const PLAIN: FastMath = FastMath::NONE;
 /// A Bessel function takes time in proportion to its order.
 const MAX_ORDER: u32 = 1 << 20;
 
-/// Each format, with the suffix that it gives to a function's name.
-const FORMATS: [(&str, Format); 4] = [
+/// Each format but that of `long double`, with the suffix that it gives to a function's name.
+const FORMATS: [(&str, Format); 3] = [
     ("f", Format::F32),
     ("", Format::F64),
-    ("l", Format::F80),
     ("f128", Format::F128),
 ];
 
@@ -45,6 +45,10 @@ pub(super) fn define<R: Return>(
             run(cx, arguments, format)
         });
     }
+    library.define_with(&format!("{name}l"), move |cx, arguments| {
+        let format = Platform::of(cx.layout()).long_double()?;
+        run(cx, arguments, format)
+    });
 }
 
 pub(super) fn is(classes: Classes, format: Format, number: &Number) -> bool {
@@ -76,7 +80,7 @@ fn error_of(format: Format, operands: &[&Number], result: &Number, zero: Zero) -
     (is_out_of_range && !any_operand(Classes::INFINITE)).then_some(ERANGE)
 }
 
-/// Gives the result, and sets `errno` unless the attributes of the call exclude that.
+/// Gives the result, and sets `errno` if it is an error.
 fn checked(
     cx: &mut OpContext<'_>,
     arguments: &Arguments<'_>,
@@ -84,13 +88,18 @@ fn checked(
     Float(format, result): Float,
     zero: Zero,
 ) -> Result<Float> {
-    if let Some(error) = error_of(format, operands, &result, zero)
-        && may_set_errno(cx.op())
-        && may_set_errno(arguments.declaration())
-    {
-        errno::set(cx, error)?;
+    if let Some(error) = error_of(format, operands, &result, zero) {
+        set_errno(cx, arguments, error)?;
     }
     Ok(Float(format, result))
+}
+
+/// Does nothing if the attributes of the call exclude it, as under `-fno-math-errno`.
+fn set_errno(cx: &mut OpContext<'_>, arguments: &Arguments<'_>, error: i32) -> Result<()> {
+    if may_set_errno(cx.op()) && may_set_errno(arguments.declaration()) {
+        errno::set(cx, error)?;
+    }
+    Ok(())
 }
 
 /// Takes a pointer, and stores a second result of this type through it.
@@ -174,15 +183,16 @@ fn next_toward(
     format: Format,
 ) -> Result<Float> {
     let x = arguments.float(format)?;
-    let goal = arguments.float(Format::F80)?;
+    let long_double = Platform::of(cx.layout()).long_double()?;
+    let goal = arguments.float(long_double)?;
     let env = &mut cx.env;
-    let wide_x = float::convert(format, Format::F80, PLAIN, x, env);
-    let is_below = float::compare(Predicate::Olt, Format::F80, PLAIN, &wide_x, goal, env);
+    let wide_x = float::convert(format, long_double, PLAIN, x, env);
+    let is_below = float::compare(Predicate::Olt, long_double, PLAIN, &wide_x, goal, env);
     let rounding = match is_below.to_bool() {
         Some(true) => Rounding::Upward,
         _ => Rounding::Downward,
     };
-    let goal = float::convert(Format::F80, format, rounding, goal, env);
+    let goal = float::convert(long_double, format, rounding, goal, env);
     let next = float::binary(BinaryOp::NextAfter, format, PLAIN, x, &goal, env);
     Ok(Float(format, next))
 }
@@ -212,8 +222,13 @@ fn register_parts(library: &mut Library) {
         store_result(cx, arguments, &float_type(format), whole)?;
         Ok(Float(format, fraction))
     });
-    define(library, "ilogb", |_, arguments, format| {
-        Ok(exponent_of(format, arguments.float(format)?))
+    define(library, "ilogb", |cx, arguments, format| {
+        let x = arguments.float(format)?;
+        // POSIX: these have no exponent, which is a domain error.
+        if is(Classes::ZERO | Classes::INFINITE | Classes::NAN, format, x) {
+            set_errno(cx, arguments, EDOM)?;
+        }
+        Ok(exponent_of(format, x))
     });
     for (name, rounding) in [
         ("lround", Rounding::NearestAway),

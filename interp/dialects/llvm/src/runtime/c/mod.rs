@@ -1,4 +1,4 @@
-//! The C library, as glibc behaves on x86-64 Linux in the "C" locale.
+//! The C library, as glibc behaves on Linux in the "C" locale.
 
 mod builtins;
 pub(super) mod clock;
@@ -36,7 +36,7 @@ const CHARACTER: &str = "a character of the string";
 
 pub(super) fn register(library: &mut Library) {
     builtins::register(library);
-    clock::register(library);
+    library.add_guarded(super::require_lp64, clock::register);
     complex::register(library);
     ctype::register(library);
     errno::register(library);
@@ -54,6 +54,11 @@ pub(super) fn register(library: &mut Library) {
     strings::register(library);
 }
 
+/// In bytes. An integer that is wider than a pointer need not be aligned to its size.
+fn natural_alignment(cx: &OpContext<'_>, width: u32) -> u64 {
+    u64::from(width / 8).min(cx.memory.pointer_size())
+}
+
 /// Stores a naturally aligned integer.
 pub(super) fn store_integer(
     cx: &mut OpContext<'_>,
@@ -62,7 +67,7 @@ pub(super) fn store_integer(
     value: u64,
 ) -> Result<()> {
     let bits = value & mliri_semantics::int::mask(width);
-    let align = u64::from(width / 8);
+    let align = natural_alignment(cx, width);
     cx.memory
         .store_word(pointer, width, align, Word::defined(bits))
 }
@@ -74,7 +79,8 @@ pub(super) fn load_integer(
     width: u32,
     what: &str,
 ) -> Result<u64> {
-    let word = cx.memory.load_word(pointer, width, u64::from(width / 8))?;
+    let align = natural_alignment(cx, width);
+    let word = cx.memory.load_word(pointer, width, align)?;
     if word.is_defined() {
         Ok(word.bits)
     } else {

@@ -5,14 +5,15 @@ use mliri_machine::OpContext;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Pointer;
-use mliri_semantics::Number;
 use mliri_semantics::Signedness::{self, Signed, Unsigned};
 use mliri_semantics::float::{self, Classes, Format, Magnitude};
+use mliri_semantics::{Number, int};
 
 use super::CHARACTER;
 use super::ctype::is_space;
 use super::cursor::Cursor;
 use super::errno::{self, EINVAL, ERANGE};
+use crate::platform::Platform;
 use crate::runtime::native::{Define, Float};
 
 /// Past this many, the digits of a float only count for being zero or not. No `f128` has as many.
@@ -82,6 +83,17 @@ impl Cursor<'_> {
         signedness: Signedness,
         standard: Standard,
     ) -> Option<Parsed> {
+        self.integer_of(64, base, signedness, standard)
+    }
+
+    /// The number has 64 bits, and is out of range unless it fits in `width`.
+    fn integer_of(
+        &mut self,
+        width: u32,
+        base: u32,
+        signedness: Signedness,
+        standard: Standard,
+    ) -> Option<Parsed> {
         let is_negative = self.sign();
         let base = match base {
             0 | 16 if self.eat_radix("0x", 16) => 16,
@@ -95,8 +107,8 @@ impl Cursor<'_> {
             (sum * u128::from(base) + u128::from(digit)).min(1 << 64)
         });
         let greatest = match signedness {
-            Signed => i64::MAX as u64 + u64::from(is_negative),
-            Unsigned => u64::MAX,
+            Signed => int::mask(width - 1) + u64::from(is_negative),
+            Unsigned => int::mask(width),
         };
         let is_out_of_range = magnitude > greatest.into();
         let bits = if is_out_of_range {
@@ -258,6 +270,15 @@ fn convert_float(
     Ok(Float(format, parsed.number))
 }
 
+/// The width of the integer type that one of these functions is for.
+fn integer_width(cx: &OpContext<'_>, function: &str) -> u32 {
+    match function {
+        "atoi" | "abs" | "div" => 32,
+        "strtol" | "strtoul" | "atol" | "labs" | "ldiv" => Platform::of(cx.layout()).long_width(),
+        _ => 64,
+    }
+}
+
 fn out_of_range(name: &str) -> Stop {
     Stop::ub(
         Ub::Precondition,
@@ -286,14 +307,17 @@ fn register_to_integer(library: &mut Library) {
                     errno::set(cx, EINVAL)?;
                     return Ok(Number::from_u64(64, 0));
                 }
-                let parse = |cursor: &mut Cursor<'_>| cursor.integer(base, signedness, standard);
+                let width = integer_width(cx, name);
+                let parse =
+                    |cursor: &mut Cursor<'_>| cursor.integer_of(width, base, signedness, standard);
                 Ok(convert(cx, strings, 64, parse)?.number)
             });
         }
     }
     // C17 7.22.1: a result of these that cannot be represented is undefined.
-    for (name, width) in [("atoi", 32), ("atol", 64), ("atoll", 64)] {
+    for name in ["atoi", "atol", "atoll"] {
         library.define(name, move |cx, text| {
+            let width = integer_width(cx, name);
             let parse = |cursor: &mut Cursor<'_>| cursor.integer(10, Signed, Standard::C17);
             let parsed = convert(cx, (text, Pointer::NULL), 64, parse)?;
             let result = parsed.number.extract(0, width);
@@ -309,39 +333,52 @@ fn register_to_float(library: &mut Library) {
     for (name, format) in [
         ("strtof", Format::F32),
         ("strtod", Format::F64),
-        ("strtold", Format::F80),
         ("strtof128", Format::F128),
     ] {
         library.define(name, move |cx, strings| convert_float(cx, strings, format));
     }
+    library.define("strtold", |cx, strings| {
+        convert_float(cx, strings, Platform::of(cx.layout()).long_double()?)
+    });
     library.define("atof", |cx, text| {
         convert_float(cx, (text, Pointer::NULL), Format::F64)
     });
 }
 
 fn register_arithmetic(library: &mut Library) {
-    library.define("abs", |_, value: i32| {
-        value.checked_abs().ok_or_else(|| out_of_range("abs"))
-    });
-    for name in ["labs", "llabs", "imaxabs"] {
-        library.define(name, move |_, value: i64| {
-            value.checked_abs().ok_or_else(|| out_of_range(name))
+    for name in ["abs", "labs", "llabs", "imaxabs"] {
+        library.define_with(name, move |cx, arguments| {
+            let width = integer_width(cx, name);
+            let value = arguments.signed(width)?;
+            fitting(width, i128::from(value).abs()).ok_or_else(|| out_of_range(name))
         });
     }
-    library.define("div", |_, (dividend, divisor): (i32, i32)| {
-        let quotient = dividend.checked_div(divisor).ok_or_else(bad_division)?;
-        Ok([quotient, dividend % divisor].map(|part| Number::from_i64(32, part.into())))
-    });
-    for name in ["ldiv", "lldiv", "imaxdiv"] {
-        library.define(name, |_, (dividend, divisor): (i64, i64)| {
-            let quotient = dividend.checked_div(divisor).ok_or_else(bad_division)?;
-            Ok([quotient, dividend % divisor].map(|part| Number::from_i64(64, part)))
+    for name in ["div", "ldiv", "lldiv", "imaxdiv"] {
+        library.define_with(name, move |cx, arguments| {
+            Platform::of(cx.layout()).require_lp64(&format!("`{name}`"))?;
+            let width = integer_width(cx, name);
+            let dividend = i128::from(arguments.signed(width)?);
+            let divisor = i128::from(arguments.signed(width)?);
+            let quotient = dividend
+                .checked_div(divisor)
+                .and_then(|it| fitting(width, it));
+            let quotient = quotient.ok_or_else(bad_division)?;
+            Ok([
+                quotient,
+                Number::from_i64(width, (dividend % divisor) as i64),
+            ])
         });
     }
     library.define("ffs", |_, bits: u32| Ok(first_set(bits.into())));
     for name in ["ffsl", "ffsll"] {
         library.define(name, |_, bits| Ok(first_set(bits)));
     }
+}
+
+/// `None` if the value is outside the signed integers of this width.
+fn fitting(width: u32, value: i128) -> Option<Number> {
+    let number = Number::from_i64(width, value as i64);
+    (number.to_i64().map(i128::from) == Some(value)).then_some(number)
 }
 
 fn bad_division() -> Stop {

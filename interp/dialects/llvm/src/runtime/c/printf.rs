@@ -12,6 +12,7 @@ use mliri_semantics::float::{self, Format, Magnitude};
 use super::cursor::{Cursor, Length, invalid_format, unknown_conversion};
 use super::varargs::Varargs;
 use super::{CHARACTER, errno, load_integer, store_integer};
+use crate::platform::Platform;
 
 /// The most that one call may write.
 const MAX_TEXT: usize = 1 << 28;
@@ -35,7 +36,7 @@ enum Class {
 
 impl Class {
     /// The class of the argument that a conversion takes, if it takes one.
-    fn of(conversion: u8, length: Length) -> Result<Option<Self>> {
+    fn of(conversion: u8, length: Length, platform: Platform<'_>) -> Result<Option<Self>> {
         Ok(Some(match conversion {
             b'%' | b'm' => return Ok(None),
             b'c' => Self::Integer(32),
@@ -43,7 +44,7 @@ impl Class {
             // A narrower integer has been promoted to `int`.
             _ if b"diouxXbB".contains(&conversion) => Self::Integer(length.integer_width().max(32)),
             _ if b"fFeEgGaA".contains(&conversion) => match length {
-                Length::Longest => Self::Float(Format::F80),
+                Length::Longest => Self::Float(platform.long_double()?),
                 _ => Self::Float(Format::F64),
             },
             _ => return Err(unknown_conversion(Some(conversion))),
@@ -92,7 +93,7 @@ struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    fn parse(format: &'a [u8]) -> Result<Self> {
+    fn parse(format: &'a [u8], platform: Platform<'_>) -> Result<Self> {
         let mut plan = Self::default();
         let mut cursor = Cursor(format);
         loop {
@@ -109,12 +110,12 @@ impl<'a> Plan<'a> {
             } else {
                 Amount::Given(None)
             };
-            let (length, conversion) = match (cursor.length(), cursor.next()) {
-                (_, Some(wide @ (b'C' | b'S'))) => (Length::Long, wide.to_ascii_lowercase()),
+            let (length, conversion) = match (cursor.length(platform), cursor.next()) {
+                (_, Some(wide @ (b'C' | b'S'))) => (Length::Long(32), wide.to_ascii_lowercase()),
                 (length, Some(conversion)) => (length, conversion),
                 (_, None) => return Err(unknown_conversion(None)),
             };
-            let class = Class::of(conversion, length)?;
+            let class = Class::of(conversion, length, platform)?;
             let argument = class.map(|class| plan.use_argument(position, class));
             plan.directives.push(Directive {
                 before,
@@ -168,7 +169,7 @@ pub fn format(
     source: &mut dyn Varargs,
     destination: Destination,
 ) -> Result<Vec<u8>> {
-    let mut plan = Plan::parse(format)?;
+    let mut plan = Plan::parse(format, Platform::of(cx.layout()))?;
     let arguments = plan.fetch(cx, source)?;
     let mut text = Vec::new();
     for directive in &plan.directives {
@@ -288,7 +289,7 @@ impl<'a> Field<'a> {
         let start = text.len();
         let conversion = self.directive.conversion;
         let integer_width = self.directive.length.integer_width();
-        let is_wide = self.directive.length == Length::Long;
+        let is_wide = matches!(self.directive.length, Length::Long(_));
         match conversion.to_ascii_lowercase() {
             b'n' => store_integer(cx, argument.pointer()?, integer_width, start as u64)?,
             b's' if is_wide => self.text(text, &self.wide_string(cx, argument.pointer()?)?),
@@ -358,10 +359,10 @@ impl<'a> Field<'a> {
     }
 
     fn float(&self, text: &mut Vec<u8>, notation: Notation, number: &Number) {
-        let format = if number.width() == 64 {
-            Format::F64
-        } else {
-            Format::F80
+        let format = match number.width() {
+            64 => Format::F64,
+            80 => Format::F80,
+            _ => Format::F128,
         };
         let Some(value) = float::decompose(format, number) else {
             return;

@@ -16,6 +16,7 @@ use super::numbers::{Parsed, Standard};
 use super::stdio::Stream;
 use super::varargs::{Passing, Varargs};
 use super::{EOF, allocate, store_integer};
+use crate::platform::Platform;
 use crate::runtime::native::{Arguments, Define};
 
 pub(super) fn register(library: &mut Library) {
@@ -152,7 +153,8 @@ impl<'a> Scanner<'_, 'a> {
         } else {
             Storage::Given
         };
-        let length = self.format.length();
+        let platform = Platform::of(cx.layout());
+        let length = self.format.length(platform);
         let conversion = self.format.next().ok_or_else(|| unknown_conversion(None))?;
         if conversion == b'n' {
             if !is_discarded {
@@ -168,7 +170,7 @@ impl<'a> Scanner<'_, 'a> {
         let default_width = if conversion == b'c' { 1 } else { usize::MAX };
         let width = width.unwrap_or(default_width).min(self.input.0.len());
         let mut field = Cursor(&self.input.0[..width]);
-        let Some(item) = self.read(&mut field, conversion, length)? else {
+        let Some(item) = self.read(&mut field, conversion, length, platform)? else {
             return Ok(false);
         };
         self.input.0 = &self.input.0[width - field.0.len()..];
@@ -186,6 +188,7 @@ impl<'a> Scanner<'_, 'a> {
         field: &mut Cursor<'a>,
         conversion: u8,
         length: Length,
+        platform: Platform<'_>,
     ) -> Result<Option<Item<'a>>> {
         let standard = self.standard;
         let non_empty = |bytes: &'a [u8]| Some(bytes).filter(|bytes| !bytes.is_empty());
@@ -205,11 +208,16 @@ impl<'a> Scanner<'_, 'a> {
             }
             b'a' | b'A' | b'e' | b'E' | b'f' | b'F' | b'g' | b'G' => {
                 let format = match length {
-                    Length::Long => Format::F64,
-                    Length::Longest => Format::F80,
+                    Length::Long(_) => Format::F64,
+                    Length::Longest => platform.long_double()?,
                     _ => Format::F32,
                 };
-                field.float(format).map(|it| Item::Float(format, it))
+                let start = field.0;
+                let parsed = field.float(format);
+                if parsed.is_some() {
+                    skip_empty_exponent(field, &start[..start.len() - field.0.len()]);
+                }
+                parsed.map(|it| Item::Float(format, it))
             }
             b'c' | b's' | b'[' if length != Length::Plain => {
                 return Err(Stop::unsupported("wide characters in `scanf`"));
@@ -244,6 +252,20 @@ impl<'a> Scanner<'_, 'a> {
             }
         }
         Ok(set)
+    }
+}
+
+/// `scanf` can put back only one character. So glibc consumes the start of an exponent after the
+/// `number` even if no digit follows, as in `100ergs`.
+fn skip_empty_exponent(field: &mut Cursor<'_>, number: &[u8]) {
+    let has = |letter: u8| number.iter().any(|byte| byte.eq_ignore_ascii_case(&letter));
+    let marker = if has(b'x') { b'p' } else { b'e' };
+    let is_finite = !has(b'n');
+    if is_finite
+        && !has(marker)
+        && (field.eat(&[marker]) || field.eat(&[marker.to_ascii_uppercase()]))
+    {
+        _ = field.eat(b"+") || field.eat(b"-");
     }
 }
 

@@ -456,7 +456,7 @@ fn register_splitting(library: &mut Library) {
             text
         };
         let (token, rest) = next_token(cx, text, delimiters)?;
-        *cx.state() = Tokens(rest);
+        *cx.state() = Tokens(rest.untraced());
         Ok(token)
     });
     library.define(

@@ -3,11 +3,12 @@
 use mliri_ir::{Type, TypeKind};
 use mliri_machine::OpContext;
 use mliri_machine::stop::Result;
-use mliri_machine::value::Pointer;
+use mliri_machine::value::{Pointer, Value};
 use mliri_semantics::Number;
 use mliri_semantics::float::{self, FastMath, Format};
 
-use super::{load_integer, store_integer};
+use crate::dialect::calls::take_from_stack;
+use crate::platform::{Platform, VaListKind, VariadicAbi};
 use crate::runtime::native::{Arguments, Unchecked};
 
 /// Each may be poison or undef.
@@ -31,78 +32,31 @@ impl Varargs for Arguments<'_> {
     }
 }
 
-/// The address of a `va_list` of the x86-64 System V ABI, section 3.5.7.
-struct VaList(Pointer);
-
-/// A class of registers in the save area.
-struct Registers {
-    /// Where in the `va_list` the offset of the next one is.
-    counter: i64,
-    size: u64,
-    end: u64,
+/// A `va_list` that `va_start` has made, so that all its arguments are in memory.
+struct VaList {
+    list: Pointer,
+    abi: VariadicAbi,
 }
 
 impl VaList {
-    const GENERAL: Registers = Registers {
-        counter: 0,
-        size: 8,
-        end: 48,
-    };
-    const VECTOR: Registers = Registers {
-        counter: 4,
-        size: 16,
-        end: 176,
-    };
-    const OVERFLOW_AREA: i64 = 8;
-    const SAVE_AREA: i64 = 16;
-
-    fn next_in(&self, cx: &mut OpContext<'_>, registers: Registers) -> Result<Pointer> {
-        let counter = self.0.offset(registers.counter);
-        let offset = load_integer(cx, counter, 32, "the `va_list`")?;
-        if offset + registers.size > registers.end {
-            return self.next_on_stack(cx, 8);
-        }
-        store_integer(cx, counter, 32, offset + registers.size)?;
-        Ok(cx
-            .memory
-            .load_pointer(self.0.offset(Self::SAVE_AREA), 8)?
-            .offset(offset as i64))
-    }
-
-    /// A slot is aligned to its size.
-    fn next_on_stack(&self, cx: &mut OpContext<'_>, size: u64) -> Result<Pointer> {
-        let field = self.0.offset(Self::OVERFLOW_AREA);
-        let area = cx.memory.load_pointer(field, 8)?.defined("the `va_list`")?;
-        let slot = area.offset((area.address().wrapping_neg() % size) as i64);
-        cx.memory
-            .store_pointer(field, 8, slot.offset(size as i64))?;
-        Ok(slot)
+    fn next(&self, cx: &mut OpContext<'_>, kind: TypeKind) -> Result<Value> {
+        take_from_stack(cx, self.abi, self.list, &Type::new(kind))
     }
 }
 
 impl Varargs for VaList {
     fn next_integer(&mut self, cx: &mut OpContext<'_>, width: u32) -> Result<Number> {
-        let slot = self.next_in(cx, Self::GENERAL)?;
-        Ok(Number::from_word(
-            width,
-            cx.memory.load_word(slot, width, 1)?,
-        ))
-    }
-
-    fn next_float(&mut self, cx: &mut OpContext<'_>, format: Format) -> Result<Number> {
-        let slot = if format == Format::F80 {
-            self.next_on_stack(cx, 16)
-        } else {
-            self.next_in(cx, Self::VECTOR)
-        }?;
-        cx.load(slot, &Type::new(TypeKind::Float(format)), Some(1))?
+        self.next(cx, Type::integer(width).kind().clone())?
             .number()
             .cloned()
     }
 
+    fn next_float(&mut self, cx: &mut OpContext<'_>, format: Format) -> Result<Number> {
+        self.next(cx, TypeKind::Float(format))?.number().cloned()
+    }
+
     fn next_pointer(&mut self, cx: &mut OpContext<'_>) -> Result<Pointer> {
-        let slot = self.next_in(cx, Self::GENERAL)?;
-        cx.memory.load_pointer(slot, 1)
+        self.next(cx, TypeKind::Pointer { space: 0 })?.pointer()
     }
 }
 
@@ -168,8 +122,21 @@ impl Passing {
                 run(cx, &mut Buffer(start))
             }
             Self::InList => {
-                let mut list = VaList(arguments.take(cx)?);
-                run(cx, &mut list)
+                let abi = Platform::of(cx.layout()).variadic_abi()?;
+                let owned_before = cx.owned().len();
+                let list = match abi.list {
+                    VaListKind::SystemV | VaListKind::Aapcs64 => arguments.take(cx)?,
+                    // Such a list is passed by value.
+                    VaListKind::Pointer => {
+                        let Unchecked(next) = arguments.take(cx)?;
+                        let list = cx.allocate_on_stack(abi.list_size(), abi.slot_size, 0)?;
+                        cx.memory.store_pointer(list, 1, next)?;
+                        list
+                    }
+                };
+                let result = run(cx, &mut VaList { list, abi });
+                cx.release_owned(owned_before);
+                result
             }
         }
     }

@@ -31,7 +31,7 @@ pub(super) fn register(library: &mut Library) {
     register_printing(library);
     apfloat::register(library);
     memrefs::register(library);
-    ordering::register(library);
+    library.add_guarded(super::require_lp64, ordering::register);
     define(library, "rtclock", |cx, _| {
         Ok(c::clock::now(cx) as f64 / 1e9)
     });

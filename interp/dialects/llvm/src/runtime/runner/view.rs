@@ -9,6 +9,7 @@ use mliri_machine::value::{MemRef, Pointer, Tensor, Value};
 use mliri_machine::{OpContext, meter};
 use smallvec::SmallVec;
 
+use crate::platform::Platform;
 use crate::runtime::c::load_integer;
 use crate::runtime::native::Arguments;
 
@@ -42,6 +43,7 @@ impl View {
                 load_ranked(cx, descriptor, rank)?
             }
             (_, None) => {
+                Platform::of(cx.layout()).require_lp64("the descriptor of a memref")?;
                 let unranked: Pointer = arguments.take(cx)?;
                 let rank = load_integer(cx, unranked, 64, DESCRIPTOR)?;
                 let descriptor = cx.memory.load_pointer(unranked.offset(8), 8)?;
@@ -191,6 +193,7 @@ fn assemble(
 /// At any address: the lowering of a call copies the descriptor of an unranked result into bytes
 /// with no alignment.
 fn load_ranked(cx: &mut OpContext<'_>, descriptor: Pointer, rank: u64) -> Result<MemRef> {
+    Platform::of(cx.layout()).require_lp64("the descriptor of a memref")?;
     let mut field = descriptor.offset(8);
     let allocated = cx.memory.load_pointer(descriptor, 1)?;
     let base = cx.memory.load_pointer(field, 1)?;

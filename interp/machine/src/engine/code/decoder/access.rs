@@ -17,7 +17,10 @@ impl<'p> Decoder<'p> {
                 Some(Content::Number { width: width as u8 })
             }
             (Form::Wide, _) => Some(Content::Lanes { lanes: 2, size: 8 }),
-            (Form::Pointer, _) => self.is_wide_pointer(value.ty()).then_some(Content::Pointer),
+            (Form::Pointer, _) => {
+                let is_like_default = self.program.layout().pointer_width(0) == 64;
+                (is_like_default && self.is_wide_pointer(value.ty())).then_some(Content::Pointer)
+            }
             (
                 Form::Lanes {
                     len: len @ 1..,

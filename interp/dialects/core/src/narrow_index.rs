@@ -1,0 +1,122 @@
+//! Arithmetic on a target whose `index` has fewer than 64 bits.
+//!
+//! An `index` is always held in 64 bits, so that sizes and offsets need only one form. On such a
+//! target it is the sign extension of the narrow number: an op cuts its operands, computes at the
+//! target's width, and extends its result.
+
+use mliri_ir::{DataLayout, Type, TypeKind};
+use mliri_kit::integer::resizing;
+use mliri_kit::lanewise::{self, lane_width};
+use mliri_kit::scalar::Scalar;
+use mliri_machine::Flow;
+use mliri_machine::instruction::{Custom, Operation, Primitive};
+use mliri_machine::plan::OpView;
+use mliri_machine::registry::OpDef;
+use mliri_machine::stop::{Result, Stop};
+use mliri_machine::value::Value;
+use mliri_semantics::Signedness::{self, Signed};
+use mliri_semantics::{Env, Number, int};
+
+const HELD: u32 = 64;
+
+fn is_index(ty: &Type) -> bool {
+    matches!(ty.lane().kind(), TypeKind::Index)
+}
+
+fn is_affected(op: OpView<'_>) -> bool {
+    let mut values = op.operands().chain(op.results());
+    op.layout().index_type_width() != HELD && values.any(|value| is_index(value.ty()))
+}
+
+fn resize(number: &Number, width: u32, env: &mut Env) -> Number {
+    let cast = resizing(number.width(), width, Signed);
+    int::cast(cast, width, int::Flags::NONE, number, env)
+}
+
+/// A constant of this type, with each `index` wrapped to the target's width.
+pub(crate) fn wrap_constant(value: Value, ty: &Type, layout: &DataLayout) -> Result<Value> {
+    let width = layout.index_type_width();
+    if width == HELD || !is_index(ty) {
+        return Ok(value);
+    }
+    let env = &mut Env::default();
+    lanewise::map_numbers([&value], |[lane]| {
+        Ok(resize(&resize(lane, width, env), HELD, env))
+    })
+}
+
+/// The op's operation at the target's width, given that at 64 bits. A cast extends as `extension`
+/// says.
+fn narrowed(op: OpView<'_>, wide: &Operation, extension: Signedness) -> Result<Operation> {
+    let width_of = |ty| match is_index(ty) {
+        true => Ok(op.layout().index_type_width()),
+        false => lane_width(ty),
+    };
+    let width = width_of(lanewise::first_operand_type(op)?)?;
+    let result_type = op.result_type()?;
+    let primitive = match wide.as_primitive() {
+        Some(Primitive::Int { op, flags, .. }) => Primitive::Int { op, width, flags },
+        Some(Primitive::IntCompare { predicate, .. }) => Primitive::IntCompare { predicate, width },
+        Some(Primitive::IntCast { flags, .. }) => {
+            let to = width_of(result_type)?;
+            Primitive::IntCast {
+                cast: resizing(width, to, extension),
+                from: width,
+                to,
+                flags,
+            }
+        }
+        _ => return Err(unsupported(op)),
+    };
+    let held_width = lane_width(result_type)?;
+    let apply = move |operands: &[&Number], env: &mut Env| {
+        let cut = Vec::from_iter(operands.iter().map(|lane| resize(lane, width, env)));
+        let result = primitive.apply(&Vec::from_iter(&cut), env)?;
+        Ok(resize(&result, held_width, env))
+    };
+    let custom = match primitive.arity() {
+        1 => Custom::new(*op, move |lanes: [_; 1], env| apply(&lanes, env)),
+        _ => Custom::new(*op, move |lanes: [_; 2], env| apply(&lanes, env)),
+    };
+    Ok(custom?.into())
+}
+
+fn unsupported(op: OpView<'_>) -> Stop {
+    let width = op.layout().index_type_width();
+    Stop::unsupported(format!("`{}` on an `index` of {width} bits", op.name()))
+}
+
+/// Makes an integer op that has been defined follow the target's width of `index`.
+pub(crate) fn follow_target(def: &mut OpDef, extension: Signedness) {
+    struct Narrowed(Option<Scalar>);
+    if let Some(declare) = def.operation.take() {
+        def.operation = Some(Box::new(move |op| match declare(op)? {
+            wide if is_affected(op) => narrowed(op, &wide, extension),
+            wide => Ok(wide),
+        }));
+    }
+    if let Some(decode) = def.decode.take() {
+        def.decode(move |d, op| match is_affected(OpView::new(op, d.program)) {
+            true => d.compute(op, d.program.operation(op)?),
+            false => decode(d, op),
+        });
+    }
+    let prepare = |op: OpView<'_>| {
+        if !is_affected(op) {
+            return Ok(Narrowed(None));
+        }
+        let is_on_memrefs = matches!(op.result_type()?.kind(), TypeKind::MemRef { .. });
+        let operation = op.program().operation(*op).filter(|_| !is_on_memrefs);
+        let scalar = Scalar::new(op, operation.ok_or_else(|| unsupported(op))?)?;
+        Ok(Narrowed(Some(scalar)))
+    };
+    let general = std::mem::replace(&mut def.run, Box::new(|_| Flow::done()));
+    def.run = Box::new(move |cx| {
+        if cx.layout().index_type_width() != HELD
+            && let Narrowed(Some(scalar)) = cx.prepared(prepare)?
+        {
+            return scalar.run(cx);
+        }
+        general(cx)
+    });
+}
