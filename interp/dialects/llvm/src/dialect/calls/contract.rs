@@ -370,7 +370,7 @@ fn allocsize(op: Op<'_>) -> Option<Vec<usize>> {
     let listed = text.split(',').map(|number| number.trim().parse().ok());
     let listed: Vec<usize> = listed.collect::<Option<_>>()?;
     // No function has so many parameters. A packed pair is smaller only if its first half is 0.
-    let &[packed @ 64..] = &listed[..] else {
+    let &[packed @ (64..)] = &listed[..] else {
         return Some(listed);
     };
     let packed = packed as u64;

@@ -211,7 +211,7 @@ impl CallSite {
     /// Starts the checks that begin once the arguments have been copied.
     pub fn watch_callee(&self, cx: &mut OpContext<'_>, owned_by_call: &mut Vec<Owned>) {
         if self.tail.is_doubtful {
-            tail::guard_stack(cx, owned_by_call);
+            tail::guard_stack(cx, self.tail, owned_by_call);
         }
     }
 }

@@ -16,6 +16,8 @@ pub(super) struct Tail {
     /// Whether the callee may be able to reach the caller's stack.
     pub is_doubtful: bool,
     pub is_mandatory: bool,
+    /// Whether the function returns right after the call.
+    is_last: bool,
 }
 
 fn marker(call: Op<'_>) -> Option<&str> {
@@ -31,7 +33,15 @@ impl Tail {
             footprint.is_some_and(|it| it.calls_apart_from_stack.contains(&call.id()))
         };
         let marker = marker(call);
+        let is_last = || {
+            let mut backwards = call.block().into_iter().flat_map(|block| block.ops().rev());
+            backwards
+                .next()
+                .is_some_and(|last| last.name() == "llvm.return")
+                && backwards.next() == Some(call)
+        };
         Self {
+            is_last: marker.is_some() && is_last(),
             is_doubtful: matches!(marker, Some("tail" | "musttail")) && !is_apart(),
             is_mandatory: marker == Some("musttail"),
         }
@@ -54,11 +64,14 @@ impl Watcher for CallersStack {
 }
 
 /// Guards the stack objects of the running frame while the call that it is making lasts.
-pub(super) fn guard_stack(cx: &mut OpContext<'_>, owned_by_call: &mut Vec<Owned>) {
+///
+/// LLVM itself marks a call `tail` that reaches the variadic arguments through a `va_list` on the
+/// heap. That does harm only if the call is the last, so only then are they guarded.
+pub(super) fn guard_stack(cx: &mut OpContext<'_>, tail: Tail, owned_by_call: &mut Vec<Owned>) {
     let call = cx.op().id();
     let objects = cx.owned().iter().filter_map(|owned| match owned {
         Owned::Allocation(id) => Some(*id),
-        Owned::Varargs(area) => area.allocation(),
+        Owned::Varargs(area) if tail.is_last => area.allocation(),
         _ => None,
     });
     for object in Vec::from_iter(objects) {
