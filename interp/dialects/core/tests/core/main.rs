@@ -7,6 +7,7 @@ mod mixed;
 mod newer;
 mod operands;
 mod overflow;
+mod promises;
 mod scalar;
 mod tensor;
 mod vector;

@@ -128,29 +128,6 @@ fn warnings(text: &str, tier: Tier) -> Vec<Reason> {
 }
 
 #[test]
-fn a_run_says_once_that_it_has_stopped_watching() {
-    let function = "llvm.func @f(%p: !llvm.ptr {llvm.noalias}, %q: !llvm.ptr, %x: i32) {
-      llvm.store %x, %p : i32, !llvm.ptr
-      llvm.store %x, %q : i32, !llvm.ptr
-      llvm.return
-    }";
-    let body = "%count = llvm.mlir.constant($ : i32) : i32
-      llvm.br ^again(%i0 : i32)
-    ^again(%i: i32):
-      llvm.call @f(%buffer, %middle, %i) : (!llvm.ptr, !llvm.ptr, i32) -> ()
-      %next = llvm.add %i, %i1 : i32
-      %more = llvm.icmp \"ult\" %next, %count : i32
-      llvm.cond_br %more, ^again(%next : i32), ^done
-    ^done:
-      llvm.return %i0 : i32";
-    let text = with_fixtures(function, body);
-    for tier in [Tier::Reference, Tier::Block] {
-        assert_eq!(warnings(&text.replace('$', "1000"), tier), []);
-        assert_eq!(warnings(&text.replace('$', "70000"), tier), [Reason::Limit]);
-    }
-}
-
-#[test]
 fn only_the_noop_coroutine_of_libstdcxx_may_be_called_as_a_coroutine() {
     let body = "%f = llvm.mlir.addressof @$ : !llvm.ptr
       llvm.call fastcc %f(%buffer) : !llvm.ptr, (!llvm.ptr) -> () // here

@@ -9,6 +9,10 @@ mod llvm_core;
 mod llvm_intrinsics;
 mod llvm_ir;
 mod newer;
+mod metadata;
+mod promises;
+mod properties;
+mod targets;
 mod tasks;
 mod threads;
 
