@@ -69,7 +69,7 @@ impl DataLayout {
     /// `llvm.data_layout`, else `dlti.dl_spec`. With neither, the target is x86-64 Linux.
     pub fn of(module: &Module, vscale: u32) -> Result<Self, Error> {
         let modules = modules_in(module.root());
-        let functions = modules.iter().flat_map(|&it| children(it));
+        let functions = modules.iter().flat_map(|it| it.children());
         let mut functions = functions.filter(|op| op.has_attr("function_type"));
         let first = functions.clone().next();
         let entry = functions
@@ -231,11 +231,6 @@ impl DataLayout {
     }
 }
 
-fn children(op: Op<'_>) -> impl Iterator<Item = Op<'_>> + Clone {
-    let blocks = op.regions().flat_map(|region| region.blocks());
-    blocks.flat_map(|block| block.ops())
-}
-
 /// The op, and then each op around it.
 fn enclosing(op: Op<'_>) -> impl Iterator<Item = Op<'_>> {
     std::iter::successors(Some(op), |op| op.parent())
@@ -246,7 +241,7 @@ fn modules_in(root: Op<'_>) -> Vec<Op<'_>> {
     let mut modules = vec![root];
     let mut next = 0;
     while let Some(&module) = modules.get(next) {
-        modules.extend(children(module).filter(|op| op.name() == "builtin.module"));
+        modules.extend(module.children().filter(|op| op.name() == "builtin.module"));
         next += 1;
     }
     modules

@@ -344,6 +344,22 @@ impl<'m> Op<'m> {
             .region(self.module.region_pool[self.data().regions.range()][index])
     }
 
+    /// The ops in the blocks of its regions.
+    pub fn children(self) -> impl Iterator<Item = Op<'m>> + Clone {
+        self.regions().flat_map(Region::blocks).flat_map(Block::ops)
+    }
+
+    /// The ops in its regions, at any depth. An op comes before those inside it.
+    pub fn descendants(self) -> Vec<Op<'m>> {
+        let mut ops = Vec::from_iter(self.children());
+        let mut next = 0;
+        while let Some(&op) = ops.get(next) {
+            ops.extend(op.children());
+            next += 1;
+        }
+        ops
+    }
+
     pub fn block(self) -> Option<Block<'m>> {
         self.data().block.map(|id| self.module.block(id))
     }

@@ -26,6 +26,11 @@ pub struct Storage {
 
 impl Storage {
     pub(super) fn place(self: &Arc<Self>, machine: &mut Machine<'_>) -> Result<Pointer> {
+        if machine.layout().is_big_endian() {
+            return Err(Stop::unsupported(
+                "a buffer as an argument on a big-endian target",
+            ));
+        }
         let mut request = Request::new(Kind::External, self.bytes.len() as u64, BUFFER_ALIGNMENT);
         if self.undefined.is_empty() {
             request = request.zeroed();

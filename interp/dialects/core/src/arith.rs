@@ -45,8 +45,9 @@ const INTEGER_OPS: [(&str, Int); 20] = [
     ("arith.minui", Int::UMin),
 ];
 
-const OTHER_OPS_ON_INDICES: [&str; 5] = [
+const OTHER_OPS_ON_INDICES: [&str; 6] = [
     "arith.cmpi",
+    "arith.subui_extended",
     "arith.index_cast",
     "arith.addui_extended",
     "arith.mulsi_extended",

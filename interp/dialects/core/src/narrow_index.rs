@@ -8,7 +8,6 @@ use mliri_ir::{DataLayout, Type, TypeKind};
 use mliri_kit::integer::resizing;
 use mliri_kit::lanewise::{self, lane_width};
 use mliri_kit::scalar::Scalar;
-use mliri_machine::Flow;
 use mliri_machine::instruction::{Custom, Operation, Primitive};
 use mliri_machine::plan::OpView;
 use mliri_machine::registry::OpDef;
@@ -110,8 +109,7 @@ pub(crate) fn follow_target(def: &mut OpDef, extension: Signedness) {
         let scalar = Scalar::new(op, operation.ok_or_else(|| unsupported(op))?)?;
         Ok(Narrowed(Some(scalar)))
     };
-    let general = std::mem::replace(&mut def.run, Box::new(|_| Flow::done()));
-    def.run = Box::new(move |cx| {
+    def.around(move |cx, general| {
         if cx.layout().index_type_width() != HELD
             && let Narrowed(Some(scalar)) = cx.prepared(prepare)?
         {

@@ -1,6 +1,6 @@
 //! The promises of the bufferization dialect about aliasing: `restrict` and `read_only`.
 
-use mliri_ir::{Block, Op, OpId, Region};
+use mliri_ir::{Op, OpId};
 use mliri_kit::memref::view::View;
 use mliri_machine::OpContext;
 use mliri_machine::memory::{Access, Action, ByteSet, Promise, Route};
@@ -58,19 +58,11 @@ pub(crate) fn has_rival(op: Op<'_>) -> bool {
         |op: Op<'_>| op.name().starts_with("bufferization.") && op.has_attr("restrict");
     let mut ancestors = std::iter::successors(op.parent(), |op| op.parent());
     let function = ancestors.find(|ancestor| ancestor.has_attr("function_type"));
-    let mut unvisited = Vec::from_iter(function.filter(|_| is_restrict(op)));
-    while let Some(other) = unvisited.pop() {
-        if other != op && is_restrict(other) {
-            return true;
-        }
-        unvisited.extend(
-            other
-                .regions()
-                .flat_map(Region::blocks)
-                .flat_map(Block::ops),
-        );
-    }
-    false
+    let others = function.filter(|_| is_restrict(op)).map(Op::descendants);
+    others
+        .into_iter()
+        .flatten()
+        .any(|other| other != op && is_restrict(other))
 }
 
 /// `to_tensor`: under `restrict` "there must be no other `to_tensor` op with the same or with an

@@ -107,6 +107,18 @@ impl<S: ShadowState> Allocation<S> {
         Ok(())
     }
 
+    /// Where the pointers lie, in ascending order.
+    pub(crate) fn pointer_offsets(&self) -> Vec<u64> {
+        let words = self.provenance.iter().enumerate();
+        let regular = words
+            .filter(|(_, meta)| **meta != 0)
+            .map(|(word, _)| word * REGULAR);
+        let offsets = regular.chain(self.irregular_pointers.keys().copied());
+        let mut offsets = Vec::from_iter(offsets.map(|offset| offset as u64));
+        offsets.sort_unstable();
+        offsets
+    }
+
     /// The `meta` of each pointer, among some zeros.
     pub(crate) fn pointers_mut(&mut self) -> impl Iterator<Item = &mut u64> {
         let irregular = self.irregular_pointers.values_mut();

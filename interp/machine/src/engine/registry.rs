@@ -18,6 +18,8 @@ use crate::memory::Request;
 use crate::stop::{Attempt, Result, require};
 use crate::value::{Pointer, Value, Values};
 
+/// An op's general function.
+pub type General<'a> = &'a dyn Fn(&mut OpContext<'_>) -> Step;
 type GeneralFunction = Box<dyn Fn(&mut OpContext<'_>) -> Step + Send + Sync>;
 type PlanCheck = Box<dyn Fn(OpView<'_>) -> Result<()> + Send + Sync>;
 type Decode = Box<dyn for<'p> Fn(&mut Decoder<'p>, Op<'p>) -> Decoded + Send + Sync>;
@@ -72,8 +74,16 @@ impl OpDef {
     /// Lets another dialect claim some uses of the op. `claim` runs first, and gives `None` for the
     /// uses that it leaves to the general function.
     pub fn intercept(&mut self, claim: fn(&mut OpContext<'_>) -> Option<Step>) -> &mut Self {
+        self.around(move |cx, general| claim(cx).unwrap_or_else(|| general(cx)))
+    }
+
+    /// Makes `wrapper` the op's general function. It is given the one that the op had.
+    pub fn around(
+        &mut self,
+        wrapper: impl Fn(&mut OpContext<'_>, General<'_>) -> Step + Send + Sync + 'static,
+    ) -> &mut Self {
         let general = std::mem::replace(&mut self.run, Box::new(|_| Flow::done()));
-        self.run = Box::new(move |cx| claim(cx).unwrap_or_else(|| general(cx)));
+        self.run = Box::new(move |cx| wrapper(cx, &general));
         self
     }
 

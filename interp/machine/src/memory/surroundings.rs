@@ -21,11 +21,7 @@ impl Memory {
 
     /// The offsets at which an allocation holds a pointer that has provenance.
     pub fn stored_pointers(&self, id: AllocationId) -> Vec<u64> {
-        let words = self.entry(id).map_or(&[][..], |entry| &entry.provenance);
-        let offsets = (0..).step_by(size_of::<u64>()).zip(words);
-        offsets
-            .filter(|&(_, &provenance)| provenance != 0)
-            .map(|(offset, _)| offset)
-            .collect()
+        self.entry(id)
+            .map_or_else(Vec::new, |entry| entry.pointer_offsets())
     }
 }

@@ -1,6 +1,6 @@
 //! Reading and writing the elements of memrefs.
 
-use mliri_ir::{DataLayout, Type};
+use mliri_ir::{Attr, DataLayout, Type};
 use mliri_kit::atomic::Update;
 use mliri_kit::combining::Combiner;
 use mliri_kit::control::define_yield;
@@ -61,6 +61,7 @@ impl Element {
 pub(super) struct Load {
     pub element: Element,
     pub align: Option<u64>,
+    pub is_invariant: bool,
 }
 
 impl Load {
@@ -68,11 +69,15 @@ impl Load {
         Ok(Self {
             element: Element::prepare(op)?,
             align: alignment(*op),
+            is_invariant: op.attr("invariant").and_then(Attr::as_bool) == Some(true),
         })
     }
 
     fn run(&self, cx: &mut OpContext<'_>) -> Step {
         let (view, address) = self.element.locate(cx)?;
+        if self.is_invariant {
+            cx.note_invariant_load(address, view.element_size());
+        }
         Flow::result(view.load_at(cx, address, self.align)?)
     }
 }

@@ -20,8 +20,12 @@ pub(super) fn register(ops: &mut Ops) {
 
 fn load<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
     let op = OpView::new(op, d.program);
-    let Load { element, align } = Load::prepare(op).ok()?;
-    require(align.is_none())?;
+    let Load {
+        element,
+        align,
+        is_invariant,
+    } = Load::prepare(op).ok()?;
+    require(align.is_none() && !is_invariant)?;
     let indices = slots_of(d, op, element.indices)?;
     let memref = op.value_of(element.memref);
     access_element(d, Direction::Load, op.result(0), memref, &indices)

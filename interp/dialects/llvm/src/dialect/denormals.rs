@@ -8,7 +8,7 @@ use mliri_kit::lanewise::{self, lane_width};
 use mliri_kit::scalar::Scalar;
 use mliri_machine::instruction::{Custom, Operation};
 use mliri_machine::plan::OpView;
-use mliri_machine::registry::{OpDef, Ops};
+use mliri_machine::registry::{General, OpDef, Ops};
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::Value;
 use mliri_machine::{Flow, OpContext, Step};
@@ -57,8 +57,8 @@ impl Flush {
     /// holds of `dynamic`.
     fn of(mode: &str, format: Format) -> Option<Self> {
         let keeps_sign = match mode {
-            "preserve-sign" => true,
-            "positive-zero" => false,
+            "preserve-sign" | "preservesign" => true,
+            "positive-zero" | "positivezero" => false,
             _ => return None,
         };
         Some(Self { format, keeps_sign })
@@ -80,6 +80,14 @@ impl Flush {
 
 /// The modes for the results and for the operands of one format.
 fn modes_of(function: Op<'_>, format: Format) -> Option<[&str; 2]> {
+    if let Some(modes) = function.attr("denormal_fpenv") {
+        let mode = |side: &str| {
+            let of = |types: &str| modes.get(&format!("{types}_{side}_mode"))?.keyword();
+            let of_f32 = of("float").filter(|&mode| format == Format::F32 && mode != "invalid");
+            of_f32.or_else(|| of("default"))
+        };
+        return Some([mode("output")?, mode("input")?]);
+    }
     let passed_through = |key: &str| {
         let mut pairs = array_attr(function, "passthrough")
             .iter()
@@ -179,7 +187,7 @@ struct Flushing {
 
 impl Flushing {
     /// With no subnormal operand the op runs as it does elsewhere, with all the freedom of its flags.
-    fn run(&self, cx: &mut OpContext<'_>, general: &dyn Fn(&mut OpContext<'_>) -> Step) -> Step {
+    fn run(&self, cx: &mut OpContext<'_>, general: General<'_>) -> Step {
         if self.modes.has_subnormal_operand(cx)? {
             let message = || {
                 format!(
@@ -238,9 +246,8 @@ fn follow_modes(def: &mut OpDef) {
             scalar: scalar(),
         }))
     };
-    let general = std::mem::replace(&mut def.run, Box::new(|_| Flow::done()));
-    def.run = Box::new(move |cx| match cx.prepared(&prepare)? {
-        Some(flushing) => flushing.run(cx, &general),
+    def.around(move |cx, general| match cx.prepared(&prepare)? {
+        Some(flushing) => flushing.run(cx, general),
         None => general(cx),
     });
 }

@@ -22,18 +22,3 @@ pub(super) fn enclosing_function(op: Op<'_>) -> Result<Op<'_>> {
         .find(|ancestor| ancestor.symbol_name().is_some())
         .ok_or_else(|| Stop::invalid(format!("`{}` is outside any function", op.name())))
 }
-
-/// The ops in the regions of `op`, at any depth. An op comes before those inside it.
-pub(super) fn nested_ops(op: Op<'_>) -> Vec<Op<'_>> {
-    fn children(op: Op<'_>) -> impl Iterator<Item = Op<'_>> {
-        let blocks = op.regions().flat_map(|region| region.blocks());
-        blocks.flat_map(|block| block.ops())
-    }
-    let mut ops = Vec::from_iter(children(op));
-    let mut next = 0;
-    while let Some(&op) = ops.get(next) {
-        ops.extend(children(op));
-        next += 1;
-    }
-    ops
-}

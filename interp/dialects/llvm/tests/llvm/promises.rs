@@ -378,3 +378,11 @@ fn an_unknown_attribute_is_unsupported() {
     let text = program(&function("llvm.sorted", "", ""), &format!("{CALL} // here"));
     assert_stops(&text, Reason::Unsupported);
 }
+
+#[test]
+fn a_declared_function_keeps_the_attributes_of_its_result() {
+    let declaration = "llvm.func @abs(i32) -> (i32 {llvm.range = #llvm.constant_range<i32, 0, 1>})";
+    let text = program(declaration, "%r = llvm.call @abs($) : (i32) -> i32");
+    assert_returns(&text.replace('$', "%i1"), "poison");
+    assert_returns(&text.replace('$', "%i0"), "0");
+}

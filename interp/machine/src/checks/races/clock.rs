@@ -3,6 +3,9 @@
 //! Each thread counts its own releases, and threads that meet at a barrier leave with one count.
 //! Neighbours that do the same work therefore have the same count, and a clock over a million
 //! threads is a few ranges.
+//!
+//! What a clock knows of CPU threads is exact. What it knows of a grid is coarsened once it has too
+//! many ranges.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -11,7 +14,7 @@ use smallvec::SmallVec;
 
 /// Numbers from here on stand for asynchronous operations, not threads.
 pub(crate) const FIRST_AGENT: u32 = 1 << 31;
-/// How many spans a clock keeps apart for threads, and again for agents.
+/// How many spans a clock keeps apart for the threads of grids, and again for agents.
 const MAX_SPANS: usize = 128;
 
 /// What some threads did up to a time.
@@ -39,36 +42,96 @@ impl Span {
 
 /// A set of accesses that is closed under happens-before. Cheap to clone; the default is empty.
 #[derive(Clone, Debug, Default)]
-pub struct VectorClock(Option<Arc<[Span]>>);
+pub struct VectorClock {
+    /// Of the threads of grids, and of agents.
+    grid: Option<Arc<[Span]>>,
+    cpu: Option<Arc<CpuSpans>>,
+}
+
+/// Two lists, each ascending and apart. A change copies only the short one, so the clocks of many
+/// tasks share most of what they know.
+#[derive(Clone, Debug, Default)]
+struct CpuSpans {
+    settled: Arc<[Span]>,
+    recent: SmallVec<[Span; 4]>,
+}
+
+impl CpuSpans {
+    fn add(&mut self, spans: &[Span]) {
+        let Some(recent) = joined(&self.recent, spans) else {
+            return;
+        };
+        if recent.len() <= MAX_SPANS {
+            self.recent = recent.into();
+            return;
+        }
+        if let Some(settled) = joined(&self.settled, &recent) {
+            self.settled = settled.into();
+        }
+        self.recent.clear();
+    }
+
+    fn join(&mut self, other: &Self) {
+        if !Arc::ptr_eq(&self.settled, &other.settled)
+            && let Some(settled) = joined(&self.settled, &other.settled)
+        {
+            let is_theirs = settled[..] == other.settled[..];
+            self.settled = if is_theirs {
+                Arc::clone(&other.settled)
+            } else {
+                settled.into()
+            };
+        }
+        self.add(&other.recent);
+    }
+}
+
+/// The spans are in ascending order, and apart.
+fn cover(spans: &[Span], thread: u32, time: u32) -> bool {
+    let candidate = spans.get(spans.partition_point(|span| span.end <= thread));
+    candidate.is_some_and(|span| span.covers(thread, time))
+}
 
 impl VectorClock {
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.0.is_none()
+        self.grid.is_none() && self.cpu.is_none()
     }
 
-    /// In ascending order, and apart.
+    /// Those that are not of CPU threads, in ascending order and apart.
     #[inline]
     fn spans(&self) -> &[Span] {
-        self.0.as_deref().unwrap_or_default()
+        self.grid.as_deref().unwrap_or_default()
     }
 
     #[inline(never)]
     pub(crate) fn covers(&self, thread: u32, time: u32) -> bool {
-        let spans = self.spans();
-        spans
-            .get(spans.partition_point(|span| span.end <= thread))
-            .is_some_and(|span| span.covers(thread, time))
+        let covers_it = |spans| cover(spans, thread, time);
+        covers_it(self.spans())
+            || self
+                .cpu
+                .as_ref()
+                .is_some_and(|cpu| covers_it(&cpu.recent) || covers_it(&cpu.settled))
     }
 
     #[inline]
     pub fn join(&mut self, other: &Self) {
-        match (&self.0, &other.0) {
+        match (&self.grid, &other.grid) {
             (_, None) => {}
-            (None, _) => self.clone_from(other),
+            (None, _) => self.grid.clone_from(&other.grid),
             (Some(ours), Some(theirs)) if Arc::ptr_eq(ours, theirs) => {}
             _ => self.add(other.spans()),
         }
+        match (&mut self.cpu, &other.cpu) {
+            (_, None) => {}
+            (None, _) => self.cpu.clone_from(&other.cpu),
+            (Some(ours), Some(theirs)) if Arc::ptr_eq(ours, theirs) => {}
+            (Some(ours), Some(theirs)) => Arc::make_mut(ours).join(theirs),
+        }
+    }
+
+    pub(crate) fn add_cpu_thread(&mut self, span: Span) {
+        Arc::make_mut(self.cpu.get_or_insert_default()).add(&[span]);
     }
 
     pub(crate) fn union(clocks: impl Iterator<Item = Self>) -> Self {
@@ -77,42 +140,17 @@ impl VectorClock {
         union
     }
 
-    /// `spans` are in ascending order, and apart. Clocks that meet mostly differ in a few, so only
-    /// those are merged.
+    /// `spans` are in ascending order and apart, and are not of CPU threads.
     pub(crate) fn add(&mut self, spans: &[Span]) {
-        let ours = self.spans();
-        let spans = &spans[ours
-            .iter()
-            .zip(spans)
-            .take_while(|(known, other)| known == other)
-            .count()..];
-        let shared_end = ours
-            .iter()
-            .rev()
-            .zip(spans.iter().rev())
-            .take_while(|(known, other)| known == other)
-            .count();
-        let spans = &spans[..spans.len() - shared_end];
-        let (Some(first), Some(last)) = (spans.first(), spans.last()) else {
+        let Some(mut joined) = joined(self.spans(), spans) else {
             return;
         };
-        let (before, rest) = ours.split_at(ours.partition_point(|span| span.end < first.first));
-        let (touched, after) = rest.split_at(rest.partition_point(|span| span.first <= last.end));
-        if matches!(spans, [only] if include(touched, *only)) {
-            return;
-        }
-        let merged = pointwise_max(touched, spans);
-        if merged[..] == *touched {
-            return;
-        }
-        let mut joined = [before, &merged, after].concat();
         if joined.len() > MAX_SPANS {
             let agents = joined.partition_point(|span| span.first < FIRST_AGENT);
             coarsen(&mut joined, agents..usize::MAX);
-            // The first is the main thread, which is worth keeping exact.
-            coarsen(&mut joined, 1..agents);
+            coarsen(&mut joined, 0..agents);
         }
-        self.0 = Some(joined.into());
+        self.grid = Some(joined.into());
     }
 
     /// Leaves out what `known` covers.
@@ -120,12 +158,50 @@ impl VectorClock {
     pub(crate) fn without(&self, known: Span) -> Self {
         let is_news =
             |span: &&Span| !(known.covers(span.first, span.time) && span.end <= known.end);
-        match self.spans().iter().filter(is_news).count() {
-            0 => Self::default(),
-            count if count == self.spans().len() => self.clone(),
-            _ => Self(Some(self.spans().iter().filter(is_news).copied().collect())),
-        }
+        let grid = match self.spans().iter().filter(is_news).count() {
+            0 => None,
+            count if count == self.spans().len() => self.grid.clone(),
+            _ => Some(self.spans().iter().filter(is_news).copied().collect()),
+        };
+        let has_news = |cpu: &Arc<CpuSpans>| {
+            cpu.recent
+                .iter()
+                .chain(&*cpu.settled)
+                .any(|it| is_news(&it))
+        };
+        let cpu = self.cpu.clone().filter(has_news);
+        Self { grid, cpu }
     }
+}
+
+/// The pointwise maximum of two lists, or `None` if that is `ours`. Each is in ascending order and
+/// apart. Clocks that meet mostly differ in a few spans, so only those are merged.
+fn joined(ours: &[Span], spans: &[Span]) -> Option<Vec<Span>> {
+    let spans = &spans[ours
+        .iter()
+        .zip(spans)
+        .take_while(|(known, other)| known == other)
+        .count()..];
+    let shared_end = ours
+        .iter()
+        .rev()
+        .zip(spans.iter().rev())
+        .take_while(|(known, other)| known == other)
+        .count();
+    let spans = &spans[..spans.len() - shared_end];
+    let (Some(first), Some(last)) = (spans.first(), spans.last()) else {
+        return None;
+    };
+    let (before, rest) = ours.split_at(ours.partition_point(|span| span.end < first.first));
+    let (touched, after) = rest.split_at(rest.partition_point(|span| span.first <= last.end));
+    if matches!(spans, [only] if include(touched, *only)) {
+        return None;
+    }
+    let merged = pointwise_max(touched, spans);
+    if merged[..] == *touched {
+        return None;
+    }
+    Some([before, &merged, after].concat())
 }
 
 type Spans = SmallVec<[Span; 16]>;
@@ -230,6 +306,21 @@ mod tests {
             {
                 assert_eq!(clock.covers(thread, time), time <= dense[thread as usize]);
             }
+        }
+    }
+
+    #[test]
+    fn a_clock_is_exact_for_any_number_of_cpu_threads() {
+        let mut clock = VectorClock::default();
+        for thread in 1..1000 {
+            let mut task = clock.clone();
+            task.add_cpu_thread(Span::new(2 * thread..2 * thread + 1, thread));
+            clock.join(&task);
+        }
+        for thread in 1..1000 {
+            assert!(clock.covers(2 * thread, thread));
+            assert!(!clock.covers(2 * thread, thread + 1));
+            assert!(!clock.covers(2 * thread + 1, 1));
         }
     }
 

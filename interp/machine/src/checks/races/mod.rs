@@ -1,8 +1,8 @@
 //! The race detector. It is on only while two threads may be unordered.
 //!
 //! Each location keeps the epoch of its last plain write and of two other accesses, the first and
-//! the latest that are unordered. A third may be forgotten, so a race can be missed, but none is
-//! invented.
+//! the latest that are unordered. Any further one of a CPU thread goes into a [`crowd`]. One on the
+//! grid is forgotten, so a race can be missed there, but none is invented.
 //!
 //! It departs from C11 in three ways. Racing plain stores of the same bytes are a warning. Lanes
 //! that store to one address in one instruction do not race: one of them wins. And a racing plain
@@ -11,6 +11,7 @@
 
 pub(crate) mod clock;
 pub(crate) mod columns;
+mod crowd;
 pub(crate) mod history;
 pub(crate) mod ordering;
 pub(crate) mod partial;
@@ -156,16 +157,21 @@ impl Check for RaceDetector {
         for cell in shadow.fit(access)? {
             let epochs = shadow.epochs(cell);
             let bytes = shadow.bytes_of(cell);
-            if epochs
-                .iter()
-                .any(|&earlier| self.conflicts(earlier, access_epoch))
-            {
-                let bytes = bytes.start..bytes.end.min(contents.len());
-                poison = poison.or(self.judge(access, epochs, bytes, contents)?);
+            let bytes = bytes.start..bytes.end.min(contents.len());
+            let conflicts = |earlier: &Epoch| self.conflicts(*earlier, access_epoch);
+            if epochs.iter().any(conflicts) {
+                poison = poison.or(self.judge(access, epochs, bytes.clone(), contents)?);
+            }
+            if let Some(rival) = self.rival_in_crowd(shadow, cell, access_epoch) {
+                let mut epochs = [Epoch::default(); 3];
+                epochs[LATEST] = rival;
+                poison = poison.or(self.judge(access, epochs, bytes.clone(), contents)?);
             }
             self.check_visibility(access, epochs, bytes.start)?;
             if access.action != Action::Free {
-                shadow.record(cell, self.plane_for(access_epoch, epochs), access_epoch)?;
+                let plane = self.plane_for(access_epoch, epochs);
+                self.update_crowd(shadow, cell, plane, access_epoch);
+                shadow.record(cell, plane, access_epoch)?;
             }
         }
         // A plain write ends the histories of the atomic locations that it covers.
@@ -185,10 +191,11 @@ impl Check for RaceDetector {
         };
         let offset = access.offset as usize;
         let size = access.size as usize;
-        if !(shadow.is_one_plain_cell(offset, size) && self.current.clock.is_empty()) {
+        let knows_only_barriers = self.private_from.is_some() && self.current.clock.is_empty();
+        if !(shadow.is_one_plain_cell(offset, size) && knows_only_barriers) {
             return self.record_cells(shadow, offset..offset + size, access.action, access.op);
         }
-        // Most accesses are of one location, by a thread that has acquired nothing but barriers.
+        // Most accesses are of one location, by a thread of a grid that has acquired nothing but barriers.
         let epoch = self.epoch(access);
         let block = self.block;
         let is_ordered = |earlier: &Epoch| earlier.precedes_by_barrier(block, epoch.thread);
@@ -299,7 +306,57 @@ impl RaceDetector {
         let epoch = Epoch::new(current.thread, current.time, op, action, Atomicity::Plain);
         let is_ordered = |earlier: &Epoch| self.follows(earlier.thread, earlier.time);
         let mut cells = shadow.plain_cells(bytes)?;
-        cells.try_for_each(|cell| shadow.planes().record(cell, epoch, action, is_ordered))
+        let is_on_cpu = self.private_from.is_none();
+        cells.try_for_each(|cell| {
+            if action.writes() {
+                decline_unless(shadow.crowds.is_empty() || !shadow.crowds.contains_key(&cell))?;
+            } else if is_on_cpu {
+                let [_, first, latest] = shadow.epochs(cell);
+                decline_unless(is_ordered(&latest) || is_ordered(&first))?;
+            }
+            shadow.planes().record(cell, epoch, action, is_ordered)
+        })
+    }
+
+    #[inline]
+    fn rival_in_crowd(
+        &self,
+        shadow: &mut Shadow,
+        cell: usize,
+        access_epoch: Epoch,
+    ) -> Option<Epoch> {
+        if shadow.crowds.is_empty() {
+            return None;
+        }
+        let is_ordered = |earlier| self.is_ordered(earlier, access_epoch);
+        shadow
+            .crowds
+            .get_mut(&cell)?
+            .rival_of(access_epoch, is_ordered)
+    }
+
+    /// To be called before an access replaces the epoch that a location has in this plane.
+    #[inline]
+    fn update_crowd(&self, shadow: &mut Shadow, cell: usize, plane: usize, access_epoch: Epoch) {
+        if plane == WRITTEN {
+            if !shadow.crowds.is_empty() {
+                shadow.crowds.remove(&cell);
+            }
+        } else if self.private_from.is_none() {
+            let displaced = shadow.epochs(cell)[plane];
+            if !self.is_redundant(displaced, access_epoch) && displaced.thread < FIRST_AGENT {
+                shadow.crowds.entry(cell).or_default().add(displaced);
+            }
+        }
+    }
+
+    /// Whether whatever races with `earlier` races with the new access too.
+    #[inline]
+    fn is_redundant(&self, earlier: Epoch, access_epoch: Epoch) -> bool {
+        let is_weaker = earlier.time == 0
+            || earlier.is_like(access_epoch)
+            || (earlier.scope().is_some() && !earlier.writes());
+        is_weaker && self.is_ordered(earlier, access_epoch)
     }
 
     /// Which of a location's epochs a new one replaces.
@@ -309,13 +366,7 @@ impl RaceDetector {
             return WRITTEN;
         }
         let is_ordered = |earlier| self.is_ordered(earlier, access_epoch);
-        // Whatever races with such an epoch races with the new one too.
-        let is_redundant = |earlier: Epoch| {
-            let is_weaker = earlier.time == 0
-                || earlier.is_like(access_epoch)
-                || (earlier.scope().is_some() && !earlier.writes());
-            is_weaker && is_ordered(earlier)
-        };
+        let is_redundant = |earlier| self.is_redundant(earlier, access_epoch);
         if is_redundant(epochs[FIRST])
             || (!is_redundant(epochs[LATEST])
                 && is_ordered(epochs[FIRST])

@@ -138,7 +138,11 @@ impl RaceDetector {
         }
         let mut clock = self.current.clock.clone();
         let ThreadClocks { thread, time, .. } = &mut self.current;
-        clock.add(&[Span::new(*thread..*thread + 1, *time)]);
+        let own_past = Span::new(*thread..*thread + 1, *time);
+        match self.private_from {
+            Some(_) => clock.add(&[own_past]),
+            None => clock.add_cpu_thread(own_past),
+        }
         if self.block.time > 0 {
             clock.add(&[self.block]);
         }

@@ -4,8 +4,10 @@ use std::ops::Range;
 
 use bytemuck::Zeroable;
 use mliri_ir::OpId;
+use rustc_hash::FxHashMap;
 
 use super::clock::{FIRST_AGENT, Span};
+use super::crowd::Crowd;
 use crate::allocation::Action;
 use crate::checks::Access;
 use crate::checks::atomicity::{Atomicity, Scope};
@@ -23,7 +25,7 @@ const GROWTH: usize = 1 << 10;
 
 /// One access, by the thread and the time at which it was made, as in FastTrack. All zeros is none,
 /// and happens before everything.
-#[derive(Clone, Copy, Debug, Default, Zeroable)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Zeroable)]
 pub(crate) struct Epoch {
     pub thread: u32,
     /// For an asynchronous operation, which has no times, the thread that issued it.
@@ -81,6 +83,12 @@ impl Epoch {
         (self.what ^ other.what) & (WRITES | SCOPE) == 0
     }
 
+    /// Whether the two race if they are unordered and made by different CPU threads.
+    pub fn may_conflict_with(self, other: Self) -> bool {
+        let is_atomic = |epoch: Self| epoch.scope() > Some(Scope::Thread);
+        (self.writes() || other.writes()) && !(is_atomic(self) && is_atomic(other))
+    }
+
     pub fn issuer(self) -> u32 {
         if self.thread >= FIRST_AGENT {
             self.time
@@ -107,6 +115,8 @@ pub(crate) struct Shadow {
     /// How many locations that makes.
     cells: usize,
     planes: [Vec<Epoch>; 3],
+    /// By location, the accesses of CPU threads that have been pushed out of the planes.
+    pub(super) crowds: FxHashMap<usize, Crowd>,
     /// Once an access has been atomic, [`Planes`] can judge none.
     has_atomics: bool,
 }
@@ -123,6 +133,7 @@ impl Shadow {
             size,
             cells: size.div_ceil(1 << shift) as usize,
             planes: Default::default(),
+            crowds: FxHashMap::default(),
             has_atomics: false,
         }
     }
@@ -220,6 +231,12 @@ impl Shadow {
             parts
                 .filter(|(epoch, _)| epoch.time != 0)
                 .for_each(|(&epoch, parts)| parts.fill(epoch));
+        }
+        let parts = 1 << (self.shift - shift);
+        for (cell, crowd) in &self.crowds {
+            let fine_cells = cell * parts..(cell + 1) * parts;
+            new.crowds
+                .extend(fine_cells.map(|fine_cell| (fine_cell, crowd.clone())));
         }
         *self = new;
         Ok(())

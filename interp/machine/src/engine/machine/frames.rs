@@ -6,9 +6,9 @@ use smallvec::smallvec;
 
 use super::thread::Owned;
 use super::{OpContext, SavedFrame};
-use crate::memory::LedgerId;
+use crate::memory::{InvariantId, LedgerId};
 use crate::stop::Result;
-use crate::value::{AllocationId, Value};
+use crate::value::{AllocationId, Pointer, Value};
 
 /// The place of an op in the decoded code of its function.
 #[derive(Clone, Copy)]
@@ -87,6 +87,26 @@ impl OpContext<'_> {
     /// The running frame's ledger.
     pub fn ledger(&mut self) -> LedgerId {
         self.thread.ledger(&mut self.memory)
+    }
+
+    /// LangRef, `load`: what an `invariant` load reads keeps its value for as long as it can be
+    /// accessed. Compilers for GPUs mean only the kernel by that, so there it ends with the frame.
+    pub fn note_invariant_load(&mut self, pointer: Pointer, size: u64) {
+        if !self.is_on_grid() {
+            self.memory
+                .make_invariant(InvariantId::LASTING, pointer, size);
+            return;
+        }
+        let allocation = self.memory.resolve(pointer).allocation();
+        let known = self.owned().iter().find_map(|owned| match *owned {
+            Owned::Invariant(id, of) if Some(of) == allocation => Some(id),
+            _ => None,
+        });
+        let id = known.unwrap_or_else(|| self.memory.new_invariant());
+        let allocation = self.memory.make_invariant(id, pointer, size);
+        if known.is_none() {
+            self.adopt(allocation.map(|allocation| Owned::Invariant(id, allocation)));
+        }
     }
 
     /// The function of each frame of the running thread, innermost first.

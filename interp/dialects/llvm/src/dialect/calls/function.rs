@@ -28,7 +28,8 @@ pub(super) struct Function {
     doubts: Option<Doubts>,
     /// Why no call of the function can go ahead, if none can.
     refusal: Option<Stop>,
-    /// These two are only set for a function of the runtime library.
+    /// This and the next two are only set for a function that has no body.
+    has_doubtful_result: bool,
     halts: bool,
     synchronises: bool,
 }
@@ -58,11 +59,13 @@ impl Function {
         program.cached(op, || {
             let prototype = Prototype::of_function(op).unwrap_or_default();
             let contract = Contract::of(op);
+            let result_promises = ValuePromises::of_result(op, &prototype);
             let library_name = op.symbol_name().filter(|_| !has_body(op));
             Self {
                 abi: Abi::of(op, program.layout()),
                 parameter_promises: ValuePromises::of_parameters(op, &prototype, program.layout()),
-                result_promises: ValuePromises::of_result(op, &prototype),
+                has_doubtful_result: library_name.is_some() && !result_promises.is_empty(),
+                result_promises,
                 doubts: Doubts::of(op, &contract, op, program),
                 refusal: require_known_attributes(op)
                     .and_then(|()| check_vscale(op, program))
@@ -115,6 +118,9 @@ pub(super) fn enter<'p>(
     function.check_entry(cx, op)?;
     let mut owned = begin_promises(cx, op, function, &mut arguments, caller)?;
     if !has_body(op) {
+        if function.has_doubtful_result {
+            expect_result(cx, op);
+        }
         // The library runs in the caller's frame.
         if !owned.is_empty() {
             let kept = cx.owned().len();
@@ -136,6 +142,19 @@ pub(super) fn enter<'p>(
     // Besides the variadic arguments, this drops those that `main` or a constructor has no use for.
     arguments.truncate(function.prototype.parameters.len());
     cx.call_plainly(op, arguments, owned)
+}
+
+/// Applies the return attributes of a declared function to what the running call gives.
+fn expect_result(cx: &mut OpContext<'_>, declaration: Op<'_>) {
+    let declaration = declaration.id();
+    cx.then(move |cx, mut results| {
+        let function = Function::of(cx.program().module().op(declaration), cx.program())?;
+        if let [result] = &mut results[..] {
+            let what = || "the function's result".into();
+            function.result_promises.apply(cx, result, what)?;
+        }
+        Ok(Flow::Next(results))
+    });
 }
 
 /// Copies the arguments that are passed in memory, and then starts the checks that last as long as

@@ -4,7 +4,7 @@ use mliri_ir::{Op, Value};
 use mliri_machine::code::Decoder;
 use mliri_machine::memory::Action;
 use mliri_machine::plan::{OpView, Operand};
-use mliri_machine::registry::OpDef;
+use mliri_machine::registry::{General, OpDef};
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{self, Fill};
 use mliri_machine::{Flow, OpContext, Step};
@@ -46,7 +46,7 @@ impl IntrinsicPromises {
 
     /// The arguments are judged after the intrinsic has run, because its own report of a bad
     /// pointer says more. One that a promise turns into poison makes the result poison.
-    fn run(&self, cx: &mut OpContext<'_>, general: &dyn Fn(&mut OpContext<'_>) -> Step) -> Step {
+    fn run(&self, cx: &mut OpContext<'_>, general: General<'_>) -> Step {
         let arguments = self.arguments.iter().map(|&(operand, _)| cx.read(operand));
         let arguments = arguments.collect::<Result<Vec<_>>>()?;
         if !self.result.is_empty() {
@@ -95,10 +95,9 @@ impl IntrinsicPromises {
 
 /// Makes an op that has been defined check its `arg_attrs` and `res_attrs`.
 pub(crate) fn check_attributes(def: &mut OpDef) {
-    let general = std::mem::replace(&mut def.run, Box::new(|_| Flow::done()));
-    def.run = Box::new(
-        move |cx| match cx.prepared(|op| Ok(IntrinsicPromises::of(op)))? {
-            Some(promises) => promises.run(cx, &general),
+    def.around(
+        move |cx, general| match cx.prepared(|op| Ok(IntrinsicPromises::of(op)))? {
+            Some(promises) => promises.run(cx, general),
             None => general(cx),
         },
     );

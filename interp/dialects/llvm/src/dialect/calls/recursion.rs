@@ -8,7 +8,6 @@ use rustc_hash::FxHashSet;
 
 use super::contract::passes_through;
 use super::library;
-use crate::dialect::operands::nested_ops;
 
 /// The functions that a function calls, or `None` if it may call any.
 struct Callees(Option<Vec<OpId>>);
@@ -29,7 +28,7 @@ impl Callees {
                 "llvm.call" | "llvm.invoke" | "func.call" | "func.call_indirect"
             )
         };
-        let calls = nested_ops(function).into_iter().filter(is_call);
+        let calls = function.descendants().into_iter().filter(is_call);
         let callees = calls.map(|call| call.resolve_attr("callee").map(Op::id));
         Self(callees.collect())
     }

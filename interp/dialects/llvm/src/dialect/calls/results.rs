@@ -14,7 +14,6 @@ use mliri_semantics::Poison;
 use super::contract::{Captures, Contract, Flags, Rights};
 use super::parameters::{Argument, Uncaptured, offsets};
 use super::values::require_dereferenceable;
-use crate::dialect::operands::nested_ops;
 
 /// Those of the promises that are not proved.
 #[derive(Clone, Debug)]
@@ -199,7 +198,7 @@ impl FreshResult {
         struct OpIds(RangeInclusive<u32>);
         let function = cx.function();
         let find_ids = || {
-            let ids = nested_ops(function).into_iter().map(|op| op.id().0);
+            let ids = function.descendants().into_iter().map(|op| op.id().0);
             OpIds(ids.clone().min().unwrap_or(0)..=ids.max().unwrap_or(0))
         };
         // The entry point has no caller in the program.

@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::contract::{Contract, Flags, Rights};
 use super::footprint::{FRESH, Footprint, GLOBAL, NOTHING, Origins, STACK, UNKNOWN, parameter};
 use super::prototype::arguments;
-use crate::dialect::operands::{nested_ops, operand_named};
+use crate::dialect::operands::operand_named;
 
 /// A body that takes more passes than this has a hostile order of blocks.
 const MAX_PASSES: usize = 16;
@@ -75,7 +75,7 @@ pub(super) fn trace<'p>(
             );
         }
     }
-    let ops = nested_ops(function);
+    let ops = function.descendants();
     for _ in 0..MAX_PASSES {
         tracer.has_changed = false;
         for &op in &ops {

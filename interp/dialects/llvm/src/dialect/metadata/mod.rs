@@ -4,20 +4,22 @@
 mod calls;
 mod control_flow;
 mod groups;
+mod inrange;
+mod masked;
 mod parallel;
 mod rules;
 mod scopes;
 mod tbaa;
 
 use mliri_ir::Op;
+use mliri_machine::OpContext;
 use mliri_machine::code::Decoder;
 use mliri_machine::instruction::{Instruction, Slot};
-use mliri_machine::memory::{Action, InvariantId, TypeTag};
+use mliri_machine::memory::{Action, TypeTag};
 use mliri_machine::plan::OpView;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
 use mliri_machine::value::{Pointer, Value};
-use mliri_machine::{OpContext, Owned};
 use mliri_semantics::Poison;
 
 pub(super) use self::calls::CallClaims;
@@ -27,6 +29,8 @@ use super::hoisting::may_go_unused;
 
 /// Adds to ops that have been defined.
 pub(super) fn register(ops: &mut Ops) {
+    inrange::register(ops);
+    masked::register(ops);
     rules::register(ops);
 }
 
@@ -91,7 +95,7 @@ impl Metadata {
             return Ok(());
         }
         if self.is_invariant {
-            make_invariant(cx, pointer, size);
+            cx.note_invariant_load(pointer, size);
         }
         self.claim(cx, pointer, size, Action::Read)
     }
@@ -145,26 +149,6 @@ impl Metadata {
 
     pub fn has_claims(&self) -> bool {
         self.claims.is_some()
-    }
-}
-
-/// LangRef, `load`: what an `invariant` load reads keeps its value for as long as it can be
-/// accessed. Compilers for GPUs mean only the kernel by that, so there it ends with the frame.
-fn make_invariant(cx: &mut OpContext<'_>, pointer: Pointer, size: u64) {
-    if !cx.is_on_grid() {
-        cx.memory
-            .make_invariant(InvariantId::LASTING, pointer, size);
-        return;
-    }
-    let allocation = cx.memory.resolve(pointer).allocation();
-    let known = cx.owned().iter().find_map(|owned| match *owned {
-        Owned::Invariant(id, of) if Some(of) == allocation => Some(id),
-        _ => None,
-    });
-    let id = known.unwrap_or_else(|| cx.memory.new_invariant());
-    let allocation = cx.memory.make_invariant(id, pointer, size);
-    if known.is_none() {
-        cx.adopt(allocation.map(|allocation| Owned::Invariant(id, allocation)));
     }
 }
 

@@ -16,7 +16,7 @@ use rustc_hash::FxHashMap;
 
 use super::control_flow::{ControlFlow, Edge};
 use super::{groups, parallel, scopes};
-use crate::dialect::operands::{enclosing_function, nested_ops};
+use crate::dialect::operands::enclosing_function;
 
 /// An op with none of these attributes is bound by no rule.
 const BINDING: [&str; 4] = [
@@ -35,8 +35,7 @@ pub(super) fn register(ops: &mut Ops) {
         "llvm.indirectbr",
     ] {
         let def = ops.def(name);
-        let branch = std::mem::replace(&mut def.run, Box::new(|_| Flow::done()));
-        def.run = Box::new(move |cx| {
+        def.around(move |cx, branch| {
             let resets = cx.prepared(|op| Ok(Resets::of(op)))?;
             if resets.0.is_empty() {
                 return branch(cx);
@@ -233,7 +232,7 @@ impl Rules {
 
     fn of(function: Op<'_>) -> Self {
         let mut rules = Self::default();
-        let ops = nested_ops(function);
+        let ops = function.descendants();
         let bound = Vec::from_iter(ops.iter().copied().filter(is_bound));
         if !bound.is_empty() {
             let flow = ControlFlow::of(function);

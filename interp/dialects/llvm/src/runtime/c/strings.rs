@@ -6,7 +6,7 @@ use mliri_machine::memory::Action;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Reason, Result, Stop, Ub};
 use mliri_machine::value::Pointer;
-use mliri_semantics::Number;
+use mliri_semantics::{Choice, Number};
 
 use super::{
     CHARACTER, check_fortified, duplicate_string, load_integer, read_string, write_string,
@@ -264,7 +264,16 @@ fn compare(
         .read_pair_until(strings, limit, CHARACTER, |a, b| {
             a == 0 || fold(a) != fold(b)
         })?;
-    Ok(last.map_or(0, |[a, b]| i32::from(fold(a)) - i32::from(fold(b))))
+    Ok(last.map_or(0, |bytes| difference(cx, bytes.map(&fold))))
+}
+
+/// C specifies only the sign of a comparison. glibc's difference of the bytes is the plain choice.
+fn difference(cx: &mut OpContext<'_>, [a, b]: [u8; 2]) -> i32 {
+    let difference = i32::from(a) - i32::from(b);
+    if difference == 0 || cx.env.chooser.choose(Choice::Unspecified, 2) == 0 {
+        return difference;
+    }
+    difference.signum()
 }
 
 /// LLVM turns loads and comparisons into `memcmp` and back, so all bytes must be there, and one
@@ -274,10 +283,10 @@ fn compare_bytes(cx: &mut OpContext<'_>, ranges: [Pointer; 2], size: u64) -> Res
         cx.memory.probe(start, size, 1, Action::Read)?;
     }
     match cx.memory.read_pair_until(ranges, size, BYTE, |a, b| a != b) {
-        Ok(last) => Ok(Number::from_i64(
-            32,
-            last.map_or(0, |[a, b]| i64::from(a) - i64::from(b)),
-        )),
+        Ok(last) => {
+            let order = last.map_or(0, |bytes| difference(cx, bytes));
+            Ok(Number::from_i64(32, order.into()))
+        }
         Err(stop) if stop.reason() == Reason::Undefined(Ub::PoisonUse) => Ok(Number::undef(32)),
         Err(stop) => Err(stop),
     }
