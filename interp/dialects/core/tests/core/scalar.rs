@@ -174,19 +174,17 @@ fn parallel_iterations_do_not_conflict() {
 }
 
 #[test]
-fn updates_of_a_shared_tensor_do_not_overlap() {
+fn updates_of_a_shared_tensor_that_overlap_leave_undef() {
     let body = "%t = tensor.empty() : tensor<2xindex>
         %r = scf.forall (%i) in (2) shared_outs(%out = %t) -> tensor<2xindex> {
           %own = tensor.splat %i : tensor<1xindex>
           scf.forall.in_parallel {
-            tensor.parallel_insert_slice %own into %out[$] [1] [1] : tensor<1xindex> into tensor<2xindex> // here
+            tensor.parallel_insert_slice %own into %out[$] [1] [1] : tensor<1xindex> into tensor<2xindex>
           }
         }";
-    assert_twins(
-        &main("tensor<2xindex>", body),
-        ("0", Ub::DataRace),
-        ("%i", "[0, 1]"),
-    );
+    let text = main("tensor<2xindex>", body);
+    assert_returns(&text.replace('$', "0"), "[undef, undef]");
+    assert_returns(&text.replace('$', "%i"), "[0, 1]");
 }
 
 #[test]

@@ -39,8 +39,6 @@ fn parameters_keep_their_promises() {
         ("%middle", Ub::Attribute),
         "%null",
     );
-    pointer("llvm.sret = i64", ("%middle", Ub::Attribute), "%buffer");
-    pointer("llvm.byval = i64", ("%middle", Ub::OutOfBounds), "%buffer");
     assert_parameter("i32", "llvm.noundef", ("%undef", Ub::PoisonUse), "%i1");
     assert_parameter(
         "i32",
@@ -48,6 +46,20 @@ fn parameters_keep_their_promises() {
         ("%i1", Ub::PoisonUse),
         "%i0",
     );
+}
+
+#[test]
+fn what_is_passed_in_memory_must_be_there() {
+    for (attribute, kind) in [("sret", Ub::Attribute), ("byval", Ub::OutOfBounds)] {
+        let function =
+            format!("llvm.func @f(%x: !llvm.ptr {{llvm.{attribute} = i64}}) {{ llvm.return }}");
+        let body = "llvm.call @f($) : (!llvm.ptr) -> () // here\nllvm.return %i0 : i32";
+        assert_twins(
+            &with_fixtures(&function, body),
+            ("%middle", kind),
+            ("%buffer", "0"),
+        );
+    }
 }
 
 #[test]

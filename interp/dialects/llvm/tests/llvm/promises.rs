@@ -216,7 +216,7 @@ fn a_norecurse_function_must_not_be_reached_again() {
 
 #[test]
 fn a_tail_call_must_not_reach_the_callers_stack() {
-    let load = "%r = llvm.load %p : !llvm.ptr -> i32 // here";
+    let load = "%r = llvm.load %p {alignment = 1} : !llvm.ptr -> i32 // here";
     let call =
         |attribute| format!("%r = llvm.call tail @f($) : (!llvm.ptr {{{attribute}}}) -> i32");
     let direct = program(&function("", "", load), &call(""));

@@ -45,7 +45,8 @@ fn the_manual_names_every_property() {
         return eprintln!("skipped: libmlir-22-dev is not installed");
     };
     let ops = ["LLVMOps.td", "LLVMIntrinsicOps.td", "LLVMOpBase.td"].map(|it| read(it).unwrap());
-    let attributes = dialect.split("return \"llvm.").skip(1).map(identifier);
+    let attributes = dialect.split("return \"llvm.").skip(1);
+    let attributes = attributes.filter_map(|rest| rest.split('"').next());
     let defined = ops
         .iter()
         .flat_map(|text| properties(text))
