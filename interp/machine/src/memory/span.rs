@@ -15,6 +15,7 @@ pub(crate) struct Span<'a> {
     /// A mask beside `bytes`. It is empty while every bit is defined.
     pub defined: &'a [u8],
     provenance: &'a [u64],
+    types: &'a [u16],
 }
 
 impl Span<'_> {
@@ -29,7 +30,9 @@ impl Span<'_> {
         let words = self
             .provenance
             .get(offsets.start / 8..offsets.end.div_ceil(8));
+        let types = self.types.get(offsets.clone());
         words.is_none_or(|words| words.iter().all(|&word| word == 0))
+            && types.is_none_or(|types| types.iter().all(|&tag| tag == 0))
     }
 }
 
@@ -48,6 +51,7 @@ impl Memory {
             bytes: &entry.bytes,
             defined: &entry.defined,
             provenance: &entry.provenance,
+            types: &entry.types,
         })
     }
 

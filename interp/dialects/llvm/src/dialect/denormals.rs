@@ -9,7 +9,7 @@ use mliri_kit::scalar::Scalar;
 use mliri_machine::instruction::{Custom, Operation};
 use mliri_machine::plan::OpView;
 use mliri_machine::registry::{General, OpDef, Ops};
-use mliri_machine::stop::{Result, Stop};
+use mliri_machine::stop::{Result, Stop, decline_unless};
 use mliri_machine::value::Value;
 use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::float::{self, Classes, Format};
@@ -232,6 +232,12 @@ fn follow_modes(def: &mut OpDef) {
                 None => decode(d, op),
             }
         });
+    }
+    if let Some(trace) = def.trace.take() {
+        def.trace = Some(Box::new(move |tracer| {
+            decline_unless(tracer.prepared(|op| Ok(Modes::of(op)))?.is_none())?;
+            trace(tracer)
+        }));
     }
     let prepare = move |op: OpView<'_>| {
         let scalar = || {
