@@ -114,7 +114,7 @@ impl ToBuffer {
             && let Ok(same) = cast(cx, &cx.value(original)?, original.ty(), ty)
         {
             return match self.is_read_only {
-                true => Flow::result(restrict::read_only(cx, same.into())?),
+                true => Flow::result(restrict::read_only(cx, same)?),
                 false => Flow::result(same),
             };
         }
