@@ -24,6 +24,8 @@ const TREE_FLAG: &str = "mlir-print-ir-tree-dir";
 const MAX_FUNCTIONS_IN_SCOPE: usize = 64;
 /// For LLVM IR it stops where the number of functions times the bytes of the module is this.
 const MAX_LLVM_SCOPE: usize = 4 << 20;
+/// The first release of LLVM that is supported.
+const OLDEST_LLVM: u32 = 19;
 const SHOWN_LINES: usize = 12;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -144,9 +146,14 @@ impl Compiler {
         }
     }
 
-    /// The tool `name` of LLVM on the search path, else the newest `name-N`.
+    /// The tool `name` of LLVM on the search path, else the newest `name-N`. That is also taken
+    /// where the plain name is a distribution's old release.
     pub fn of_llvm(name: &str) -> Result<Self, Failure> {
-        process::find(name).map(Self::new).ok_or_else(|| {
+        let found = process::find(name).map(Self::new);
+        let release = found.as_ref().and_then(Self::release);
+        let is_too_old = release.is_some_and(|release| release < OLDEST_LLVM);
+        let newer = is_too_old.then(|| process::find_numbered(name)).flatten();
+        newer.map(Self::new).or(found).ok_or_else(|| {
             Failure::unavailable(format!(
                 "there is no `{name}` or `{name}-N` on PATH: install LLVM's tools (on Debian and \
                  Ubuntu, `apt install llvm-22`)"

@@ -44,7 +44,7 @@ mod release;
 pub use bisect::{Bisection, Culprit, CulpritModules, Gap, InputFault, bisect};
 pub use compiler::{Compiler, Failure, FailureKind};
 pub use dump_log::{Author, Breakdown, BreakdownKind, Log, Stage, read_log};
-pub use native::Toolchain;
+pub use native::{TRANSLATION, Toolchain};
 pub use pairs::Pairs;
 pub use process::end_all_tools;
 pub use refinement::{

@@ -223,34 +223,37 @@ fn wait(
     }
 }
 
+fn search_path() -> Vec<PathBuf> {
+    let folders = std::env::var_os("PATH");
+    folders.iter().flat_map(std::env::split_paths).collect()
+}
+
 /// `name` on the search path, else the `name-N` with the greatest N.
 pub(crate) fn find(name: &str) -> Option<PathBuf> {
-    let folders: Vec<_> = std::env::split_paths(&std::env::var_os("PATH")?).collect();
     let file_name = format!("{name}{}", std::env::consts::EXE_SUFFIX);
-    let plain = folders
-        .iter()
-        .map(|folder| folder.join(&file_name))
-        .find(|path| path.is_file());
-    plain.or_else(|| {
-        let entries = folders
-            .iter()
-            .rev()
-            .filter_map(|folder| fs::read_dir(folder).ok())
-            .flatten()
-            .flatten();
-        let version = |entry: &fs::DirEntry| {
-            entry
-                .file_name()
-                .to_str()?
-                .strip_prefix(name)?
-                .strip_prefix('-')?
-                .parse::<u32>()
-                .ok()
-        };
-        let numbered = entries.filter_map(|entry| Some((version(&entry)?, entry.path())));
-        numbered
-            .filter(|(_, path)| path.is_file())
-            .max_by_key(|&(version, _)| version)
-            .map(|(_, path)| path)
-    })
+    let mut plain = search_path().into_iter().map(|it| it.join(&file_name));
+    plain
+        .find(|path| path.is_file())
+        .or_else(|| find_numbered(name))
+}
+
+/// The `name-N` on the search path with the greatest N.
+pub(crate) fn find_numbered(name: &str) -> Option<PathBuf> {
+    let folders = search_path().into_iter().rev();
+    let entries = folders.filter_map(|folder| fs::read_dir(folder).ok());
+    let version = |entry: &fs::DirEntry| {
+        entry
+            .file_name()
+            .to_str()?
+            .strip_prefix(name)?
+            .strip_prefix('-')?
+            .parse::<u32>()
+            .ok()
+    };
+    let entries = entries.flatten().flatten();
+    let numbered = entries.filter_map(|entry| Some((version(&entry)?, entry.path())));
+    numbered
+        .filter(|(_, path)| path.is_file())
+        .max_by_key(|&(version, _)| version)
+        .map(|(_, path)| path)
 }

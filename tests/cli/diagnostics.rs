@@ -80,14 +80,9 @@ fn an_ordinary_file_gives_the_report_of_the_clean_one() {
 
 #[test]
 fn another_format_gets_the_command_that_converts_it() {
-    for (bytes, command) in [
-        (&b"BC\xC0\xDE\x35\x14\0\0"[..], "llvm-dis"),
-        (b"ML\xEFR\x0DMLIR22\0", "mlir-opt"),
-    ] {
-        Folder::with(bytes)
-            .mliri("run a.mlir")
-            .assert_failure(2, "invalid", command);
-    }
+    Folder::with(b"ML\xEFR\x0DMLIR22\0")
+        .mliri("run a.mlir")
+        .assert_failure(2, "invalid", "mlir-opt");
 }
 
 #[test]

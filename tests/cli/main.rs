@@ -12,6 +12,7 @@ mod formats;
 #[cfg(unix)]
 mod hunting;
 mod library;
+mod llvm_ir;
 #[cfg(unix)]
 mod manual;
 mod mosaic;

@@ -34,7 +34,8 @@ pub(crate) struct Bisect {
     #[arg(last = true, value_name = "MLIR-OPT-FLAG", conflicts_with = "dump")]
     pipeline: Vec<String>,
 
-    /// Run no compiler, and read what --mlir-print-ir-after-all or --mlir-print-ir-before-all wrote
+    /// Run no compiler, and read what --mlir-print-ir-after-all or --mlir-print-ir-before-all
+    /// wrote, or LLVM's -print-after-all or -print-changed
     #[arg(long, value_name = "LOG")]
     dump: Option<PathBuf>,
 
@@ -51,7 +52,11 @@ pub(crate) struct Bisect {
 }
 
 fn read_text(path: &Path) -> Result<String, Report> {
-    Ok(mliri_ir::decode(&files::read(path, MAX_SOURCE_BYTES)?))
+    let bytes = files::read(path, MAX_SOURCE_BYTES)?;
+    if files::is_bitcode(&bytes) {
+        return files::disassemble(&files::display_name(path), &bytes);
+    }
+    Ok(mliri_ir::decode(&bytes))
 }
 
 impl Bisect {
@@ -67,7 +72,7 @@ impl Bisect {
             Some(path) => (read_dumps(path, text.as_deref())?, None),
             None => self
                 .flags
-                .compiler()?
+                .compiler_for(text.as_deref().unwrap_or_default())?
                 .stages(text.as_deref().unwrap_or_default(), &self.pipeline),
         };
         if let Some(failure) = failure.as_ref().filter(|failure| failure.pass.is_none()) {
@@ -101,7 +106,7 @@ fn read_dumps(path: &Path, input: Option<&str>) -> Result<Log, Report> {
         Report::invalid(format!(
             "{name} has no `IR Dump` header; make it from the standard error of a compiler that \
              is given --mlir-print-ir-after-all --mlir-print-ir-module-scope \
-             --mlir-disable-threading"
+             --mlir-disable-threading, or for LLVM -print-changed -print-module-scope"
         ))
     })
 }

@@ -5,13 +5,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::Args;
-use mliri_conformance::{Comparison, Mismatch, Pairs, Toolchain, Verdict, refines};
+use mliri_conformance::{Bisection, Comparison, Mismatch, Pairs, Toolchain, Verdict, refines};
 use mliri_interp::{BuiltIn, Program, Stop};
 
 use crate::arguments::{in_order, miscount};
 use crate::comparing::verdicts::{self, Finding};
-use crate::comparing::{CompareFlags, Replay, Ticker, tool_report};
-use crate::diagnostic::Diagnostic;
+use crate::comparing::{CompareFlags, Replay, Ticker, tool_report, with_descent};
 use crate::files::{Input, refusal};
 use crate::observing::Page;
 use crate::report::{Conclusion, Outcome, Report};
@@ -70,8 +69,9 @@ impl Diff {
             ));
         }
         if self.native {
-            // Native code is made from the file as the compiler reads it.
-            self.flags.compiler()?;
+            // Native code is made from the file as the compiler reads it. A compiler that is
+            // missing is reported later, since the file's language says which one is needed.
+            _ = self.flags.compiler();
         }
         let load = |path| Input::load(path, &self.flags.run.syntax);
         let before = load(&self.before)?;
@@ -95,21 +95,22 @@ impl Diff {
         }
         let ticker = Ticker::new("comparing");
         let settings = self.flags.settings(&ticker);
-        let (comparison, lowering) = match &after {
+        let mut descent = None;
+        let comparison = match &after {
             Some(after) => {
                 let transformed = ManuallyDrop::new(self.flags.run.load(after)?);
-                let comparison = match &pairs {
+                match &pairs {
                     Some(pairs) => pairs.compare(&program, &transformed, &settings),
                     None => refines(&program, &transformed, &settings),
-                };
-                (comparison, Vec::new())
+                }
             }
             None => {
-                let toolchain = self.toolchain()?;
-                (
-                    toolchain.check(&program, &settings),
-                    toolchain.lowering(&program),
-                )
+                let toolchain = self.toolchain(&before)?;
+                let comparison = toolchain.check(&program, &settings);
+                if let Ok(Verdict::Mismatch(found)) = comparison.as_ref().map(|it| &it.verdict) {
+                    descent = Some(toolchain.descend(&program, found, &settings));
+                }
+                comparison
             }
         };
         drop(ticker);
@@ -121,7 +122,7 @@ impl Diff {
             }
             _ => sides.iter().for_each(|side| page.add_source(side)),
         }
-        let report = self.conclude(&comparison, &program, &before, after.as_ref(), &lowering);
+        let report = self.conclude(&comparison, &program, &before, after.as_ref(), descent);
         let left_out: Vec<_> = verdicts::omissions_json(&comparison.omissions).collect();
         Ok(report
             .with("left_out", left_out)
@@ -156,8 +157,8 @@ impl Diff {
         Err(miscount(entry, needed, count))
     }
 
-    fn toolchain(&self) -> Result<Toolchain, Report> {
-        let toolchain = Toolchain::find(self.flags.compiler()?)
+    fn toolchain(&self, file: &Input) -> Result<Toolchain, Report> {
+        let toolchain = Toolchain::find(self.flags.compiler_for(file.module.source())?)
             .map_err(|failure| tool_report(Outcome::Invalid, &failure))?;
         Ok(if self.lowering.is_empty() {
             toolchain
@@ -172,7 +173,7 @@ impl Diff {
         program: &Program,
         before: &Input,
         after: Option<&Input>,
-        lowering: &[String],
+        descent: Option<Result<Bisection, Stop>>,
     ) -> Report {
         let inputs = [before, after.unwrap_or(before)];
         match &comparison.verdict {
@@ -185,7 +186,7 @@ impl Diff {
                 };
                 verdicts::success(&claim, comparison, inputs)
             }
-            Verdict::Mismatch(mismatch) => self.accuse(mismatch, program, before, after, lowering),
+            Verdict::Mismatch(mismatch) => self.accuse(mismatch, program, before, after, descent),
             Verdict::Undefined(stop) => {
                 let tried = counted(comparison.tally.undefined, "input");
                 before.report(stop).with_note(format!(
@@ -202,7 +203,7 @@ impl Diff {
         program: &Program,
         before: &Input,
         after: Option<&Input>,
-        lowering: &[String],
+        descent: Option<Result<Bisection, Stop>>,
     ) -> Report {
         let mut replay = Replay::new(&self.flags);
         let function = program.entry(Some(&mismatch.function)).ok();
@@ -214,11 +215,11 @@ impl Diff {
         // What came from a pipe must be saved, or the command could not be run again.
         let mut lasting_name = |input: &Input, path: &PathBuf, name: &str| match path.is_file() {
             true => input.name.clone(),
-            false => replay.save(name, input.module.source().as_bytes()),
+            false => replay.save_program(name, input.module.source()),
         };
-        let mut words = vec![lasting_name(before, &self.before, "before.mlir")];
+        let mut words = vec![lasting_name(before, &self.before, "before")];
         if let Some((after, path)) = after.zip(self.after.as_ref()) {
-            words.push(lasting_name(after, path, "after.mlir"));
+            words.push(lasting_name(after, path, "after"));
         }
         words.extend(self.native.then(|| "--native".into()));
         let words: Vec<&str> = words.iter().map(String::as_str).collect();
@@ -227,13 +228,6 @@ impl Diff {
             command += &format!(" -- {}", shell_line(&self.lowering));
         }
 
-        let mut notes = Vec::new();
-        if !lowering.is_empty() {
-            notes.push(Diagnostic::new(format!(
-                "`mliri bisect` tells whether the lowering is at fault; its flags were {}",
-                shell_line(lowering)
-            )));
-        }
         let headline = if after.is_some() {
             ""
         } else {
@@ -245,8 +239,10 @@ impl Diff {
             arguments,
             replay: command,
         };
-        finding
-            .report(headline, notes)
-            .after_writing(replay.finish())
+        let mut report = finding.report(headline, Vec::new());
+        if let Some(descent) = &descent {
+            report = with_descent(report, descent, &mut replay);
+        }
+        report.after_writing(replay.finish())
     }
 }

@@ -42,6 +42,14 @@ impl Reduce {
     pub(super) fn execute(self) -> Conclusion {
         let compiler = self.flags.compiler()?;
         let input = Input::load(&self.file, &self.flags.run.syntax)?;
+        if mliri_ir::is_llvm_ir(input.module.source()) {
+            let message = "`reduce` shrinks only MLIR; for LLVM IR, use `llvm-reduce` with a test \
+                           that `mliri bisect` ends with status 1";
+            return Err(Report::failure(
+                Outcome::Unsupported,
+                Diagnostic::new(message),
+            ));
+        }
         let ticker = Ticker::new("finding the guilty pass");
         let reducer = Reducer::new(
             &compiler,

@@ -1,5 +1,6 @@
 //! What `diff`, `bisect` and `reduce` share: their flags, and putting a comparison into words.
 
+mod descent;
 mod pipeline;
 mod replay;
 
@@ -11,6 +12,7 @@ use std::time::Duration;
 use clap::{Args, value_parser};
 use mliri_conformance::{Compiler, Failure, Settings};
 
+pub(crate) use self::descent::with_descent;
 pub(crate) use self::pipeline::Pipeline;
 pub(crate) use self::replay::{Replay, inline_argument};
 use crate::arguments::Written;
@@ -29,8 +31,8 @@ pub(crate) struct CompareFlags {
     #[arg(long, value_name = "DIR")]
     out_dir: Option<PathBuf>,
 
-    /// The compiler: any program that takes mlir-opt's flags [default: mlir-opt on PATH, else the
-    /// newest mlir-opt-N]
+    /// The compiler: any program that takes mlir-opt's flags, or opt's for LLVM IR [default: that
+    /// name on PATH, else the newest NAME-N]
     #[arg(long, value_name = "PATH", env = "MLIRI_OPT")]
     opt: Option<PathBuf>,
 
@@ -116,6 +118,15 @@ impl CompareFlags {
         let compiler = compiler(self.opt.as_deref(), self.timeout)?;
         self.run.syntax.follow(&compiler);
         Ok(compiler)
+    }
+
+    /// As [`Self::compiler`], but for LLVM IR the installed one is `opt`.
+    pub(crate) fn compiler_for(&self, text: &str) -> Result<Compiler, Report> {
+        if self.opt.is_some() || !mliri_ir::is_llvm_ir(text) {
+            return self.compiler();
+        }
+        let opt = Compiler::find_for(text).map_err(|it| tool_report(Outcome::Invalid, &it))?;
+        Ok(opt.with_time_limit(self.timeout))
     }
 }
 

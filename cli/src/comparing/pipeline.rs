@@ -105,7 +105,7 @@ impl Pipeline<'_> {
                 "{} is undefined on all that was tried, so no later pass is at fault",
                 self.name(*stage)
             );
-            let input = self.as_file(*stage, module, "before.mlir", replay);
+            let input = self.as_file(*stage, module, "before", replay);
             return Some(input.report(stop).with_note(note));
         }
         if let Some(failure) = self.failure {
@@ -280,7 +280,7 @@ impl Pipeline<'_> {
         name: &str,
         replay: &mut Replay<'_>,
     ) -> Input {
-        let saved = || replay.save(name, module.source().as_bytes());
+        let saved = || replay.save_program(name, module.source());
         Input {
             name: self.own_file(index).unwrap_or_else(saved),
             module: Arc::clone(module),
@@ -322,7 +322,7 @@ impl Pipeline<'_> {
         let Some(last) = self.bisection.stages.last() else {
             return report;
         };
-        let saved = replay.save("before.mlir", last.text.as_bytes());
+        let saved = replay.save_program("before", &last.text);
         report
             .with_note(format!("what went into that pass is saved as {saved}"))
             .with("before_file", saved)
@@ -382,10 +382,10 @@ impl Pipeline<'_> {
         } = culprit;
         let stages = &self.bisection.stages;
         let old = Input {
-            name: replay.save("before.mlir", modules.before.source().as_bytes()),
+            name: replay.save_program("before", modules.before.source()),
             module: Arc::clone(&modules.before),
         };
-        let new = self.as_file(*after, &modules.after, "after.mlir", replay);
+        let new = self.as_file(*after, &modules.after, "after", replay);
         let origin = Input {
             name: old.name.clone(),
             module: Arc::clone(&modules.origin),
@@ -402,7 +402,7 @@ impl Pipeline<'_> {
         let current = parameters(&modules.before, &mismatch.function);
         let (start, declared) = match parameters(&modules.origin, &mismatch.function) {
             Some(declared) if current.as_ref() != Some(&declared) => (
-                replay.save("input.mlir", modules.origin.source().as_bytes()),
+                replay.save_program("input", modules.origin.source()),
                 declared,
             ),
             _ => (old.name.clone(), current.unwrap_or_default()),
@@ -463,7 +463,7 @@ impl Pipeline<'_> {
         if stage.author == Author::Compiler {
             notes.push(
                 "no dump of the guilty pass reached mliri; the compiler must take \
-                 --mlir-print-ir-after-all, and leave what that prints on its standard error"
+                 --mlir-print-ir-after-all or -print-changed, and leave what that prints on its standard error"
                     .into(),
             );
         }

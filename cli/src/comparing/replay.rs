@@ -120,6 +120,16 @@ impl<'a> Replay<'a> {
         })
     }
 
+    /// As [`Self::save`], with the extension of the program's language after `stem`.
+    pub(crate) fn save_program(&mut self, stem: &str, text: &str) -> String {
+        let extension = if mliri_ir::is_llvm_ir(text) {
+            "ll"
+        } else {
+            "mlir"
+        };
+        self.save(&format!("{stem}.{extension}"), text.as_bytes())
+    }
+
     /// Whether every file was saved.
     pub(crate) fn finish(self) -> Result<(), Report> {
         self.failure.map_or(Ok(()), Err)

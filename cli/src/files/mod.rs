@@ -1,5 +1,6 @@
 //! Reading inputs and writing outputs.
 
+mod bitcode;
 mod identity;
 mod reading;
 mod streams;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 
 use mliri_ir::{MAX_SOURCE_BYTES, Module};
 
+pub(crate) use self::bitcode::{disassemble, is_bitcode};
 pub(crate) use self::identity::is_output_stream;
 pub(crate) use self::reading::{read, read_within};
 pub(crate) use self::streams::{print, print_aside, print_news, stream_failure};
@@ -31,8 +33,16 @@ pub(crate) struct Input {
 impl Input {
     /// Reads, parses and verifies a file; `-` is standard input.
     pub(crate) fn load(path: &Path, syntax: &SyntaxFlags) -> Result<Self, Report> {
-        let name = display_name(path);
-        let text = mliri_ir::decode(&read(path, MAX_SOURCE_BYTES)?);
+        let mut name = display_name(path);
+        let bytes = read(path, MAX_SOURCE_BYTES)?;
+        let text = if is_bitcode(&bytes) {
+            let text = disassemble(&name, &bytes)?;
+            name += " (disassembled)";
+            text
+        } else {
+            mliri_ir::decode(&bytes)
+        };
+        drop(bytes);
         let parsed = syntax.options().parse(text);
         let module = Arc::new(parsed.map_err(|error| refusal(&name, &error))?);
         // The end of the process frees a module far faster than its destructor would.

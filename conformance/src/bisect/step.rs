@@ -13,8 +13,8 @@ use crate::refinement::{
     exemption,
 };
 
-const LOST_PROMISES: &str = "the metadata and call attributes that a dump of one function leaves \
-                             out; -print-module-scope shows them";
+const LOST_PROMISES: &str = "its dump refers to metadata or attributes that only \
+                             -print-module-scope shows";
 
 /// How a function fared in one stage.
 pub(super) enum Fate {

@@ -2,7 +2,7 @@
 
 use mliri_interp::{Program, Reason, Result, Stop, Value};
 
-use super::{Toolchain, driver, stopped};
+use super::{LEVELS, Toolchain, driver, stopped};
 use crate::refinement::execution::{End, Observation, Runner, Subject};
 use crate::refinement::globals::{self, Global};
 use crate::refinement::interface::Interface;
@@ -17,7 +17,6 @@ use crate::refinement::{
 const DEFAULT_INPUTS: u64 = 10_000;
 /// A process is forked for each input of a program that keeps state.
 const FORKED_INPUTS: u64 = 200;
-const LEVELS: [&str; 2] = ["-O0", "-O3"];
 
 /// An input on which the program is defined, and what it does.
 struct Expectation {

@@ -2,7 +2,7 @@
 
 use mliri_interp::invocation::PlacedBuffer;
 use mliri_interp::{BuiltIn, Program, Result, Stop};
-use mliri_ir::{Attr, Module, Type, TypeKind};
+use mliri_ir::{Attr, Module, Type, TypeKind, is_llvm_ir};
 
 use super::records::{ALIGNMENT, HEADER, Layout, Returned};
 use crate::refinement::convention::{Handle, Passing};
@@ -184,11 +184,7 @@ fn make_call(compiled: &Subject<'_>, layout: &Layout) -> String {
     };
     let arguments = list(&|index| format!("%a{index}"));
     let types = list(&|index| layout.parameters[index].0.to_string());
-    let convention = compiled
-        .function
-        .attr("CConv")
-        .and_then(Attr::keyword)
-        .unwrap_or("ccc");
+    let convention = convention(compiled);
     let name = escaped(compiled.interface.name);
     let callee = format!("llvm.call {convention} @\"{name}\"({arguments}) : ({types})");
     text + &match &layout.result {
@@ -254,10 +250,15 @@ fn write_memref(
 pub(super) fn generate(compiled: &Subject<'_>, forks: bool) -> Result<(String, Layout)> {
     let module = compiled.program.module();
     let layout = lay_out(compiled)?;
-    let mut globals = String::new();
+    // LLVM IR is linked to the driver, which is then a module of its own.
+    let is_apart = is_llvm_ir(module.source());
+    let mut globals = match is_apart {
+        true => declarations(compiled, &layout),
+        false => String::new(),
+    };
     let mut body = String::new();
     for (name, parameters, result) in LIBRARY {
-        if !module.ops().any(|op| op.symbol_name() == Some(name)) {
+        if is_apart || !module.ops().any(|op| op.symbol_name() == Some(name)) {
             globals += &format!(
                 "llvm.func @{name}({parameters}){}{result}\n",
                 if result.is_empty() { "" } else { " -> " }
@@ -340,9 +341,42 @@ pub(super) fn generate(compiled: &Subject<'_>, forks: bool) -> Result<(String, L
         "  llvm.br ^free\n^free:\n{}  llvm.br ^next\n^done:\n  llvm.return\n",
         call("", "free", "%record")
     );
+    // The driver is not optimised, so that the function is compiled as it is alone.
+    let driver = format!(
+        "{globals}llvm.func @{ENTRY}() attributes {{no_inline, optimize_none}} {{\n{body}}}\n"
+    );
+    if is_apart {
+        return Ok((driver, layout));
+    }
     let (before, after) = module.source().split_at(compiled.function.span().start);
-    Ok((
-        format!("{before}{globals}llvm.func @{ENTRY}() {{\n{body}}}\n{after}"),
-        layout,
-    ))
+    Ok((format!("{before}{driver}{after}"), layout))
+}
+
+/// Declares the function and the globals that the driver uses.
+fn declarations(compiled: &Subject<'_>, layout: &Layout) -> String {
+    let types: Vec<_> = layout
+        .parameters
+        .iter()
+        .map(|(ty, _)| ty.to_string())
+        .collect();
+    let result = layout.result.as_ref().map(|(ty, _)| format!(" -> {ty}"));
+    let mut text = format!(
+        "llvm.func {} @\"{}\"({}){}\n",
+        convention(compiled),
+        escaped(compiled.interface.name),
+        types.join(", "),
+        result.unwrap_or_default(),
+    );
+    for global in &compiled.interface.globals {
+        text += &format!(
+            "llvm.mlir.global external @\"{}\"() : i8\n",
+            escaped(global.name)
+        );
+    }
+    text
+}
+
+fn convention<'p>(compiled: &Subject<'p>) -> &'p str {
+    let stated = compiled.function.attr("CConv").and_then(Attr::keyword);
+    stated.unwrap_or("ccc")
 }

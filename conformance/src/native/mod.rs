@@ -1,7 +1,9 @@
 //! Whether the code that MLIR and LLVM make of a program refines it.
 
 mod check;
+mod descent;
 mod driver;
+mod linking;
 mod lowering;
 mod records;
 
@@ -9,11 +11,16 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use mliri_interp::{BuiltIn, Program, Stop, Target, Ub};
+use mliri_ir::is_llvm_ir;
 
+pub use self::descent::TRANSLATION;
 use self::records::Record;
 use crate::compiler::{Compiler, Failure, FailureKind};
 use crate::process::{self, Finished, Workshop};
+use crate::refinement::Mismatch;
 use crate::refinement::execution::{End, Observation, Subject};
+
+const LEVELS: [&str; 2] = ["-O0", "-O3"];
 
 const LIBRARIES: [&str; 3] = [
     "mlir_runner_utils",
@@ -93,6 +100,24 @@ impl Toolchain {
         })
     }
 
+    /// A tool of the runner's installation, or else of the search path.
+    fn tool(&self, name: &str) -> Result<Compiler, Stop> {
+        let beside = self.runner.with_file_name(name);
+        let tool = match beside.is_file() {
+            true => Compiler::new(beside),
+            false => Compiler::of_llvm(name).map_err(|it| Stop::unsupported(it.to_string()))?,
+        };
+        Ok(tool.with_time_limit(self.compiler.time_limit()))
+    }
+
+    /// LLVM's `opt`. For a program in LLVM IR that is the compiler.
+    fn optimiser(&self, program: &Program) -> Result<Compiler, Stop> {
+        match is_llvm_ir(program.module().source()) {
+            true => Ok(self.compiler.clone()),
+            false => self.tool("opt"),
+        }
+    }
+
     /// Lowers programs to the LLVM dialect with these flags, instead of the usual passes.
     #[must_use]
     pub fn with_lowering(self, flags: Vec<String>) -> Self {
@@ -125,6 +150,15 @@ impl Toolchain {
         Program::new(module, Target::default()).map_err(|stop| unreadable(stop.message()))
     }
 
+    /// Runs the driver of a file in the LLVM dialect, whose name is still to be added.
+    fn mlir_runner(&self, level: &str) -> Command {
+        let mut command = Command::new(&self.runner);
+        command.args([level, "-e", driver::ENTRY, "-entry-point-result=void"]);
+        let library = |path: &PathBuf| format!("-shared-libs={}", path.display());
+        command.args(self.libraries.iter().map(library));
+        command
+    }
+
     /// One run for each record, up to the one at which the process ended.
     fn execute(
         &self,
@@ -134,7 +168,13 @@ impl Toolchain {
         compiled: &Subject<'_>,
         records: &[Record],
     ) -> Result<Vec<Observation>, Stop> {
-        let run = || {
+        let is_linked = is_llvm_ir(compiled.program.module().source());
+        let (mut command, text) = match is_linked {
+            true => (self.lli(level)?, self.link(compiled.program, text, level)?),
+            false => (self.mlir_runner(level), text.to_owned()),
+        };
+        let runner = PathBuf::from(command.get_program());
+        let mut run = || {
             let workshop = Workshop::new()?;
             workshop.write(
                 driver::INPUT_FILE,
@@ -144,16 +184,9 @@ impl Toolchain {
                     .collect::<Vec<_>>()
                     .concat(),
             )?;
-            let mut command = Command::new(&self.runner);
             command
                 .current_dir(workshop.folder())
-                .arg(workshop.write("program.mlir", text)?);
-            command.args([level, "-e", driver::ENTRY, "-entry-point-result=void"]);
-            command.args(
-                self.libraries
-                    .iter()
-                    .map(|path| format!("-shared-libs={}", path.display())),
-            );
+                .arg(workshop.write("program", &text)?);
             let finished = workshop.run(&mut command, "", self.compiler.time_limit())?;
             Ok::<_, std::io::Error>((
                 finished,
@@ -161,9 +194,9 @@ impl Toolchain {
             ))
         };
         let cannot_run =
-            |error| Stop::unsupported(format!("cannot run {}: {error}", self.runner.display()));
+            |error| Stop::unsupported(format!("cannot run {}: {error}", runner.display()));
         let (finished, answers) = run().map_err(cannot_run)?;
-        let failure = Failure::of(&self.runner, &finished, self.compiler.time_limit());
+        let failure = Failure::of(&runner, &finished, self.compiler.time_limit());
         let Some(answers) = answers else {
             let failure = failure.unwrap_or_else(|| {
                 Failure::unavailable("the program ended before its entry point")
@@ -194,6 +227,16 @@ impl Toolchain {
             }
         }
         Ok(runs)
+    }
+}
+
+/// The level of optimisation that the place of a native mismatch names.
+fn level_of(mismatch: &Mismatch) -> &'static str {
+    let [lowest, highest] = LEVELS;
+    if mismatch.place.ends_with(lowest) {
+        lowest
+    } else {
+        highest
     }
 }
 

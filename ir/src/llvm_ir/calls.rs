@@ -6,7 +6,7 @@ use super::attributes::{Before, set_dictionaries};
 use super::cursor::{Cursor, Identifier};
 use super::function_attributes::FunctionAttributes;
 use super::metadata::Metadata;
-use super::operation::{Attributes, Operand, Operation};
+use super::operation::{Attributes, Operand, OperandKind, Operation};
 use super::{Reader, constants, intrinsics, types};
 use crate::builder::Built;
 use crate::error::Error;
@@ -191,11 +191,29 @@ impl<'s> Reader<'s> {
         Ok((tag, operands.into_iter().flatten().collect()))
     }
 
+    /// The op has no attributes for its arguments, so each that has some goes through a copy that
+    /// has them for its result.
     fn inline_assembly(&mut self, assembly: Attributes, mut call: Call) -> Operation {
-        let is_type_only = |(name, _): &(&str, Attr)| *name == "llvm.elementtype";
-        let mut attributes = call.argument_attributes.iter().flatten();
-        if !attributes.all(is_type_only) || !call.result_attributes.is_empty() {
-            call.operation.refuse("attribute on inline assembly");
+        if !call.result_attributes.is_empty() {
+            call.operation
+                .refuse("attribute on the result of inline assembly");
+        }
+        for (argument, attributes) in call.arguments.iter_mut().zip(&mut call.argument_attributes) {
+            attributes.retain(|(name, _)| *name != "llvm.elementtype");
+            if attributes.is_empty() {
+                continue;
+            }
+            let mut copy = Operation::new("llvm.call_intrinsic").with_operands([argument.clone()]);
+            let make = self.make();
+            copy.set(SEGMENTS, make.dense_array(32, &[1, 0]));
+            copy.set("intrin", make.string("llvm.ssa.copy"));
+            set_dictionaries(
+                make,
+                &mut copy,
+                "res_attrs",
+                std::slice::from_ref(attributes),
+            );
+            *argument = copy.into_constant(&argument.ty);
         }
         call.operation.name = "llvm.inline_asm";
         call.operation.attributes = assembly;
@@ -234,7 +252,7 @@ impl<'s> Reader<'s> {
     fn null_pointer(&mut self) -> Operand {
         Operand {
             ty: self.pointer_to(0),
-            kind: super::operation::OperandKind::Zero,
+            kind: OperandKind::Zero,
         }
     }
 

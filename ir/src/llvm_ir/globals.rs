@@ -1,5 +1,6 @@
 //! Global variables, aliases and ifuncs.
 
+use super::instructions::Form;
 use super::operation::{Operand, OperandKind, Operation};
 use super::outline::SymbolKind;
 use super::{Reader, constants, emit};
@@ -51,7 +52,18 @@ impl Reader<'_> {
         if symbol.name == "llvm.mlir.ifunc" {
             return self.build(&symbol, span);
         }
+        if symbol.name == "llvm.mlir.global" && symbol.get("alignment").is_none() {
+            self.align_by_default(&mut symbol, value.as_ref());
+        }
         self.with_initialiser(symbol, value, span)
+    }
+
+    /// LLVM gives a definition its preferred alignment, and at least 16 if it is larger than that.
+    fn align_by_default(&mut self, global: &mut Operation, value: Option<&Operand>) {
+        if let Some((size, align)) = value.and_then(|it| self.target.size_and_alignment(&it.ty)) {
+            let align = if size > 16 { align.max(16) } else { align };
+            global.set("alignment", self.make().integer(64, align as i64));
+        }
     }
 
     /// Gives the value as an attribute if it is a literal, and otherwise as a region.
@@ -107,7 +119,7 @@ impl Reader<'_> {
             return self.typed_constant();
         };
         self.input = ahead;
-        let expression = self.computation(opcode, super::instructions::Form::Constant)?;
+        let expression = self.computation(opcode, Form::Constant)?;
         let ty = expression.as_ref().and_then(|it| it.result.clone());
         let typed = expression.zip(ty).map(|(it, ty)| it.into_constant(&ty));
         typed.ok_or_else(|| ahead.expected("an address"))

@@ -33,7 +33,8 @@ impl Reader<'_> {
         self.flag("inalloca", "inalloca", &mut alloca);
         // This only asks that the object be kept in a register.
         self.input.eat_word("swifterror");
-        alloca.set("elem_type", self.type_attribute()?);
+        let ty = self.ty()?;
+        alloca.set("elem_type", self.make().type_attr(ty.clone()));
         let mut count = None;
         let mut space = 0;
         while self.input.eat_separator() {
@@ -44,6 +45,11 @@ impl Reader<'_> {
             } else {
                 count = Some(self.typed_operand()?);
             }
+        }
+        if alloca.get("alignment").is_none()
+            && let Some((_, align)) = self.target.size_and_alignment(&ty)
+        {
+            alloca.set("alignment", self.make().integer(64, align as i64));
         }
         let count = count.unwrap_or_else(|| self.integer_constant(32, 1));
         Ok(alloca

@@ -32,7 +32,7 @@ pub(super) enum OperandKind {
     Elements(Rc<[Operand]>),
     /// The one value of all lanes.
     Splat(Rc<Operand>),
-    /// A constant that an op computes.
+    /// What an op computes just before the use: a constant expression, as a rule.
     Expression(Rc<Operation>),
 }
 

@@ -1,8 +1,11 @@
 //! The data layout and the target triple.
 
+use std::cell::OnceCell;
+
 use super::operation::Operation;
 use super::outline::Outline;
-use crate::uniqued::Interner;
+use crate::layout::DataLayout;
+use crate::uniqued::{Interner, Type, TypeKind};
 
 /// LangRef's defaults, which hold for a module that names no target.
 const DEFAULT_LAYOUT: &str = "e";
@@ -29,6 +32,8 @@ pub(super) struct Target {
     /// `None` if only LLVM's back end for the triple knows it.
     layout: Option<String>,
     triple: Option<String>,
+    /// Made for the first object that states no alignment.
+    sizes: OnceCell<Option<DataLayout>>,
 }
 
 impl Target {
@@ -39,6 +44,7 @@ impl Target {
         Self {
             layout: layout.map(str::to_owned),
             triple: triple.map(str::to_owned),
+            sizes: OnceCell::new(),
         }
     }
 
@@ -54,6 +60,45 @@ impl Target {
         if let Some(triple) = &self.triple {
             module.set("llvm.target_triple", make.string(triple));
         }
+    }
+
+    /// The size of an object of this type, and the alignment that LLVM gives it if it states none.
+    /// That is the *preferred* alignment, which may be more than the one of its fields or loads.
+    pub fn size_and_alignment(&self, ty: &Type) -> Option<(u64, u64)> {
+        let layout = self.sizes()?.layout(ty)?;
+        let levels = std::iter::successors(Some(ty), |ty| match ty.kind() {
+            TypeKind::Array { element, .. } => Some(element),
+            _ => None,
+        });
+        let preferred = match levels.last()?.kind() {
+            TypeKind::Struct(_) => self.preferred("a").or(self.preferred("a0")).unwrap_or(8),
+            TypeKind::Integer { width, .. } => {
+                let width = width.next_power_of_two().max(8);
+                let default = if width >= 64 { 8 } else { 1 };
+                self.preferred(&format!("i{width}")).unwrap_or(default)
+            }
+            TypeKind::Float(format) => self.preferred(&format!("f{}", format.width())).unwrap_or(1),
+            _ => 1,
+        };
+        Some((layout.stride, layout.align.max(preferred)))
+    }
+
+    /// The last number of the specification `kind:abi:preferred`, in bytes.
+    fn preferred(&self, kind: &str) -> Option<u64> {
+        let mut specifications = self.layout.as_ref()?.split('-');
+        let numbers = specifications.find_map(|it| it.strip_prefix(kind)?.strip_prefix(':'))?;
+        let bits: u64 = numbers.rsplit(':').next()?.parse().ok()?;
+        Some(bits / 8).filter(|bytes| bytes.is_power_of_two())
+    }
+
+    /// The layout of a module that has this target and nothing else.
+    fn sizes(&self) -> Option<&DataLayout> {
+        let of_empty_module = || {
+            let layout = self.layout.as_ref()?;
+            let module = crate::parse(format!("target datalayout = \"{layout}\"")).ok()?;
+            DataLayout::of(&module, 1).ok()
+        };
+        self.sizes.get_or_init(of_empty_module).as_ref()
     }
 
     /// The address space that the layout gives to allocas (`A`), globals (`G`) or functions (`P`).

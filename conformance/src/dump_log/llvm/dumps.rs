@@ -202,6 +202,7 @@ pub(super) fn split(log: &str) -> Vec<Dump<'_>> {
         let header = header_of_dump(remark);
         match header.and_then(|header| Dump::new(dumps.len() + 1, header, rest)) {
             Some(dump) => dumps.push(dump),
+            None if rest.trim().is_empty() => {}
             // A crash or the output may follow a remark that is no dump.
             None if let Some(last) = dumps.last_mut() => last.aftermath = rest,
             None => {}
