@@ -48,6 +48,6 @@ pub use native::{TRANSLATION, Toolchain};
 pub use pairs::Pairs;
 pub use process::end_all_tools;
 pub use refinement::{
-    Argument, Comparison, Doubt, Exemption, Given, Mismatch, Omission, Rung, Settings, Side, Tally,
-    Verdict, generate, is_defined_on_half, refines,
+    Argument, Assumption, Comparison, Doubt, Exemption, Given, Input, Mismatch, Omission, Reach,
+    Rung, Settings, Side, Tally, Verdict, generate, is_defined_on_half, refines,
 };

@@ -215,7 +215,7 @@ fn parse_type(text: &str) -> Result<Type> {
 }
 
 /// The buffer of `uninit<written>`, laid out as the type `memref` if there is one.
-pub(super) fn uninitialised(
+fn uninitialised(
     written: Option<&str>,
     memref: Option<&Type>,
     program: &Program,
@@ -236,7 +236,7 @@ pub(super) fn uninitialised(
     Buffer::uninitialised(&shape, ty, program.layout())
 }
 
-pub(super) fn read_array(path: &str, max_bytes: u64) -> Result<Array> {
+fn read_array(path: &str, max_bytes: u64) -> Result<Array> {
     let bytes = files::read_within(Path::new(path), max_bytes)
         .map_err(|error| Stop::invalid(format!("cannot read {path}: {error}")))?
         .ok_or_else(|| Stop::limit(format!("it has more than {max_bytes} bytes")))?;

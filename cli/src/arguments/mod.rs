@@ -41,8 +41,25 @@ impl Request {
                 Program::signature(entry).map_or(0, |signature| signature.parameters.len());
             miscount(entry, needed, given.len())
         })?;
-        let mut binder = Binder::new(program, Invocation::new(entry, launcher), max_bytes);
-        for (position, (text, ty)) in given.iter().zip(&types).enumerate() {
+        Self::bind(
+            program,
+            Invocation::new(entry, launcher),
+            &given,
+            &types,
+            max_bytes,
+        )
+    }
+
+    /// Adds an argument for each of the types, from the leading texts.
+    fn bind(
+        program: &Program,
+        invocation: Invocation,
+        given: &[String],
+        types: &[Type],
+        max_bytes: u64,
+    ) -> Result<Self> {
+        let mut binder = Binder::new(program, invocation, max_bytes);
+        for (position, (text, ty)) in given.iter().zip(types).enumerate() {
             let argument = parse(text, ty).and_then(|spelling| {
                 let numbered = format!("arg{position}");
                 binder.argument(&spelling.term, ty, spelling.name.unwrap_or(&numbered))

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, value_parser};
-use mliri_conformance::{Compiler, Failure, Settings};
+use mliri_conformance::{Assumption, Compiler, Failure, Settings};
 
 pub(crate) use self::descent::with_descent;
 pub(crate) use self::pipeline::Pipeline;
@@ -26,6 +26,20 @@ pub(crate) struct CompareFlags {
     /// Generate up to N inputs for each function [default: 100000 for two files, else 10000]
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..), conflicts_with = "arguments")]
     inputs: Option<u64>,
+
+    /// Begin no further input of a function after this long [default: 20]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Limits")]
+    search_seconds: Option<Duration>,
+
+    /// What is true of all callers: ordinary, disjoint, no-poison, finite, a range such as
+    /// %n=0..64, or a shape such as %a=4x8
+    #[arg(
+        long,
+        value_name = "FACT,…",
+        value_delimiter = ',',
+        conflicts_with = "arguments"
+    )]
+    assume: Vec<Assumption>,
 
     /// Where to save what replays a mismatch [default: a new temporary folder]
     #[arg(long, value_name = "DIR")]
@@ -72,6 +86,14 @@ impl CompareFlags {
         if let Some(count) = self.inputs {
             settings = settings.with_inputs(count);
         }
+        if let Some(limit) = self.search_seconds {
+            settings = settings.with_time_limit(limit);
+        }
+        settings = self
+            .assume
+            .iter()
+            .cloned()
+            .fold(settings, Settings::assuming);
         if let Some(count) = self.run.explore {
             settings = settings.with_schedules(count);
         }
@@ -84,6 +106,15 @@ impl CompareFlags {
             .fold(settings, Settings::with_launch)
     }
 
+    /// The flags that decide which inputs are generated.
+    fn search_words(&self) -> Vec<String> {
+        let mut words = Vec::from_iter(self.inputs.map(|count| format!("--inputs={count}")));
+        let seed = self.run.options().seed;
+        words.extend((seed != 0).then(|| format!("--seed={seed}")));
+        words.extend(self.assume.iter().map(|fact| format!("--assume={fact}")));
+        words
+    }
+
     /// The flags that another command needs to make the same comparisons.
     pub(crate) fn repeated(&self) -> Vec<String> {
         let mut words = self.run.words();
@@ -92,12 +123,7 @@ impl CompareFlags {
                 .iter()
                 .map(|opt| format!("--opt={}", opt.display())),
         );
-        words.extend(self.inputs.map(|count| format!("--inputs={count}")));
-        words.extend(
-            Some(self.run.options().seed)
-                .filter(|&seed| seed != 0)
-                .map(|seed| format!("--seed={seed}")),
-        );
+        words.extend(self.search_words());
         words.extend(
             self.run
                 .entry

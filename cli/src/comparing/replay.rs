@@ -20,9 +20,10 @@ const LONGEST_LITERAL: usize = 256;
 pub(crate) struct Replay<'a> {
     flags: &'a CompareFlags,
     folder: Option<PathBuf>,
-
     /// Why the first file that could not be saved was not.
     failure: Option<Report>,
+    /// No `--arg` spells the last mismatch, so its command must search again.
+    must_search: bool,
 }
 
 /// What `--arg` reads as this value.
@@ -77,6 +78,8 @@ fn literal(value: &Value, ty: &Type) -> String {
         Value::Tensor(lanes) => rows(lanes.shape(), 0, &|lane| {
             literal(&lanes.get(lane), ty.element().unwrap_or(ty))
         }),
+        Value::Pointer(pointer) if pointer.as_poison().is_some() => "poison".into(),
+        Value::Pointer(pointer) if !pointer.is_defined() => "undef".into(),
         _ => "null".into(),
     }
 }
@@ -105,8 +108,8 @@ impl<'a> Replay<'a> {
         Self {
             flags,
             folder: flags.out_dir.clone(),
-
             failure: None,
+            must_search: false,
         }
     }
 
@@ -158,24 +161,62 @@ impl<'a> Replay<'a> {
         if !self.flags.run.arguments.is_empty() {
             return self.flags.run.arguments.clone();
         }
-        let spell = |(position, argument): (usize, &Argument)| {
-            let Ok(lanes) = argument.value.tensor() else {
-                return literal(&argument.value, &argument.ty);
-            };
-            // A literal cannot say what a pointer points at, or the shape of nothing.
-            let is_behind_pointer = declared
-                .get(position)
-                .is_none_or(|ty| ty.element().is_none());
-            let needs_file = is_behind_pointer || lanes.is_empty() || lanes.len() > LONGEST_LITERAL;
-            match array(argument).filter(|_| needs_file) {
-                Some(array) => format!(
-                    "@{}",
-                    self.save(&format!("arg{position}.npy"), &array.encode())
-                ),
-                None => inline_argument(argument),
-            }
-        };
+        self.must_search = !mismatch.is_shown_by_arguments;
+        let spell =
+            |(position, argument)| self.argument(position, argument, declared.get(position));
         mismatch.arguments.iter().enumerate().map(spell).collect()
+    }
+
+    fn argument(
+        &mut self,
+        position: usize,
+        argument: &Argument,
+        declared: Option<&Type>,
+    ) -> String {
+        let buffer = match &argument.view {
+            Some((host, _)) if *host != position => format!("%arg{host}"),
+            _ => self.contents(position, argument, declared),
+        };
+        let Some((_, view)) = &argument.view else {
+            return buffer;
+        };
+        let mut options =
+            Vec::from_iter((view.offset != 0).then(|| format!("offset={}", view.offset)));
+        options.extend(view.sizes.iter().map(|sizes| format!("sizes={sizes:?}")));
+        options.extend(
+            view.strides
+                .iter()
+                .map(|strides| format!("strides={strides:?}")),
+        );
+        match options.is_empty() {
+            true => buffer,
+            false => format!("view({buffer}, {})", options.join(", ")),
+        }
+    }
+
+    fn contents(
+        &mut self,
+        position: usize,
+        argument: &Argument,
+        declared: Option<&Type>,
+    ) -> String {
+        let Ok(lanes) = argument.value.tensor() else {
+            return literal(&argument.value, &argument.ty);
+        };
+        // A literal cannot say what a pointer points at, or what a view is one of.
+        let is_untyped =
+            declared.is_none_or(|ty| ty.element().is_none()) || argument.view.is_some();
+        let needs_file = is_untyped || lanes.is_empty() || lanes.len() > LONGEST_LITERAL;
+        match array(argument).filter(|_| needs_file) {
+            Some(array) => format!(
+                "@{}",
+                self.save(&format!("arg{position}.npy"), &array.encode())
+            ),
+            None => {
+                self.must_search |= is_untyped;
+                inline_argument(argument)
+            }
+        }
     }
 
     /// `mliri diff` with these words, the function and its arguments, and the flags that change a
@@ -187,11 +228,15 @@ impl<'a> Replay<'a> {
             .chain(&["-e", function])
             .map(|&word| word.into())
             .collect();
-        all.extend(
-            arguments
-                .iter()
-                .flat_map(|argument| ["--arg".into(), argument.clone()]),
-        );
+        if self.must_search {
+            all.extend(self.flags.search_words());
+        } else {
+            all.extend(
+                arguments
+                    .iter()
+                    .flat_map(|argument| ["--arg".into(), argument.clone()]),
+            );
+        }
         all.extend(self.flags.run.words());
         all.extend(
             self.flags

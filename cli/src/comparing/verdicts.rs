@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use mliri_conformance::{Comparison, Doubt, Mismatch, Omission, Side, Tally};
+use mliri_conformance::{Comparison, Doubt, Mismatch, Omission, Reach, Side, Tally};
 use mliri_interp::{Reason, Stop};
 use serde_json::{Value as Json, json};
 
@@ -34,9 +34,21 @@ impl Finding<'_> {
             after,
             op,
             stop,
+            needs,
+            last_op,
             ..
         } = self.mismatch;
-        let headline = format!("{headline}@{function} {}", rung.describe());
+        let headline = format!(
+            "{headline}@{function} {}{}",
+            rung.describe(),
+            only_when(needs)
+        );
+        let last = self.after.zip(*last_op).map(|(input, op)| {
+            input.remark(
+                "that is the first value to diverge; the result is made here",
+                Some(op),
+            )
+        });
         let call = format!(
             "@{function}({})",
             self.arguments
@@ -73,16 +85,26 @@ impl Finding<'_> {
             diagnostic
                 .notes([values])
                 .notes(history)
+                .notes(last)
                 .notes(more)
                 .notes([replay]),
         )
         .with("kind", rung.name())
         .with("function", function.as_str())
         .with("arguments", self.arguments)
+        .with("needs", needs.clone())
         .with("place", place.as_str())
         .with("before", before.as_str())
         .with("after", after.as_str())
         .with("replay", self.replay)
+    }
+}
+
+/// What a mismatch needs of its caller, as the end of a sentence.
+pub(crate) fn only_when(needs: &[String]) -> String {
+    match needs {
+        [] => String::new(),
+        _ => format!(", only when {}", needs.join(" and ")),
     }
 }
 
@@ -219,6 +241,16 @@ pub(crate) fn success(claim: &str, comparison: &Comparison, inputs: [&Input; 2])
     if comparison.is_exhaustive {
         line += ", and there are no others";
     }
+    if let Some(Reach { reached, ops, .. }) = comparison.reach.filter(|it| it.reached < it.ops) {
+        line += &format!("; they are known to reach {reached} of {ops} ops");
+    }
     files::print_aside(line + &left_out([], &comparison.omissions) + "\n");
-    Report::new(Outcome::Ok).with_warnings(warning)
+    let report = Report::new(Outcome::Ok).with_warnings(warning);
+    match comparison.reach {
+        Some(reach) => report.with(
+            "reach",
+            json!({ "reached": reach.reached, "ops": reach.ops }),
+        ),
+        None => report,
+    }
 }

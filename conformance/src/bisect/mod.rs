@@ -17,7 +17,7 @@ use mliri_ir::Module;
 use self::chain::{Advance, Chain};
 use self::loaded::Loaded;
 use crate::dump_log::{Author, Link, Stage};
-use crate::refinement::{Mismatch, Omission, Settings, Tally};
+use crate::refinement::{Mismatch, Omission, Settings, Tally, ordinary_first};
 
 /// For each function and pass.
 const DEFAULT_INPUTS: u64 = 10_000;
@@ -139,6 +139,20 @@ impl Bisection {
 /// If no stage has the function, or the given arguments do not fit it, or the meaning of a stage
 /// depends on a release that is not known.
 pub fn bisect(stages: Vec<Stage>, target: Target, settings: &Settings) -> Result<Bisection> {
+    let walk = |settings: &Settings| walk_stages(&stages, target, settings);
+    let mut bisection = ordinary_first(settings, walk, |found| {
+        Some(&found.culprit.as_ref()?.mismatch)
+    })?;
+    let mut settings = settings.within("narrowing".into(), DEFAULT_INPUTS);
+    if (bisection.culprit.iter()).all(|culprit| culprit.mismatch.needs.is_empty()) {
+        settings = settings.with_ordinary_callers();
+    }
+    bisection.stages = stages;
+    narrowing::narrow(&mut bisection, target, &settings);
+    Ok(bisection)
+}
+
+fn walk_stages(stages: &[Stage], target: Target, settings: &Settings) -> Result<Bisection> {
     let mut walk = Walk::default();
     for (index, stage) in stages.iter().enumerate() {
         let pass = stage.pass().unwrap_or("no pass");
@@ -158,17 +172,11 @@ pub fn bisect(stages: Vec<Stage>, target: Target, settings: &Settings) -> Result
     if let Some(misuse) = walk.misuse.filter(|_| !walk.has_started) {
         return Err(misuse);
     }
-    bisection.stages = stages;
     bisection.gaps.sort_by_key(|gap| gap.stage);
     bisection
         .omissions
         .sort_by(|a, b| (a.reason, &a.symbol).cmp(&(b.reason, &b.symbol)));
     bisection.omissions.dedup();
-    narrowing::narrow(
-        &mut bisection,
-        target,
-        &settings.within("narrowing".into(), DEFAULT_INPUTS),
-    );
     Ok(bisection)
 }
 

@@ -1,6 +1,6 @@
 //! Comparing the functions of a program with what its compiled code does.
 
-use mliri_interp::{Program, Reason, Result, Stop, Value};
+use mliri_interp::{Program, Reason, Result, Stop};
 
 use super::{LEVELS, Toolchain, driver, stopped};
 use crate::refinement::execution::{End, Observation, Runner, Subject};
@@ -11,7 +11,7 @@ use crate::refinement::pace::{Pace, weight};
 use crate::refinement::record::Record;
 use crate::refinement::symbols::{DefinitionIndex, Symbols, Version};
 use crate::refinement::{
-    Comparison, Doubt, Exemption, Inputs, Mismatch, Question, Settings, Side, Verdict,
+    Comparison, Doubt, Exemption, Input, Inputs, Mismatch, Question, Settings, Side, Verdict,
 };
 
 const DEFAULT_INPUTS: u64 = 10_000;
@@ -21,7 +21,7 @@ const FORKED_INPUTS: u64 = 200;
 /// An input on which the program is defined, and what it does.
 struct Expectation {
     position: u64,
-    input: Vec<Value>,
+    input: Input,
     run: Observation,
     /// The worst judgement of the compiled code so far.
     judgement: Judgement,
@@ -44,7 +44,7 @@ struct NativeCheck<'p> {
 impl Toolchain {
     /// Compiles the program at `-O0` and `-O3`, and runs it in a child process on each input on
     /// which it is defined. Functions and arguments are chosen as by [`refines`](crate::refines),
-    /// with 10,000 inputs and no poison.
+    /// with 10,000 inputs of ordinary callers.
     ///
     /// The code runs with the caller's rights. The `place` of a mismatch names the level, and its
     /// `op` is absent.
@@ -68,7 +68,9 @@ impl Toolchain {
         let check = NativeCheck {
             toolchain: self,
             source,
-            settings: settings.within("native".into(), inputs).without_poison(),
+            settings: settings
+                .within("native".into(), inputs)
+                .with_ordinary_callers(),
             lowered: std::sync::OnceLock::new(),
         };
         let mut total = Comparison::default();
@@ -118,6 +120,8 @@ impl NativeCheck<'_> {
             .ok_or_else(|| Doubt::gone(name).stop)?;
         let program = source.slice([function])?;
         let mut interface = Interface::new(&program, source.op(function), settings)?;
+        // The host has a math library of its own.
+        interface.rules.replaces_approximations = true;
         let mut watched = Vec::new();
         let mut memories = Vec::new();
         let mut skipped_global = None;
@@ -278,7 +282,7 @@ fn expectations<'p>(
                     let (run, _) = runner.observe(&input, pace.patience().before);
                     (input, run)
                 }
-                Err(stop) => (Vec::new(), stopped(stop)),
+                Err(stop) => (Input::default(), stopped(stop)),
             };
             // Such an input would end the process that the others share.
             let is_final =

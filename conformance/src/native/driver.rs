@@ -8,7 +8,6 @@ use super::records::{ALIGNMENT, HEADER, Layout, Returned};
 use crate::refinement::convention::{Handle, Passing};
 use crate::refinement::execution::Subject;
 use crate::refinement::globals::Global;
-use crate::refinement::leaves::Leaf;
 
 pub(super) const ENTRY: &str = "__mliri_driver";
 pub(super) const INPUT_FILE: &str = "calls";
@@ -65,11 +64,7 @@ fn lay_out(compiled: &Subject<'_>) -> Result<Layout> {
     let signature = signature.ok_or_else(|| {
         Stop::unsupported("the lowering left the function outside the LLVM dialect")
     })?;
-    if interface
-        .observed
-        .iter()
-        .any(|(_, pattern)| pattern.contains(&Leaf::Pointer))
-    {
+    if interface.observes_pointer() {
         return Err(Stop::unsupported(
             "comparing a pointer that native code gives",
         ));

@@ -9,6 +9,7 @@ use mliri_interp::invocation::PlacedBuffer;
 use mliri_interp::{Machine, MemRef, Pointer, Result, Stop, Value};
 use mliri_ir::Type;
 
+use crate::refinement::Input;
 use crate::refinement::execution::{End, Observation, Subject};
 
 /// Of a record and of each buffer in it, as in the interpreter.
@@ -35,7 +36,7 @@ pub(super) struct Layout {
 
 pub(super) struct Record {
     pub bytes: Vec<u8>,
-    input: Vec<Value>,
+    input: Input,
 }
 
 /// What is undef, such as padding, reads as zero.
@@ -90,10 +91,10 @@ fn word(bytes: &[u8]) -> Option<usize> {
 }
 
 impl Layout {
-    pub fn record(&self, compiled: &Subject<'_>, input: &[Value]) -> Result<Record> {
+    pub fn record(&self, compiled: &Subject<'_>, input: &Input) -> Result<Record> {
         let mut machine = Machine::new(compiled.program, compiled.options);
         let layout = compiled.program.layout();
-        let call = compiled.invocation(input)?.bind(&mut machine)?;
+        let call = compiled.bind(&mut machine, input)?;
         let head = machine.zeroed_buffer(self.size)?;
         let regions = regions(&mut machine, &call.buffers, self.size)?;
         for ((ty, offset), value) in self.parameters.iter().zip(&call.values) {
@@ -123,7 +124,7 @@ impl Layout {
         bytes[..8].copy_from_slice(&size.to_le_bytes());
         Ok(Record {
             bytes,
-            input: input.to_vec(),
+            input: input.clone(),
         })
     }
 
@@ -150,10 +151,7 @@ impl Layout {
         let observe = || {
             let mut machine = Machine::new(compiled.program, compiled.options);
             let layout = compiled.program.layout();
-            let buffers = compiled
-                .invocation(&record.input)?
-                .bind(&mut machine)?
-                .buffers;
+            let buffers = compiled.bind(&mut machine, &record.input)?.buffers;
             for (start, size, offset) in regions(&mut machine, &buffers, self.size)? {
                 machine
                     .memory()
@@ -182,7 +180,7 @@ impl Layout {
                 .zip(globals)
                 .map(copy)
                 .collect::<Result<Vec<_>>>()?;
-            compiled.parts(&mut machine, &values, &buffers, &globals)
+            compiled.parts(&mut machine, &record.input, &values, [&buffers, &globals])
         };
         let run = match observe() {
             Ok(parts) => Observation {

@@ -2,26 +2,28 @@
 
 use std::collections::HashMap;
 
-use mliri_interp::{Call, Machine, MemRefs, NO_OP, Tier, Value};
+use mliri_interp::{Call, Machine, MemRefs, NO_OP, Tier};
 use mliri_ir::{Op, OpId};
 
-use super::execution::Subject;
-use super::interface::Place;
+use super::Input;
+use super::execution::{Place, Root, Subject};
 use super::judge::Evidence;
 use super::ladder::Site;
 use super::output::Printed;
 
 const MAX_STEPS: u64 = 1 << 21;
 
-pub(super) fn culprit(subject: &Subject<'_>, input: &[Value], evidence: &Evidence) -> Option<OpId> {
+pub(super) fn culprit(subject: &Subject<'_>, input: &Input, evidence: &Evidence) -> Option<OpId> {
     let after = &evidence.after;
     let site = evidence.first().site;
     let printed = Printed::new(after);
     let poison = match site {
-        Site::Scalar { part, index } => after.parts[part]
-            .get(index)
-            .as_poison()
-            .map(|poison| OpId(poison.op)),
+        Site::Scalar { place, index } => {
+            let poison = after
+                .scalar(place, index)
+                .and_then(|(_, number)| number.as_poison());
+            poison.map(|poison| OpId(poison.op))
+        }
         Site::Printed { index } if printed.number(index) == "poison" => after
             .warnings
             .iter()
@@ -31,6 +33,13 @@ pub(super) fn culprit(subject: &Subject<'_>, input: &[Value], evidence: &Evidenc
     };
     if let Some(op) = poison.filter(|op| op.0 != NO_OP) {
         return Some(op);
+    }
+    let event = match site {
+        Site::Event { number } => Some(number),
+        _ => site.place().and_then(|place| place.root.event()),
+    };
+    if let Some(number) = event {
+        return after.events.get(number).map(|event| event.op);
     }
     if after.steps > MAX_STEPS {
         return None;
@@ -42,19 +51,20 @@ pub(super) fn culprit(subject: &Subject<'_>, input: &[Value], evidence: &Evidenc
     };
     let buffers = subject.start(&mut replay.machine, input).ok()?;
     let position = match site {
-        Site::Ending => return None,
+        Site::Ending | Site::Event { .. } => return None,
         Site::Text => Printed::new(&evidence.before).first_other_text(&printed)?[1],
         Site::Printed { index } => printed.start_of(index),
-        Site::Shape { part } => return replay.returned(subject.interface.observed[part].0),
-        Site::Scalar { part, index } => {
-            let (place, pattern) = &subject.interface.observed[part];
-            let Some(buffer) = subject.buffer_at(*place, &buffers) else {
-                return replay.returned(*place);
+        Site::Shape { place } => return replay.returned(place),
+        Site::Scalar { place, index } => {
+            let pattern = &after.part(place)?.pattern;
+            let buffer = subject.buffer_at(place.root, &buffers);
+            let Some(buffer) = buffer.filter(|_| !place.is_indirect()) else {
+                return replay.returned(place);
             };
             // A global has no memory until its initialiser has run.
             replay.machine.settle();
             let is_starting = |call: Call| call.function != subject.function.id();
-            while matches!(place, Place::Global(_))
+            while matches!(place.root, Root::Global(_))
                 && replay.machine.current_call().is_some_and(is_starting)
             {
                 if replay.machine.is_over() {
@@ -121,7 +131,7 @@ impl Replay<'_> {
     }
 
     fn returned(mut self, place: Place) -> Option<OpId> {
-        let Place::Result(position) = place else {
+        let Root::Result(position) = place.root else {
             return None;
         };
         while self.step().is_some() {}

@@ -6,7 +6,8 @@ use mliri_interp::invocation::{Argument, Buffer, Invocation, Region, narrow_inde
 use mliri_interp::{MemRef, Result, Signature, Stop, Value, static_shape};
 use mliri_ir::{DataLayout, Type, TypeKind};
 
-use super::interface::{Interface, Parameter};
+use super::input::Contents;
+use super::interface::Interface;
 use super::leaves::{self, Leaf, is_pointer, is_shaped};
 
 /// How one value of the interface crosses the call.
@@ -36,6 +37,13 @@ pub(crate) struct ResultPassing {
     pub passing: Passing,
     /// The result has become a parameter, which the function fills.
     pub is_passed_in: bool,
+}
+
+/// What a declared function gets for one parameter of its first declaration.
+pub(crate) enum Received {
+    Value(Value),
+    /// With its type.
+    MemRef(Value, Type),
 }
 
 /// How a function of one stage is called in place of the function of an earlier one.
@@ -108,6 +116,7 @@ fn descriptor_width(leaves: &[Leaf], rank: usize) -> Option<u32> {
 }
 
 /// Matches the interface against the parameters of a signature, in order.
+#[derive(Clone, Copy)]
 struct Matcher<'a> {
     /// The parameters that are not matched yet.
     rest: &'a [Type],
@@ -120,16 +129,12 @@ struct Matcher<'a> {
 }
 
 impl Matcher<'_> {
-    fn parameter(&mut self, Parameter { declared, held }: &Parameter) -> Option<Passing> {
+    fn parameter(&mut self, declared: &Type) -> Option<Passing> {
         let next = self.rest.first()?;
-        let passing = if is_pointer(declared) {
-            is_pointer(next).then(|| {
-                if is_shaped(held) {
-                    Passing::Buffer(held.clone(), Handle::Bare)
-                } else {
-                    Passing::Unchanged
-                }
-            })
+        // A descriptor of Triton's is lowered to a pointer.
+        let is_address = |ty: &Type| is_pointer(ty) || ty.descriptor_block().is_some();
+        let passing = if is_address(declared) {
+            is_address(next).then_some(Passing::Unchanged)
         } else if is_shaped(declared) && is_pointer(next) {
             return self.lowered_buffer(as_memref(declared));
         } else if let (
@@ -185,13 +190,24 @@ impl Matcher<'_> {
         ))
     }
 
-    fn convention(
-        mut self,
-        interface: &Interface<'_>,
+    /// Tries descriptors, and then bare pointers.
+    fn either_convention(
+        self,
+        declared: &Signature,
         results: &[Type],
         extras: usize,
     ) -> Option<Convention> {
-        let parameters = interface
+        let attempt = |is_bare| Self { is_bare, ..self }.convention(declared, results, extras);
+        attempt(false).or_else(|| attempt(true))
+    }
+
+    fn convention(
+        mut self,
+        declared: &Signature,
+        results: &[Type],
+        extras: usize,
+    ) -> Option<Convention> {
+        let parameters = declared
             .parameters
             .iter()
             .map(|parameter| self.parameter(parameter))
@@ -199,7 +215,7 @@ impl Matcher<'_> {
         let has_out_parameters = self.rest.len() > extras;
         let is_passed_in =
             |ty: &Type| has_out_parameters && is_shaped(ty) && ty.static_shape().is_some();
-        let returned = interface
+        let returned = declared
             .results
             .iter()
             .filter(|ty| !is_passed_in(ty))
@@ -214,10 +230,7 @@ impl Matcher<'_> {
         let mut result = |ty: &Type| {
             let is_passed_in = is_passed_in(ty);
             let passing = if is_passed_in {
-                self.parameter(&Parameter {
-                    declared: as_memref(ty),
-                    held: as_memref(ty),
-                })?
+                self.parameter(&as_memref(ty))?
             } else {
                 self.result(ty, actual.next()?)?
             };
@@ -226,7 +239,7 @@ impl Matcher<'_> {
                 is_passed_in,
             })
         };
-        let results = interface
+        let results = declared
             .results
             .iter()
             .map(&mut result)
@@ -241,33 +254,55 @@ impl Matcher<'_> {
     }
 }
 
+fn changed_type(name: &str, signature: &Signature) -> Stop {
+    let ty = Type::new(TypeKind::Function {
+        inputs: signature.parameters.clone(),
+        results: signature.results.clone(),
+    });
+    Stop::unsupported(format!("the change of the type of @{name} to {ty}"))
+}
+
 impl Convention {
     /// The signature may end in up to `extras` parameters that the interface lacks.
     pub fn new(interface: &Interface<'_>, signature: &Signature, extras: usize) -> Result<Self> {
-        let rest = if interface.is_c_main {
-            &[]
-        } else {
-            &signature.parameters[..]
+        let declared = Signature {
+            parameters: interface
+                .parameters
+                .iter()
+                .map(|it| it.ty.clone())
+                .collect(),
+            results: interface.results.clone(),
         };
-        let attempt = |is_bare| {
-            let matcher = Matcher {
-                rest,
-                layout: interface.layout,
-                is_bare,
-                may_narrow: interface.given.is_some(),
-            };
-            matcher.convention(interface, &signature.results, extras)
+        let matcher = Matcher {
+            rest: if interface.is_c_main {
+                &[]
+            } else {
+                &signature.parameters
+            },
+            layout: interface.layout,
+            is_bare: false,
+            may_narrow: interface.given.is_some(),
         };
-        attempt(false).or_else(|| attempt(true)).ok_or_else(|| {
-            let ty = Type::new(TypeKind::Function {
-                inputs: rest.to_vec(),
-                results: signature.results.clone(),
-            });
-            Stop::unsupported(format!(
-                "the change of the type of @{} to {ty}",
-                interface.name
-            ))
-        })
+        let convention = matcher.either_convention(&declared, &signature.results, extras);
+        convention.ok_or_else(|| changed_type(interface.name, signature))
+    }
+
+    /// For a function that the program declares, and that is `actual` in the running stage.
+    pub fn of_callee(
+        name: &str,
+        declared: &Signature,
+        actual: &Signature,
+        layout: &DataLayout,
+    ) -> Result<Self> {
+        let matcher = Matcher {
+            rest: &actual.parameters,
+            layout,
+            is_bare: false,
+            may_narrow: false,
+        };
+        let convention = matcher.either_convention(declared, &actual.results, 0);
+        let convention = convention.filter(|it| it.passed_in_results().next().is_none());
+        convention.ok_or_else(|| changed_type(name, actual))
     }
 
     /// How each argument is passed, in order: the parameters of the interface, and then the results
@@ -281,74 +316,133 @@ impl Convention {
         passed_in.map(|result| &result.passing)
     }
 
-    /// Adds the arguments for one input of the interface. `layout` is that of the called program.
+    /// One of the caller's buffers, with the layout and the elements that the function expects.
+    pub fn buffer(
+        &self,
+        interface: &Interface<'_>,
+        contents: &Contents,
+        layout: &DataLayout,
+    ) -> Result<Buffer> {
+        if let Some(storage) = &contents.storage {
+            return Ok(Buffer::Storage(storage.clone()));
+        }
+        let passings = self.parameters.iter().zip(&interface.parameters);
+        let ty = match passings
+            .into_iter()
+            .nth(contents.parameter.unwrap_or(usize::MAX))
+        {
+            Some((Passing::Buffer(ty, _), parameter)) if parameter.ty == contents.ty => ty.clone(),
+            Some((Passing::Buffer(ty, _), _)) => {
+                let extents = contents.ty.ranked_shape().map(<[_]>::to_vec);
+                memref_type(extents, ty.element().unwrap_or(ty).clone())
+            }
+            _ => contents.ty.clone(),
+        };
+        buffer_of(&contents.elements, &contents.ty, ty, layout)
+    }
+
+    /// Adds one argument for each of [`Self::passings`], and the buffers that only this convention
+    /// needs. Buffers are passed as memrefs, until they are [lowered](Self::lower).
     pub fn add_arguments(
         &self,
         invocation: &mut Invocation,
+        arguments: &[Argument],
         interface: &Interface<'_>,
-        input: &[Value],
         layout: &DataLayout,
     ) -> Result<()> {
-        for ((passing, value), parameter) in
-            self.parameters.iter().zip(input).zip(&interface.parameters)
-        {
-            passing.add_argument(invocation, value, parameter.held.element(), layout)?;
+        let passings = self.parameters.iter().zip(&interface.parameters);
+        for ((passing, parameter), argument) in passings.zip(arguments) {
+            let argument = match (passing, argument) {
+                (Passing::Buffer(ty, _), Argument::MemRef(region, _)) => {
+                    Argument::MemRef(region.clone(), ty.clone())
+                }
+                (Passing::Buffer(ty, _), Argument::Value(tensor @ Value::Tensor(_))) => {
+                    let buffer = buffer_of(tensor, &parameter.ty, ty.clone(), layout)?;
+                    Argument::MemRef(Region::whole(invocation.add_buffer(buffer)), ty.clone())
+                }
+                _ => argument.clone(),
+            };
+            invocation.add_argument(argument);
         }
         for passing in self.passed_in_results() {
-            if let Passing::Buffer(ty, handle) = passing {
+            if let Passing::Buffer(ty, _) = passing {
                 let shape = static_shape(ty, layout).unwrap_or_default();
-                handle.add_argument(invocation, Buffer::uninitialised(&shape, ty, layout)?, ty);
+                let buffer = invocation.add_buffer(Buffer::uninitialised(&shape, ty, layout)?);
+                invocation.add_argument(Argument::MemRef(Region::whole(buffer), ty.clone()));
             }
         }
         Ok(())
     }
-}
 
-impl Passing {
-    /// `element` is the type of the elements that `value` has now.
-    pub fn add_argument(
-        &self,
-        invocation: &mut Invocation,
-        value: &Value,
-        element: Option<&Type>,
-        layout: &DataLayout,
-    ) -> Result<()> {
-        let passed = match self {
-            Self::Unchanged => value.clone(),
-            Self::Regrouped(ty) => leaves::regroup(value, ty, layout)?,
-            &Self::Narrowed(width) if value.is_defined() => {
-                narrow_index(value.to_i64("the index")?, width)?
+    /// From a value for each of [`Self::passings`], and any more, to one for each parameter.
+    pub fn lower(&self, values: Vec<Value>, layout: &DataLayout) -> Result<Vec<Value>> {
+        let mut passings = self.passings();
+        let mut lowered = Vec::with_capacity(values.len());
+        for value in values {
+            match passings.next().unwrap_or(&Passing::Unchanged) {
+                Passing::Unchanged => lowered.push(value),
+                Passing::Regrouped(ty) => lowered.push(leaves::regroup(&value, ty, layout)?),
+                &Passing::Narrowed(width) if value.is_defined() => {
+                    lowered.push(narrow_index(value.to_i64("the index")?, width)?);
+                }
+                Passing::Narrowed(_) => {
+                    return Err(Stop::unsupported("an undefined index of another width"));
+                }
+                &Passing::Buffer(_, handle) => lowered.extend(lowered_memref(value, handle)?),
             }
-            Self::Narrowed(_) => {
-                return Err(Stop::unsupported("an undefined index of another width"));
-            }
-            Self::Buffer(ty, handle) => {
-                let elements = if ty.element() == element {
-                    value.clone()
-                } else {
-                    leaves::regroup(value, ty, layout)?
-                };
-                handle.add_argument(invocation, Buffer::Elements(elements, ty.clone()), ty);
-                return Ok(());
-            }
+        }
+        Ok(lowered)
+    }
+
+    /// The inverse of [`Self::lower`], for a callee. It takes what it needs from `values`.
+    pub fn receive(&self, values: &mut &[Value], layout: &DataLayout) -> Result<Vec<Received>> {
+        let mut receive = |passing: &Passing| {
+            let count = match passing {
+                Passing::Buffer(ty, Handle::Descriptor(_)) => {
+                    3 + 2 * ty.ranked_shape().map_or(0, <[_]>::len)
+                }
+                _ => 1,
+            };
+            let too_few = || Stop::unsupported("a call with too few arguments");
+            let value = match values.split_off(..count).ok_or_else(too_few)? {
+                [only] => only.clone(),
+                fields => Value::from_fields(fields.to_vec()),
+            };
+            Ok(match passing {
+                Passing::Buffer(ty, handle) => {
+                    Received::MemRef(returned_memref(&value, ty, *handle, layout)?, ty.clone())
+                }
+                _ => Received::Value(value),
+            })
         };
-        invocation.add_argument(Argument::Value(passed));
-        Ok(())
+        self.parameters.iter().map(&mut receive).collect()
     }
 }
 
-impl Handle {
-    /// Adds a buffer of the memref type `ty`, and the argument that refers to it.
-    fn add_argument(self, invocation: &mut Invocation, buffer: Buffer, ty: &Type) {
-        let buffer = invocation.add_buffer(buffer);
-        invocation.add_argument(match self {
-            Self::MemRef => Argument::MemRef(Region::whole(buffer), ty.clone()),
-            Self::Bare => Argument::Pointer(Region::whole(buffer)),
-            Self::Descriptor(index_width) => Argument::Descriptor {
-                buffer,
-                index_width,
-            },
-        });
+/// A buffer of the memref type `ty` for `elements`, which have the type `held`.
+fn buffer_of(elements: &Value, held: &Type, ty: Type, layout: &DataLayout) -> Result<Buffer> {
+    let elements = match ty.element() == held.element() {
+        true => elements.clone(),
+        false => leaves::regroup(elements, &ty, layout)?,
+    };
+    Ok(Buffer::Elements(elements, ty))
+}
+
+/// The values that stand for a memref.
+pub(crate) fn lowered_memref(value: Value, handle: Handle) -> Result<Vec<Value>> {
+    match handle {
+        Handle::MemRef => Ok(vec![value]),
+        Handle::Bare => Ok(vec![value.memref()?.base.into()]),
+        Handle::Descriptor(index_width) => {
+            let memref = value.memref()?;
+            let pointers = [memref.allocated, memref.base].map(|pointer| Ok(pointer.into()));
+            let integers = [&memref.offset]
+                .into_iter()
+                .chain(&memref.sizes)
+                .chain(&memref.strides);
+            let integers = integers.map(|&integer| narrow_index(integer, index_width));
+            pointers.into_iter().chain(integers).collect()
+        }
     }
 }
 

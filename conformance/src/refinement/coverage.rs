@@ -1,15 +1,17 @@
 //! Which ops the inputs reach.
 //!
-//! An input that cannot be judged leaves the verdict open if it reaches code that no judged input
-//! reaches. This is found by running inputs again, an op at a time, so it costs nothing while every
-//! input is judged. When the steps for judged inputs run out, the code counts as not reached.
+//! This is found by running inputs again, an op at a time. The search does so with a few inputs, to
+//! keep those that reach new code. An input that cannot be judged leaves the verdict open if it
+//! reaches code that no judged input reaches. When the steps for judged inputs run out, the code
+//! counts as not reached.
 
-use mliri_interp::{Machine, Program, Tier, Value};
-use mliri_ir::OpId;
+use mliri_interp::{Machine, Program, Tier};
+use mliri_ir::{Op, OpId};
 use rustc_hash::FxHashSet;
 
 use super::execution::Subject;
-use super::{Inputs, Side};
+use super::symbols::descendants;
+use super::{Input, Inputs, Reach, Side};
 
 /// The most steps for which one run is followed.
 const STEPS_OF_A_RUN: u64 = 1 << 22;
@@ -17,6 +19,8 @@ const STEPS_OF_A_RUN: u64 = 1 << 22;
 const STEPS_IN_ALL: u64 = 1 << 24;
 /// What it costs to set up a run, in steps.
 const SETUP_STEPS: u64 = 1 << 10;
+/// The most steps with which a search follows its inputs.
+const SURVEY_STEPS: u64 = 1 << 17;
 
 /// An op of either program.
 pub(crate) type Code = (Side, OpId);
@@ -30,7 +34,7 @@ struct Stepper<'p> {
 
 impl Stepper<'_> {
     /// Adds the ops of the run to `reached`, and gives the steps that this took.
-    fn follow(&self, input: &[Value], limit: u64, reached: &mut FxHashSet<Code>) -> u64 {
+    fn follow(&self, input: &Input, limit: u64, reached: &mut FxHashSet<Code>) -> u64 {
         let mut machine = Machine::new(&self.program, self.subject.options);
         if self.subject.start(&mut machine, input).is_err() {
             return SETUP_STEPS;
@@ -42,6 +46,86 @@ impl Stepper<'_> {
             machine.take_output();
         }
         SETUP_STEPS + machine.steps()
+    }
+}
+
+fn steppers<'p>(subjects: &[&'p Subject<'p>]) -> Vec<Stepper<'p>> {
+    let sides = [Side::Before, Side::After].into_iter().zip(subjects);
+    let steppers = sides.filter_map(|(side, &subject)| {
+        let program = subject.program.on_tier(Tier::Stepping).ok()?;
+        Some(Stepper {
+            side,
+            subject,
+            program,
+        })
+    });
+    steppers.collect()
+}
+
+/// Whether the op is a step of its own whenever it runs. A `linalg` body mostly is not.
+fn is_step(op: Op<'_>) -> bool {
+    let mut outer = std::iter::successors(op.parent(), |op| op.parent());
+    let has_own_flow = |op: Op<'_>| {
+        let dialects = [
+            "scf.",
+            "affine.",
+            "gpu.",
+            "async.",
+            "builtin.",
+            "memref.alloca_scope",
+        ];
+        op.has_attr("function_type") || dialects.iter().any(|it| op.name().starts_with(it))
+    };
+    !op.has_attr("function_type") && outer.all(has_own_flow)
+}
+
+/// The code that a search has yet to reach.
+pub(crate) struct Survey<'p> {
+    steppers: Vec<Stepper<'p>>,
+    unreached: FxHashSet<Code>,
+    op_count: usize,
+    steps: u64,
+}
+
+impl<'p> Survey<'p> {
+    pub fn new(subjects: [&'p Subject<'p>; 2]) -> Self {
+        let steppers = steppers(&subjects);
+        let code = steppers.iter().flat_map(|stepper| {
+            let ops = stepper.subject.program.functions().flat_map(descendants);
+            ops.filter(|&op| is_step(op))
+                .map(|op| (stepper.side, op.id()))
+        });
+        let unreached: FxHashSet<_> = code.collect();
+        Self {
+            op_count: unreached.len(),
+            steppers,
+            unreached,
+            steps: 0,
+        }
+    }
+
+    /// Whether following runs of these lengths is affordable, and could show anything.
+    pub fn wants(&self, steps: [u64; 2]) -> bool {
+        let cost = steps[0].saturating_add(steps[1]);
+        !self.unreached.is_empty() && cost < SURVEY_STEPS.saturating_sub(self.steps)
+    }
+
+    /// Gives whether the input reaches new code.
+    pub fn follow(&mut self, input: &Input) -> bool {
+        let mut reached = FxHashSet::default();
+        for stepper in &self.steppers {
+            self.steps += stepper.follow(input, SURVEY_STEPS, &mut reached);
+        }
+        let earlier = self.unreached.len();
+        self.unreached.retain(|code| !reached.contains(code));
+        self.unreached.len() < earlier
+    }
+
+    pub fn reach(&self) -> Option<Reach> {
+        (self.steps > 0).then_some(Reach {
+            reached: self.op_count - self.unreached.len(),
+            ops: self.op_count,
+        })
     }
 }
 
@@ -59,17 +143,8 @@ impl<'p> Coverage<'p> {
     /// `subjects` are the program before and, unless it is native code, the program after. `judged`
     /// are positions in `inputs`, the most varied first.
     pub fn new(subjects: &[&'p Subject<'p>], inputs: &'p Inputs<'p>, judged: Vec<u64>) -> Self {
-        let sides = [Side::Before, Side::After].into_iter().zip(subjects);
-        let steppers = sides.filter_map(|(side, &subject)| {
-            let program = subject.program.on_tier(Tier::Stepping).ok()?;
-            Some(Stepper {
-                side,
-                subject,
-                program,
-            })
-        });
         Self {
-            steppers: steppers.collect(),
+            steppers: steppers(subjects),
             inputs,
             judged: judged.into_iter(),
             covered: FxHashSet::default(),

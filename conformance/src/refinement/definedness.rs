@@ -1,9 +1,10 @@
 //! Whether a function is defined, apart from any transformation.
 
-use mliri_interp::{Program, Reason, Stop, Ub};
+use mliri_interp::{Fault, Kind, Program, Reason, Stop, Ub, Violation};
+use mliri_semantics::Cause;
 
-use super::execution::{Observation, Runner, Subject};
-use super::interface::{Interface, Place};
+use super::execution::{Observation, Root, Runner, Subject};
+use super::interface::Interface;
 use super::judge::{self, Judgement, Trial};
 use super::pace::{Pace, weight};
 use super::symbols::{Symbols, Version};
@@ -75,15 +76,42 @@ pub(super) fn examine<'p>(subject: &'p Subject<'p>, inputs: &Inputs<'_>) -> Defi
     first_taint
         .map(Definedness::Tainted)
         .or(first_obstacle.map(Definedness::Unknown))
-        .or(first_undefined.map(|stop| Definedness::Undefined(stop, pace.done())))
+        .or(first_undefined.map(|stop| match own_fault(inputs, &stop) {
+            Some(doubt) => Definedness::Unknown(doubt),
+            None => Definedness::Undefined(stop, pace.done()),
+        }))
         .unwrap_or(Definedness::Defined)
+}
+
+/// Of a function that is undefined on every input tried, of which `stop` is the first: the doubt to
+/// report in its place, if other sizes, shapes or answers than those that we made might cure it.
+pub(super) fn own_fault(inputs: &Inputs<'_>, stop: &Stop) -> Option<Stop> {
+    let Reason::Undefined(kind) = stop.reason() else {
+        return None;
+    };
+    let is_on_stack = stop.access_fault().is_some_and(|fault| {
+        matches!(fault.violation, Violation::OutOfBounds { allocation, .. }
+            if allocation == Kind::Stack.noun())
+    });
+    let is_of_size = matches!(kind, Ub::OutOfBounds | Ub::Precondition) && !is_on_stack
+        || stop
+            .origin()
+            .is_some_and(|poison| poison.cause == Cause::GepInbounds)
+        || matches!(stop.fault(), Some(Fault::NoFunction { .. }));
+    let is_of_value = !matches!(kind, Ub::UseAfterFree | Ub::InvalidFree | Ub::Attribute);
+    let may_be_ours = inputs.are_guesses() && is_of_size
+        || inputs.has_surroundings() && is_of_value && !is_on_stack;
+    let doubt = Stop::limit(format!("no input was found on which it is defined: {stop}"));
+    may_be_ours.then(|| stop.op().into_iter().fold(doubt, Stop::at))
 }
 
 /// Whether some function that [`refines`](crate::refines) would compare returns within `max_steps`,
 /// and leaves no poison or undef, on at least half of the generated inputs at these positions.
 pub fn is_defined_on_half(program: &Program, positions: &[u64], max_steps: u64) -> bool {
     let count = positions.iter().max().map_or(0, |last| last + 1);
-    let settings = Settings::default().with_inputs(count).without_poison();
+    let settings = Settings::default()
+        .with_inputs(count)
+        .with_ordinary_callers();
     let symbols = Symbols::of(program);
     let version = Version {
         program,
@@ -125,14 +153,13 @@ fn taint(subject: &Subject<'_>, run: &Observation) -> Option<Stop> {
     if let Some(printed) = run.warnings.iter().find(is_of_poison) {
         return Some(printed.clone());
     }
-    let places = subject.interface.observed.iter().map(|(place, _)| *place);
-    let mut results = places
-        .zip(&run.parts)
-        .filter(|(place, _)| matches!(place, Place::Result(_)));
-    results.find_map(|(place, part)| {
+    run.parts.iter().find_map(|part| {
+        let (Root::Result(position), false) = (part.place.root, part.place.is_indirect()) else {
+            return None;
+        };
         let mut scalars = (0..part.len()).map(|index| part.get(index));
         let scalar = scalars.find(|scalar| !scalar.is_defined())?;
-        let result = subject.interface.name_of(place);
+        let result = format!("result {position}");
         let what = match part.len() {
             1 => result,
             _ => format!("an element of {result}"),

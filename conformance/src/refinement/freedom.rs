@@ -7,11 +7,11 @@
 
 use std::ops::Range;
 
-use mliri_interp::{Kind, Machine, Stop, Value};
+use mliri_interp::{Kind, Machine, Stop};
 use mliri_semantics::float::{self, Format};
 use mliri_semantics::{Choice, Chooser, Strategy};
 
-use super::Rung;
+use super::Input;
 use super::execution::{Observation, Runner, Subject};
 use super::judge::Judgement;
 use super::ladder::{self, Difference, Site};
@@ -26,9 +26,11 @@ const SAMPLES: u64 = 16;
 /// times the spread that this causes is allowed. Small moves are often lost in a later rounding.
 const PERTURBATIONS: [(i8, f64); 2] = [(1, 4.0), (8, 2.0)];
 const SAMPLED_SPREADS: f64 = 4.0;
-/// No accuracy is promised of an approximate function, so floats within this many times the
-/// tolerance are not judged.
+/// No accuracy is promised of an approximate function. So where one is computed in another way,
+/// floats within this many times the tolerance are not judged.
 const UNPROMISED_TOLERANCES: f64 = 64.0;
+/// Elsewhere the margin only allows for the witnesses being few.
+const MARGIN_TOLERANCES: f64 = 4.0;
 /// Samples reach few of the orders of a reduction, so floats this close, in units in the last
 /// place, are not judged.
 const UNSAMPLED_UNITS: f64 = 16.0;
@@ -143,7 +145,7 @@ impl Suspect {
 struct Inquiry<'a, 'p> {
     subject: &'p Subject<'p>,
     runner: &'a mut Runner<'p>,
-    input: &'a [Value],
+    input: &'a Input,
     plain: Run<'a>,
     after: Run<'a>,
     suspects: Vec<Suspect>,
@@ -156,7 +158,7 @@ struct Inquiry<'a, 'p> {
 /// Judges the `differences` between the plain run of the program before and `after`.
 pub(crate) fn examine(
     runner: &mut Runner<'_>,
-    input: &[Value],
+    input: &Input,
     [plain, after]: [&Observation; 2],
     differences: Vec<Difference>,
     steps: &mut u64,
@@ -212,8 +214,8 @@ fn global_addresses(subject: &Subject<'_>) -> Range<u64> {
 impl Inquiry<'_, '_> {
     fn float(&self, run: &Run<'_>, site: Site) -> Option<f64> {
         match site {
-            Site::Scalar { part, index } => {
-                let number = run.observation.parts[part].get(index);
+            Site::Scalar { place, index } => {
+                let (_, number) = run.observation.scalar(place, index)?;
                 float::to_f64(self.format(site)?, &number)
             }
             Site::Printed { index } => run.printed.number(index).parse().ok(),
@@ -226,10 +228,10 @@ impl Inquiry<'_, '_> {
     }
 
     fn format(&self, site: Site) -> Option<Format> {
-        let Site::Scalar { part, index } = site else {
+        let Site::Scalar { place, index } = site else {
             return None;
         };
-        match ladder::leaf_at(self.subject.interface, part, index) {
+        match self.plain.observation.part(place)?.leaf(index) {
             Leaf::Float(format) => Some(format),
             _ => None,
         }
@@ -239,23 +241,27 @@ impl Inquiry<'_, '_> {
     /// runs have the site.
     fn agree_at(&self, site: Site, source: &Run<'_>, target: &Run<'_>) -> bool {
         let objection = match site {
-            Site::Scalar { part, index } => ladder::objection(
-                ladder::leaf_at(self.subject.interface, part, index),
-                &source.observation.parts[part].get(index),
-                &target.observation.parts[part].get(index),
-            ),
+            Site::Scalar { place, index } => {
+                let scalars = [source, target].map(|run| run.observation.scalar(place, index));
+                let [Some((leaf, expected)), Some((_, actual))] = scalars else {
+                    return false;
+                };
+                ladder::objection(self.subject.interface.rules, leaf, &expected, &actual)
+            }
             Site::Printed { index } => ladder::printed_objection(
                 source.printed.number(index),
                 target.printed.number(index),
             ),
-            Site::Ending | Site::Shape { .. } | Site::Text => None,
+            Site::Ending | Site::Event { .. } | Site::Shape { .. } | Site::Text => None,
         };
         objection.is_none()
     }
 
     fn address(&self, site: Site) -> Option<u64> {
         match site {
-            Site::Scalar { part, index } => self.plain.observation.parts[part].get(index).to_u64(),
+            Site::Scalar { place, index } => {
+                self.plain.observation.scalar(place, index)?.1.to_u64()
+            }
             Site::Printed { index } => self.plain.printed.number(index).parse().ok(),
             _ => None,
         }
@@ -303,7 +309,9 @@ impl Inquiry<'_, '_> {
     }
 
     fn is_refined_by(&self, source: &Observation, target: &Observation) -> bool {
-        ladder::differences(self.subject.interface, source, target).is_empty()
+        let mut rules = self.subject.interface.rules;
+        rules.keeps_nans &= !self.kinds.contains(&Choice::NanPayload);
+        ladder::differences(rules, source, target).is_empty()
     }
 
     fn hear_witnesses(&mut self) -> Result<Coverage, Judgement> {
@@ -325,6 +333,9 @@ impl Inquiry<'_, '_> {
         let mut paths = 1;
         while path < paths {
             let (witness, chooser) = self.run_witness(1, Strategy::Numbered(path), 0)?;
+            if chooser.count(Choice::NanPayload) > 0 {
+                self.excuse_nans()?;
+            }
             paths = paths.max(chooser.combinations());
             if paths == 1 {
                 break;
@@ -338,6 +349,26 @@ impl Inquiry<'_, '_> {
             path += 1;
         }
         Ok(Coverage::Complete)
+    }
+
+    /// The program before has computed a NaN, which may have any payload and any sign.
+    fn excuse_nans(&mut self) -> Result<(), Judgement> {
+        let runs = [self.plain.observation, self.after.observation];
+        self.suspects.retain(|suspect| {
+            let Site::Scalar { place, index } = suspect.difference.site else {
+                return true;
+            };
+            let is_nan = |(leaf, number)| ladder::is_nan(leaf, &number);
+            !runs
+                .iter()
+                .all(|run| run.scalar(place, index).is_some_and(is_nan))
+        });
+        if self.suspects.is_empty() {
+            return Err(Judgement::Refines {
+                is_approximate: false,
+            });
+        }
+        Ok(())
     }
 
     /// Runs under other seeds, and once with the freely chosen bits unknown.
@@ -408,15 +439,18 @@ impl Inquiry<'_, '_> {
                 .printed
                 .first_other_text(&witness.printed)
                 .is_none();
-        let has_same_shape = |part: usize| {
-            ends_alike && plain.parts[part].has_shape_of(&witness.observation.parts[part])
+        let has_same_events = ladder::first_other_event(plain, witness.observation).is_none();
+        let has_same_shape = |place| {
+            let parts = plain.part(place).zip(witness.observation.part(place));
+            has_same_events && parts.is_some_and(|(one, other)| one.has_shape_of(other))
         };
         let mut suspects = std::mem::take(&mut self.suspects);
         for suspect in &mut suspects {
             let site = suspect.difference.site;
             let has_site = match site {
                 Site::Ending => ends_alike,
-                Site::Shape { part } | Site::Scalar { part, .. } => has_same_shape(part),
+                Site::Event { .. } => has_same_events,
+                Site::Shape { place } | Site::Scalar { place, .. } => has_same_shape(place),
                 Site::Text | Site::Printed { .. } => has_same_text,
             };
             if !has_site {
@@ -447,7 +481,11 @@ impl Inquiry<'_, '_> {
         };
         let orders = [Choice::Reassociation, Choice::Fusion, Choice::Schedule];
         let has_free_order = self.kinds.iter().any(|kind| orders.contains(kind));
-        distance < UNPROMISED_TOLERANCES * suspect.tolerance
+        let margin = match self.subject.interface.rules.replaces_approximations {
+            true => UNPROMISED_TOLERANCES,
+            false => MARGIN_TOLERANCES,
+        };
+        distance < margin * suspect.tolerance
             || has_free_order && distance <= UNSAMPLED_UNITS * unit * centre.abs()
     }
 
@@ -487,26 +525,4 @@ impl Inquiry<'_, '_> {
             format!("the runs differ, but in what depends on choices that are free: {cause}");
         Judgement::Inconclusive(None, Stop::unsupported(message))
     }
-}
-
-/// Masks may call more bits undef than vary, so those of the program after count only if a filling
-/// of its uninitialised memory leaves a difference.
-pub(crate) fn undef_shows(
-    after: &mut Runner<'_>,
-    input: &[Value],
-    before: &Observation,
-    steps: u64,
-) -> bool {
-    [0x00, 0xFF, 0x5A].into_iter().any(|byte| {
-        let mut options = after.subject.options;
-        options.filling = Some(byte);
-        let (filled, _) = after.observe_with(options, 0, input, steps);
-        !ladder::differences(after.subject.interface, before, &filled).is_empty()
-    })
-}
-
-pub(crate) fn is_only_undef(differences: &[Difference]) -> bool {
-    differences
-        .iter()
-        .all(|difference| difference.rung == Rung::MoreUndef)
 }

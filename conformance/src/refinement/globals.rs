@@ -2,10 +2,10 @@
 
 use mliri_interp::invocation::PlacedBuffer;
 use mliri_interp::invocation::types::{memref_at, memref_type};
-use mliri_interp::{Program, Result, Shape, Stop, lane_count, static_shape};
+use mliri_interp::{Program, Result, Shape, Stop, has_body, lane_count, static_shape};
 use mliri_ir::{Attr, DataLayout, Op, Type, TypeKind};
 
-use super::leaves::{self, Leaf};
+use super::leaves::{self, Leaf, Pattern};
 use super::symbols::{is_discardable, linkage};
 
 /// The numbers that NVVM and AMDGPU give to a block's and to a thread's memory.
@@ -17,7 +17,10 @@ pub(crate) struct Global<'p> {
     shape: Shape,
     element: Type,
     /// The leaves of one element.
-    pub pattern: Vec<Leaf>,
+    pub pattern: Pattern,
+    pub is_variable: bool,
+    /// The program only declares it.
+    pub is_external: bool,
 }
 
 impl<'p> Global<'p> {
@@ -59,7 +62,15 @@ impl<'p> Global<'p> {
             shape,
             element: element.clone(),
             pattern,
+            is_variable: is_variable(op),
+            is_external: !is_defined(op),
         })
+    }
+
+    /// The memref type of its elements.
+    pub fn ty(&self) -> Type {
+        let extents = self.shape.iter().map(|&extent| Some(extent as i64));
+        memref_type(Some(extents.collect()), self.element.clone())
     }
 
     pub fn element_count(&self) -> usize {
@@ -82,17 +93,16 @@ impl<'p> Global<'p> {
         let refusal =
             |change: &str| Stop::unsupported(format!("the public global @{} {change}", self.name));
         let op = op.ok_or_else(|| refusal("is gone"))?;
-        if !is_public(op) {
+        if !is_public(op) && !(self.is_external && !is_defined(op)) {
             return Err(refusal("is no longer public"));
         }
         let later = Global::new(op, program.layout())?;
         if self.shape != later.shape || !leaves::are_alike(&self.pattern, &later.pattern) {
             return Err(refusal("has another type"));
         }
-        let extents = later.shape.iter().map(|&extent| Some(extent as i64));
         Ok(PlacedBuffer {
             memref: memref_at(program.address_of(op)?, &later.shape),
-            ty: memref_type(Some(extents.collect()), later.element),
+            ty: later.ty(),
         })
     }
 }
@@ -100,25 +110,38 @@ impl<'p> Global<'p> {
 /// Whether the op defines a global that other modules can read. A pass may do as it likes with a
 /// private one, and the memory of a block or a thread is gone when its kernel ends.
 pub(crate) fn is_public(op: Op<'_>) -> bool {
-    let (is_defined, space) = match op.name() {
-        "memref.global" => {
-            let space = match op.attr("type").and_then(Attr::as_type).map(Type::kind) {
-                Some(TypeKind::MemRef { space, .. }) => space.as_ref(),
-                _ => None,
-            };
-            (op.has_attr("initial_value"), space)
-        }
-        "llvm.mlir.global" => {
-            let has_initialiser = op.has_attr("value") || op.region(0).entry().is_some();
-            (
-                has_initialiser && linkage(op) != Some("appending"),
-                op.attr("addr_space"),
-            )
-        }
+    let is_nested = op.attr("sym_visibility").and_then(Attr::as_str) == Some("nested");
+    let is_appending = linkage(op) == Some("appending");
+    is_host_global(op) && is_defined(op) && !is_nested && !is_appending && !is_discardable(op)
+}
+
+/// Whether the op declares a global that neither the program nor the runtime library defines, and
+/// whose size is known.
+pub(crate) fn is_external(op: Op<'_>, program: &Program) -> bool {
+    let library = program.registry().library();
+    is_host_global(op)
+        && !is_defined(op)
+        && matches!(linkage(op), None | Some("external"))
+        && library
+            .find_data(op.symbol_name().unwrap_or_default())
+            .is_none()
+        && Global::new(op, program.layout()).is_ok_and(|it| it.scalar_count() > 0)
+}
+
+fn is_defined(op: Op<'_>) -> bool {
+    op.has_attr("initial_value") || op.has_attr("value") || has_body(op)
+}
+
+fn is_host_global(op: Op<'_>) -> bool {
+    let space = match (
+        op.name(),
+        op.attr("type").and_then(Attr::as_type).map(Type::kind),
+    ) {
+        ("memref.global", Some(TypeKind::MemRef { space, .. })) => space.as_ref(),
+        ("llvm.mlir.global", _) => op.attr("addr_space"),
         _ => return false,
     };
-    let is_nested = op.attr("sym_visibility").and_then(Attr::as_str) == Some("nested");
-    is_defined && !is_nested && !is_discardable(op) && !space.is_some_and(belongs_to_kernel)
+    !space.is_some_and(belongs_to_kernel)
 }
 
 /// Whether the op is a global that a call may change.

@@ -1,28 +1,41 @@
 //! A function as its caller sees it: what goes in, and what is observed afterwards.
 
-use mliri_interp::{Program, Result, Stop, Value};
+use std::sync::Arc;
+
+use mliri_interp::invocation::is_c_main;
+use mliri_interp::{Launch, Program, Result, Stop};
 use mliri_ir::{Attr, DataLayout, Op, Type, TypeKind};
 
+use super::events::Surroundings;
 use super::globals::Global;
-use super::leaves::{self, Leaf};
-use super::symbols::{DefinitionIndex, Version, descendants, is_discardable};
-use super::{Argument, Settings, signature_of};
-use mliri_interp::invocation::is_c_main;
-use mliri_interp::invocation::types::memref_type;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Place {
-    Result(usize),
-    /// The contents of a memref, or the buffer behind a pointer.
-    Argument(usize),
-    /// One of [`Interface::globals`].
-    Global(usize),
-}
+use super::input::Input;
+use super::leaves::{self, Leaf, Pattern};
+use super::symbols::{DefinitionIndex, Version, is_discardable};
+use super::{Settings, signature_of};
 
 pub(crate) struct Parameter {
-    pub declared: Type,
-    /// See [`Argument::ty`].
-    pub held: Type,
+    pub ty: Type,
+    /// As in the text, such as `%arg0`.
+    pub name: String,
+    /// A dictionary.
+    attributes: Option<Attr>,
+}
+
+impl Parameter {
+    pub fn attribute(&self, name: &str) -> Option<&Attr> {
+        self.attributes.as_ref()?.get(name)
+    }
+}
+
+/// The rules that differ between LLVM and the dialects above it.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Rules {
+    /// All ops are LLVM's, in which undef is a value of its own, and weaker than poison.
+    pub is_llvm: bool,
+    /// A NaN that no arithmetic has touched must keep its bits.
+    pub keeps_nans: bool,
+    /// The program after computes an approximate function in another way than the one before.
+    pub replaces_approximations: bool,
 }
 
 pub(crate) struct Interface<'p> {
@@ -30,15 +43,22 @@ pub(crate) struct Interface<'p> {
     pub layout: &'p DataLayout,
     pub parameters: Vec<Parameter>,
     pub results: Vec<Type>,
+    /// The leaves of each result.
+    pub result_patterns: Vec<Pattern>,
+    /// Those that are compared after the call.
     pub globals: Vec<Global<'p>>,
-    /// The public functions and variables that the function uses, sorted. An observed pointer to
-    /// one of them says which.
-    pub symbols: Vec<&'p str>,
-    /// The results, the buffers and the globals, each with the leaves that repeat in it.
-    pub observed: Vec<(Place, Vec<Leaf>)>,
+    /// The public functions and globals that the function uses, sorted. An observed pointer to one
+    /// of them says which.
+    pub symbols: Arc<[String]>,
     /// The one input, if it is not generated.
-    pub given: Option<Vec<Value>>,
+    pub given: Option<Input>,
     pub is_c_main: bool,
+    pub launch: Option<Launch>,
+    /// Present if the function has events.
+    pub surroundings: Option<Arc<Surroundings>>,
+    /// The caller's buffers are heap memory.
+    pub may_free: bool,
+    pub rules: Rules,
 }
 
 impl<'p> Interface<'p> {
@@ -47,148 +67,119 @@ impl<'p> Interface<'p> {
         let layout = program.layout();
         let name = Program::name(function);
         let is_c_main = settings.given.is_none() && is_c_main(function);
-        let declared = match is_c_main {
+        let types = match is_c_main {
             true => Vec::new(),
             false if settings.is_mosaic => mosaic_buffers(function, settings)?,
             false => signature.parameters,
         };
-        let mut parameters = Vec::new();
-        let mut values = Vec::new();
-        let needed = declared.len();
-        for (position, declared) in declared.into_iter().enumerate() {
-            let held = match &settings.given {
-                Some(given) if given.count() < needed => {
-                    let count = given.count();
-                    return Err(Stop::invalid(format!(
-                        "@{name} has {needed} parameter(s), but got {count} argument(s)"
-                    )));
-                }
-                Some(given) => {
-                    let Argument { value, ty } = given.argument(position, &declared, program)?;
-                    values.push(value);
-                    ty
-                }
-                None if leaves::is_pointer(&declared) => {
-                    memref_type(Some(vec![None]), usual_element(program))
-                }
-                None => declared.clone(),
-            };
-            parameters.push(Parameter { declared, held });
-        }
-        let results = signature
-            .results
-            .iter()
-            .enumerate()
-            .map(|(position, ty)| (Place::Result(position), ty));
-        let held = parameters
-            .iter()
-            .enumerate()
-            .map(|(position, parameter)| (Place::Argument(position), &parameter.held));
-        let buffers = held.filter(|(_, ty)| matches!(ty.kind(), TypeKind::MemRef { .. }));
-        let observed = results
-            .chain(buffers)
-            .map(|(place, ty)| Ok((place, leaves::of_type(ty, layout)?)));
-        let observed = observed.collect::<Result<_>>()?;
-        let given = (settings.given.is_some() || parameters.is_empty()).then_some(values);
+        let given = match &settings.given {
+            Some(given) if given.count() < types.len() => {
+                let needed = types.len();
+                let count = given.count();
+                return Err(Stop::invalid(format!(
+                    "@{name} has {needed} parameter(s), but got {count} argument(s)"
+                )));
+            }
+            Some(given) => Some(given.input(function, &types, program)?),
+            None => types.is_empty().then(Input::default),
+        };
+        let result_patterns = signature.results.iter();
+        let result_patterns = result_patterns.map(|ty| leaves::of_type(ty, layout));
         Ok(Self {
             name,
             layout,
-            parameters,
+            parameters: parameters(function, types),
+            result_patterns: result_patterns.collect::<Result<_>>()?,
             results: signature.results,
             globals: Vec::new(),
-            symbols: Vec::new(),
-            observed,
+            symbols: Arc::default(),
             given,
             is_c_main,
+            launch: settings.launch,
+            surroundings: None,
+            may_free: false,
+            rules: Rules::default(),
         })
     }
 
     /// Compares this global too, after each call.
     pub fn watch(&mut self, global: Global<'p>) {
-        self.observed
-            .push((Place::Global(self.globals.len()), global.pattern.clone()));
         self.globals.push(global);
     }
 
+    /// A function with no parameters still has many inputs if globals or events can vary. `main`
+    /// has one, since nothing runs before it.
+    pub fn admit_any_surroundings(&mut self, settings: &Settings) {
+        let has_answers = self
+            .surroundings
+            .as_ref()
+            .is_some_and(|it| it.answers_back());
+        let can_vary = |global: &Global<'_>| global.is_variable || global.is_external;
+        let has_surroundings = has_answers || self.globals.iter().any(can_vary);
+        if has_surroundings && settings.given.is_none() && self.name != "main" {
+            self.given = None;
+        }
+    }
+
     /// Tells the public ones among these definitions apart, where a pointer to them is observed. A
-    /// pass may merge constants, so those stay nameless.
+    /// pass may merge constants whose address is not significant, so those stay nameless.
     pub fn name_symbols(&mut self, version: Version<'p>, definitions: Vec<DefinitionIndex>) {
+        let may_merge = |op: Op<'_>| {
+            let unnamed_addr = op.attr("unnamed_addr").and_then(Attr::as_u64);
+            let is_significant = op.name() == "llvm.mlir.global" && unnamed_addr.unwrap_or(0) == 0;
+            op.has_attr("constant") && !is_significant
+        };
         let ops = definitions.into_iter().map(|index| version.op(index));
-        let public = ops.filter(|&op| !is_discardable(op) && !op.has_attr("constant"));
-        self.symbols = public.filter_map(Op::symbol_name).collect();
-        self.symbols.sort_unstable();
+        let public = ops.filter(|&op| !is_discardable(op) && !may_merge(op));
+        let mut names: Vec<_> = public.filter_map(Op::symbol_name).collect();
+        names.sort_unstable();
+        self.symbols = names.into_iter().map(str::to_owned).collect();
     }
 
     /// The globals and the symbols that an observation speaks of. Two observations of a function
     /// can be compared if these are the same.
     pub fn symbol_names(&self) -> [Vec<String>; 2] {
         let globals = self.globals.iter().map(|global| global.name.to_owned());
-        [
-            globals.collect(),
-            self.symbols.iter().map(|&name| name.to_owned()).collect(),
-        ]
+        [globals.collect(), self.symbols.to_vec()]
     }
 
-    pub fn name_of(&self, place: Place) -> String {
-        match place {
-            Place::Result(position) => format!("result {position}"),
-            Place::Argument(position) => format!("argument {position}"),
-            Place::Global(index) => format!("@{}", self.globals[index].name),
+    /// Whether a result, or an element of a memref or a global, has a pointer in it.
+    pub fn observes_pointer(&self) -> bool {
+        let memrefs = self.parameters.iter().map(|parameter| &parameter.ty);
+        let memrefs = memrefs.filter(|ty| leaves::is_memref(ty));
+        let of_memrefs = memrefs.filter_map(|ty| leaves::of_type(ty, self.layout).ok());
+        let mut patterns = of_memrefs.chain(self.result_patterns.iter().cloned());
+        patterns.any(|pattern| pattern.contains(&Leaf::Pointer))
+            || self.globals.iter().any(Global::holds_pointer)
+    }
+}
+
+fn parameters(function: Op<'_>, types: Vec<Type>) -> Vec<Parameter> {
+    let entry = function.regions().next().and_then(|body| body.entry());
+    let names: Vec<_> = entry.iter().flat_map(|entry| entry.arguments()).collect();
+    let dictionaries = function.attr("arg_attrs").and_then(Attr::as_array);
+    let parameter = |(position, ty): (usize, Type)| {
+        let name = names.get(position).map(|value| value.name());
+        let name = name.filter(|name| !name.is_empty());
+        Parameter {
+            ty,
+            name: name.map_or_else(
+                || format!("%arg{position}"),
+                |name| format!("%{}", name.trim_start_matches('%')),
+            ),
+            attributes: dictionaries.and_then(|all| all.get(position)).cloned(),
         }
-    }
-
-    pub fn arguments(&self, input: &[Value]) -> Vec<Argument> {
-        input
-            .iter()
-            .zip(&self.parameters)
-            .map(|(value, parameter)| Argument::new(value.clone(), parameter.held.clone()))
-            .collect()
-    }
+    };
+    types.into_iter().enumerate().map(parameter).collect()
 }
 
 /// A buffer that the kernel does not use has no type, and is only a pointer.
 fn mosaic_buffers(function: Op<'_>, settings: &Settings) -> Result<Vec<Type>> {
     let mut types = mliri_interp::mosaic_buffers(function)?;
-    types.resize(
-        types
-            .len()
-            .max(settings.given.as_ref().map_or(0, |given| given.count())),
-        None,
-    );
+    let given = settings.given.as_ref().map_or(0, |given| given.count());
+    types.resize(types.len().max(given), None);
     Ok(types
         .into_iter()
         .map(|ty| ty.unwrap_or_else(|| Type::new(TypeKind::Pointer { space: 0 })))
         .collect())
-}
-
-/// A pointer does not say what it points at, so this guesses: the scalar that the program loads and
-/// stores most.
-fn usual_element(program: &Program) -> Type {
-    let mut counts: Vec<(&Type, usize)> = Vec::new();
-    for op in program
-        .functions()
-        .flat_map(descendants)
-        .filter(|op| op.name().ends_with(".load") || op.name().ends_with(".store"))
-    {
-        let accessed = op.attr("elem_type").and_then(Attr::as_type).into_iter();
-        let types = accessed.chain(
-            op.results()
-                .chain(op.operands())
-                .map(|value| value.ty().lane()),
-        );
-        let Some(ty) = types
-            .into_iter()
-            .find(|ty| matches!(ty.bit_width(), Some(8 | 16 | 32 | 64)))
-        else {
-            continue;
-        };
-        match counts.iter_mut().find(|(known, _)| *known == ty) {
-            Some((_, count)) => *count += 1,
-            None => counts.push((ty, 1)),
-        }
-    }
-    counts
-        .into_iter()
-        .max_by_key(|&(_, count)| count)
-        .map_or_else(|| Type::integer(32), |(ty, _)| ty.clone())
 }

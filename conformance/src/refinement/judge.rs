@@ -1,14 +1,18 @@
 //! Judging one input.
 
-use mliri_interp::{Options, Reason, Stop, Value};
+use mliri_interp::{Options, Reason, Stop};
 use mliri_semantics::{Choice, Strategy};
+use smallvec::SmallVec;
 
-use super::execution::{Observation, Runner, Subject};
+use super::events::trust;
+use super::execution::{Observation, Part, Runner, Subject};
 use super::ladder::{self, Difference, Site};
-use super::{Mismatch, Side, freedom};
+use super::leaves::Leaf;
+use super::wording::Wording;
+use super::{Input, Mismatch, Side, dependence, freedom, undef};
 
-/// Under how many more seeds the program after fills what it freezes.
-const FREEZE_SEEDS: u64 = 3;
+/// Under how many more seeds the program after makes each kind of choice that is varied.
+const CHOICE_SEEDS: u64 = 3;
 
 pub(crate) enum Judgement {
     Refines {
@@ -52,27 +56,34 @@ impl Evidence {
             .expect("runs that differ do so somewhere")
     }
 
-    pub fn mismatch(&self, subject: &Subject<'_>, input: &[Value]) -> Mismatch {
+    pub fn mismatch(&self, subject: &Subject<'_>, input: &Input) -> Mismatch {
         let interface = subject.interface;
         let Difference { rung, site } = self.first();
-        let (place, [before, after]) = ladder::describe(
+        let wording = Wording {
             interface,
-            site,
-            &self.differences,
-            [&self.before, &self.after],
-        );
+            input,
+            runs: [&self.before, &self.after],
+        };
+        let (place, [before, after]) = wording.describe(site, &self.differences);
         let stop = self.after.stop().filter(|_| site == Site::Ending).cloned();
-        let function = interface.name.to_owned();
-        let arguments = interface.arguments(input);
+        let (arguments, is_shown_by_arguments) = input.shown(interface);
+        let needs = match interface.given {
+            Some(_) => Vec::new(),
+            None => input.needs(interface),
+        };
         Mismatch {
-            function,
+            function: interface.name.to_owned(),
             rung,
             arguments,
+            is_shown_by_arguments,
+            needs,
             place,
             before,
             after,
             op: stop.as_ref().and_then(Stop::op),
             stop,
+            last_op: None,
+            input: input.clone(),
         }
     }
 }
@@ -117,18 +128,26 @@ pub(crate) fn dismiss(before: &Observation) -> Option<Judgement> {
 /// Compares a run of the program after with all that the program before may do.
 pub(crate) fn weigh(
     before: &mut Runner<'_>,
-    input: &[Value],
+    input: &Input,
     runs: [&Observation; 2],
     steps: &mut u64,
 ) -> Judgement {
     if let Some(stop) = runs[1].obstacle() {
         return Judgement::Inconclusive(Some(Side::After), stop.clone());
     }
-    match ladder::differences(before.subject.interface, runs[0], runs[1]) {
-        differences if differences.is_empty() => Judgement::Refines {
+    let rules = before.subject.interface.rules;
+    let differences = ladder::differences(rules, runs[0], runs[1]);
+    if differences.is_empty() {
+        return Judgement::Refines {
             is_approximate: false,
+        };
+    }
+    match freedom::examine(before, input, runs, differences, steps) {
+        Judgement::Differs(differences) => match trust::standing(rules, runs, differences) {
+            Ok(differences) => Judgement::Differs(differences),
+            Err(doubt) => Judgement::Inconclusive(Some(Side::After), doubt),
         },
-        differences => freedom::examine(before, input, runs, differences, steps),
+        other => other,
     }
 }
 
@@ -145,7 +164,7 @@ impl<'p> Judge<'p> {
         }
     }
 
-    pub fn judge(&mut self, input: &[Value], patience: Patience) -> Trial {
+    pub fn judge(&mut self, input: &Input, patience: Patience) -> Trial {
         let is_given = self.before.subject.interface.given.is_some();
         let known = is_given
             .then(|| self.before.subject.swap_known_run(None))
@@ -165,16 +184,17 @@ impl<'p> Judge<'p> {
         let steps = [before.steps, after.steps];
         let mut other_steps = 0;
         let mut judgement = weigh(&mut self.before, input, [&before, &after], &mut other_steps);
-        // Its other choices stay plain: lowering makes free what was fixed, such as the order of a
-        // contraction.
-        let schedules = self.after.subject.schedules.saturating_sub(1);
-        let others = [
-            (Choice::Freeze, FREEZE_SEEDS),
-            (Choice::Schedule, schedules),
-            (Choice::WeakRead, schedules),
-        ];
+        let subject = self.after.subject;
+        let schedules = subject.schedules.saturating_sub(1);
+        let frozen = freezes.then_some((Choice::Freeze, CHOICE_SEEDS));
+        let gained = subject.gained_choices.iter().filter(|&&kind| {
+            // Only a NaN that is observed can show another payload.
+            kind != Choice::NanPayload || has_nan(&after)
+        });
+        let gained: SmallVec<[_; 4]> = gained.map(|&kind| (kind, CHOICE_SEEDS)).collect();
+        let of_threads = [(Choice::Schedule, schedules), (Choice::WeakRead, schedules)];
         let mut is_plain = true;
-        for (kind, seeds) in others.into_iter().skip(usize::from(!freezes)) {
+        for (kind, seeds) in frozen.into_iter().chain(gained).chain(of_threads) {
             for seed in 1..=seeds {
                 if !matches!(judgement, Judgement::Refines { .. }) {
                     break;
@@ -195,12 +215,8 @@ impl<'p> Judge<'p> {
         let after_runs_on = runs_on(&after, limit, &options);
         let mut evidence = None;
         if let Judgement::Differs(differences) = &mut judgement {
-            if freedom::is_only_undef(differences)
-                && !freedom::undef_shows(&mut self.after, input, &before, limit)
-            {
-                let message =
-                    "more bits count as undef, but no contents of uninitialised memory change them";
-                judgement = Judgement::Inconclusive(None, Stop::unsupported(message));
+            if let Some(excuse) = self.excuse(input, &before, differences, limit) {
+                judgement = excuse;
             } else {
                 evidence = Some(Box::new(Evidence {
                     before,
@@ -221,6 +237,28 @@ impl<'p> Judge<'p> {
             has_untried_choices,
         }
     }
+
+    /// The judgement of an input on which the runs differ, if that is no fault after all.
+    fn excuse(
+        &mut self,
+        input: &Input,
+        before: &Observation,
+        differences: &[Difference],
+        limit: u64,
+    ) -> Option<Judgement> {
+        if let Some(reason) = dependence::find(self.before.subject, input) {
+            return Some(Judgement::Undefined(reason));
+        }
+        let runners = [&mut self.before, &mut self.after];
+        undef::excuse(runners, input, before, differences, limit)
+    }
+}
+
+fn has_nan(run: &Observation) -> bool {
+    let is_nan = |part: &Part, index| ladder::is_nan(part.leaf(index), &part.get(index));
+    let has_floats = |part: &&Part| part.pattern.iter().any(|it| matches!(it, Leaf::Float(_)));
+    let mut parts = run.parts.iter().filter(has_floats);
+    parts.any(|part| (0..part.len()).any(|index| is_nan(part, index)))
 }
 
 /// Whether a limit on its length stopped the run, rather than one on the size of something.

@@ -5,19 +5,23 @@ use mliri_semantics::Number;
 use mliri_semantics::float;
 
 use super::Rung;
-use super::execution::{End, Observation};
-use super::interface::{Interface, Place};
+use super::execution::{End, Observation, Part, Place, Root};
+use super::interface::Rules;
 use super::leaves::Leaf;
 use super::output::Printed;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Site {
     Ending,
+    /// The first position at which the sequences of events differ.
+    Event {
+        number: usize,
+    },
     Shape {
-        part: usize,
+        place: Place,
     },
     Scalar {
-        part: usize,
+        place: Place,
         index: usize,
     },
     /// The output, apart from its numbers.
@@ -27,27 +31,31 @@ pub(crate) enum Site {
     },
 }
 
+impl Site {
+    pub fn place(self) -> Option<Place> {
+        match self {
+            Self::Shape { place } | Self::Scalar { place, .. } => Some(place),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Difference {
     pub rung: Rung,
     pub site: Site,
 }
 
-pub(crate) fn leaf_at(interface: &Interface<'_>, part: usize, index: usize) -> Leaf {
-    let pattern = &interface.observed[part].1;
-    pattern[index % pattern.len()]
-}
-
-fn is_nan(leaf: Leaf, number: &Number) -> bool {
+pub(crate) fn is_nan(leaf: Leaf, number: &Number) -> bool {
     matches!(leaf, Leaf::Float(format) if float::to_f64(format, number).is_some_and(f64::is_nan))
 }
 
-/// Poison admits anything, an undef bit any bit, and a NaN any NaN. A wholly undef value admits
-/// poison too: MLIR's passes use both for what is uninitialised.
-pub(crate) fn objection(leaf: Leaf, before: &Number, after: &Number) -> Option<Rung> {
+/// Poison admits anything, an undef bit any bit, and mostly a NaN any NaN. Above LLVM, a wholly
+/// undef value admits poison too: MLIR's passes use both for what is uninitialised.
+pub(crate) fn objection(rules: Rules, leaf: Leaf, before: &Number, after: &Number) -> Option<Rung> {
     if before == after
         || before.as_poison().is_some()
-        || is_nan(leaf, before) && is_nan(leaf, after)
+        || !rules.keeps_nans && is_nan(leaf, before) && is_nan(leaf, after)
     {
         return None;
     }
@@ -57,8 +65,9 @@ pub(crate) fn objection(leaf: Leaf, before: &Number, after: &Number) -> Option<R
     let (bits, undef) = before.to_masked();
     let (other_bits, other_undef) = after.to_masked();
     let either = &undef | &other_undef;
+    let is_wholly_undef = undef.count_ones() == before.width() as usize;
     match after.as_poison() {
-        _ if undef.count_ones() == before.width() as usize => None,
+        Some(_) if is_wholly_undef && !rules.is_llvm => None,
         Some(_) => Some(Rung::MorePoison),
         None if (bits ^ other_bits) | &either != either => Some(Rung::OtherValue),
         None => (either != undef).then_some(Rung::MoreUndef),
@@ -90,56 +99,85 @@ pub(crate) fn end_alike(one: &End, other: &End) -> bool {
     }
 }
 
+/// The first position at which the runs have other events. A run that is undefined may end early.
+pub(crate) fn first_other_event(before: &Observation, after: &Observation) -> Option<usize> {
+    let pairs = before.events.iter().zip(&after.events);
+    let shared = pairs
+        .take_while(|(one, other)| one.title == other.title)
+        .count();
+    let is_missing = shared < before.events.len() && !after.is_undefined();
+    (is_missing || shared < after.events.len()).then_some(shared)
+}
+
+pub(crate) fn admits(rules: Rules, expected: &Part, actual: &Part) -> bool {
+    let mut found = Vec::new();
+    if expected.pattern == actual.pattern {
+        compare_parts(rules, expected, actual, &mut found);
+    }
+    expected.pattern == actual.pattern && found.is_empty()
+}
+
+fn compare_parts(rules: Rules, expected: &Part, actual: &Part, found: &mut Vec<Difference>) {
+    if expected.is_identical(actual) {
+        return;
+    }
+    let place = expected.place;
+    let plain = match place.root {
+        Root::Operand { .. } | Root::Reachable { .. } => Rung::OtherEvent,
+        Root::Result(_) if !place.is_indirect() => Rung::OtherValue,
+        _ => Rung::OtherMemory,
+    };
+    if !place.is_indirect() && !expected.has_shape_of(actual) {
+        // Nothing reads the extents of an empty result.
+        let is_empty = lane_count(&expected.shape) == 0 && lane_count(&actual.shape) == 0;
+        found.extend((!is_empty).then_some(Difference {
+            rung: plain,
+            site: Site::Shape { place },
+        }));
+        return;
+    }
+    found.extend((0..expected.len().min(actual.len())).filter_map(|index| {
+        let leaf = expected.leaf(index);
+        let rung = objection(rules, leaf, &expected.get(index), &actual.get(index))?;
+        let is_plain = rung == Rung::OtherValue || actual.is_freed();
+        Some(Difference {
+            rung: if is_plain { plain } else { rung },
+            site: Site::Scalar { place, index },
+        })
+    }));
+}
+
 /// In order of place. `before` has no undefined behaviour.
 pub(crate) fn differences(
-    interface: &Interface<'_>,
+    rules: Rules,
     before: &Observation,
     after: &Observation,
 ) -> Vec<Difference> {
+    // Past another event, the two runs have had other answers.
+    if let Some(number) = first_other_event(before, after) {
+        return vec![Difference {
+            rung: Rung::OtherEvent,
+            site: Site::Event { number },
+        }];
+    }
+    let mut found = Vec::new();
+    // Memory behind a pointer that one run lacks is no difference: the pointer is, if anything.
+    for expected in &before.parts {
+        if let Some(actual) = after.part(expected.place) {
+            compare_parts(rules, expected, actual, &mut found);
+        }
+    }
     if !end_alike(&before.end, &after.end) {
         let rung = if after.is_undefined() {
             Rung::NewUb
         } else {
             Rung::OtherEnding
         };
-        return vec![Difference {
+        found.push(Difference {
             rung,
             site: Site::Ending,
-        }];
-    }
-    let mut found = Vec::new();
-    for (part, (expected, actual)) in before.parts.iter().zip(&after.parts).enumerate() {
-        let is_result = matches!(interface.observed[part].0, Place::Result(_));
-        let plain = if is_result {
-            Rung::OtherValue
-        } else {
-            Rung::OtherMemory
-        };
-        if !expected.has_shape_of(actual) {
-            // Nothing reads the extents of an empty result.
-            let is_empty = lane_count(&expected.shape) == 0 && lane_count(&actual.shape) == 0;
-            found.extend((!is_empty).then_some(Difference {
-                rung: plain,
-                site: Site::Shape { part },
-            }));
-            continue;
-        }
-        found.extend((0..expected.len()).filter_map(|index| {
-            let rung = objection(
-                leaf_at(interface, part, index),
-                &expected.get(index),
-                &actual.get(index),
-            )?;
-            let rung = if rung == Rung::OtherValue {
-                plain
-            } else {
-                rung
-            };
-            Some(Difference {
-                rung,
-                site: Site::Scalar { part, index },
-            })
-        }));
+        });
+        return found;
     }
     // A failed assertion is lowered to code that prints its message, and native code loses what it
     // had buffered.
@@ -162,82 +200,4 @@ pub(crate) fn differences(
         }
     }
     found
-}
-
-fn spell_end(end: &End) -> String {
-    match end {
-        End::Returned => "returns".into(),
-        End::Exited(status) => format!("exits with status {status}"),
-        End::Stopped(stop) if stop.reason() == Reason::Trap => format!("traps: {stop}"),
-        End::Stopped(stop) => stop.to_string(),
-    }
-}
-
-/// The place of one of `all` the differences, and what each run has there.
-pub(crate) fn describe(
-    interface: &Interface<'_>,
-    site: Site,
-    all: &[Difference],
-    runs: [&Observation; 2],
-) -> (String, [String; 2]) {
-    let in_output = |positions: [usize; 2], texts: [Printed<'_>; 2]| {
-        let [(line, before), (_, after)] = [0, 1].map(|side| texts[side].excerpt(positions[side]));
-        (format!("line {line} of the output"), [before, after])
-    };
-    match site {
-        Site::Ending => ("the ending".into(), runs.map(|run| spell_end(&run.end))),
-        Site::Shape { part } => {
-            let shapes = runs.map(|run| format!("{:?}", &run.parts[part].shape[..]));
-            (
-                format!(
-                    "the shape of {}",
-                    interface.name_of(interface.observed[part].0)
-                ),
-                shapes,
-            )
-        }
-        Site::Scalar { part, index } => {
-            let (place, pattern) = &interface.observed[part];
-            let expected = &runs[0].parts[part];
-            let place = interface.name_of(*place);
-            let values = runs.map(|run| {
-                leaf_at(interface, part, index)
-                    .spell(&run.parts[part].get(index), &interface.symbols)
-            });
-            if expected.len() == 1 && expected.shape.is_empty() {
-                return (place, values);
-            }
-            let is_in_part =
-                |site| matches!(site, Site::Scalar { part: found, .. } if found == part);
-            let count = all.iter().filter(|other| is_in_part(other.site));
-            let element = |axis: usize| {
-                index / pattern.len() / lane_count(&expected.shape[axis + 1..])
-                    % expected.shape[axis]
-            };
-            let inner = (pattern.len() > 1).then_some(index % pattern.len());
-            let indices: Vec<_> = (0..expected.shape.len())
-                .map(element)
-                .chain(inner)
-                .collect();
-            (
-                format!(
-                    "{} of the {} elements of {place}, first {indices:?}",
-                    count.count(),
-                    expected.len()
-                ),
-                values,
-            )
-        }
-        Site::Text => {
-            let texts = runs.map(Printed::new);
-            in_output(
-                texts[0].first_other_text(&texts[1]).unwrap_or_default(),
-                texts,
-            )
-        }
-        Site::Printed { index } => {
-            let texts = runs.map(Printed::new);
-            in_output([0, 1].map(|side| texts[side].start_of(index)), texts)
-        }
-    }
 }

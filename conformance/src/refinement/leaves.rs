@@ -5,6 +5,7 @@ use mliri_interp::{Result, Shape, Stop, Tensor, Value, lane_count, static_shape}
 use mliri_ir::{DataLayout, Type, TypeKind};
 use mliri_semantics::Number;
 use mliri_semantics::float::{self, Format};
+use smallvec::SmallVec;
 
 use mliri_interp::invocation::types::field_types;
 
@@ -19,14 +20,17 @@ pub(crate) enum Leaf {
     Pointer,
 }
 
+/// The leaves of a value, or those that repeat in a tensor or a buffer.
+pub(crate) type Pattern = SmallVec<[Leaf; 2]>;
+
 impl Leaf {
-    /// What an observed pointer has above its offset. The buffer of argument `n` is
-    /// `FIRST_ARGUMENT + n`.
+    /// What an observed pointer has above its offset. The caller's buffer `n` is
+    /// `FIRST_BUFFER + n`.
     pub const NO_OBJECT: u64 = 0;
     pub const OWN_OBJECT: u64 = 1;
-    pub const FIRST_ARGUMENT: u64 = 2;
+    pub const FIRST_BUFFER: u64 = 2;
     /// The symbol at position `n` among those of the interface is `FIRST_SYMBOL + n`.
-    pub const FIRST_SYMBOL: u64 = 1 << 32;
+    pub const FIRST_SYMBOL: u64 = 1 << 20;
 
     pub fn width(self) -> u32 {
         match self {
@@ -36,8 +40,8 @@ impl Leaf {
         }
     }
 
-    /// `symbols` are those of the interface.
-    pub fn spell(self, number: &Number, symbols: &[&str]) -> String {
+    /// `name_of` gives the words for a buffer or a symbol, by its number as an object.
+    pub fn spell(self, number: &Number, name_of: impl Fn(u64) -> String) -> String {
         let Some(signed) = number.to_bigint() else {
             let (bits, undef) = number.to_masked();
             return match number.as_poison() {
@@ -67,14 +71,7 @@ impl Leaf {
                 (Self::OWN_OBJECT, offset) => {
                     format!("offset {offset} of the program's own memory")
                 }
-                (object @ Self::FIRST_SYMBOL.., offset) => format!(
-                    "offset {offset} of @{}",
-                    symbols[(object - Self::FIRST_SYMBOL) as usize]
-                ),
-                (object, offset) => format!(
-                    "offset {offset} of argument {}",
-                    object - Self::FIRST_ARGUMENT
-                ),
+                (object, offset) => format!("offset {offset} of {}", name_of(object)),
             },
         }
     }
@@ -82,6 +79,10 @@ impl Leaf {
 
 pub(crate) fn is_pointer(ty: &Type) -> bool {
     ty.is_pointer() || ty.is_dialect("tt.ptr")
+}
+
+pub(crate) fn is_memref(ty: &Type) -> bool {
+    matches!(ty.kind(), TypeKind::MemRef { .. })
 }
 
 /// A tensor or a memref.
@@ -94,8 +95,8 @@ fn not_comparable(ty: &Type) -> Stop {
 }
 
 /// The leaves of a value; of a tensor or memref, those of one element.
-pub(crate) fn of_type(ty: &Type, layout: &DataLayout) -> Result<Vec<Leaf>> {
-    let mut leaves = Vec::new();
+pub(crate) fn of_type(ty: &Type, layout: &DataLayout) -> Result<Pattern> {
+    let mut leaves = Pattern::new();
     let mut visits = 0;
     let mut pending = vec![ty.element().filter(|_| is_shaped(ty)).unwrap_or(ty).clone()];
     while let Some(part) = pending.pop() {

@@ -3,15 +3,19 @@
 //!
 //! It may miss a fault, but must not invent one: what it cannot decide is inconclusive.
 
+mod assumptions;
 mod blame;
 mod changes;
 pub(crate) mod convention;
 mod coverage;
 mod definedness;
-
+mod dependence;
+mod divergence;
+mod events;
 pub(crate) mod execution;
 mod freedom;
 pub(crate) mod globals;
+mod input;
 mod inputs;
 pub(crate) mod interface;
 pub(crate) mod judge;
@@ -25,23 +29,28 @@ mod search;
 mod settings;
 mod shrink;
 pub(crate) mod symbols;
+mod traits;
 mod transformation;
+mod undef;
 mod verdict;
+mod wording;
 
 use mliri_interp::{BuiltIn, Program, Result, Signature, Stop};
 use mliri_ir::Op;
 
+pub use self::assumptions::Assumption;
 pub(crate) use self::definedness::Definedness;
 pub use self::definedness::is_defined_on_half;
 use self::execution::Subject;
+pub use self::input::{Argument, Given, Input};
 pub(crate) use self::inputs::Inputs;
 use self::interface::Interface;
 pub(crate) use self::question::{Question, exemption};
-pub use self::settings::{Argument, Given, Settings};
+pub use self::settings::Settings;
 use self::symbols::{Symbols, Version};
 pub(crate) use self::transformation::{KnownRun, Transformation};
 pub use self::verdict::{
-    Comparison, Doubt, Exemption, Mismatch, Omission, Rung, Side, Tally, Verdict,
+    Comparison, Doubt, Exemption, Mismatch, Omission, Reach, Rung, Side, Tally, Verdict,
 };
 
 /// Checks that `after` does nothing that `before` may not do.
@@ -52,6 +61,30 @@ pub use self::verdict::{
 /// # Errors
 /// If there is no such function, or the given arguments do not fit it.
 pub fn refines(before: &Program, after: &Program, settings: &Settings) -> Result<Comparison> {
+    let compare = |settings: &Settings| compare_functions(before, after, settings);
+    ordinary_first(settings, compare, Comparison::mismatch)
+}
+
+/// Runs a search. If it ends at a mismatch that needs an unusual caller, one that needs none is
+/// looked for, since that is more likely the fault which the user has met.
+pub(crate) fn ordinary_first<T>(
+    settings: &Settings,
+    mut search: impl FnMut(&Settings) -> Result<T>,
+    mismatch: impl Fn(&T) -> Option<&Mismatch>,
+) -> Result<T> {
+    let found = search(settings)?;
+    if mismatch(&found).is_none_or(|mismatch| mismatch.needs.is_empty()) {
+        return Ok(found);
+    }
+    let ordinary = search(&settings.clone().with_ordinary_callers())?;
+    Ok(if mismatch(&ordinary).is_some() {
+        ordinary
+    } else {
+        found
+    })
+}
+
+fn compare_functions(before: &Program, after: &Program, settings: &Settings) -> Result<Comparison> {
     let symbols = [Symbols::of(before), Symbols::of(after)];
     let before = Version {
         program: before,
@@ -136,7 +169,7 @@ pub fn generate<'p>(
 ) -> Result<impl Iterator<Item = Result<Vec<Argument>>> + use<'p>> {
     let interface = Interface::new(program, function, settings)?;
     let inputs = Inputs::new(&interface, &[program], settings)?;
-    Ok((0..inputs.len()).map(move |index| Ok(interface.arguments(&inputs.get(index)?))))
+    Ok((0..inputs.len()).map(move |index| Ok(inputs.get(index)?.shown(&interface).0)))
 }
 
 impl Mismatch {
@@ -151,17 +184,15 @@ impl Mismatch {
         origin: &Program,
         settings: &Settings,
     ) -> Result<()> {
+        if self.input.answers.is_some() {
+            return Err(Stop::unsupported("showing a run that uses unknown code"));
+        }
         let program = machine.program();
         let name = Some(self.function.as_str());
         let settings = settings.clone().on_input_of(self);
         let interface = Interface::new(origin, origin.entry(name)?, &settings)?;
-        let input: Vec<_> = self
-            .arguments
-            .iter()
-            .map(|argument| argument.value.clone())
-            .collect();
         let subject = Subject::new(program, program.entry(name)?, &interface, &settings)?;
-        subject.start(machine, &input).map(drop)
+        subject.start(machine, &self.input).map(drop)
     }
 }
 

@@ -1,15 +1,16 @@
-//! How many inputs to try, and how long each may run. Both follow from the steps taken so far, and
-//! never from the clock.
+//! How many inputs to try, and how long each may run. Both follow from the steps taken so far. The
+//! clock only ends a search that has reached its time limit.
 
 use std::ops::Range;
+use std::time::Instant;
 
-use mliri_interp::{Program, Value, lane_count};
+use mliri_interp::Program;
 use mliri_ir::{Op, TypeKind};
 
-use super::Inputs;
 use super::interface::Interface;
 use super::judge::{Judgement, Patience, Trial};
 use super::symbols::descendants;
+use super::{Input, Inputs};
 
 /// The steps to spend for each input that was asked for.
 const STEPS_PER_INPUT: u64 = 400;
@@ -43,13 +44,15 @@ pub(crate) struct Pace {
     /// Known once an input has been judged.
     patience: Option<Patience>,
     utmost: Patience,
+    started: Instant,
+    deadline: Option<Instant>,
 }
 
 impl Pace {
     pub fn new(inputs: &Inputs<'_>, before: &Program) -> Self {
         let has_bulk_ops = before.functions().flat_map(descendants).any(is_bulk);
         let factor = if has_bulk_ops { BULK_FACTOR } else { 1 };
-        let utmost = match inputs.is_given() {
+        let utmost = match inputs.is_whole_program() {
             true => Patience {
                 before: u64::MAX,
                 after: WHOLE_STEPS_AFTER * factor,
@@ -70,6 +73,8 @@ impl Pace {
             least_count: inputs.essential_count().max(PROBES),
             patience: None,
             utmost,
+            started: Instant::now(),
+            deadline: inputs.deadline(),
         }
     }
 
@@ -120,8 +125,19 @@ impl Pace {
                 .min(MAX_BATCH)
                 .max(self.least_count.saturating_sub(done)),
         };
-        let batch = self.done..self.count.min(self.done + size);
+        let batch = self.done..self.count.min(self.done + size.min(self.timely_count()));
         (!batch.is_empty()).then_some(batch)
+    }
+
+    /// How many more inputs there is time for, at the speed so far.
+    fn timely_count(&self) -> u64 {
+        let Some(deadline) = self.deadline.filter(|_| self.done > 0) else {
+            return u64::MAX;
+        };
+        let now = Instant::now();
+        let left = deadline.saturating_duration_since(now).as_secs_f64();
+        let spent = now.duration_since(self.started).as_secs_f64();
+        (left / spent * self.done as f64) as u64
     }
 
     /// `weight` is what [`weight`] gives for the input.
@@ -162,11 +178,7 @@ fn is_bulk(op: Op<'_>) -> bool {
 }
 
 /// What an input costs beside its steps: making its tensors, and reading the globals afterwards.
-pub(crate) fn weight(interface: &Interface<'_>, input: &[Value]) -> u64 {
-    let tensors = input.iter().filter_map(|value| match value {
-        Value::Tensor(tensor) => Some(lane_count(tensor.shape())),
-        _ => None,
-    });
+pub(crate) fn weight(interface: &Interface<'_>, input: &Input) -> u64 {
     let globals = interface.globals.iter().map(|global| global.scalar_count());
-    8 * tensors.sum::<usize>() as u64 + globals.fold(0, usize::saturating_add) as u64
+    8 * input.element_count() as u64 + globals.fold(0, usize::saturating_add) as u64
 }

@@ -5,6 +5,7 @@ use mliri_ir::OpId;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::coverage::{Code, Coverage};
+use super::definedness::own_fault;
 use super::execution::Subject;
 use super::judge::{Judgement, Trial};
 use super::{Comparison, Doubt, Inputs, Side, Tally, Verdict};
@@ -98,6 +99,12 @@ impl Record {
         }
     }
 
+    /// Whether the trial was judged, and seems to take a path that no earlier one has.
+    pub fn is_novel(&self, trial: &Trial) -> bool {
+        matches!(trial.judgement, Judgement::Refines { .. })
+            && !self.judged_paths.contains(&trial.steps)
+    }
+
     pub fn has_objection(&self) -> bool {
         self.objection.is_some()
     }
@@ -138,9 +145,10 @@ impl Record {
         let mut comparison = Comparison::of(name, self.tally);
         match (objection, self.first_undefined) {
             (Some(objection), _) => comparison.add_doubt(doubt(objection)),
-            (None, Some(stop)) if self.tally.refined == 0 => {
-                comparison.verdict = Verdict::Undefined(stop);
-            }
+            (None, Some(stop)) if self.tally.refined == 0 => match own_fault(inputs, &stop) {
+                Some(stop) => comparison.add_doubt(doubt((Some(Side::Before), stop))),
+                None => comparison.verdict = Verdict::Undefined(stop),
+            },
             (None, _) => {
                 let tried = self.tally.refined + self.tally.undefined;
                 comparison.verdict = Verdict::Refines;

@@ -2,14 +2,15 @@
 
 use std::ops::Range;
 
-use mliri_interp::{Result, Value};
+use mliri_interp::Result;
 use rayon::prelude::*;
 
+use super::coverage::Survey;
 use super::execution::Subject;
 use super::judge::{Evidence, Judge, Judgement, Patience, Trial};
 use super::pace::{Pace, weight};
 use super::record::{Record, Unjudged};
-use super::{Comparison, Inputs, Mismatch, Settings, blame, shrink};
+use super::{Comparison, Input, Inputs, Mismatch, Rung, Settings, blame, divergence, shrink};
 
 /// About how many steps share one pair of machines, whose making costs as much as a few thousand.
 const CHUNK_STEPS: u64 = 1 << 15;
@@ -20,20 +21,22 @@ const RETRY_STEPS: u64 = 1 << 23;
 pub(super) struct Search<'p> {
     pub before: &'p Subject<'p>,
     pub after: &'p Subject<'p>,
-    pub inputs: &'p Inputs<'p>,
+    pub inputs: Inputs<'p>,
     pub settings: &'p Settings,
 }
 
 impl Search<'_> {
-    pub fn run(&self) -> Comparison {
+    pub fn run(mut self) -> Comparison {
         let name = self.before.interface.name;
         let mut record = Record::default();
-        let mut pace = Pace::new(self.inputs, self.before.program);
+        let mut pace = Pace::new(&self.inputs, self.before.program);
+        let mut survey = Survey::new([self.before, self.after]);
         while let Some(batch) = pace.next_batch() {
             let count = self.inputs.len();
             self.settings
                 .tell(|| format!("@{name}, input {} of {count}", batch.start + 1));
             let patience = pace.patience();
+            let batch_end = batch.end;
             for (mut trial, weight) in self.judge_batch(batch, &pace) {
                 let position = pace.done();
                 if trial.after_runs_on && pace.affords_retry(patience) && !record.has_objection() {
@@ -51,10 +54,21 @@ impl Search<'_> {
                     let mismatch = self.explain(position, evidence, pace.patience());
                     return Comparison::of(name, record.tally()).with_mismatch(mismatch);
                 }
+                if record.is_novel(&trial)
+                    && survey.wants(trial.steps)
+                    && let Ok(input) = self.inputs.get(position)
+                    && survey.follow(&input)
+                    && position > 0
+                {
+                    self.inputs.keep(batch_end, input);
+                }
                 record.add(position, trial);
             }
         }
-        self.conclude(record, &pace)
+        Comparison {
+            reach: survey.reach(),
+            ..self.conclude(record, &pace)
+        }
     }
 
     fn conclude(&self, record: Record, pace: &Pace) -> Comparison {
@@ -75,7 +89,7 @@ impl Search<'_> {
                 .map(|found| self.explain(input.position, found, patience));
             Some(trial.judgement)
         };
-        let comparison = record.conclude(&[self.before, self.after], self.inputs, retry);
+        let comparison = record.conclude(&[self.before, self.after], &self.inputs, retry);
         match mismatch {
             Some(mismatch) => comparison.with_mismatch(mismatch),
             None => comparison,
@@ -135,18 +149,33 @@ impl Search<'_> {
             self.settings
                 .tell(|| format!("@{}, shrinking the arguments", interface.name));
             let mut judge = Judge::new(self.before, self.after);
-            found = shrink::shrink(&mut judge, interface, found, patience);
+            found = shrink::shrink(
+                &mut judge,
+                interface,
+                found,
+                patience,
+                self.settings.time_limit() / 4,
+            );
         }
         let (input, evidence) = found;
         let mut mismatch = evidence.mismatch(self.before, &input);
         mismatch.op = mismatch
             .op
             .or_else(|| blame::culprit(self.after, &input, &evidence));
+        let last = mismatch.op.filter(|_| mismatch.rung == Rung::OtherValue);
+        let first = last.and_then(|last| {
+            let last = self.after.program.module().op(last);
+            divergence::first([self.before, self.after], &input, evidence.options, last)
+        });
+        if first.is_some() && first != last {
+            mismatch.op = first;
+            mismatch.last_op = last;
+        }
         mismatch
     }
 }
 
-fn try_input(judge: &mut Judge<'_>, input: &Result<Vec<Value>>, patience: Patience) -> Trial {
+fn try_input(judge: &mut Judge<'_>, input: &Result<Input>, patience: Patience) -> Trial {
     match input {
         Ok(input) => judge.judge(input, patience),
         Err(stop) => Trial::new(Judgement::Inconclusive(None, stop.clone())),

@@ -1,48 +1,15 @@
 //! What to compare, and on which arguments.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use mliri_interp::{Launch, Options, Program, Result, Stop, Value};
-use mliri_ir::{Module, ParseOptions, Type};
+use mliri_interp::{Launch, Options};
+use mliri_ir::{Module, ParseOptions};
 
-/// One argument, apart from any machine.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Argument {
-    /// For a memref, or the buffer behind a pointer, a tensor of its elements.
-    pub value: Value,
-    /// The parameter's type, or for the buffer behind a pointer a memref type that names its
-    /// elements.
-    pub ty: Type,
-}
+use super::{Assumption, Given};
 
-impl Argument {
-    pub fn new(value: Value, ty: Type) -> Self {
-        Self { value, ty }
-    }
-}
-
-/// Arguments to use in place of generated ones. They are asked for by type, since each stage of a
-/// pipeline may declare its parameters in its own way.
-pub trait Given: Send + Sync {
-    fn count(&self) -> usize;
-
-    /// The argument at a position below [`Self::count`], for a parameter of `program` that has the
-    /// type `ty`.
-    fn argument(&self, position: usize, ty: &Type, program: &Program) -> Result<Argument>;
-}
-
-impl Given for Vec<Argument> {
-    fn count(&self) -> usize {
-        self.len()
-    }
-
-    fn argument(&self, position: usize, ty: &Type, _: &Program) -> Result<Argument> {
-        let fits = |argument: &&Argument| argument.ty == *ty || super::leaves::is_pointer(ty);
-        let misfit = || Stop::invalid(format!("argument {position} does not have the type {ty}"));
-        self.get(position).filter(fits).cloned().ok_or_else(misfit)
-    }
-}
+/// For each function.
+const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(20);
 
 type Listener = Arc<dyn Fn(&str) + Send + Sync>;
 
@@ -55,7 +22,8 @@ pub struct Settings {
     pub(crate) schedules: u64,
     pub(crate) options: Options,
     pub(crate) launch: Option<Launch>,
-    pub(crate) spares_poison: bool,
+    pub(crate) assumptions: Vec<Assumption>,
+    time_limit: Option<Duration>,
     pub(crate) quiets_nans: bool,
     pub(crate) is_mosaic: bool,
     pub(crate) parse_options: ParseOptions,
@@ -113,13 +81,30 @@ impl Settings {
         self.parse_options.parse(text.to_owned())
     }
 
-    /// No generated argument is poison.
+    /// Generates only inputs of which this is true.
     #[must_use]
-    pub fn without_poison(self) -> Self {
+    pub fn assuming(mut self, assumption: Assumption) -> Self {
+        self.assumptions.push(assumption);
+        self
+    }
+
+    /// Generates only separate, roomy and well-aligned buffers, and no poison.
+    #[must_use]
+    pub fn with_ordinary_callers(self) -> Self {
+        self.assuming(Assumption::Ordinary)
+    }
+
+    /// Begins no further input of a function after this long.
+    #[must_use]
+    pub fn with_time_limit(self, limit: Duration) -> Self {
         Self {
-            spares_poison: true,
+            time_limit: Some(limit),
             ..self
         }
+    }
+
+    pub(crate) fn time_limit(&self) -> Duration {
+        self.time_limit.unwrap_or(DEFAULT_TIME_LIMIT)
     }
 
     /// No generated argument is a signalling NaN. LLVM may treat one as quiet, so what it shows
@@ -140,7 +125,7 @@ impl Settings {
         if is_settled {
             settings
         } else {
-            settings.with_arguments(mismatch.arguments.clone())
+            settings.with_arguments(mismatch.input.clone())
         }
     }
 

@@ -1,10 +1,13 @@
-//! Making the arguments of a mismatch simpler.
+//! Making the input of a mismatch simpler, and its caller more ordinary.
+
+use std::time::{Duration, Instant};
 
 use dashu_int::IBig;
 use dashu_int::ops::BitTest;
 use mliri_interp::Value;
 use mliri_semantics::{Number, float};
 
+use super::Input;
 use super::interface::Interface;
 use super::judge::{Evidence, Judge, Patience};
 use super::leaves::{self, Leaf};
@@ -12,8 +15,9 @@ use super::pace::weight;
 
 const MAX_ATTEMPTS: u32 = 2_000;
 const MAX_STEPS: u64 = 1 << 24;
+const LEAST_TIME: Duration = Duration::from_secs(1);
 
-type Found = (Vec<Value>, Box<Evidence>);
+type Found = (Input, Box<Evidence>);
 
 /// Values to try in place of `number`, the simplest first. Each is simpler than it, so shrinking
 /// ends.
@@ -61,29 +65,36 @@ struct Shrinker<'a, 'p> {
     best: Found,
     attempts: u32,
     steps: u64,
+    started: Instant,
+    time_limit: Duration,
 }
 
 impl Shrinker<'_, '_> {
     fn is_spent(&self) -> bool {
-        self.attempts >= MAX_ATTEMPTS || self.steps >= MAX_STEPS
+        self.attempts >= MAX_ATTEMPTS
+            || self.steps >= MAX_STEPS
+            || self.started.elapsed() > self.time_limit
     }
 
-    /// Keeps the new scalars of an argument if the mismatch stays on its rung.
+    /// Gives the value at a position among those of the input these scalars, if the mismatch stays.
     fn attempt(&mut self, position: usize, scalars: &[Value]) -> bool {
+        let mut input = self.best.0.clone();
+        let Some((value, ty)) = input.values_mut(self.interface).nth(position) else {
+            return false;
+        };
+        let Ok(simpler) = leaves::from_list(scalars.to_vec(), value, ty, self.interface.layout)
+        else {
+            return false;
+        };
+        *value = simpler;
+        self.try_input(input)
+    }
+
+    /// Keeps the input if the mismatch stays on its rung.
+    fn try_input(&mut self, input: Input) -> bool {
         if self.is_spent() {
             return false;
         }
-        let mut input = self.best.0.clone();
-        let ty = &self.interface.parameters[position].held;
-        let Ok(value) = leaves::from_list(
-            scalars.to_vec(),
-            &input[position],
-            ty,
-            self.interface.layout,
-        ) else {
-            return false;
-        };
-        input[position] = value;
         let trial = self.judge.judge(&input, self.patience);
         self.attempts += 1;
         self.steps +=
@@ -96,11 +107,28 @@ impl Shrinker<'_, '_> {
             .is_some()
     }
 
-    fn argument(&mut self, position: usize, pattern: &[Leaf]) {
+    /// Takes away each quirk, and each change of a global, that the mismatch does not need.
+    fn caller(&mut self) {
+        for position in (0..self.best.0.quirks.len()).rev() {
+            let mut input = self.best.0.clone();
+            input.quirks.remove(position);
+            self.try_input(input);
+        }
+        for position in (0..self.best.0.globals.len()).rev() {
+            let mut input = self.best.0.clone();
+            if !input.globals.remove(position).is_external {
+                self.try_input(input);
+            }
+        }
+    }
+
+    fn value(&mut self, position: usize) {
         let mut scalars = Vec::new();
-        leaves::flatten(&self.best.0[position], &mut |leaf| {
-            scalars.push(leaf.clone())
-        });
+        let Some((value, ty)) = self.best.0.values_mut(self.interface).nth(position) else {
+            return;
+        };
+        let pattern = leaves::of_type(ty, self.interface.layout).unwrap_or_default();
+        leaves::flatten(value, &mut |leaf| scalars.push(leaf.clone()));
         let cleared = |scalar: &Value| {
             scalar
                 .number()
@@ -146,6 +174,7 @@ pub(super) fn shrink(
     interface: &Interface<'_>,
     found: Found,
     patience: Patience,
+    time_limit: Duration,
 ) -> Found {
     let mut shrinker = Shrinker {
         judge,
@@ -154,16 +183,16 @@ pub(super) fn shrink(
         best: found,
         attempts: 0,
         steps: 0,
+        started: Instant::now(),
+        time_limit: time_limit.max(LEAST_TIME),
     };
     loop {
-        let last = shrinker.best.0.clone();
-        for (position, parameter) in interface.parameters.iter().enumerate() {
-            shrinker.argument(
-                position,
-                &leaves::of_type(&parameter.held, interface.layout).unwrap_or_default(),
-            );
+        let last: Vec<_> = shrinker.best.0.values().cloned().collect();
+        shrinker.caller();
+        for position in 0..last.len() {
+            shrinker.value(position);
         }
-        if shrinker.best.0 == last || shrinker.is_spent() {
+        if shrinker.best.0.values().eq(&last) || shrinker.is_spent() {
             return shrinker.best;
         }
     }

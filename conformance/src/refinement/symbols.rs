@@ -191,6 +191,10 @@ impl<'p> Version<'p> {
             .op(self.symbols.definitions[definition].op)
     }
 
+    pub fn ops(self, definitions: &[DefinitionIndex]) -> Vec<Op<'p>> {
+        definitions.iter().map(|&index| self.op(index)).collect()
+    }
+
     /// What a definition of another version is in this one. A pass may have moved it into another
     /// module, so its name will do where that is unique.
     pub fn counterpart(

@@ -1,20 +1,25 @@
 //! Two versions of a program, made ready to compare one function at a time.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use mliri_interp::invocation::PlacedBuffer;
-use mliri_interp::{BuiltIn, Program, Reason, Result, Stop};
+use mliri_interp::{BuiltIn, Launch, Program, Reason, Result, Stop};
 use mliri_ir::Op;
 
 use super::changes::Changes;
-
 use super::definedness::{self, Definedness};
+use super::events::Surroundings;
 use super::execution::{Observation, Subject};
 use super::globals::{self, Global};
 use super::interface::Interface;
 use super::search::Search;
 use super::symbols::{DefinitionIndex, Version};
+use super::traits::{self, Code};
 use super::{Comparison, Doubt, Exemption, Inputs, Settings, Side, Verdict};
+
+/// So many inputs may show that a function is defined in a launch.
+const LAUNCH_INPUTS: u64 = 8;
 
 /// The plain run of a function on its one input, which the next comparison of a pipeline reuses.
 pub(crate) struct KnownRun {
@@ -110,7 +115,7 @@ impl<'p> Transformation<'p> {
         let compared = self.with_prepared(name, settings, |mut prepared| {
             let interface = prepared.before.interface;
             let programs = [prepared.before.program, prepared.after.program];
-            let inputs = Inputs::new(interface, &programs, settings)?;
+            let mut inputs = Inputs::new(interface, &programs, settings)?;
             // The words of a proof need to know of every choice, also of those that are usually
             // taken without asking.
             prepared.after.options.counts_choices = inputs.is_exhaustive();
@@ -120,10 +125,13 @@ impl<'p> Transformation<'p> {
             prepared
                 .before
                 .swap_known_run(earlier.map(|run| run.observation));
+            inputs.suit(&prepared.before);
+            inputs.suit(&prepared.after);
+            inputs.fit_to(&prepared.before);
             let search = Search {
                 before: &prepared.before,
                 after: &prepared.after,
-                inputs: &inputs,
+                inputs,
                 settings,
             };
             let mut comparison = search.run();
@@ -161,9 +169,7 @@ impl<'p> Transformation<'p> {
     ) -> Result<Definedness> {
         let examined = self.with_prepared(name, settings, |prepared| {
             let subject = &prepared.before;
-            let settings = settings.clone().without_poison();
-            let inputs = Inputs::new(subject.interface, &[subject.program], &settings)?;
-            let definedness = definedness::examine(subject, &inputs);
+            let definedness = examine(subject, settings)?;
             *known = prepared.known_run(subject);
             Ok(definedness)
         });
@@ -196,15 +202,19 @@ impl<'p> Transformation<'p> {
         needed: &[(Version<'_>, Vec<DefinitionIndex>)],
     ) -> BTreeSet<DefinitionIndex> {
         let used = needed.iter().flat_map(|(version, definitions)| {
-            let variables = definitions
-                .iter()
-                .filter(|&&index| globals::is_variable(version.op(index)));
+            let variables = definitions.iter().filter(|&&index| {
+                let op = version.op(index);
+                globals::is_variable(op) || globals::is_external(op, version.program)
+            });
             variables.filter_map(|&index| declaring.counterpart(*version, index))
         });
         let edited = self.edited_globals.iter();
         let edited = edited.filter_map(|&index| declaring.counterpart(self.origin, index));
         used.chain(edited)
-            .filter(|&index| globals::is_public(declaring.op(index)))
+            .filter(|&index| {
+                let op = declaring.op(index);
+                globals::is_public(op) || globals::is_external(op, declaring.program)
+            })
             .collect()
     }
 
@@ -238,10 +248,25 @@ impl<'p> Transformation<'p> {
                 version.slice(globals.chain([function]))
             };
             let declaring_slice = declaring.slice([declared])?;
+            let declared_needs = declaring.symbols.needed_by([declared]);
+            let declared_ops = declaring.ops(&declared_needs);
+            let [ops_before, ops_after] = needed.each_ref().map(|(version, it)| version.ops(it));
+            let surroundings = Surroundings::of(declaring.program, &declared_ops, &ops_after);
             let slices = [slice(self.before, earlier)?, slice(self.after, later)?];
+            let slices = slices.map(|slice| match &surroundings {
+                Some(surroundings) => surroundings.attach(slice),
+                None => slice,
+            });
 
             let mut interface = Interface::new(&declaring_slice, declaring.op(declared), settings)?;
-            interface.name_symbols(declaring, declaring.symbols.needed_by([declared]));
+            if settings.entry.is_some() && std::ptr::eq(declaring.program, self.origin.program) {
+                Inputs::check_assumptions(&interface, settings)?;
+            }
+            let code = [&declared_ops, &ops_before, &ops_after].map(|ops| Code::of(ops));
+            interface.name_symbols(declaring, declared_needs);
+            interface.surroundings = surroundings.map(Arc::new);
+            interface.may_free = true;
+            interface.rules = traits::rules(&code[0], &code[1], &code[2]);
             let mut memories = [Vec::new(), Vec::new()];
             let mut skipped_global = None;
             for &index in &watched {
@@ -257,8 +282,17 @@ impl<'p> Transformation<'p> {
                 }
             }
             let [memories_before, memories_after] = memories;
-            let before = Subject::new(&slices[0], self.before.op(earlier), &interface, settings)?;
-            let after = Subject::new(&slices[1], self.after.op(later), &interface, settings)?;
+            interface.admit_any_surroundings(settings);
+            let function = self.before.op(earlier);
+            let is_launched = declaring.symbols.definitions[declared].is_used;
+            if interface.launch.is_none() && !settings.is_mosaic && !is_launched {
+                let launches = code[0].launches(declaring.op(declared));
+                let side = (&slices[0], function, &memories_before[..]);
+                choose_launch(&mut interface, launches, side, settings)?;
+            }
+            let before = Subject::new(&slices[0], function, &interface, settings)?;
+            let mut after = Subject::new(&slices[1], self.after.op(later), &interface, settings)?;
+            after.gained_choices = traits::gained_choices(interface.rules, &code[1], &code[2]);
             work(Prepared {
                 before: before.with_globals(memories_before),
                 after: after.with_globals(memories_after),
@@ -304,6 +338,39 @@ impl Prepared<'_> {
             observation,
         })
     }
+}
+
+/// Runs a function on its own, for ordinary callers.
+fn examine<'p>(subject: &'p Subject<'p>, settings: &Settings) -> Result<Definedness> {
+    let settings = settings.clone().with_ordinary_callers();
+    let mut inputs = Inputs::new(subject.interface, &[subject.program], &settings)?;
+    inputs.fit_to(subject);
+    Ok(definedness::examine(subject, &inputs))
+}
+
+/// Gives the interface the first of the launches in which the function before is defined. A kernel
+/// has no results, so a function that has some gets none.
+fn choose_launch(
+    interface: &mut Interface<'_>,
+    launches: Vec<Launch>,
+    (program, function, globals): (&Program, Op<'_>, &[PlacedBuffer]),
+    settings: &Settings,
+) -> Result<()> {
+    let settings = settings.clone().with_inputs(LAUNCH_INPUTS);
+    for launch in launches
+        .into_iter()
+        .filter(|_| interface.results.is_empty())
+        .collect::<Vec<_>>()
+    {
+        interface.launch = Some(launch);
+        let subject = Subject::new(program, function, interface, &settings)?;
+        let subject = subject.with_globals(globals.to_vec());
+        if let Definedness::Defined | Definedness::Tainted(_) = examine(&subject, &settings)? {
+            return Ok(());
+        }
+    }
+    interface.launch = None;
+    Ok(())
 }
 
 fn require_same_bindings(before: Op<'_>, after: Op<'_>) -> Result<()> {

@@ -3,7 +3,7 @@
 use mliri_interp::Stop;
 use mliri_ir::OpId;
 
-use super::Argument;
+use super::{Argument, Input};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Side {
@@ -19,6 +19,8 @@ pub enum Rung {
     NewUb,
     /// One returns where the other traps or exits.
     OtherEnding,
+    /// Another call of a declared function, unknown op or volatile access, or other operands.
+    OtherEvent,
     MorePoison,
     MoreUndef,
     OtherValue,
@@ -40,13 +42,18 @@ impl Rung {
     /// Whether one fault may show as either. A wrong number is the same in a result, in memory and
     /// in print.
     pub fn is_like(self, other: Self) -> bool {
-        self.min(Self::OtherValue) == other.min(Self::OtherValue)
+        let class = |rung: Self| match rung {
+            Self::OtherEvent => Self::OtherValue,
+            _ => rung.min(Self::OtherValue),
+        };
+        class(self) == class(other)
     }
 
     fn words(self) -> (&'static str, &'static str) {
         match self {
             Self::NewUb => ("new-ub", "has new undefined behaviour"),
             Self::OtherEnding => ("other-ending", "ends in another way"),
+            Self::OtherEvent => ("other-event", "does something else that is seen outside"),
             Self::MorePoison => ("more-poison", "gives poison where it gave a value"),
             Self::MoreUndef => (
                 "more-undef",
@@ -67,6 +74,11 @@ pub struct Mismatch {
     pub rung: Rung,
     /// The smallest that were found.
     pub arguments: Vec<Argument>,
+    /// Whether the arguments are all that it takes to show it again.
+    pub is_shown_by_arguments: bool,
+    /// What an unusual caller must do to show it, in clauses such as "%a and %b overlap". It is
+    /// empty if an ordinary one shows it.
+    pub needs: Vec<String>,
     /// What differs, such as "3 of the 16 elements of argument 1, first [0, 2]".
     pub place: String,
     pub before: String,
@@ -75,6 +87,9 @@ pub struct Mismatch {
     pub op: Option<OpId>,
     /// What stopped the program after, with its history.
     pub stop: Option<Stop>,
+    /// The op that made the wrong result, if `op` is an earlier one whose value diverges first.
+    pub last_op: Option<OpId>,
+    pub(crate) input: Input,
 }
 
 /// Why a function, or one of its inputs, could not be judged.
@@ -211,6 +226,16 @@ pub struct Comparison {
     /// The first input that could not be judged, but reached only code that judged inputs reach.
     pub excused: Option<Doubt>,
     pub omissions: Vec<Omission>,
+    /// Absent if no run was short enough to follow.
+    pub reach: Option<Reach>,
+}
+
+/// How much of the code of both sides the judged inputs are known to have run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Reach {
+    pub reached: usize,
+    pub ops: usize,
 }
 
 impl Comparison {
@@ -227,6 +252,13 @@ impl Comparison {
         Self {
             doubts: vec![doubt],
             ..Self::default()
+        }
+    }
+
+    pub fn mismatch(&self) -> Option<&Mismatch> {
+        match &self.verdict {
+            Verdict::Mismatch(mismatch) => Some(mismatch),
+            _ => None,
         }
     }
 
@@ -264,6 +296,11 @@ impl Comparison {
         self.functions.extend(other.functions);
         self.unchanged += other.unchanged;
         self.tally.add(other.tally);
+        if let Some(reach) = other.reach {
+            let total = self.reach.get_or_insert_default();
+            total.reached += reach.reached;
+            total.ops += reach.ops;
+        }
         self.doubts.extend(other.doubts);
         self.omissions.extend(other.omissions);
         self.excused = self.excused.take().or(other.excused);

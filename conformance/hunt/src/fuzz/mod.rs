@@ -167,7 +167,7 @@ impl Campaign {
             .with_options(options)
             .with_parse_options(self.parse_options.clone())
             .with_inputs(INPUTS)
-            .without_poison()
+            .with_ordinary_callers()
             .with_quiet_nans()
     }
 

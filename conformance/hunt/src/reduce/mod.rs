@@ -264,13 +264,8 @@ impl<'a> Reducer<'a> {
     /// flags that result.
     pub fn reduce(&self, mut fault: Fault) -> Fault {
         let mut reducer = self.clone();
-        if fault.mismatch().is_some_and(|found| {
-            found
-                .arguments
-                .iter()
-                .all(|argument| argument.value.is_defined())
-        }) {
-            reducer.settings = reducer.settings.without_poison();
+        if fault.mismatch().is_some_and(|found| found.needs.is_empty()) {
+            reducer.settings = reducer.settings.with_ordinary_callers();
         }
         let guilty = fault
             .flags

@@ -1,20 +1,25 @@
 //! Running a function on one input.
 
+mod calling;
 mod observation;
+mod reader;
 mod reading;
 
 use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
 
-use mliri_interp::invocation::{Invocation, Launcher, PlacedBuffer, Transcript, supervise};
-use mliri_interp::{Ending, Machine, Options, Program, Result, Stop, Value};
-use mliri_ir::{Op, Type, TypeKind};
-use mliri_semantics::Chooser;
+use mliri_interp::invocation::{Launcher, PlacedBuffer, Transcript, supervise};
+use mliri_interp::{Ending, Machine, Options, Program, Result, Stop};
+use mliri_ir::Op;
+use mliri_semantics::{Choice, Chooser};
 
-pub(crate) use self::observation::{End, Observation};
-use super::convention::{Convention, Handle, Passing};
+pub(crate) use self::observation::{End, Observation, Part, Parts, Place, Root};
+pub(crate) use self::reader::{Following, MAX_REACHED_BYTES, Objects, Reader};
+use super::convention::{Convention, Passing};
+use super::events::Log;
+use super::input::Input;
 use super::interface::Interface;
-use super::{Argument, Settings, leaves, signature_of};
+use super::{Settings, signature_of};
 
 /// A generated size can ask for any amount of memory, on every core at once.
 const GENERATED_MEMORY: u64 = 1 << 28;
@@ -27,13 +32,15 @@ pub(crate) struct Subject<'p> {
     pub convention: Convention,
     /// By global of the interface.
     pub globals: Vec<PlacedBuffer>,
-    /// The given arguments for the parameters that the interface lacks.
-    extras: Vec<(Passing, Argument)>,
-    /// For each buffer of a call, the position of its argument. They are in order.
-    buffer_arguments: Vec<usize>,
+    /// The given arguments for the parameters that the interface lacks, and their buffers.
+    extras: Input,
     launcher: Launcher,
+    /// Whether an argument that is a value is passed as it is, and no other is needed.
+    takes_plain_values: bool,
     /// Under how many seeds threads are run.
     pub schedules: u64,
+    /// The kinds of choice in which it may be freer than the program before.
+    pub gained_choices: Vec<Choice>,
     /// Those of the plain run.
     pub options: Options,
     /// The plain run on the given input, which is handed on from one comparison of a pipeline to
@@ -54,7 +61,7 @@ impl<'p> Subject<'p> {
             .as_ref()
             .map_or(0, |given| given.count() - used);
         let mut signature = signature_of(function)?;
-        let launcher = match settings.launch {
+        let launcher = match interface.launch {
             _ if interface.is_c_main => Launcher::Main(vec![b"program".into()]),
             _ if settings.is_mosaic => Launcher::Mosaic,
             Some(launch) => Launcher::Kernel(launch),
@@ -65,26 +72,26 @@ impl<'p> Subject<'p> {
         }
         let convention = Convention::new(interface, &signature, spare)?;
 
-        let mut extras = Vec::new();
-        if let Some(given) = &settings.given {
-            for (declared, position) in convention.extras.iter().zip(used..) {
-                let argument = given.argument(position, declared, program)?;
-                extras.push((passing_of_extra(&argument, declared), argument));
-            }
+        let mut extras = Input::default();
+        if let (Some(given), Some(shared)) = (&settings.given, &interface.given)
+            && !convention.extras.is_empty()
+        {
+            let declared = interface.parameters.iter().map(|parameter| &parameter.ty);
+            let types: Vec<_> = declared.chain(&convention.extras).cloned().collect();
+            extras = given.input(function, &types, program)?;
+            extras.arguments.drain(..used);
+            extras.buffers.drain(..shared.buffers.len());
         }
-        let passings = convention
-            .passings()
-            .chain(extras.iter().map(|(passing, _)| passing));
-        let buffer_arguments = passings
-            .enumerate()
-            .filter(|(_, passing)| matches!(passing, Passing::Buffer(..)))
-            .map(|(position, _)| position)
-            .collect();
+        let takes_plain_values = !interface.is_c_main
+            && convention.extras.is_empty()
+            && convention
+                .passings()
+                .all(|it| matches!(it, Passing::Unchanged));
 
         let mut options = settings.options;
         options.seed = 0;
         options.counts_choices = false;
-        if interface.given.is_none() {
+        if interface.given.is_none() && used > 0 {
             options.max_memory = options.max_memory.min(GENERATED_MEMORY);
         }
         Ok(Self {
@@ -94,9 +101,10 @@ impl<'p> Subject<'p> {
             convention,
             globals: Vec::new(),
             extras,
-            buffer_arguments,
             launcher,
+            takes_plain_values,
             schedules: settings.schedules,
+            gained_choices: Vec::new(),
             options,
             known_run: Mutex::default(),
         })
@@ -111,34 +119,15 @@ impl<'p> Subject<'p> {
     }
 
     pub fn swap_known_run(&self, run: Option<Observation>) -> Option<Observation> {
-        std::mem::replace(
-            &mut self
-                .known_run
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner),
-            run,
-        )
-    }
-
-    /// The call of the function on one input of the interface.
-    pub fn invocation(&self, input: &[Value]) -> Result<Invocation> {
-        let layout = self.program.layout();
-        let mut invocation = Invocation::new(self.function, self.launcher.clone());
-        self.convention
-            .add_arguments(&mut invocation, self.interface, input, layout)?;
-        for (passing, Argument { value, ty }) in &self.extras {
-            passing.add_argument(&mut invocation, value, ty.element(), layout)?;
-        }
-        Ok(invocation)
-    }
-
-    /// Makes the call, on a machine of this subject's module. Gives its buffers.
-    pub fn start(&self, machine: &mut Machine<'_>, input: &[Value]) -> Result<Vec<PlacedBuffer>> {
-        self.invocation(input)?.start(machine)
+        let mut known = self
+            .known_run
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        std::mem::replace(&mut known, run)
     }
 
     /// Runs a machine that has not run yet, for at most about `steps`.
-    fn observe(&self, machine: &mut Machine<'_>, input: &[Value], steps: u64) -> Observation {
+    fn observe(&self, machine: &mut Machine<'_>, input: &Input, steps: u64) -> Observation {
         let mut observation = Observation::new(End::Returned);
         let mut transcript = Transcript {
             step_budget: Some(steps),
@@ -146,12 +135,14 @@ impl<'p> Subject<'p> {
         };
         let mut run = || {
             // A fault in making the call is ours, not the program's.
-            let buffers = self
-                .start(machine, input)
-                .map_err(|stop| Stop::unsupported(stop.message()))?;
+            let as_ours = |stop: Stop| Stop::unsupported(stop.message());
+            let input = input.laid_out().map_err(as_ours)?;
+            let buffers = self.start_laid_out(machine, &input).map_err(as_ours)?;
             match supervise(machine, &mut transcript)? {
                 Ending::Returned(values) => {
-                    observation.parts = self.parts(machine, &values, &buffers, &self.globals)?;
+                    let memory = [&buffers[..], &self.globals];
+                    observation.parts =
+                        machine.inspect(|it| self.parts(it, &input, &values, memory))?;
                     Ok(End::Returned)
                 }
                 Ending::Exited(status) => Ok(End::Exited(status & 0xFF)),
@@ -159,6 +150,12 @@ impl<'p> Subject<'p> {
             }
         };
         observation.end = run().unwrap_or_else(End::Stopped);
+        if self.interface.surroundings.is_some() {
+            let log: Log = std::mem::take(machine.state());
+            observation.events = log.events;
+            observation.parts.extend(log.parts);
+            observation.parts.sort_by_key(|part| part.place);
+        }
         observation.steps = machine.steps();
         observation.warnings = transcript.output.warnings;
         observation.output = transcript.output.stdout;
@@ -166,19 +163,6 @@ impl<'p> Subject<'p> {
             observation.output = distinct_lines(&observation.output);
         }
         observation
-    }
-}
-
-/// How an argument that the interface lacks is passed for a parameter of the type `declared`.
-fn passing_of_extra(argument: &Argument, declared: &Type) -> Passing {
-    let handle = if leaves::is_pointer(declared) {
-        Handle::Bare
-    } else {
-        Handle::MemRef
-    };
-    match argument.ty.kind() {
-        TypeKind::MemRef { .. } => Passing::Buffer(argument.ty.clone(), handle),
-        _ => Passing::Unchanged,
     }
 }
 
@@ -206,7 +190,7 @@ impl<'p> Runner<'p> {
     }
 
     /// Gives the choices too. Of those that the plain run takes without asking, it knows nothing.
-    pub fn observe(&mut self, input: &[Value], steps: u64) -> (Observation, &Chooser) {
+    pub fn observe(&mut self, input: &Input, steps: u64) -> (Observation, &Chooser) {
         self.machine.reset_to(&self.fresh);
         (
             self.subject.observe(&mut self.machine, input, steps),
@@ -219,7 +203,7 @@ impl<'p> Runner<'p> {
         &mut self,
         options: Options,
         padding: u64,
-        input: &[Value],
+        input: &Input,
         steps: u64,
     ) -> (Observation, Chooser) {
         self.machine

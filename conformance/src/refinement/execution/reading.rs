@@ -1,192 +1,143 @@
-//! Reading what a function has left: its results, its buffers and the globals.
+//! Reading what a function has left: its results, the caller's buffers and the globals.
 
 use mliri_interp::invocation::PlacedBuffer;
-use mliri_interp::{Kind, Machine, MemRefs, Pointer, Result, Shape, Stop, Value, lane_count};
-use mliri_ir::Op;
-use mliri_semantics::Number;
-use smallvec::SmallVec;
+use mliri_interp::{Machine, MemRefs, Result, Stop, Value};
 
 use super::Subject;
-use super::observation::{Part, Scalars};
+use super::observation::{Parts, Root};
+use super::reader::{Following, Objects, Reader};
 use crate::refinement::convention::{Passing, returned_memref};
-use crate::refinement::interface::Place;
-use crate::refinement::leaves::{self, Leaf};
-
-/// A splat can have any number of elements, and each is compared.
-const MAX_ELEMENTS: usize = 1 << 28;
+use crate::refinement::input::Input;
+use crate::refinement::leaves::{self, Leaf, Pattern};
 
 impl Subject<'_> {
     /// The memory of a global, or the buffer that the caller made for a place, if it made one.
     pub fn buffer_at<'b>(
         &'b self,
-        place: Place,
+        root: Root,
         buffers: &'b [PlacedBuffer],
     ) -> Option<&'b PlacedBuffer> {
         let results = &self.convention.results;
-        let argument = match place {
-            Place::Argument(position) => position,
-            Place::Result(position) if results[position].is_passed_in => {
-                let earlier = results[..position]
-                    .iter()
-                    .filter(|result| result.is_passed_in);
-                self.interface.parameters.len() + earlier.count()
+        match root {
+            Root::Buffer(index) => buffers.get(index),
+            // The buffers for results come last.
+            Root::Result(position) if results[position].is_passed_in => {
+                let from_here = results[position..].iter();
+                let count = from_here.filter(|result| result.is_passed_in).count();
+                buffers.get(buffers.len().checked_sub(count)?)
             }
-            Place::Result(_) => return None,
-            Place::Global(index) => return self.globals.get(index),
-        };
-        buffers.get(self.buffer_arguments.binary_search(&argument).ok()?)
+            Root::Global(index) => self.globals.get(index),
+            _ => None,
+        }
     }
 
-    /// Reads each place that the interface observes, after the function has returned `values`.
+    /// The names of the objects of a call that has these buffers.
+    pub(super) fn objects(&self, input: &Input, buffers: &[PlacedBuffer]) -> Objects {
+        let starts = buffers.iter().take(input.buffers.len());
+        let symbols = &self.interface.symbols;
+        Objects {
+            buffers: starts
+                .filter_map(|buffer| buffer.start().ok()?.allocation())
+                .collect(),
+            symbols: (!symbols.is_empty()).then(|| symbols.clone()),
+        }
+    }
+
+    /// Reads all that the caller observes, after the function has returned `values`. That leaves
+    /// the machine's memory unfit to run on.
     pub fn parts(
         &self,
         machine: &mut Machine<'_>,
+        input: &Input,
+        values: &[Value],
+        [buffers, globals]: [&[PlacedBuffer]; 2],
+    ) -> Result<Parts> {
+        let objects = match machine.known_state::<crate::refinement::events::Log>() {
+            Some(log) => log.objects.clone(),
+            None => self.objects(input, buffers),
+        };
+        let mut parts = Parts::new();
+        let mut reader = Reader {
+            cx: machine,
+            objects: &objects,
+            parts: &mut parts,
+            following: Following::OwnObjects,
+        };
+        self.read_results(&mut reader, values, buffers)?;
+        for (index, (contents, buffer)) in input.buffers.iter().zip(buffers).enumerate() {
+            let parameter = contents.parameter.map(|at| &self.interface.parameters[at]);
+            if parameter.is_some_and(|it| it.attribute("llvm.dead_on_return").is_some()) {
+                continue;
+            }
+            let pattern = leaves::of_type(&contents.ty, self.interface.layout)?;
+            read_buffer(&mut reader, Root::Buffer(index), buffer, &pattern)?;
+        }
+        for (index, (global, memory)) in self.interface.globals.iter().zip(globals).enumerate() {
+            read_buffer(&mut reader, Root::Global(index), memory, &global.pattern).map_err(
+                |stop| {
+                    Stop::unsupported(format!(
+                        "reading the public global @{}: {stop}",
+                        global.name
+                    ))
+                },
+            )?;
+        }
+        parts.sort_by_key(|part| part.place);
+        Ok(parts)
+    }
+
+    fn read_results(
+        &self,
+        reader: &mut Reader<'_, '_>,
         values: &[Value],
         buffers: &[PlacedBuffer],
-        globals: &[PlacedBuffer],
-    ) -> Result<SmallVec<[Part; 1]>> {
-        let missing = || Stop::unsupported("a return of too few values");
+    ) -> Result<()> {
         let mut returned = match values.first() {
             Some(packed) if self.convention.is_packed => packed.fields()?.iter(),
             _ => values.iter(),
         };
-        let mut parts = SmallVec::new();
-        for &(place, _) in &self.interface.observed {
-            let elements = match (place, self.buffer_at(place, buffers)) {
-                (Place::Global(index), _) => globals[index].elements(machine).map_err(|stop| {
-                    let name = self.interface.globals[index].name;
-                    Stop::unsupported(format!("reading the public global @{name}: {stop}"))
-                })?,
-                (_, Some(buffer)) => buffer.elements(machine)?,
-                (Place::Argument(_), None) => return Err(missing()),
-                (Place::Result(position), None) => {
-                    let value = returned.next().ok_or_else(missing)?;
-                    parts.push(self.returned_part(machine, position, value, buffers)?);
-                    continue;
-                }
-            };
-            parts.push(self.shaped_part(machine, elements.into(), buffers)?);
-        }
-        Ok(parts)
-    }
-
-    fn returned_part(
-        &self,
-        machine: &mut Machine<'_>,
-        position: usize,
-        value: &Value,
-        buffers: &[PlacedBuffer],
-    ) -> Result<Part> {
-        if let Passing::Buffer(ty, handle) = &self.convention.results[position].passing {
-            let memref = returned_memref(value, ty, *handle, self.program.layout())?;
-            let elements = machine.memref_elements(&memref, ty)?;
-            return self.shaped_part(machine, elements.into(), buffers);
-        }
-        if leaves::is_shaped(&self.interface.results[position]) {
-            return self.shaped_part(machine, value.clone(), buffers);
-        }
-        Ok(Part {
-            shape: Shape::new(),
-            scalars: self.flatten(machine, value, buffers),
-        })
-    }
-
-    fn shaped_part(
-        &self,
-        machine: &mut Machine<'_>,
-        value: Value,
-        buffers: &[PlacedBuffer],
-    ) -> Result<Part> {
-        let tensor = value.tensor()?;
-        let shape: Shape = tensor.shape().into();
-        if lane_count(&shape) > MAX_ELEMENTS {
-            let message = format!("a result has more than {MAX_ELEMENTS} elements to compare");
-            return Err(Stop::limit(message));
-        }
-        let holds_numbers = tensor
-            .iter()
-            .next()
-            .is_some_and(|lane| lane.number().is_ok());
-        let scalars = if holds_numbers {
-            Scalars::Lanes(value)
-        } else {
-            self.flatten(machine, &value, buffers)
-        };
-        Ok(Part { shape, scalars })
-    }
-
-    fn flatten(
-        &self,
-        machine: &mut Machine<'_>,
-        value: &Value,
-        buffers: &[PlacedBuffer],
-    ) -> Scalars {
-        let mut numbers = SmallVec::new();
-        leaves::flatten(value, &mut |leaf| {
-            numbers.push(match leaf {
-                Value::Number(number) => number.clone(),
-                Value::Pointer(pointer) => self.locate(machine, *pointer, buffers),
-                _ => Number::undef(Leaf::Pointer.width()),
-            });
-        });
-        Scalars::Few(numbers)
-    }
-
-    /// A pointer as an object and an offset, which do not depend on where the objects lie.
-    fn locate(
-        &self,
-        machine: &mut Machine<'_>,
-        pointer: Pointer,
-        buffers: &[PlacedBuffer],
-    ) -> Number {
-        let width = Leaf::Pointer.width();
-        if let Some(poison) = pointer.as_poison() {
-            return Number::poison(width, poison);
-        }
-        if !pointer.is_defined() {
-            return Number::undef(width);
-        }
-        let pointer = machine.memory().resolve(pointer);
-        let (object, base) = match machine.memory().extent(pointer) {
-            Some(extent) => {
-                let known = match extent.kind {
-                    Kind::External => self.argument_object(pointer, buffers),
-                    Kind::Global | Kind::Code => {
-                        let module = machine.program().module();
-                        extent
-                            .origin
-                            .and_then(|op| self.symbol_object(module.op(op)))
-                    }
-                    _ => None,
-                };
-                (known.unwrap_or(Leaf::OWN_OBJECT), extent.base)
+        for (position, pattern) in self.interface.result_patterns.iter().enumerate() {
+            let root = Root::Result(position);
+            if let Some(buffer) = self.buffer_at(root, buffers) {
+                read_buffer(reader, root, buffer, pattern)?;
+                continue;
             }
-            // The object has been freed.
-            None if pointer.allocation().is_some() => return Number::undef(width),
-            None => (Leaf::NO_OBJECT, 0),
-        };
-        let offset = pointer.address().wrapping_sub(base);
-        Number::from_u128(width, u128::from(object) << 64 | u128::from(offset))
+            let missing = || Stop::unsupported("a return of too few values");
+            let value = returned.next().ok_or_else(missing)?;
+            if let Passing::Buffer(ty, handle) = &self.convention.results[position].passing {
+                let memref = returned_memref(value, ty, *handle, self.program.layout())?;
+                let elements = reader.cx.memref_elements(&memref, ty)?;
+                reader.add_elements(root.into(), elements.into(), pattern)?;
+            } else if leaves::is_shaped(&self.interface.results[position]) {
+                reader.add_elements(root.into(), value.clone(), pattern)?;
+            } else {
+                reader.add_value(root.into(), value, pattern);
+            }
+        }
+        Ok(())
     }
+}
 
-    /// The number of the object that is the argument into which `pointer` points.
-    fn argument_object(&self, pointer: Pointer, buffers: &[PlacedBuffer]) -> Option<u64> {
-        let holds_it = |buffer: &PlacedBuffer| {
-            buffer
-                .start()
-                .is_ok_and(|start| start.allocation() == pointer.allocation())
-        };
-        let index = buffers.iter().position(holds_it)?;
-        Some(Leaf::FIRST_ARGUMENT + self.buffer_arguments[index] as u64)
+fn read_buffer(
+    reader: &mut Reader<'_, '_>,
+    root: Root,
+    buffer: &PlacedBuffer,
+    pattern: &Pattern,
+) -> Result<()> {
+    let start = buffer.start()?;
+    if reader.cx.memory().extent(start).is_none() {
+        let sizes = buffer.memref.memref()?.sizes.iter();
+        let shape = sizes.map(|&size| size as usize).collect();
+        reader.add_freed(root.into(), shape, pattern);
+        return Ok(());
     }
-
-    /// The number of the object that is this global or function.
-    fn symbol_object(&self, symbol: Op<'_>) -> Option<u64> {
-        let position = self
-            .interface
-            .symbols
-            .binary_search(&symbol.symbol_name()?)
-            .ok()?;
-        Some(Leaf::FIRST_SYMBOL + position as u64)
+    if !pattern.contains(&Leaf::Pointer) {
+        for (address, word) in reader.follow_buffer(root.into(), start) {
+            let word = word.word().unwrap_or_default();
+            // A constant cannot be overwritten, and then its addresses are compared as they are.
+            _ = reader.cx.memory().store_word(address, 64, 1, word);
+        }
     }
+    let elements = reader.cx.memref_elements(&buffer.memref, &buffer.ty)?;
+    reader.add_elements(root.into(), elements.into(), pattern)
 }

@@ -1,264 +1,269 @@
 //! Making one input from its position and the seed.
 
-use dashu_int::IBig;
+use std::sync::Arc;
+
 use fastrand::Rng;
-use mliri_interp::{NO_OP, Pointer, Result, Shape, Stop, Value, lane_count};
+use mliri_interp::invocation::{BufferId, Region};
+use mliri_interp::{Result, Shape, Stop, Value, lane_count};
 use mliri_ir::Dim;
-use mliri_semantics::{Cause, Number, Poison, float};
+use mliri_semantics::Number;
 
-use super::{CORNER_INPUTS, CORNERS, Inputs, Parameter};
-use crate::refinement::leaves::{self, Leaf};
+use super::plan::{ArgumentPlan, ValuePlan};
+use super::scalars::{ScalarSource, Scale, Style};
+use super::{CORNER_INPUTS, CORNERS, Inputs, callers};
+use crate::refinement::events::Answers;
+use crate::refinement::input::{Contents, GlobalContents, Input, Passed, region_from};
+use crate::refinement::leaves::Leaf;
 
-/// The first inputs are small integers, on which floats compare exactly.
+/// The first inputs are small integers, but for a few with well-scaled floats.
 const PLAIN_INPUTS: u64 = 16;
+const FIRST_SCALES: [Scale; 3] = [Scale::FanIn, Scale::Tiny, Scale::Mixed];
+const SCALES: [Scale; 4] = [Scale::FanIn, Scale::Tiny, Scale::Mixed, Scale::Positive];
+/// From here on, every other input may be that of an unusual caller.
+const FIRST_UNUSUAL: u64 = 5;
+/// These plain inputs have extents from the programs' constants.
+const LARGE_INPUTS: [u64; 3] = [6, 10, 14];
 const MAX_ELEMENTS: usize = 1 << 24;
-const POISON: Poison = Poison {
-    cause: Cause::Argument,
-    op: NO_OP,
-};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Style {
-    Small,
-    Moderate,
-    Hostile,
-    /// Each scalar is an extreme of its type. The next scalar has the extreme numbered `next`, and
-    /// each further one the extreme `step` after that.
-    Corner {
-        next: u64,
-        step: u64,
-    },
-}
-
-/// One of the [`CORNERS`] extremes of a type.
-fn corner(leaf: Leaf, which: u64) -> Number {
-    if let Leaf::Float(format) = leaf {
-        let extremes = [0.0, -0.0, f64::INFINITY, f64::NEG_INFINITY, f64::NAN];
-        return float::from_f64(format, extremes[which as usize]);
-    }
-    let least = IBig::ONE << leaf.width().saturating_sub(1) as usize;
-    let extremes = [0.into(), 1.into(), (-1).into(), &least - 1, least];
-    Number::from_bigint(leaf.width(), &extremes[which as usize])
-}
+/// An extent that all dynamic dimensions share makes no tensor larger than this.
+const USUAL_ELEMENTS: f64 = (1 << 16) as f64;
 
 /// The making of one input.
 pub(super) struct Draw<'a> {
     inputs: &'a Inputs<'a>,
-    rng: Rng,
-    /// The digits that are left of the input's number, when all inputs are tried.
-    pub digits: Option<u64>,
-    style: Style,
-    /// Scalars beside buffers are mostly indices.
-    has_buffers: bool,
-    has_poison: bool,
-    /// Shapes must often agree, so most dynamic extents are this one.
-    extent: usize,
-    earlier: Vec<(Leaf, Number)>,
+    pub source: ScalarSource<'a>,
+    /// Whether the caller may be an unusual one.
+    is_unusual: bool,
+    /// Whether shapes follow the hints of the plan.
+    follows_hints: bool,
 }
 
-impl<'a> Draw<'a> {
-    pub(super) fn new(inputs: &'a Inputs<'a>, index: u64) -> Self {
-        let mut rng = Rng::with_seed(
-            Rng::with_seed(inputs.seed).u64(..) ^ index.wrapping_mul(0x9E37_79B9_7F4A_7C15),
-        );
-        let has_buffers = inputs.has_buffers();
-        let style = match rng.u8(0..8) {
-            _ if !has_buffers && CORNER_INPUTS.contains(&index) => Style::Corner {
+fn style(inputs: &Inputs<'_>, index: u64, rng: &mut Rng) -> Style {
+    let roll = rng.u8(0..8);
+    if !inputs.has_buffers {
+        return match roll {
+            _ if CORNER_INPUTS.contains(&index) => Style::Corner {
                 next: index,
                 step: (index - CORNER_INPUTS.start) / CORNERS,
             },
-            roll if index < PLAIN_INPUTS || roll < if has_buffers { 4 } else { 1 } => Style::Small,
-            roll if roll < if has_buffers { 6 } else { 2 } => Style::Moderate,
+            _ if index < PLAIN_INPUTS => Style::Small,
+            0 => Style::Small,
+            1 => Style::Moderate,
             _ => Style::Hostile,
         };
-        let fixed: Vec<_> = inputs
-            .parameters
-            .iter()
-            .flat_map(|parameter| parameter.extents.iter().flatten().flatten())
-            .collect();
-        let extent = match rng.u8(0..8) {
-            0..3 if !fixed.is_empty() => *fixed[rng.u32(0..fixed.len() as u32) as usize] as usize,
-            _ if index < PLAIN_INPUTS => 2 + index as usize / 4,
-            7 => rng.u8(0..=33).into(),
-            _ => rng.u8(1..=9).into(),
+    }
+    match (index, roll) {
+        (1..=3, _) if inputs.has_float_buffers => Style::Scaled(FIRST_SCALES[index as usize - 1]),
+        (..PLAIN_INPUTS, _) => Style::Small,
+        (_, 2 | 3) if inputs.has_float_buffers => Style::Scaled(SCALES[rng.usize(..SCALES.len())]),
+        (_, ..4) => Style::Small,
+        (_, 4 | 5) => Style::Moderate,
+        _ => Style::Hostile,
+    }
+}
+
+/// The extent that most dynamic dimensions of an input share.
+fn shared_extent(inputs: &Inputs<'_>, index: u64, rng: &mut Rng) -> usize {
+    if !inputs.has_buffers {
+        return 2 + index as usize % 8;
+    }
+    let fixed = &inputs.fixed_extents;
+    let rank = inputs.dynamic_rank.max(1) as f64;
+    let most = USUAL_ELEMENTS.powf(1.0 / rank) as usize;
+    match rng.u8(0..32) {
+        _ if LARGE_INPUTS.contains(&index) => inputs.pools.size(rng).min(most),
+        0..12 if !fixed.is_empty() => fixed[rng.usize(..fixed.len())],
+        _ if index < PLAIN_INPUTS => 2 + index as usize / 4,
+        26 | 27 => inputs.pools.size(rng).min(most),
+        28.. => rng.u8(0..=33).into(),
+        _ => rng.u8(1..=9).into(),
+    }
+}
+
+impl<'a> Draw<'a> {
+    pub fn new(inputs: &'a Inputs<'a>, index: u64) -> Self {
+        let mut rng = Rng::with_seed(inputs.seed ^ index.wrapping_mul(0x9E37_79B9_7F4A_7C15));
+        let style = style(inputs, index, &mut rng);
+        let extent = shared_extent(inputs, index, &mut rng);
+        let mut source = ScalarSource::new(&inputs.pools, rng.u64(..), style, extent);
+        source.is_beside_buffers = inputs.has_buffers;
+        let is_unusual = inputs.callers.are_unusual && index >= FIRST_UNUSUAL && index % 2 == 1;
+        let may_be_flawed = match inputs.has_buffers {
+            true => is_unusual,
+            false => style == Style::Hostile && index % 2 == 1,
         };
-        let has_poison = inputs.has_poison && style == Style::Hostile && rng.u8(0..8) == 0;
+        if may_be_flawed && inputs.callers.pass_poison && rng.u8(0..4) == 0 {
+            source.has_poison = true;
+            source.has_undef = inputs.callers.pass_undef && rng.u8(0..3) == 0;
+        }
         Self {
             inputs,
-            rng,
-            digits: None,
-            style,
-            has_buffers,
-            has_poison,
-            extent,
-            earlier: Vec::new(),
+            source,
+            is_unusual,
+            follows_hints: index < PLAIN_INPUTS || rng.u8(0..4) > 0,
         }
     }
 
-    pub(super) fn argument(&mut self, parameter: &Parameter) -> Result<Value> {
-        let Parameter {
-            ty,
-            pattern,
-            extents,
-        } = parameter;
-        let shape = extents.as_deref().map(|extents| self.shape(extents));
-        let elements = shape.as_deref().map_or(0, lane_count);
-        if elements.saturating_mul(pattern.len()) > MAX_ELEMENTS {
-            return Err(Stop::limit(format!(
-                "generating more than {MAX_ELEMENTS} elements for {ty}"
-            )));
+    /// Makes it the input of an ordinary caller.
+    pub fn ordinary(mut self) -> Self {
+        self.is_unusual = false;
+        self.source.has_poison = false;
+        self.source.has_undef = false;
+        self
+    }
+
+    /// With a `model`, the input differs from that in little.
+    pub fn input(mut self, model: Option<&Input>) -> Result<Input> {
+        let plan = &self.inputs.plan;
+        let mut input = Input::default();
+        for (position, argument) in plan.arguments.iter().enumerate() {
+            let earlier = model.map(|model| &model.arguments[position]);
+            input.arguments.push(self.argument(argument, earlier)?);
         }
-        let mut leaves = pattern.iter().copied().cycle();
-        leaves::build(ty, shape, self.inputs.layout, &mut || {
-            Ok(match leaves.next() {
-                Some(Leaf::Pointer) | None => Pointer::NULL.into(),
-                Some(leaf) if extents.is_some() => self.element(leaf).into(),
-                Some(leaf) => self.scalar(leaf).into(),
-            })
+        for (index, buffer) in plan.buffers.iter().enumerate() {
+            let earlier = model.map(|model| &model.buffers[index].elements);
+            let elements = self.value(&buffer.contents, earlier)?;
+            let ty = buffer.contents.ty.clone();
+            input
+                .buffers
+                .push(Contents::new(elements, ty, buffer.parameter));
+        }
+        input.links.clone_from(&plan.links);
+        self.surround(&mut input)?;
+        if self.is_unusual {
+            callers::add_quirks(&mut input, self.inputs, &mut self.source.rng);
+        }
+        Ok(input)
+    }
+
+    /// Adds the contents of globals and the answers of events.
+    pub fn surround(&mut self, input: &mut Input) -> Result<()> {
+        let inputs = self.inputs;
+        let changes_globals =
+            inputs.changes_all_globals || self.is_unusual && self.source.rng.bool();
+        for global in &inputs.plan.globals {
+            if global.is_external || changes_globals {
+                input.globals.push(GlobalContents {
+                    name: Arc::clone(&global.name),
+                    elements: self.value(&global.contents, None)?,
+                    ty: global.contents.ty.clone(),
+                    is_external: global.is_external,
+                });
+            }
+        }
+        if inputs.has_answers {
+            input.answers = Some(Answers {
+                seed: self.source.rng.u64(..),
+                style: self.source.style,
+                extent: self.source.extent,
+                writes: self.source.rng.u8(0..4) > 0,
+                pools: Arc::clone(&inputs.pools),
+            });
+        }
+        Ok(())
+    }
+
+    fn argument(&mut self, plan: &ArgumentPlan, model: Option<&Passed>) -> Result<Passed> {
+        let buffers = &self.inputs.plan.buffers;
+        let mut parts = |plans: &[ArgumentPlan]| -> Result<Vec<Passed>> {
+            plans.iter().map(|plan| self.argument(plan, None)).collect()
+        };
+        Ok(match plan {
+            ArgumentPlan::Fields(fields) => Passed::Fields(parts(fields)?),
+            ArgumentPlan::Elements(elements) => Passed::Elements(parts(elements)?),
+            ArgumentPlan::Value(plan) => {
+                let model = match model {
+                    Some(Passed::Value(value)) => Some(value),
+                    _ => None,
+                };
+                Passed::Value(self.value(plan, model)?)
+            }
+            &ArgumentPlan::Pointer(index) => {
+                let lead = buffers[index].guess.map_or(0, |guess| guess.lead);
+                Passed::Pointer(region_from(index, lead))
+            }
+            &ArgumentPlan::MemRef(index) => {
+                let ty = buffers[index].contents.ty.clone();
+                Passed::MemRef(Region::whole(BufferId::at(index)), ty)
+            }
         })
     }
 
-    fn shape(&mut self, extents: &[Dim]) -> Shape {
-        let may_differ = self.style != Style::Small;
-        let mut dynamic = || {
-            if may_differ && self.rng.u8(0..4) == 0 {
-                self.rng.u8(0..=9).into()
-            } else {
-                self.extent
-            }
-        };
-        extents
-            .iter()
-            .map(|extent| extent.map_or_else(&mut dynamic, |extent| extent as usize))
-            .collect()
+    /// Whether to depart from the model here. About two values of an input do.
+    fn departs(&mut self) -> bool {
+        self.source.rng.usize(..self.inputs.value_count.max(4)) < 2
     }
 
-    fn pick(&mut self, numbers: &[Number]) -> Option<Number> {
-        numbers
-            .get(self.rng.u32(0..numbers.len().max(1) as u32) as usize)
-            .cloned()
-    }
-
-    fn whole(leaf: Leaf, value: i64) -> Number {
-        match leaf {
-            Leaf::Float(format) => float::from_f64(format, value as f64),
-            _ => Number::from_i64(leaf.width(), value),
-        }
-    }
-
-    fn bits(&mut self, width: u32) -> Number {
-        if width <= 64 {
-            return Number::from_u64(width, self.rng.u64(..));
-        }
-        let bytes: Vec<_> = (0..width.div_ceil(8)).map(|_| self.rng.u8(..)).collect();
-        Number::from_le_bytes(width, &bytes, &[])
-    }
-
-    fn moderate(&mut self, leaf: Leaf) -> Number {
-        match leaf {
-            Leaf::Float(format) => {
-                let scale = f64::from(1 << self.rng.u8(0..8));
-                float::from_f64(format, (self.rng.f64() - 0.5) * scale)
-            }
-            _ => Number::from_i64(leaf.width(), self.rng.i64(..) >> self.rng.u8(0..64)),
-        }
-    }
-
-    fn element(&mut self, leaf: Leaf) -> Number {
-        match (self.style, leaf) {
-            (Style::Small, _) => Self::whole(
-                leaf,
-                self.rng
-                    .i64(if self.extent.is_multiple_of(2) { 0 } else { -4 }..=8),
-            ),
-            (Style::Moderate, Leaf::Integer(_)) => {
-                Self::whole(leaf, self.rng.i64(0..self.extent.max(1) as i64))
-            }
-            (Style::Hostile, _) if self.rng.u8(0..4) == 0 => self.hostile(leaf),
-            _ => self.moderate(leaf),
-        }
-    }
-
-    pub(super) fn scalar(&mut self, leaf: Leaf) -> Number {
-        let number = self.any_scalar(leaf);
-        match leaf {
-            // Narrower formats do not all have a quiet bit.
-            Leaf::Float(format) if self.inputs.quiets_nans && format.width() >= 16 => {
-                let is_nan = float::to_f64(format, &number).is_some_and(f64::is_nan);
-                let bits = number
-                    .to_u128()
-                    .filter(|_| is_nan)
-                    .map(|bits| bits | 1 << (format.precision() - 2));
-                bits.map_or(number, |bits| Number::from_u128(format.width(), bits))
-            }
-            _ => number,
-        }
-    }
-
-    fn any_scalar(&mut self, leaf: Leaf) -> Number {
-        let width = leaf.width();
-        if let Some((digits, base)) = self.digits.zip(self.inputs.values_of(leaf)) {
-            let digit = digits % base;
-            self.digits = Some(digits / base);
-            return if digit >> width == 0 {
-                Number::from_u64(width, digit)
-            } else {
-                Number::poison(width, POISON)
+    fn value(&mut self, plan: &ValuePlan, model: Option<&Value>) -> Result<Value> {
+        self.source.bounds = plan.bounds;
+        let Some(extents) = &plan.extents else {
+            return match (model, &plan.pattern[..]) {
+                (Some(model), _) if !self.departs() => Ok(model.clone()),
+                (_, &[leaf]) if plan.ty.bit_width().is_some() => Ok(self.scalar(leaf).into()),
+                _ => (self.source).value(&plan.ty, None, &plan.pattern, self.inputs.layout),
             };
+        };
+        let shape = match model.and_then(|model| model.tensor().ok()) {
+            Some(earlier) => self.vary_shape(extents, earlier.shape()),
+            None => self.shape(extents, &plan.hints),
+        };
+        if lane_count(&shape).saturating_mul(plan.pattern.len()) > MAX_ELEMENTS {
+            let ty = &plan.ty;
+            let message = format!("generating more than {MAX_ELEMENTS} elements for {ty}");
+            return Err(Stop::limit(message));
         }
-        let is_index = self.has_buffers && matches!(leaf, Leaf::Integer(_));
-        let number = match self.style {
-            Style::Corner { next, step } => {
-                self.style = Style::Corner {
-                    next: next + step,
-                    step,
-                };
-                corner(leaf, next % CORNERS)
-            }
-            _ if self.has_poison && self.rng.u8(0..4) == 0 => return Number::poison(width, POISON),
-            _ if is_index && self.rng.u8(0..16) > 0 => {
-                Self::whole(leaf, self.rng.i64(0..=self.extent as i64))
-            }
-            Style::Small => Self::whole(leaf, self.rng.i64(-4..=8)),
-            Style::Moderate => self.moderate(leaf),
-            Style::Hostile => self.hostile(leaf),
-        };
-        self.earlier.push((leaf, number.clone()));
-        number
+        // Integers in memory often decide where the run goes, and floats seldom do.
+        let is_like_model = |model: &&Value| model.tensor().is_ok_and(|it| *it.shape() == *shape);
+        if let Some(model) = model.filter(is_like_model)
+            && matches!(plan.pattern[..], [Leaf::Integer(_)])
+            && !self.departs()
+        {
+            return Ok(model.clone());
+        }
+        (self.source).value(&plan.ty, Some(shape), &plan.pattern, self.inputs.layout)
     }
 
-    fn hostile(&mut self, leaf: Leaf) -> Number {
-        let pool = &self.inputs.pools[&leaf];
-        let picked = match self.rng.u8(0..16) {
-            0..6 => self.pick(&pool.boundaries),
-            6..9 => self.pick(&pool.constants),
-            9..12 => self.relative(leaf),
-            12 => Some(Self::whole(
-                leaf,
-                self.rng.i64(-8..=i64::from(leaf.width())),
-            )),
-            13 => Some(self.moderate(leaf)),
-            _ => None,
-        };
-        picked.unwrap_or_else(|| self.bits(leaf.width()))
+    pub fn scalar(&mut self, leaf: Leaf) -> Number {
+        self.source.scalar(leaf)
     }
 
-    /// An earlier scalar again, its neighbour, or its negation.
-    fn relative(&mut self, leaf: Leaf) -> Option<Number> {
-        let position = self.rng.u32(0..self.earlier.len().max(1) as u32) as usize;
-        let value = self
-            .earlier
-            .get(position)
-            .filter(|(kind, _)| *kind == leaf)?
-            .1
-            .to_bigint()?;
-        let related = match (self.rng.u8(0..6), leaf) {
-            (0, _) => value + 1,
-            (1, _) => value - 1,
-            (2, Leaf::Float(format)) => value + (IBig::ONE << (format.width() - 1) as usize),
-            (2, _) => -value,
-            _ => value,
+    fn shape(&mut self, extents: &[Dim], hints: &[Dim]) -> Shape {
+        let may_differ = matches!(self.source.style, Style::Moderate | Style::Hostile);
+        let rng = &mut self.source.rng;
+        let mut has_large_extent = false;
+        let extent = |(axis, extent): (usize, &Dim)| {
+            let hint = hints
+                .get(axis)
+                .copied()
+                .flatten()
+                .filter(|_| self.follows_hints);
+            match (extent.or(hint), rng.u8(0..16)) {
+                (Some(extent), _) => extent as usize,
+                (None, 0..4) if may_differ => rng.u8(0..=9).into(),
+                (None, 4) if may_differ && self.source.extent < 10 && !has_large_extent => {
+                    has_large_extent = true;
+                    self.inputs.pools.size(rng).min(256)
+                }
+                (None, _) => self.source.extent,
+            }
         };
-        Some(Number::from_bigint(leaf.width(), &related))
+        extents.iter().enumerate().map(extent).collect()
+    }
+
+    fn vary_shape(&mut self, extents: &[Dim], model: &[usize]) -> Shape {
+        let mut shape = Shape::from(model);
+        let dynamic: Vec<_> = (0..shape.len())
+            .filter(|&axis| extents[axis].is_none())
+            .collect();
+        if dynamic.is_empty() || !self.departs() {
+            return shape;
+        }
+        let rng = &mut self.source.rng;
+        let axis = dynamic[rng.usize(..dynamic.len())];
+        shape[axis] = match rng.u8(0..4) {
+            0 => rng.usize(1..=9),
+            1 => self.source.extent,
+            _ => self.inputs.pools.size(rng),
+        };
+        shape
     }
 }

@@ -1,8 +1,9 @@
 //! The values of a type that are most likely to tell two programs apart.
 
 use dashu_int::IBig;
+use fastrand::Rng;
 use mliri_interp::Program;
-use mliri_ir::AttrKind;
+use mliri_ir::{AffineExpr, Attr, AttrKind};
 use mliri_semantics::Number;
 use mliri_semantics::float::{self, Format};
 
@@ -12,8 +13,94 @@ use crate::refinement::symbols::descendants;
 /// Of each program.
 const MAX_CONSTANTS: usize = 64;
 
+const MAX_SIZES: usize = 64;
+/// A constant outside this range is not tried as an extent.
+const SIZES: std::ops::RangeInclusive<i64> = 2..=4096;
+
+/// What the numbers of all inputs are drawn from.
+#[derive(Clone, Default)]
+pub(crate) struct Pools {
+    constants: Vec<(Leaf, Number)>,
+    by_leaf: Vec<(Leaf, Pool)>,
+    /// The extents, offsets and bounds that the programs mention.
+    sizes: Vec<usize>,
+    pub(super) is_finite: bool,
+    pub(super) quiets_nans: bool,
+}
+
+impl Pools {
+    pub(super) fn of_programs(programs: &[&Program]) -> Self {
+        let mut sizes = Vec::new();
+        let mut note = |size: i64| {
+            let is_new = SIZES.contains(&size) && !sizes.contains(&(size as usize));
+            if is_new && sizes.len() < MAX_SIZES {
+                sizes.push(size as usize);
+            }
+        };
+        for op in programs
+            .iter()
+            .flat_map(|it| it.functions())
+            .flat_map(descendants)
+        {
+            for value in op.results().chain(op.operands()) {
+                let ty = value.ty();
+                let extents = ty.ranked_shape().into_iter().flatten().flatten().copied();
+                let lanes = ty.static_shape().into_iter().flatten().map(|it| it as i64);
+                extents.chain(lanes).for_each(&mut note);
+            }
+            for (_, attribute) in op.attributes() {
+                sizes_in(attribute, &mut note);
+            }
+        }
+        Self {
+            constants: constants_of(programs),
+            sizes,
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn add(&mut self, leaf: Leaf) {
+        if self.of(leaf).is_none() {
+            self.by_leaf.push((leaf, Pool::new(leaf, &self.constants)));
+        }
+    }
+
+    pub(super) fn of(&self, leaf: Leaf) -> Option<&Pool> {
+        let found = self.by_leaf.iter().find(|(known, _)| *known == leaf);
+        found.map(|(_, pool)| pool)
+    }
+
+    /// An extent at one of the programs' sizes, or past it, where a second tile begins.
+    pub(super) fn size(&self, rng: &mut Rng) -> usize {
+        let greatest = self.sizes.iter().copied().max().unwrap_or(16);
+        let picked = self.sizes.get(rng.usize(..self.sizes.len().max(1)));
+        let picked = picked.copied().unwrap_or(greatest);
+        match rng.u8(0..8) {
+            0..3 => picked,
+            3 => picked + 1,
+            4 => 2 * picked + rng.usize(0..2),
+            5 => greatest + picked,
+            _ => greatest + 1,
+        }
+    }
+}
+
+fn sizes_in(attribute: &Attr, note: &mut impl FnMut(i64)) {
+    let listed = attribute.as_dense_array().into_iter().flatten().copied();
+    listed.chain(attribute.as_i64()).for_each(&mut *note);
+    let maps = attribute.as_affine_map().into_iter();
+    let mut pending: Vec<_> = maps.flat_map(|map| map.results.iter()).collect();
+    while let Some(expression) = pending.pop() {
+        match expression {
+            AffineExpr::Constant(value) => note(value.saturating_abs()),
+            AffineExpr::Binary(_, left, right) => pending.extend([&**left, &**right]),
+            _ => {}
+        }
+    }
+}
+
 /// The interesting values of one kind of scalar.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Pool {
     pub boundaries: Vec<Number>,
     /// The programs' constants and their neighbours.
@@ -21,7 +108,7 @@ pub(super) struct Pool {
 }
 
 impl Pool {
-    pub(super) fn new(leaf: Leaf, constants: &[(Leaf, Number)]) -> Self {
+    fn new(leaf: Leaf, constants: &[(Leaf, Number)]) -> Self {
         match leaf {
             Leaf::Integer(width) => Self::of_integers(width, constants),
             Leaf::Float(format) => Self::of_floats(format, constants),
@@ -118,7 +205,7 @@ impl Pool {
     }
 }
 
-pub(super) fn constants_of(programs: &[&Program]) -> Vec<(Leaf, Number)> {
+fn constants_of(programs: &[&Program]) -> Vec<(Leaf, Number)> {
     let mut constants = Vec::new();
     for program in programs {
         let known = constants.len();

@@ -2,6 +2,7 @@
 
 use super::{Kind, Memory};
 use crate::allocation::State;
+use crate::checks::Reader;
 use crate::stop::Result;
 use crate::value::{AllocationId, Pointer};
 
@@ -17,6 +18,14 @@ impl Memory {
             self.alter(id, |entry| entry.state = State::Live);
         }
         self.commit(global, true)
+    }
+
+    /// Lets `look` read memory without any rule, such as `noalias`, seeing it.
+    pub fn unobserved<T>(&mut self, look: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.checks.reader, Reader::Debugger);
+        let seen = look(self);
+        self.checks.reader = outer;
+        seen
     }
 
     /// The offsets at which an allocation holds a pointer that has provenance.

@@ -1,0 +1,75 @@
+//! Whether overlapping buffers make the iterations of a `linalg` op depend on each other. The op
+//! fixes no order for them, so such an input says nothing.
+
+use mliri_interp::{Machine, MemRef, Stop, Tier, Ub, Value};
+use mliri_ir::Op;
+
+use super::execution::Subject;
+use super::input::{Input, Quirk};
+use super::symbols::descendants;
+
+const MAX_STEPS: u64 = 1 << 18;
+
+fn is_structured(op: Op<'_>) -> bool {
+    op.name().starts_with("linalg.") && op.operands().len() > 1
+}
+
+/// Whether each iteration uses the same element of every operand.
+fn is_elementwise(op: Op<'_>) -> bool {
+    let maps = op.attr("indexing_maps").and_then(|maps| maps.as_array());
+    let is_identity = |map: &mliri_ir::Attr| map.as_affine_map().is_some_and(|it| it.is_identity());
+    match maps {
+        Some(maps) => maps.iter().all(is_identity),
+        None => matches!(
+            op.name(),
+            "linalg.map" | "linalg.copy" | "linalg.add" | "linalg.mul"
+        ),
+    }
+}
+
+fn has_dependence(op: Op<'_>, operands: &[Value]) -> bool {
+    let memrefs: Vec<&MemRef> = operands.iter().filter_map(|it| it.memref().ok()).collect();
+    let outputs = op.operands_named("outputs").map_or(1, |range| range.len());
+    let first_output = memrefs.len().saturating_sub(outputs);
+    (first_output..memrefs.len()).any(|output| {
+        let written = memrefs[output];
+        memrefs[..output].iter().any(|&other| {
+            let is_shared = other.base.allocation() == written.base.allocation();
+            is_shared && !(other == written && is_elementwise(op))
+        })
+    })
+}
+
+/// Gives the reason why the input says nothing, if it does not. It errs toward giving one.
+pub(super) fn find(before: &Subject<'_>, input: &Input) -> Option<Stop> {
+    let overlaps = input
+        .quirks
+        .iter()
+        .any(|it| matches!(it, Quirk::Overlap { .. }));
+    let mut ops = before.program.functions().flat_map(descendants);
+    let first = overlaps.then(|| ops.find(|&op| is_structured(op)))??;
+    let reason = |op: Op<'_>| {
+        let message = format!("the iterations of `{}` depend on each other", op.name());
+        Stop::ub(Ub::Overlap, message).at(op.id())
+    };
+    let program = before.program.on_tier(Tier::Stepping).ok()?;
+    let mut machine = Machine::new(&program, before.options);
+    before.start(&mut machine, input).ok()?;
+    machine.settle();
+    while let Some(call) = machine.current_call().filter(|_| !machine.is_over()) {
+        let op = program.module().op(call.op);
+        if machine.steps() > MAX_STEPS {
+            return Some(reason(first));
+        }
+        if is_structured(op) {
+            let ids = op.operand_ids().iter();
+            let operands: Vec<_> = ids.filter_map(|&id| machine.value_in(call, id)).collect();
+            if has_dependence(op, &operands) {
+                return Some(reason(op));
+            }
+        }
+        machine.step();
+        machine.take_output();
+    }
+    None
+}

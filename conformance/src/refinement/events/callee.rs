@@ -1,0 +1,206 @@
+//! What a declared function may do, after LangRef's "Function Attributes" and "Parameter
+//! Attributes". Where attributes leave a doubt it does less, which can only hide a fault.
+
+use std::sync::Arc;
+
+use mliri_interp::{BuiltIn, Program, Signature};
+use mliri_ir::{Attr, Op};
+
+use super::log::Familiarity;
+
+/// Functions of C and POSIX that LLVM knows by name, and that mliri's library may lack. It also
+/// knows many whose names begin with two underscores, and those of `math.h` in all precisions.
+const KNOWN_TO_LLVM: &str = "abs access acos acosh aligned_alloc asin asinh atan atan2 atanh atof \
+    atoi atol atoll bcmp bcopy bzero cabs cbrt ceil copysign cos cosh erf exp exp10 exp2 expm1 \
+    fabs fclose fdim fflush ffs ffsl ffsll fgetc fgets fiprintf floor fls flsl flsll fmax fmaximum \
+    fmin fminimum fmod fopen fprintf fputc fputs fread frexp fwrite getc getchar getenv htonl \
+    htons hypot ilogb iprintf isascii isdigit labs ldexp llabs log log10 log1p log2 logb memalign \
+    memccpy memchr mempcpy memrchr memset_pattern16 modf nan nearbyint nextafter ntohl ntohs \
+    posix_memalign pow putc reallocf remainder remquo rint round roundeven scalbn sin sincos sinh \
+    siprintf snprintf sprintf sqrt stpcpy stpncpy strcasecmp strcat strcspn strdup strlcat \
+    strlcpy strncasecmp strncat strndup strnlen strpbrk strrchr strspn strstr strtod strtof \
+    strtol strtold strtoll strtoul strtoull tan tanh tgamma toascii trunc valloc vfprintf \
+    vprintf vsnprintf vsprintf wcslen";
+
+/// What may be done to some memory.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Rights {
+    pub reads: bool,
+    pub writes: bool,
+}
+
+impl Rights {
+    pub const ALL: Self = Self {
+        reads: true,
+        writes: true,
+    };
+    pub const NONE: Self = Self {
+        reads: false,
+        writes: false,
+    };
+
+    fn intersection(self, other: Self) -> Self {
+        Self {
+            reads: self.reads && other.reads,
+            writes: self.writes && other.writes,
+        }
+    }
+}
+
+/// LangRef's `memory(...)`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Effects {
+    arguments: Rights,
+    /// The state that the function keeps for itself.
+    pub inaccessible: Rights,
+    pub other: Rights,
+}
+
+impl Effects {
+    /// `op` is a function or a call.
+    fn of(op: Op<'_>) -> Self {
+        let effects = op.attr("memory_effects");
+        let rights = |location| match effects.and_then(|all| all.get(location)?.keyword()) {
+            _ if has_attribute(op, "llvm.readnone") => Rights::NONE,
+            Some(word) => Rights {
+                reads: word.starts_with("read"),
+                writes: word.ends_with("write"),
+            },
+            None => Rights::ALL,
+        };
+        Self {
+            arguments: rights("argMem"),
+            inaccessible: rights("inaccessibleMem"),
+            other: rights("other"),
+        }
+    }
+
+    fn intersection(self, other: Self) -> Self {
+        Self {
+            arguments: self.arguments.intersection(other.arguments),
+            inaccessible: self.inaccessible.intersection(other.inaccessible),
+            other: self.other.intersection(other.other),
+        }
+    }
+
+    pub fn writes(self) -> bool {
+        self.arguments.writes || self.inaccessible.writes || self.other.writes
+    }
+}
+
+/// What a callee may do with one of its arguments.
+#[derive(Clone, Copy)]
+pub(super) struct Usage {
+    pub rights: Rights,
+    /// It does not keep the pointer, so the compiler may pass a copy of the memory in its place.
+    pub is_borrowed: bool,
+    /// It gets a copy of this many bytes.
+    pub copied: Option<u64>,
+}
+
+pub(super) struct Callee {
+    pub name: Arc<str>,
+    /// As the first stage declares it.
+    pub signature: Signature,
+    pub effects: Effects,
+    pub familiarity: Familiarity,
+    pub never_returns: bool,
+    pub will_return: bool,
+    /// The position of the parameter that is `returned`.
+    pub returned: Option<usize>,
+    /// The result is `noalias`, so it points to new memory.
+    pub returns_new_memory: bool,
+    /// The attributes of each parameter, on the declaration and on each call.
+    dictionaries: Vec<Vec<Attr>>,
+}
+
+fn has_attribute(op: Op<'_>, name: &str) -> bool {
+    let passed_through = op.attr("passthrough").and_then(Attr::as_array);
+    let is_it = |entry: &Attr| {
+        let key = entry.as_array().and_then(<[Attr]>::first).unwrap_or(entry);
+        key.as_str() == Some(name)
+    };
+    op.has_attr(name) || passed_through.unwrap_or_default().iter().any(is_it)
+}
+
+fn is_known_to_llvm(name: &str) -> bool {
+    let name = name.strip_suffix("_unlocked").unwrap_or(name);
+    let double = name.strip_suffix(['f', 'l']).unwrap_or(name);
+    let mut known = KNOWN_TO_LLVM.split(' ');
+    let is_operator = ["_Zn", "_Zd"].iter().any(|stem| name.starts_with(stem));
+    name.starts_with("__") || is_operator || known.any(|known| known == name || known == double)
+}
+
+impl Callee {
+    pub fn new(declaration: Op<'_>, calls: &[Op<'_>]) -> Option<Self> {
+        let name = declaration.symbol_name()?;
+        let everywhere = || calls.iter().copied().chain([declaration]);
+        let anywhere = |attribute| everywhere().any(|op| has_attribute(op, attribute));
+        let declared = Effects::of(declaration);
+        let of_calls = || {
+            calls
+                .iter()
+                .map(|&call| Effects::of(call).intersection(declared))
+        };
+        let least = of_calls().fold(declared, Effects::intersection);
+        let do_calls_agree = of_calls().all(|effects| effects == least);
+        let effects = if do_calls_agree { least } else { declared };
+        let will_return = anywhere("will_return") || anywhere("willreturn");
+        // A call that returns, and writes only what it is given, goes if nothing reads that.
+        let may_be_removed = will_return && !effects.inaccessible.writes && !effects.other.writes;
+        let is_familiar = is_known_to_llvm(name) || anywhere("allockind") || !do_calls_agree;
+        let familiarity = match (is_familiar, may_be_removed) {
+            (true, _) => Familiarity::Known,
+            (false, true) => Familiarity::Movable,
+            (false, false) => Familiarity::Opaque,
+        };
+
+        let mut dictionaries: Vec<Vec<Attr>> = Vec::new();
+        for listed in everywhere().filter_map(|op| op.attr("arg_attrs")?.as_array()) {
+            dictionaries.resize(dictionaries.len().max(listed.len()), Vec::new());
+            for (all, dictionary) in dictionaries.iter_mut().zip(listed) {
+                all.push(dictionary.clone());
+            }
+        }
+        let is_returned = |all: &Vec<Attr>| all.iter().any(|it| it.get("llvm.returned").is_some());
+        let result_dictionary = |op: Op<'_>| op.attr("res_attrs")?.as_array()?.first().cloned();
+        let mut result_dictionaries = everywhere().filter_map(result_dictionary);
+        Some(Self {
+            name: name.into(),
+            signature: Program::signature(declaration)?,
+            effects,
+            familiarity,
+            never_returns: anywhere("noreturn"),
+            will_return,
+            returned: dictionaries.iter().position(is_returned),
+            returns_new_memory: result_dictionaries.any(|it| it.get("llvm.noalias").is_some()),
+            dictionaries,
+        })
+    }
+
+    pub fn usage(&self, position: usize, program: &Program) -> Usage {
+        let dictionaries = self
+            .dictionaries
+            .get(position)
+            .map_or(&[][..], Vec::as_slice);
+        let find = |name| dictionaries.iter().find_map(|it| it.get(name));
+        let has_any = |names: &[&'static str]| names.iter().any(|name| find(name).is_some());
+        let copied_type = find("llvm.byval").and_then(Attr::as_type);
+        let copied = copied_type.and_then(|ty| Some(program.layout().layout(ty)?.size));
+        let allowed = Rights {
+            reads: !has_any(&[
+                "llvm.readnone",
+                "llvm.writeonly",
+                "llvm.sret",
+                "llvm.initializes",
+            ]),
+            writes: !has_any(&["llvm.readnone", "llvm.readonly", "llvm.byval"]),
+        };
+        let is_marked = has_any(&["llvm.nocapture", "llvm.captures", "llvm.byval", "llvm.sret"]);
+        Usage {
+            rights: allowed.intersection(self.effects.arguments),
+            is_borrowed: is_marked || !self.effects.writes(),
+            copied,
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! The ways in which a caller may be unusual, beside the values that it passes.
+
+use std::sync::Arc;
+
+use mliri_interp::Pointer;
+
+use crate::refinement::interface::Interface;
+
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) enum Quirk {
+    /// A pointer is null, poison or undef.
+    NoBuffer {
+        parameter: usize,
+        pointer: Pointer,
+    },
+    /// A pointer or a memref starts `distance` elements into the buffer of an earlier parameter.
+    Overlap {
+        parameter: usize,
+        host: usize,
+        distance: usize,
+    },
+    /// A pointer lies this many bytes past an address that is aligned for anything.
+    Shifted {
+        parameter: usize,
+        bytes: u64,
+    },
+    /// The buffer behind a pointer has only this many elements.
+    Short {
+        parameter: usize,
+        length: usize,
+    },
+    /// A memref starts at the element `offset` of its buffer, and has these strides.
+    Layout {
+        parameter: usize,
+        offset: usize,
+        strides: Vec<i64>,
+    },
+    /// A pointer is the address of a global.
+    AtGlobal {
+        parameter: usize,
+        global: Arc<str>,
+    },
+    /// Declared functions use all memory that they could know of, and not only what they are given.
+    FarReachingCallees,
+    /// The call of a declared function that has this number among the events does not return.
+    EndlessCall(usize),
+    PoisonAnswers,
+}
+
+impl Quirk {
+    /// The parameter that it moves or resizes. No two quirks of an input have the same.
+    pub fn parameter(&self) -> Option<usize> {
+        match *self {
+            Self::NoBuffer { parameter, .. }
+            | Self::Overlap { parameter, .. }
+            | Self::Shifted { parameter, .. }
+            | Self::Short { parameter, .. }
+            | Self::Layout { parameter, .. }
+            | Self::AtGlobal { parameter, .. } => Some(parameter),
+            Self::FarReachingCallees | Self::EndlessCall(_) | Self::PoisonAnswers => None,
+        }
+    }
+
+    /// A clause that can follow "only when".
+    pub fn describe(&self, interface: &Interface<'_>) -> String {
+        let name_of = |parameter: usize| &*interface.parameters[parameter].name;
+        let name = self.parameter().map_or("", name_of);
+        match self {
+            Self::NoBuffer { pointer, .. } if pointer.is_null() => format!("{name} is null"),
+            Self::NoBuffer { pointer, .. } => match pointer.as_poison() {
+                Some(_) => format!("{name} is poison"),
+                None => format!("{name} is undef"),
+            },
+            Self::Overlap { host, .. } => format!("{} and {name} overlap", name_of(*host)),
+            Self::Shifted { bytes, .. } => {
+                let alignment = 1u64 << bytes.trailing_zeros();
+                format!("{name} is aligned to only {alignment} byte(s)")
+            }
+            Self::Short { length, .. } => format!("{name} has room for only {length} element(s)"),
+            Self::Layout {
+                offset, strides, ..
+            } => format!(
+                "{name} starts {offset} element(s) into its buffer, with the strides {strides:?}"
+            ),
+            Self::AtGlobal { global, .. } => format!("{name} points to @{global}"),
+            Self::FarReachingCallees => {
+                "a declared function uses memory that it is not given".into()
+            }
+            Self::EndlessCall(_) => "a declared function does not return".into(),
+            Self::PoisonAnswers => "a declared function returns poison".into(),
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! What the ops of two programs say about how they are to be compared.
+
+use std::collections::BTreeSet;
+
+use mliri_interp::{Launch, fastmath, has_body};
+use mliri_ir::{Attr, Op};
+use mliri_semantics::Choice;
+use mliri_semantics::float::FastMath;
+
+use super::interface::Rules;
+use super::symbols::descendants;
+
+/// Each flag with the choice that it opens.
+const FREEDOMS: [(FastMath, Choice); 4] = [
+    (FastMath::NSZ, Choice::ZeroSign),
+    (FastMath::CONTRACT, Choice::Fusion),
+    (FastMath::ARCP, Choice::Reciprocal),
+    (FastMath::REASSOC, Choice::Reassociation),
+];
+
+/// The ops of `gpu` that mean something only on a grid begin with one of these.
+const GRID_OPS: [&str; 14] = [
+    "gpu.thread_id",
+    "gpu.block_",
+    "gpu.grid_dim",
+    "gpu.global_id",
+    "gpu.cluster_",
+    "gpu.barrier",
+    "gpu.dynamic_shared_memory",
+    "gpu.lane_id",
+    "gpu.num_subgroups",
+    "tt.get_program_id",
+    "tt.get_num_programs",
+    "nvvm.read.ptx.sreg",
+    "nvvm.barrier",
+    "ttg.barrier",
+];
+/// Those that need a whole subgroup.
+const COLLECTIVE_OPS: [&str; 6] = [
+    "gpu.shuffle",
+    "gpu.rotate",
+    "gpu.subgroup_",
+    "gpu.all_reduce",
+    "nvvm.",
+    "nvgpu.",
+];
+
+/// All the ops of the definitions that a function needs.
+pub(super) struct Code<'p>(Vec<Op<'p>>);
+
+impl<'p> Code<'p> {
+    pub fn of(definitions: &[Op<'p>]) -> Self {
+        Self(definitions.iter().copied().flat_map(descendants).collect())
+    }
+
+    fn has(&self, stems: &[&str]) -> bool {
+        let is_one = |op: &Op<'_>| stems.iter().any(|stem| op.name().starts_with(stem));
+        self.0.iter().any(is_one)
+    }
+
+    fn is_llvm(&self) -> bool {
+        self.0.iter().all(|op| op.name().starts_with("llvm."))
+    }
+
+    /// The library's functions give NaNs of their own, and do not say so.
+    fn declares_function(&self) -> bool {
+        self.0
+            .iter()
+            .any(|&op| op.has_attr("function_type") && !has_body(op))
+    }
+
+    fn float_ops(&self) -> impl Iterator<Item = Op<'p>> {
+        let gives_float = |op: &Op<'_>| {
+            let mut results = op.results();
+            results.any(|result| result.ty().lane().float_format().is_some())
+        };
+        self.0.iter().copied().filter(gives_float)
+    }
+
+    /// The names of the ops and the declared functions that may be approximate.
+    fn approximations(&self) -> BTreeSet<&'p str> {
+        let is_exact = |name: &str| {
+            let exact = [
+                "arith.", "tensor.", "memref.", "scf.", "vector.", "affine.", "func.",
+            ];
+            exact.iter().any(|dialect| name.starts_with(dialect))
+                || matches!(name, "linalg.generic" | "linalg.fill" | "linalg.transpose")
+                || name.contains("matmul")
+        };
+        let names = self.float_ops().map(|op| match op.resolve_attr("callee") {
+            Some(callee) if !has_body(callee) => callee.symbol_name().unwrap_or_default(),
+            _ => op.name(),
+        });
+        names.filter(|name| !is_exact(name)).collect()
+    }
+
+    /// The launches to try, in order, for a function that nothing launches.
+    pub fn launches(&self, function: Op<'_>) -> Vec<Launch> {
+        let has_collectives = self.has(&COLLECTIVE_OPS);
+        if !(has_collectives || self.has(&GRID_OPS)) || self.has(&["gpu.launch"]) {
+            return Vec::new();
+        }
+        let known = |name: &str| {
+            let prefixed = function.attr(&format!("gpu.{name}"));
+            let sizes = function
+                .attr(name)
+                .or(prefixed)
+                .and_then(Attr::as_dense_array)?;
+            Some(<[i64; 3]>::try_from(sizes).ok()?.map(|size| size as u32))
+        };
+        let mut shapes = vec![([2, 1, 1], [32, 1, 1]), ([1, 1, 1], [32, 1, 1])];
+        if !has_collectives {
+            shapes.insert(0, ([2, 2, 2], [4, 2, 2]));
+            shapes.extend([([2, 1, 1], [1, 1, 1]), ([1, 1, 1], [1, 1, 1])]);
+        }
+        let launch = |(grid, block)| {
+            let grid = known("known_grid_size").unwrap_or(grid);
+            Launch::new(grid, known("known_block_size").unwrap_or(block))
+        };
+        shapes.into_iter().map(launch).collect()
+    }
+}
+
+/// `declaring` is the code of the stage that says what a caller sees.
+pub(super) fn rules(declaring: &Code<'_>, before: &Code<'_>, after: &Code<'_>) -> Rules {
+    let is_llvm = declaring.is_llvm() && before.is_llvm() && after.is_llvm();
+    let has_afn = before
+        .float_ops()
+        .any(|op| fastmath(op).contains(FastMath::AFN));
+    Rules {
+        is_llvm,
+        keeps_nans: is_llvm && !before.declares_function(),
+        replaces_approximations: has_afn || before.approximations() != after.approximations(),
+    }
+}
+
+/// The kinds of choice that the program after may have gained. Its other choices stay plain, since
+/// lowering makes free what was fixed, such as the order of a contraction.
+pub(super) fn gained_choices(rules: Rules, before: &Code<'_>, after: &Code<'_>) -> Vec<Choice> {
+    let counts = |code: &Code<'_>, flag| {
+        let flagged = code
+            .float_ops()
+            .filter(|&op| fastmath(op).contains(flag))
+            .count();
+        let has_flags =
+            |op: &Op<'_>| op.name().starts_with("arith.") || op.name().starts_with("llvm.f");
+        let unflagged = code.float_ops().filter(has_flags);
+        (
+            flagged,
+            unflagged.filter(|&op| !fastmath(op).contains(flag)).count(),
+        )
+    };
+    let mut gained = Vec::new();
+    for (flag, choice) in FREEDOMS {
+        let (flagged_before, unflagged_before) = counts(before, flag);
+        let (flagged_after, unflagged_after) = counts(after, flag);
+        let has_spread = flagged_before == 0 || unflagged_after < unflagged_before;
+        if flagged_after > 0 && has_spread {
+            gained.push(choice);
+        }
+    }
+    let may_fuse = |op: Op<'_>| {
+        let stems = [
+            "fma",
+            "fmuladd",
+            "contract",
+            "outerproduct",
+            "linalg.",
+            "dot",
+            "reduction",
+        ];
+        stems.iter().any(|stem| op.name().contains(stem))
+    };
+    let has_new_fmuladd =
+        after.has(&["llvm.intr.fmuladd"]) && !before.0.iter().copied().any(may_fuse);
+    if has_new_fmuladd && !gained.contains(&Choice::Fusion) {
+        gained.push(Choice::Fusion);
+    }
+    if rules.keeps_nans {
+        gained.push(Choice::NanPayload);
+    }
+    gained
+}
