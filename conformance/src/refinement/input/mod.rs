@@ -111,14 +111,6 @@ impl Input {
         self.buffers.iter().position(is_it)
     }
 
-    /// What a parameter gets, or what its buffer holds.
-    pub(crate) fn value_of(&self, parameter: usize) -> Option<&Value> {
-        match &self.arguments[parameter] {
-            Passed::Value(value) => Some(value),
-            _ => Some(&self.buffers[self.buffer_of(parameter)?].elements),
-        }
-    }
-
     /// The arguments that are values, and the contents of the buffers and the globals.
     pub(crate) fn values(&self) -> impl Iterator<Item = &Value> {
         let arguments = self.arguments.iter().filter_map(|passed| match passed {
