@@ -10,7 +10,7 @@
 //! | flags that several commands take | `run_flags`, `runner_flags`, `syntax_flags`, `flag_values` |
 //! | from `--arg` to an invocation, and back to files | `arguments`, `out_dir` |
 //! | running and watching a program | `console`, `explore`, `observing`, `debugger` |
-//! | comparisons and campaigns | `comparing`, `excerpt_of_change`, `findings` |
+//! | comparisons and campaigns | `comparing`, `excerpt_of_change`, `findings`, `validation` |
 //! | the same for callers that have no files | `embedding` |
 //! | how a command ends | `report`, `stops`, `delivery`, `interrupt` |
 //! | reading and writing, without harm to an input | `files`, `named_files` |
@@ -40,6 +40,7 @@ mod runner_flags;
 mod spelling;
 mod stops;
 mod syntax_flags;
+mod validation;
 mod words;
 
 use std::ffi::OsString;

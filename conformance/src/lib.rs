@@ -9,6 +9,7 @@
 //! | Does the compiled code refine the program? | [`Toolchain::check`] |
 //! | What does a pipeline make of a program? | [`Compiler::run`], [`Compiler::stages`] |
 //! | Which pass breaks it? | [`bisect`], on the stages of a compiler or of [`read_log`] |
+//! | Are the passes of a lit test right? | [`validate`] |
 //! | Which arguments are worth trying? | [`generate`] |
 //!
 //! ```
@@ -40,6 +41,7 @@ mod pairs;
 mod process;
 mod refinement;
 mod release;
+mod validate;
 
 pub use bisect::{Bisection, Culprit, CulpritModules, Gap, InputFault, bisect};
 pub use compiler::{Compiler, Failure, FailureKind};
@@ -51,3 +53,4 @@ pub use refinement::{
     Argument, Assumption, Comparison, Doubt, Exemption, Given, Input, Mismatch, Omission, Reach,
     Rung, Settings, Side, Tally, Verdict, generate, is_defined_on_half, refines,
 };
+pub use validate::{Finding, FunctionVerdict, Skipped, TestReport, Tools, validate};

@@ -8,6 +8,7 @@ mod fuzz;
 mod ops;
 mod reduce;
 mod run;
+mod validate;
 mod verify;
 
 use std::path::PathBuf;
@@ -39,6 +40,7 @@ enum Command {
     Verify(verify::Verify),
     Diff(Box<diff::Diff>),
     Bisect(Box<bisect::Bisect>),
+    Validate(validate::Validate),
     Reduce(Box<reduce::Reduce>),
     Fuzz(fuzz::Fuzz),
     Ops(ops::Ops),
@@ -53,6 +55,7 @@ impl CommandLine {
             Command::Verify(command) => command.execute(),
             Command::Diff(command) => command.execute(),
             Command::Bisect(command) => command.execute(),
+            Command::Validate(command) => command.execute(),
             Command::Reduce(command) => command.execute(),
             Command::Fuzz(command) => command.execute(),
             Command::Ops(command) => command.execute(),

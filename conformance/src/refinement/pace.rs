@@ -12,9 +12,6 @@ use super::judge::{Judgement, Patience, Trial};
 use super::symbols::descendants;
 use super::{Input, Inputs};
 
-/// The steps to spend for each input that was asked for.
-const STEPS_PER_INPUT: u64 = 400;
-const LEAST_BUDGET: u64 = 1 << 22;
 /// What it costs to set up a run, in steps.
 const SETUP_STEPS: u64 = 16;
 /// Inputs that run again with more steps may overdraw the budget this many times.
@@ -63,10 +60,7 @@ impl Pace {
             },
         };
         Self {
-            budget: inputs
-                .asked()
-                .saturating_mul(STEPS_PER_INPUT)
-                .max(LEAST_BUDGET),
+            budget: inputs.budget(),
             spent: 0,
             done: 0,
             count: inputs.len(),

@@ -24,6 +24,7 @@ pub struct Settings {
     pub(crate) launch: Option<Launch>,
     pub(crate) assumptions: Vec<Assumption>,
     time_limit: Option<Duration>,
+    pub(crate) is_one_of_many: bool,
     pub(crate) quiets_nans: bool,
     pub(crate) is_mosaic: bool,
     pub(crate) parse_options: ParseOptions,
@@ -178,6 +179,17 @@ impl Settings {
     pub(crate) fn tell(&self, status: impl FnOnce() -> String) {
         if let Some(listener) = &self.listener {
             listener(&status());
+        }
+    }
+
+    /// For one of thousands of functions, which tells no progress and has no least budget of steps.
+    pub(crate) fn for_one_of_many(&self, default_inputs: u64, default_limit: Duration) -> Self {
+        Self {
+            inputs: self.inputs.or(Some(default_inputs)),
+            time_limit: self.time_limit.or(Some(default_limit)),
+            is_one_of_many: true,
+            listener: None,
+            ..self.clone()
         }
     }
 

@@ -124,7 +124,10 @@ fn is_unknown_function(program: &Program, op: Op<'_>) -> bool {
 /// An op that directs control cannot be stood in for.
 fn can_be_event(op: Op<'_>) -> bool {
     let is_last = op.block().and_then(|block| block.ops().next_back()) == Some(op);
-    op.regions().next().is_none() && op.successors().next().is_none() && !is_last
+    let directs_control = op.regions().next().is_some() || op.successors().next().is_some();
+    // LLVM's ops that have no row handle exceptions.
+    let is_of_llvm = op.name().starts_with("llvm.") && !op.name().starts_with("llvm.intr.");
+    !directs_control && !is_last && !is_of_llvm && op.why_unreadable().is_none()
 }
 
 fn is_unknown_op(program: &Program, op: Op<'_>) -> bool {

@@ -35,6 +35,9 @@ use super::leaves::{self, Leaf};
 use super::{Assumption, Settings};
 
 const DEFAULT_COUNT: u64 = 100_000;
+/// The steps to spend for each input that was asked for.
+const STEPS_PER_INPUT: u64 = 400;
+const LEAST_BUDGET: u64 = 1 << 22;
 /// A function that has no parameters differs only in its globals and its events.
 const COUNT_WITHOUT_PARAMETERS: u64 = 1_000;
 /// Where all parameters are scalars, these inputs put the extremes of each type among the first.
@@ -52,6 +55,7 @@ pub(crate) struct Inputs<'p> {
     pools: Arc<Pools>,
     seed: u64,
     asked: u64,
+    least_budget: u64,
     deadline: Option<Instant>,
     /// The order of the inputs, if all are to be tried.
     all: Option<Enumeration>,
@@ -114,6 +118,11 @@ impl<'p> Inputs<'p> {
             pools: Arc::default(),
             seed: Rng::with_seed(settings.options.seed).u64(..),
             asked: settings.inputs.unwrap_or(DEFAULT_COUNT).min(most),
+            least_budget: if settings.is_one_of_many {
+                0
+            } else {
+                LEAST_BUDGET
+            },
             deadline: Instant::now().checked_add(settings.time_limit()),
             all: None,
             kept: Vec::new(),
@@ -266,8 +275,11 @@ impl<'p> Inputs<'p> {
         }
     }
 
-    pub fn asked(&self) -> u64 {
+    /// How many steps all the inputs together may take.
+    pub fn budget(&self) -> u64 {
         self.asked
+            .saturating_mul(STEPS_PER_INPUT)
+            .max(self.least_budget)
     }
 
     pub fn deadline(&self) -> Option<Instant> {

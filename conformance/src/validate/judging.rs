@@ -1,0 +1,230 @@
+//! Judging the functions of one test.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use mliri_interp::{BuiltIn, Program, Reason, Stop, Target};
+use rustc_hash::FxHashMap;
+
+use super::lit::{self, Part};
+use super::tools::{Compiled, Tools};
+use super::watchdog::Watchdog;
+use super::{Finding, FunctionVerdict, Skipped, TestReport};
+use crate::compiler::{Failure, FailureKind};
+use crate::refinement::symbols::{DefinitionIndex, Symbols, Version, is_private};
+use crate::refinement::{Comparison, Doubt, Settings, Transformation, Verdict, ordinary_first};
+
+const DEFAULT_INPUTS: u64 = 1_000;
+const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(1);
+/// A run that is under way at the time limit may go on for this many times as long.
+const OVERTIME: u32 = 2;
+
+/// A part as a compiler has printed it.
+struct Loaded {
+    text: Arc<str>,
+    program: Program,
+    symbols: Symbols,
+}
+
+impl Loaded {
+    fn version(&self) -> Version<'_> {
+        Version {
+            program: &self.program,
+            symbols: &self.symbols,
+        }
+    }
+}
+
+pub(super) struct Examiner<'a> {
+    tools: &'a Tools,
+    target: Target,
+    settings: Settings,
+    watchdog: &'a Watchdog,
+}
+
+impl<'a> Examiner<'a> {
+    pub fn new(
+        tools: &'a Tools,
+        target: Target,
+        settings: &Settings,
+        watchdog: &'a Watchdog,
+    ) -> Self {
+        let mut options = settings.options();
+        options.cancel = Some(watchdog.flag);
+        let settings = settings.for_one_of_many(DEFAULT_INPUTS, DEFAULT_TIME_LIMIT);
+        Self {
+            tools,
+            target,
+            settings: settings.with_options(options),
+            watchdog,
+        }
+    }
+
+    pub fn test(&self, path: &Path, text: Result<String, String>) -> Result<TestReport, Failure> {
+        let mut report = TestReport {
+            path: path.to_owned(),
+            ..TestReport::default()
+        };
+        let mut skipped = Vec::new();
+        let text = text.unwrap_or_else(|reason| {
+            skipped.push(Skipped { line: 1, reason });
+            String::new()
+        });
+        let folder = path
+            .parent()
+            .filter(|folder| !folder.as_os_str().is_empty());
+        let is_compiler = |tool: &str| self.tools.is_compiler(tool);
+        let (recipes, unread) = lit::recipes(&text, folder.unwrap_or(".".as_ref()), &is_compiler);
+        skipped.extend(unread.into_iter().map(|line| Skipped {
+            line,
+            reason: "the RUN line compiles another file, or needs a substitution".into(),
+        }));
+        let mut originals = FxHashMap::default();
+        for recipe in &recipes {
+            let parts = lit::parts(&text, recipe.marker.as_deref());
+            let texts: Vec<_> = parts.iter().map(|part| part.text).collect();
+            let tool = &recipe.calls[0].tool;
+            let key = (tool, &recipe.marker);
+            if !originals.contains_key(&key) {
+                let printed = self.tools.reprint(tool, &texts)?.into_iter().zip(&parts);
+                let load = |(printed, part)| self.original(printed, part, &mut skipped);
+                originals.insert(key, printed.map(load).collect::<Vec<_>>());
+            }
+            let outputs = self.tools.compile(&recipe.calls, &texts)?;
+            for ((part, before), output) in parts.iter().zip(&originals[&key]).zip(outputs) {
+                let Some(before) = before else { continue };
+                let findings = self.part(part, before, output);
+                report
+                    .verdicts
+                    .extend(
+                        findings
+                            .into_iter()
+                            .map(|(function, finding)| FunctionVerdict {
+                                line: part.line_of(&function),
+                                function,
+                                run_line: recipe.line,
+                                finding,
+                            }),
+                    );
+            }
+        }
+        report.skipped = skipped;
+        Ok(report)
+    }
+
+    fn load(&self, text: String) -> Result<Loaded, Stop> {
+        let module = self.settings.parse(&text);
+        let module = module.map_err(|error| Stop::unsupported(error.message.clone()))?;
+        let program = Program::new(module, self.target)?;
+        Ok(Loaded {
+            text: text.into(),
+            symbols: Symbols::of(&program),
+            program,
+        })
+    }
+
+    /// A part that is meant to be refused is left out without a word.
+    fn original(
+        &self,
+        printed: Compiled,
+        part: &Part<'_>,
+        skipped: &mut Vec<Skipped>,
+    ) -> Option<Loaded> {
+        let reason = match printed.map(|printed| printed.map(|text| self.load(text))) {
+            Some(Ok(Ok(loaded))) => return Some(loaded),
+            _ if expects_error(part) => return None,
+            Some(Ok(Err(stop))) => format!("mliri cannot read the part: {stop}"),
+            Some(Err(_)) | None => "the compiler cannot read the part".into(),
+        };
+        let line = part.first_line;
+        skipped.push(Skipped { line, reason });
+        None
+    }
+
+    fn part(&self, part: &Part<'_>, before: &Loaded, output: Compiled) -> Vec<(String, Finding)> {
+        let functions = before.program.functions();
+        let for_all = |finding: Finding| {
+            let names = before.program.functions().map(Program::name);
+            names
+                .map(|name| (name.to_owned(), finding.clone()))
+                .collect()
+        };
+        let after = match output {
+            Some(Ok(text)) => self.load(text),
+            Some(Err(failure)) if failure.kind == FailureKind::Refusal && expects_error(part) => {
+                return Vec::new();
+            }
+            Some(Err(failure)) => return for_all(Finding::Failed(failure)),
+            None => Err(Stop::limit(
+                "the compiler has crashed on too many other parts",
+            )),
+        };
+        let after = match after {
+            Ok(after) => after,
+            Err(stop) => {
+                let message = format!("the output cannot be read: {stop}");
+                return for_all(Finding::Inconclusive(Stop::unsupported(message)));
+            }
+        };
+        let versions = [before.version(), after.version()];
+        let mut transformation = Transformation::new(versions[0], versions[0], versions[1]);
+        let judge = |function| {
+            let definition = before.symbols.around(function)?;
+            let finding = self.function(&mut transformation, [before, &after], definition);
+            Some((Program::name(function).to_owned(), finding))
+        };
+        functions.filter_map(judge).collect()
+    }
+
+    fn function(
+        &self,
+        transformation: &mut Transformation<'_>,
+        [before, after]: [&Loaded; 2],
+        definition: DefinitionIndex,
+    ) -> Finding {
+        let function = before.version().op(definition);
+        let name = Program::name(function);
+        let is_shadowed = before.symbols.function(name) != Some(definition);
+        if transformation.leaves_alone(definition)
+            && (is_shadowed || !transformation.concerns(name))
+        {
+            return Finding::Unchanged;
+        }
+        if is_shadowed {
+            return Finding::Inconclusive(Doubt::shadowed(name).stop);
+        }
+        let compare = |settings: &Settings| {
+            let limit = settings.time_limit().saturating_mul(1 + OVERTIME);
+            self.watchdog
+                .guard(limit, || transformation.compare(name, settings, &mut None))
+        };
+        let comparison = match ordinary_first(&self.settings, compare, Comparison::mismatch) {
+            Ok(comparison) => comparison,
+            Err(stop) => return Finding::Inconclusive(stop),
+        };
+        match comparison.verdict {
+            Verdict::Refines => Finding::Refines,
+            Verdict::Mismatch(_) if is_private(function) => {
+                Finding::Inconclusive(Stop::unsupported(
+                    "it differs, but it is private, so a pass may specialise it for its callers",
+                ))
+            }
+            Verdict::Mismatch(mismatch) => {
+                Finding::Mismatch(mismatch, [before, after].map(|it| Arc::clone(&it.text)))
+            }
+            Verdict::Undefined(stop) => Finding::Undefined(stop),
+            Verdict::Inconclusive => {
+                let doubt = comparison.doubts.into_iter().next();
+                Finding::Inconclusive(match doubt.map(|doubt| doubt.stop) {
+                    Some(stop) if stop.reason() != Reason::Cancelled => stop,
+                    _ => Stop::limit("a run takes longer than the time limit"),
+                })
+            }
+        }
+    }
+}
+
+fn expects_error(part: &Part<'_>) -> bool {
+    part.text.contains("expected-error")
+}
