@@ -2,6 +2,7 @@
 
 mod arguments;
 mod buffers;
+mod callers;
 mod calls;
 mod comparing;
 mod compressed;
@@ -25,6 +26,8 @@ mod runner;
 mod shaders;
 #[cfg(target_os = "linux")]
 mod signals;
+#[cfg(unix)]
+mod validating;
 mod verdicts;
 
 use std::ffi::OsStr;

@@ -146,8 +146,8 @@ fn every_command_has_examples_that_work() {
 
 #[test]
 fn every_flag_and_variable_is_in_the_manual() {
-    let pages =
-        ["cli", "diff", "debugger", "fuzzing"].map(|name| in_project(&format!("docs/{name}.md")));
+    let pages = ["cli", "diff", "validate", "debugger", "fuzzing"]
+        .map(|name| in_project(&format!("docs/{name}.md")));
     let manual = pages.map(|page| fs::read_to_string(page).unwrap()).concat();
     let words = |text: &str| -> Vec<String> {
         text.split(|next: char| !next.is_alphanumeric() && !"-_".contains(next))

@@ -40,6 +40,14 @@ impl Assumption {
         }
     }
 
+    /// Whether it names this parameter: as the text does, or as `arg0`.
+    pub(crate) fn is_about(&self, position: usize, name: &str) -> bool {
+        self.parameter().is_some_and(|named| {
+            let named = named.trim_start_matches('%');
+            named == name.trim_start_matches('%') || named == format!("arg{position}")
+        })
+    }
+
     fn of_parameter(text: &str) -> Option<Self> {
         let (parameter, fact) = text.split_once('=')?;
         let parameter = parameter.trim().to_owned();

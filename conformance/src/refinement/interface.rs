@@ -11,7 +11,7 @@ use super::globals::Global;
 use super::input::Input;
 use super::leaves::{self, Leaf, Pattern};
 use super::symbols::{DefinitionIndex, Version, is_discardable};
-use super::{Settings, signature_of};
+use super::{Assumption, Settings, signature_of};
 
 pub(crate) struct Parameter {
     pub ty: Type,
@@ -114,7 +114,8 @@ impl<'p> Interface<'p> {
             .surroundings
             .as_ref()
             .is_some_and(|it| it.answers_back());
-        let can_vary = |global: &Global<'_>| global.is_variable || global.is_external;
+        let may_change = !settings.assumptions.contains(&Assumption::Ordinary);
+        let can_vary = |global: &Global<'_>| global.is_external || global.is_variable && may_change;
         let has_surroundings = has_answers || self.globals.iter().any(can_vary);
         if has_surroundings && settings.given.is_none() && self.name != "main" {
             self.given = None;

@@ -1,6 +1,6 @@
 //! Which functions are compared, and which are not.
 
-use mliri_interp::{Program, Result};
+use mliri_interp::{Program, Result, Stop};
 
 use super::symbols::{DefinitionIndex, Version, is_discardable, is_private};
 use super::{Doubt, Exemption, Settings, Transformation};
@@ -20,6 +20,26 @@ impl Question {
     /// function is compared only for want of others, since a pass may specialise it for its
     /// callers.
     pub fn about(version: Version<'_>, settings: &Settings) -> Result<Self> {
+        let question = Self::choose(version, settings)?;
+        for assumption in settings
+            .assumptions
+            .iter()
+            .filter(|it| it.parameter().is_some())
+        {
+            let has_parameter = |name: &String| {
+                let function = version.op(version.symbols.function(name)?);
+                let mut parameters = function.regions().next()?.entry()?.arguments().enumerate();
+                parameters.find(|(position, it)| assumption.is_about(*position, it.name()))
+            };
+            if question.functions.iter().find_map(has_parameter).is_none() {
+                let message = format!("the assumption `{assumption}` names no parameter");
+                return Err(Stop::invalid(message));
+            }
+        }
+        Ok(question)
+    }
+
+    fn choose(version: Version<'_>, settings: &Settings) -> Result<Self> {
         let Version { program, symbols } = version;
         let entry = program.entry(settings.entry.as_deref());
         let is_entry_required = settings.entry.is_some()

@@ -259,9 +259,6 @@ impl<'p> Transformation<'p> {
             });
 
             let mut interface = Interface::new(&declaring_slice, declaring.op(declared), settings)?;
-            if settings.entry.is_some() && std::ptr::eq(declaring.program, self.origin.program) {
-                Inputs::check_assumptions(&interface, settings)?;
-            }
             let code = [&declared_ops, &ops_before, &ops_after].map(|ops| Code::of(ops));
             interface.name_symbols(declaring, declared_needs);
             interface.surroundings = surroundings.map(Arc::new);

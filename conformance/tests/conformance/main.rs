@@ -1,6 +1,8 @@
 //! The evidence for mliri's semantics. `docs/evidence.md` describes it.
 
 mod bisection;
+mod callers;
+mod events;
 mod flags;
 mod inputs;
 mod kernel;

@@ -86,7 +86,11 @@ impl<'a> Draw<'a> {
         let extent = shared_extent(inputs, index, &mut rng);
         let mut source = ScalarSource::new(&inputs.pools, rng.u64(..), style, extent);
         source.is_beside_buffers = inputs.has_buffers;
-        let is_unusual = inputs.callers.are_unusual && index >= FIRST_UNUSUAL && index % 2 == 1;
+        let is_turn_of_unusual = match inputs.has_one_ordinary() {
+            true => index > 0,
+            false => index >= FIRST_UNUSUAL && index % 2 == 1,
+        };
+        let is_unusual = inputs.callers.are_unusual && is_turn_of_unusual;
         let may_be_flawed = match inputs.has_buffers {
             true => is_unusual,
             false => style == Style::Hostile && index % 2 == 1,
@@ -138,8 +142,8 @@ impl<'a> Draw<'a> {
     /// Adds the contents of globals and the answers of events.
     pub fn surround(&mut self, input: &mut Input) -> Result<()> {
         let inputs = self.inputs;
-        let changes_globals =
-            inputs.changes_all_globals || self.is_unusual && self.source.rng.bool();
+        let changes_globals = inputs.changes_all_globals
+            || self.is_unusual && (inputs.has_one_ordinary() || self.source.rng.bool());
         for global in &inputs.plan.globals {
             if global.is_external || changes_globals {
                 input.globals.push(GlobalContents {

@@ -17,7 +17,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use fastrand::Rng;
-use mliri_interp::{Program, Result, Stop};
+use mliri_interp::{Program, Result};
 use mliri_ir::{DataLayout, Type};
 use mliri_semantics::Number;
 
@@ -174,24 +174,6 @@ impl<'p> Inputs<'p> {
         }
     }
 
-    /// Refuses an assumption about a parameter that the function lacks.
-    pub fn check_assumptions(interface: &Interface<'_>, settings: &Settings) -> Result<()> {
-        for assumption in settings
-            .assumptions
-            .iter()
-            .filter(|it| it.parameter().is_some())
-        {
-            let mut parameters = interface.parameters.iter().enumerate();
-            if !parameters.any(|(position, it)| plan::is_about(assumption, position, it)) {
-                let name = interface.name;
-                let message =
-                    format!("the assumption `{assumption}` names no parameter of @{name}");
-                return Err(Stop::invalid(message));
-            }
-        }
-        Ok(())
-    }
-
     /// Those of the arguments, where they are all values.
     fn leaves(&self) -> impl Iterator<Item = Leaf> {
         self.plan
@@ -317,6 +299,11 @@ impl<'p> Inputs<'p> {
     /// Whether the program's external globals or its events get values that are made up.
     pub fn has_surroundings(&self) -> bool {
         self.has_answers || self.plan.globals.iter().any(|global| global.is_external)
+    }
+
+    /// Whether all ordinary callers make the same call.
+    fn has_one_ordinary(&self) -> bool {
+        self.parameter_types.is_empty() && !self.has_surroundings()
     }
 
     /// Lets the inputs from `position` on vary this one.

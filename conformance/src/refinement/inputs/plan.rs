@@ -9,7 +9,7 @@ use mliri_ir::{Attr, DataLayout, Dim, Op, Type, TypeKind};
 
 use crate::refinement::Assumption;
 use crate::refinement::input::Link;
-use crate::refinement::interface::{Interface, Parameter};
+use crate::refinement::interface::Interface;
 use crate::refinement::leaves::{self, Leaf, Pattern};
 use crate::refinement::symbols::descendants;
 
@@ -164,7 +164,7 @@ impl Plan {
             let mut argument =
                 plan.argument(&parameter.ty, Some(position), usual_element, layout)?;
             let facts = assumptions.iter();
-            let facts = facts.filter(|fact| is_about(fact, position, parameter));
+            let facts = facts.filter(|fact| fact.is_about(position, &parameter.name));
             let (value, mut guess) = match &mut argument {
                 ArgumentPlan::Value(value) => (Some(value), None),
                 ArgumentPlan::Pointer(index) | ArgumentPlan::MemRef(index) => {
@@ -253,14 +253,6 @@ impl Plan {
         let globals = self.globals.iter().map(|global| &global.contents);
         arguments.chain(buffers).chain(globals)
     }
-}
-
-/// Whether the assumption names this parameter: as the text does, or as `arg0`.
-pub(crate) fn is_about(assumption: &Assumption, position: usize, parameter: &Parameter) -> bool {
-    assumption.parameter().is_some_and(|name| {
-        let name = name.trim_start_matches('%');
-        name == &parameter.name[1..] || name == format!("arg{position}")
-    })
 }
 
 /// The scalar that a load or a store moves, if it is one of whole bytes.
