@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use mliri_interp::{Call, Machine, MemRefs, NO_OP, Tier};
+use mliri_interp::{Call, Machine, MemRefs, NO_OP};
 use mliri_ir::{Op, OpId};
 
 use super::Input;
@@ -44,9 +44,9 @@ pub(super) fn culprit(subject: &Subject<'_>, input: &Input, evidence: &Evidence)
     if after.steps > MAX_STEPS {
         return None;
     }
-    let program = subject.program.on_tier(Tier::Stepping).ok()?;
+    let program = subject.stepping()?;
     let mut replay = Replay {
-        machine: Machine::new(&program, evidence.options),
+        machine: Machine::new(program, evidence.options),
         returns: HashMap::new(),
     };
     let buffers = subject.start(&mut replay.machine, input).ok()?;

@@ -5,7 +5,7 @@
 //! reaches code that no judged input reaches. When the steps for judged inputs run out, the code
 //! counts as not reached.
 
-use mliri_interp::{Machine, Program, Tier};
+use mliri_interp::{Machine, Program};
 use mliri_ir::{Op, OpId};
 use rustc_hash::FxHashSet;
 
@@ -29,13 +29,13 @@ pub(crate) type Code = (Side, OpId);
 struct Stepper<'p> {
     side: Side,
     subject: &'p Subject<'p>,
-    program: Program,
+    program: &'p Program,
 }
 
 impl Stepper<'_> {
     /// Adds the ops of the run to `reached`, and gives the steps that this took.
     fn follow(&self, input: &Input, limit: u64, reached: &mut FxHashSet<Code>) -> u64 {
-        let mut machine = Machine::new(&self.program, self.subject.options);
+        let mut machine = Machine::new(self.program, self.subject.options);
         if self.subject.start(&mut machine, input).is_err() {
             return SETUP_STEPS;
         }
@@ -52,7 +52,7 @@ impl Stepper<'_> {
 fn steppers<'p>(subjects: &[&'p Subject<'p>]) -> Vec<Stepper<'p>> {
     let sides = [Side::Before, Side::After].into_iter().zip(subjects);
     let steppers = sides.filter_map(|(side, &subject)| {
-        let program = subject.program.on_tier(Tier::Stepping).ok()?;
+        let program = subject.stepping()?;
         Some(Stepper {
             side,
             subject,

@@ -76,16 +76,22 @@ pub(super) fn examine<'p>(subject: &'p Subject<'p>, inputs: &Inputs<'_>) -> Defi
     first_taint
         .map(Definedness::Tainted)
         .or(first_obstacle.map(Definedness::Unknown))
-        .or(first_undefined.map(|stop| match own_fault(inputs, &stop) {
-            Some(doubt) => Definedness::Unknown(doubt),
-            None => Definedness::Undefined(stop, pace.done()),
-        }))
+        .or(
+            first_undefined.map(|stop| match own_fault(subject.interface, inputs, &stop) {
+                Some(doubt) => Definedness::Unknown(doubt),
+                None => Definedness::Undefined(stop, pace.done()),
+            }),
+        )
         .unwrap_or(Definedness::Defined)
 }
 
 /// Of a function that is undefined on every input tried, of which `stop` is the first: the doubt to
 /// report in its place, if other sizes, shapes or answers than those that we made might cure it.
-pub(super) fn own_fault(inputs: &Inputs<'_>, stop: &Stop) -> Option<Stop> {
+pub(super) fn own_fault(
+    interface: &Interface<'_>,
+    inputs: &Inputs<'_>,
+    stop: &Stop,
+) -> Option<Stop> {
     let Reason::Undefined(kind) = stop.reason() else {
         return None;
     };
@@ -98,9 +104,17 @@ pub(super) fn own_fault(inputs: &Inputs<'_>, stop: &Stop) -> Option<Stop> {
             .origin()
             .is_some_and(|poison| poison.cause == Cause::GepInbounds)
         || matches!(stop.fault(), Some(Fault::NoFunction { .. }));
-    let is_of_value = !matches!(kind, Ub::UseAfterFree | Ub::InvalidFree | Ub::Attribute);
-    let may_be_ours = inputs.are_guesses() && is_of_size
-        || inputs.has_surroundings() && is_of_value && !is_on_stack;
+    let surroundings = interface.surroundings.as_ref();
+    let has_answers = surroundings.is_some_and(|it| !it.answered.is_empty())
+        || interface.globals.iter().any(|global| global.is_external);
+    let is_of_value = match (kind, stop.origin()) {
+        // A callee may be meant to initialise more of what it is given than ours does.
+        (Ub::PoisonUse, None) => surroundings.is_some_and(|it| it.takes_memory),
+        (Ub::PoisonUse, Some(poison)) => has_answers && poison.cause != Cause::Constant,
+        (Ub::UseAfterFree | Ub::InvalidFree | Ub::Attribute | Ub::ConstantWrite, _) => false,
+        _ => has_answers && !is_on_stack,
+    };
+    let may_be_ours = inputs.are_guesses() && is_of_size || is_of_value;
     let doubt = Stop::limit(format!("no input was found on which it is defined: {stop}"));
     may_be_ours.then(|| stop.op().into_iter().fold(doubt, Stop::at))
 }

@@ -1,7 +1,7 @@
 //! Whether overlapping buffers make the iterations of a `linalg` op depend on each other. The op
 //! fixes no order for them, so such an input says nothing.
 
-use mliri_interp::{Machine, MemRef, Stop, Tier, Ub, Value};
+use mliri_interp::{Machine, MemRef, Stop, Ub, Value};
 use mliri_ir::Op;
 
 use super::execution::Subject;
@@ -52,8 +52,8 @@ pub(super) fn find(before: &Subject<'_>, input: &Input) -> Option<Stop> {
         let message = format!("the iterations of `{}` depend on each other", op.name());
         Stop::ub(Ub::Overlap, message).at(op.id())
     };
-    let program = before.program.on_tier(Tier::Stepping).ok()?;
-    let mut machine = Machine::new(&program, before.options);
+    let program = before.stepping()?;
+    let mut machine = Machine::new(program, before.options);
     before.start(&mut machine, input).ok()?;
     machine.settle();
     while let Some(call) = machine.current_call().filter(|_| !machine.is_over()) {

@@ -5,7 +5,7 @@
 //! search goes back from the wrong result, stops at each value that has a counterpart, and takes
 //! the earliest divergence that it meets. That is a good guess, and no more.
 
-use mliri_interp::{Machine, Options, Tier, Value};
+use mliri_interp::{Machine, Options, Value};
 use mliri_ir::{Op, OpId, ValueId};
 use mliri_semantics::float;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -60,9 +60,9 @@ fn trace(
     input: &Input,
     options: Options,
 ) -> Option<FxHashMap<ValueId, Lanes>> {
-    let program = subject.program.on_tier(Tier::Stepping).ok()?;
+    let program = subject.stepping()?;
     let module = program.module();
-    let mut machine = Machine::new(&program, options);
+    let mut machine = Machine::new(program, options);
     subject.start(&mut machine, input).ok()?;
     machine.settle();
     let is_in_body = |op: Op<'_>| op.parent().is_some_and(|it| it.has_attr("function_type"));

@@ -334,7 +334,12 @@ impl Inquiry<'_, '_> {
         while path < paths {
             let (witness, chooser) = self.run_witness(1, Strategy::Numbered(path), 0)?;
             if chooser.count(Choice::NanPayload) > 0 {
-                self.excuse_nans()?;
+                self.excuse_nans();
+            }
+            if self.suspects.is_empty() {
+                return Err(Judgement::Refines {
+                    is_approximate: false,
+                });
             }
             paths = paths.max(chooser.combinations());
             if paths == 1 {
@@ -352,7 +357,7 @@ impl Inquiry<'_, '_> {
     }
 
     /// The program before has computed a NaN, which may have any payload and any sign.
-    fn excuse_nans(&mut self) -> Result<(), Judgement> {
+    fn excuse_nans(&mut self) {
         let runs = [self.plain.observation, self.after.observation];
         self.suspects.retain(|suspect| {
             let Site::Scalar { place, index } = suspect.difference.site else {
@@ -363,12 +368,6 @@ impl Inquiry<'_, '_> {
                 .iter()
                 .all(|run| run.scalar(place, index).is_some_and(is_nan))
         });
-        if self.suspects.is_empty() {
-            return Err(Judgement::Refines {
-                is_approximate: false,
-            });
-        }
-        Ok(())
     }
 
     /// Runs under other seeds, and once with the freely chosen bits unknown.
@@ -468,6 +467,11 @@ impl Inquiry<'_, '_> {
     /// Whether a rough approximation, or a reduction in an order that no sample took, could explain
     /// it.
     fn is_near(&self, suspect: &Suspect) -> bool {
+        if self.subject.interface.rules.has_loose_casts
+            && self.format(suspect.difference.site).is_some()
+        {
+            return true;
+        }
         let (Some(centre), Some(distance)) = (suspect.centre, suspect.distance()) else {
             return false;
         };
@@ -496,6 +500,19 @@ impl Inquiry<'_, '_> {
             return Judgement::Refines {
                 is_approximate: true,
             };
+        }
+        if std::env::var_os("DBG").is_some() {
+            let mut r: Vec<f64> = suspects
+                .iter()
+                .filter_map(|s| Some(s.distance()? / s.tolerance))
+                .collect();
+            r.sort_by(f64::total_cmp);
+            eprintln!(
+                "DBG {} {:?} {}",
+                r.len(),
+                r.last(),
+                self.subject.interface.rules.replaces_approximations
+            );
         }
         let is_fixed = |suspect: &&Suspect| !suspect.is_free && !self.is_near(suspect);
         let is_enumerated = coverage == Coverage::Complete && !self.kinds.is_empty();

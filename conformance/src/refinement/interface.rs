@@ -36,6 +36,8 @@ pub(crate) struct Rules {
     pub keeps_nans: bool,
     /// The program after computes an approximate function in another way than the one before.
     pub replaces_approximations: bool,
+    /// The program before narrows a float under `contract`, which lets that rounding be left out.
+    pub has_loose_casts: bool,
 }
 
 pub(crate) struct Interface<'p> {

@@ -12,7 +12,7 @@ use super::wording::Wording;
 use super::{Input, Mismatch, Side, dependence, freedom, undef};
 
 /// Under how many more seeds the program after makes each kind of choice that is varied.
-const CHOICE_SEEDS: u64 = 3;
+const CHOICE_SEEDS: u64 = 4;
 
 pub(crate) enum Judgement {
     Refines {

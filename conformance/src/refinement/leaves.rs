@@ -81,6 +81,11 @@ pub(crate) fn is_pointer(ty: &Type) -> bool {
     ty.is_pointer() || ty.is_dialect("tt.ptr")
 }
 
+/// It only orders effects, and holds nothing.
+fn is_token(ty: &Type) -> bool {
+    ty.is_dialect("stablehlo.token")
+}
+
 pub(crate) fn is_memref(ty: &Type) -> bool {
     matches!(ty.kind(), TypeKind::MemRef { .. })
 }
@@ -109,7 +114,7 @@ pub(crate) fn of_type(ty: &Type, layout: &DataLayout) -> Result<Pattern> {
             (Some(format), ..) => leaves.push(Leaf::Float(format)),
             (_, Some(width), ..) => leaves.push(Leaf::Integer(width)),
             (_, _, Some(fields), _) => pending.extend(fields.into_iter().rev().cloned()),
-            (.., Some(element)) if !is_shaped(&part) => {
+            (.., Some(element)) if !is_memref(&part) => {
                 let count =
                     static_shape(&part, layout).map_or(usize::MAX, |shape| lane_count(&shape));
                 pending.extend(std::iter::repeat_n(
@@ -117,6 +122,7 @@ pub(crate) fn of_type(ty: &Type, layout: &DataLayout) -> Result<Pattern> {
                     count.min(MAX_LEAVES + 1),
                 ));
             }
+            _ if is_token(&part) => {}
             _ if is_pointer(&part) => leaves.push(Leaf::Pointer),
             _ => return Err(not_comparable(ty)),
         }
@@ -160,7 +166,7 @@ pub(crate) fn build(
             .ok_or_else(|| not_comparable(ty))?;
         return Ok(Tensor::from_fn(&shape, |_| build(element, None, layout, next))?.into());
     }
-    let Some(fields) = field_types(ty) else {
+    let Some(fields) = field_types(ty).or_else(|| is_token(ty).then(Vec::new)) else {
         return next();
     };
     fields

@@ -75,7 +75,11 @@ impl Pace {
     pub fn patience(&self) -> Patience {
         match self.patience {
             Some(patience) => patience,
-            None if self.done < PROBES => self.utmost,
+            None if self.done == 0 => self.utmost,
+            None if self.done < PROBES => Patience {
+                before: PROBE_STEPS,
+                ..self.utmost
+            },
             None => Patience {
                 before: LEAST_STEPS_BEFORE,
                 after: LEAST_STEPS_AFTER,
@@ -125,13 +129,13 @@ impl Pace {
 
     /// How many more inputs there is time for, at the speed so far.
     fn timely_count(&self) -> u64 {
-        let Some(deadline) = self.deadline.filter(|_| self.done > 0) else {
+        let Some(deadline) = self.deadline.filter(|_| self.done >= PROBES) else {
             return u64::MAX;
         };
         let now = Instant::now();
         let left = deadline.saturating_duration_since(now).as_secs_f64();
         let spent = now.duration_since(self.started).as_secs_f64();
-        (left / spent * self.done as f64) as u64
+        (left / spent * self.done as f64).ceil() as u64
     }
 
     /// `weight` is what [`weight`] gives for the input.

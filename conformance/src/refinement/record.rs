@@ -145,10 +145,12 @@ impl Record {
         let mut comparison = Comparison::of(name, self.tally);
         match (objection, self.first_undefined) {
             (Some(objection), _) => comparison.add_doubt(doubt(objection)),
-            (None, Some(stop)) if self.tally.refined == 0 => match own_fault(inputs, &stop) {
-                Some(stop) => comparison.add_doubt(doubt((Some(Side::Before), stop))),
-                None => comparison.verdict = Verdict::Undefined(stop),
-            },
+            (None, Some(stop)) if self.tally.refined == 0 => {
+                match own_fault(subjects[0].interface, inputs, &stop) {
+                    Some(stop) => comparison.add_doubt(doubt((Some(Side::Before), stop))),
+                    None => comparison.verdict = Verdict::Undefined(stop),
+                }
+            }
             (None, _) => {
                 let tried = self.tally.refined + self.tally.undefined;
                 comparison.verdict = Verdict::Refines;

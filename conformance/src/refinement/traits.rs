@@ -127,7 +127,12 @@ pub(super) fn rules(declaring: &Code<'_>, before: &Code<'_>, after: &Code<'_>) -
     let has_afn = before
         .float_ops()
         .any(|op| fastmath(op).contains(FastMath::AFN));
+    let is_loose_cast = |op: Op<'_>| {
+        matches!(op.name(), "arith.truncf" | "llvm.fptrunc")
+            && fastmath(op).contains(FastMath::CONTRACT)
+    };
     Rules {
+        has_loose_casts: before.float_ops().any(is_loose_cast),
         is_llvm,
         keeps_nans: is_llvm && !before.declares_function(),
         replaces_approximations: has_afn || before.approximations() != after.approximations(),

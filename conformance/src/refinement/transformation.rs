@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use mliri_interp::invocation::PlacedBuffer;
-use mliri_interp::{BuiltIn, Launch, Program, Reason, Result, Stop};
+use mliri_interp::{BuiltIn, Launch, Program, Reason, Result, Stop, has_body};
 use mliri_ir::Op;
 
 use super::changes::Changes;
@@ -251,7 +251,18 @@ impl<'p> Transformation<'p> {
             let declared_needs = declaring.symbols.needed_by([declared]);
             let declared_ops = declaring.ops(&declared_needs);
             let [ops_before, ops_after] = needed.each_ref().map(|(version, it)| version.ops(it));
-            let surroundings = Surroundings::of(declaring.program, &declared_ops, &ops_after);
+            // A function that only the program after calls is unknown all the same, if it was
+            // declared from the start.
+            let of_after = needed[1]
+                .1
+                .iter()
+                .filter_map(|&it| declaring.counterpart(self.after, it));
+            let new_callees = of_after.filter(|it| !declared_needs.contains(it));
+            let new_callees = new_callees
+                .map(|it| declaring.op(it))
+                .filter(|&op| !has_body(op));
+            let outside: Vec<_> = declared_ops.iter().copied().chain(new_callees).collect();
+            let surroundings = Surroundings::of(declaring.program, &outside, &ops_after);
             let slices = [slice(self.before, earlier)?, slice(self.after, later)?];
             let slices = slices.map(|slice| match &surroundings {
                 Some(surroundings) => surroundings.attach(slice),

@@ -1,7 +1,7 @@
 //! Whether a difference that rests on undef is real. The masks of the machine may call more bits
 //! undef than can vary, so such a difference counts only if definite values show it too.
 
-use mliri_interp::Stop;
+use mliri_interp::{Machine, Stop};
 use mliri_semantics::{Choice, Strategy};
 
 use super::execution::{Observation, Runner};
@@ -60,12 +60,15 @@ fn shows_when_resolved(
     steps: u64,
 ) -> bool {
     let rules = before.subject.interface.rules;
-    let resolved = |runner: &mut Runner<'_>, seed| {
-        let mut options = runner.subject.options;
+    // Only a general function sees each use.
+    let resolved = |runner: &Runner<'_>, seed| {
+        let subject = runner.subject;
+        let mut options = subject.options;
         options.seed = seed;
         options.strategy = Strategy::Only(Choice::Freeze);
         options.resolve_undef = Some(resolve_undef);
-        runner.observe_with(options, 0, input, steps).0
+        let mut machine = Machine::new(subject.stepping().unwrap_or(subject.program), options);
+        subject.observe(&mut machine, input, steps)
     };
     let admits = |source: &Observation, target: &Observation| {
         source.is_undefined() || ladder::differences(rules, source, target).is_empty()

@@ -7,7 +7,7 @@ use std::time::Duration;
 use mliri_interp::{BuiltIn, Program, Reason, Stop, Target};
 use rustc_hash::FxHashMap;
 
-use super::lit::{self, Part};
+use super::lit::{self, Part, Recipe};
 use super::tools::{Compiled, Tools};
 use super::watchdog::Watchdog;
 use super::{Finding, FunctionVerdict, Skipped, TestReport};
@@ -94,7 +94,12 @@ impl<'a> Examiner<'a> {
             let outputs = self.tools.compile(&recipe.calls, &texts)?;
             for ((part, before), output) in parts.iter().zip(&originals[&key]).zip(outputs) {
                 let Some(before) = before else { continue };
-                let findings = self.part(part, before, output);
+                let mut findings = self.part(part, before, output);
+                if let Some(premise) = premise(recipe, part) {
+                    findings
+                        .iter_mut()
+                        .for_each(|(_, finding)| excuse(finding, premise));
+                }
                 report
                     .verdicts
                     .extend(
@@ -114,6 +119,7 @@ impl<'a> Examiner<'a> {
     }
 
     fn load(&self, text: String) -> Result<Loaded, Stop> {
+        let text = without_preamble(text);
         let module = self.settings.parse(&text);
         let module = module.map_err(|error| Stop::unsupported(error.message.clone()))?;
         let program = Program::new(module, self.target)?;
@@ -227,4 +233,39 @@ impl<'a> Examiner<'a> {
 
 fn expects_error(part: &Part<'_>) -> bool {
     part.text.contains("expected-error")
+}
+
+/// A pass for tests may print remarks before the module. That begins with its aliases, if it has
+/// any.
+fn without_preamble(mut text: String) -> String {
+    let module = text.match_indices("\"builtin.module\"(").map(|(at, _)| at);
+    let starts_line = |&at: &usize| at == 0 || text[..at].ends_with('\n');
+    if let Some(module) = module.filter(starts_line).last() {
+        let earlier = text[..module].split_inclusive('\n').rev();
+        let aliases = earlier.take_while(|line| line.starts_with(['#', '!']));
+        let start = module - aliases.map(str::len).sum::<usize>();
+        text.drain(..start);
+    }
+    text
+}
+
+/// What the test has promised the compiler of its inputs, in a way that mliri cannot follow.
+fn premise(recipe: &Recipe, part: &Part<'_>) -> Option<&'static str> {
+    let narrowing = [
+        "index-bitwidth=32",
+        "index-bitwidth=16",
+        "use-64bit-index=false",
+    ];
+    let mut flags = recipe.calls.iter().flat_map(|call| &call.flags);
+    if flags.any(|flag| narrowing.iter().any(|option| flag.contains(option))) {
+        return Some("the RUN line makes `index` narrower than 64 bits");
+    }
+    let is_vectorized = part.text.contains("vector_sizes [") && part.text.contains("?x");
+    is_vectorized.then_some("`vector_sizes` promises that no dynamic extent is larger")
+}
+
+fn excuse(finding: &mut Finding, premise: &str) {
+    if matches!(finding, Finding::Mismatch(..)) {
+        *finding = Finding::Inconclusive(Stop::unsupported(format!("it differs, but {premise}")));
+    }
 }

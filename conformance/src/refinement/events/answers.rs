@@ -15,7 +15,6 @@ use crate::refinement::leaves::{self, Leaf};
 /// The size of the memory behind a pointer that an event returns, and the most that an event writes
 /// behind one that it is given.
 pub(super) const BUFFER_BYTES: u64 = 64;
-const BUFFER_ALIGNMENT: u64 = 64;
 const MAX_ELEMENTS: usize = 1 << 22;
 
 /// The part of an input that decides what events do.
@@ -91,9 +90,10 @@ impl Answering<'_, '_> {
         self.source.value(ty, shape, &pattern, layout)
     }
 
-    /// A pointer to heap memory of the event's own.
-    pub fn new_memory(&mut self) -> Result<Pointer> {
-        let request = Request::new(Kind::Heap, BUFFER_BYTES, BUFFER_ALIGNMENT);
+    /// A pointer to heap memory of the event's own, which has at least this size and alignment.
+    pub fn new_memory(&mut self, room: u64) -> Result<Pointer> {
+        let room = room.max(BUFFER_BYTES);
+        let request = Request::new(Kind::Heap, room, room).zeroed();
         let pointer = self.cx.memory().allocate(request)?;
         self.write_behind(pointer, BUFFER_BYTES);
         Ok(pointer)

@@ -57,6 +57,12 @@ pub(super) struct Effects {
 }
 
 impl Effects {
+    const NONE: Self = Self {
+        arguments: Rights::NONE,
+        inaccessible: Rights::NONE,
+        other: Rights::NONE,
+    };
+
     /// `op` is a function or a call.
     fn of(op: Op<'_>) -> Self {
         let effects = op.attr("memory_effects");
@@ -96,6 +102,44 @@ pub(super) struct Usage {
     pub is_borrowed: bool,
     /// It gets a copy of this many bytes.
     pub copied: Option<u64>,
+    /// It returns a value of this many bytes there.
+    pub filled: Option<u64>,
+}
+
+/// What attributes say of a result.
+#[derive(Clone, Copy, Default)]
+pub(super) struct ResultPromises {
+    pub is_defined: bool,
+    /// It must be a pointer to memory of the callee's own.
+    pub is_new_memory: bool,
+    /// That memory has this many bytes at least.
+    pub room: u64,
+    pub bounds: Option<[f64; 2]>,
+}
+
+impl ResultPromises {
+    fn of(dictionaries: &[Attr]) -> Self {
+        let find = |name: &str| dictionaries.iter().find_map(|it| it.get(name));
+        let sizes = [
+            "llvm.dereferenceable",
+            "llvm.dereferenceable_or_null",
+            "llvm.align",
+        ];
+        let room = sizes.iter().filter_map(|name| find(name)?.as_u64()).max();
+        // Of a range that wraps, only the lower bound is used.
+        let lower = find("llvm.range").and_then(|range| range.get("lower")?.as_i64());
+        let upper = find("llvm.range").and_then(|range| range.get("upper")?.as_i64());
+        let bounds = lower
+            .zip(upper)
+            .map(|(lower, upper)| [lower, upper.saturating_sub(1).max(lower)]);
+        Self {
+            is_defined: find("llvm.noundef").is_some() || find("llvm.dereferenceable").is_some(),
+            is_new_memory: room.is_some()
+                || find("llvm.noalias").or(find("llvm.nonnull")).is_some(),
+            room: room.unwrap_or(0),
+            bounds: bounds.map(|bounds| bounds.map(|bound| bound as f64)),
+        }
+    }
 }
 
 pub(super) struct Callee {
@@ -108,8 +152,7 @@ pub(super) struct Callee {
     pub will_return: bool,
     /// The position of the parameter that is `returned`.
     pub returned: Option<usize>,
-    /// The result is `noalias`, so it points to new memory.
-    pub returns_new_memory: bool,
+    pub result: ResultPromises,
     /// The attributes of each parameter, on the declaration and on each call.
     dictionaries: Vec<Vec<Attr>>,
 }
@@ -144,12 +187,27 @@ impl Callee {
         };
         let least = of_calls().fold(declared, Effects::intersection);
         let do_calls_agree = of_calls().all(|effects| effects == least);
-        let effects = if do_calls_agree { least } else { declared };
+        let signature = Program::signature(declaration)?;
+        let is_unordered = calls.iter().any(|&call| super::is_unordered(call));
+        let is_on_numbers = signature
+            .parameters
+            .iter()
+            .all(|ty| ty.lane().bit_width().is_some());
+        // A function of numbers that parallel iterations call had better be one of those alone.
+        let is_pure = is_unordered && is_on_numbers && !signature.results.is_empty();
+        let effects = match (is_pure, do_calls_agree) {
+            (true, _) => Effects::NONE,
+            (false, true) => least,
+            (false, false) => declared,
+        };
         let will_return = anywhere("will_return") || anywhere("willreturn");
         // A call that returns, and writes only what it is given, goes if nothing reads that.
         let may_be_removed = will_return && !effects.inaccessible.writes && !effects.other.writes;
+        // So does one that repeats a write of the function's own state, which it never reads.
+        let is_repeatable = effects.inaccessible.writes && !effects.inaccessible.reads;
         let is_familiar = is_known_to_llvm(name) || anywhere("allockind") || !do_calls_agree;
-        let familiarity = match (is_familiar, may_be_removed) {
+        let familiarity = match (is_familiar, may_be_removed || is_repeatable) {
+            _ if is_unordered && !is_pure => Familiarity::Unordered,
             (true, _) => Familiarity::Known,
             (false, true) => Familiarity::Movable,
             (false, false) => Familiarity::Opaque,
@@ -164,16 +222,16 @@ impl Callee {
         }
         let is_returned = |all: &Vec<Attr>| all.iter().any(|it| it.get("llvm.returned").is_some());
         let result_dictionary = |op: Op<'_>| op.attr("res_attrs")?.as_array()?.first().cloned();
-        let mut result_dictionaries = everywhere().filter_map(result_dictionary);
+        let result_dictionaries: Vec<_> = everywhere().filter_map(result_dictionary).collect();
         Some(Self {
             name: name.into(),
-            signature: Program::signature(declaration)?,
+            signature,
             effects,
             familiarity,
             never_returns: anywhere("noreturn"),
             will_return,
             returned: dictionaries.iter().position(is_returned),
-            returns_new_memory: result_dictionaries.any(|it| it.get("llvm.noalias").is_some()),
+            result: ResultPromises::of(&result_dictionaries),
             dictionaries,
         })
     }
@@ -185,8 +243,8 @@ impl Callee {
             .map_or(&[][..], Vec::as_slice);
         let find = |name| dictionaries.iter().find_map(|it| it.get(name));
         let has_any = |names: &[&'static str]| names.iter().any(|name| find(name).is_some());
-        let copied_type = find("llvm.byval").and_then(Attr::as_type);
-        let copied = copied_type.and_then(|ty| Some(program.layout().layout(ty)?.size));
+        let size_of = |name| Some(program.layout().layout(find(name)?.as_type()?)?.size);
+        let copied = size_of("llvm.byval");
         let allowed = Rights {
             reads: !has_any(&[
                 "llvm.readnone",
@@ -201,6 +259,7 @@ impl Callee {
             rights: allowed.intersection(self.effects.arguments),
             is_borrowed: is_marked || !self.effects.writes(),
             copied,
+            filled: size_of("llvm.sret"),
         }
     }
 }

@@ -1,10 +1,12 @@
 //! The events of one run, which its machine keeps.
 
+use std::hash::Hasher;
 use std::sync::Arc;
 
 use mliri_interp::Pointer;
 use mliri_interp::invocation::PlacedBuffer;
 use mliri_ir::OpId;
+use rustc_hash::FxHasher;
 
 use super::Answers;
 use crate::refinement::execution::{Objects, Parts, Subject};
@@ -19,6 +21,8 @@ pub(crate) enum Familiarity {
     Movable,
     /// Perhaps also what it answers, and which memory it leaves alone.
     Known,
+    /// It lies among parallel iterations or threads, so not even its place is fixed.
+    Unordered,
 }
 
 #[derive(Clone, Debug)]
@@ -31,6 +35,25 @@ pub(crate) struct Event {
     pub op: OpId,
 }
 
+/// The volatile accesses of a long run that come after those which are kept one by one.
+#[derive(Clone)]
+pub(super) struct Digest {
+    pub hasher: FxHasher,
+    /// Whether the program after must have the very same values.
+    pub is_exact: bool,
+    first_op: OpId,
+}
+
+impl Digest {
+    pub fn new(first_op: OpId) -> Self {
+        Self {
+            hasher: FxHasher::default(),
+            is_exact: true,
+            first_op,
+        }
+    }
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct Log {
     pub events: Vec<Event>,
@@ -41,6 +64,12 @@ pub(crate) struct Log {
     pub(super) quirks: Vec<Quirk>,
     /// The memory that a declared function can reach without being given it.
     pub(super) reachable: Vec<Pointer>,
+    /// What functions that write nothing return a pointer to.
+    pub(super) query_memory: Option<Pointer>,
+    /// The function that is compared is `willreturn`.
+    pub(super) must_return: bool,
+    pub(super) seen_scalars: usize,
+    pub(super) digest: Option<Digest>,
 }
 
 impl Log {
@@ -70,7 +99,26 @@ impl Log {
             answers: input.answers.clone(),
             quirks: input.quirks.clone(),
             reachable: starts.collect(),
+            must_return: subject.function.has_attr("will_return"),
             ..Self::default()
         }
+    }
+
+    /// Makes the digest the last event, once the run is over.
+    pub fn close(&mut self) {
+        let Some(digest) = self.digest.take() else {
+            return;
+        };
+        let hash = digest.hasher.finish();
+        self.events.push(Event {
+            title: format!("further volatile accesses, whose hash is {hash:016x}").into(),
+            familiarity: if digest.is_exact {
+                Familiarity::Opaque
+            } else {
+                Familiarity::Unordered
+            },
+            has_answered: false,
+            op: digest.first_op,
+        });
     }
 }

@@ -20,6 +20,7 @@ use rustc_hash::FxHashSet;
 pub(crate) use self::answers::Answers;
 use self::callee::Callee;
 pub(crate) use self::log::{Event, Log};
+use super::leaves::{is_memref, is_pointer};
 use super::symbols::descendants;
 
 /// A program that declares one of these runs threads, whose volatile accesses have no fixed order.
@@ -30,6 +31,10 @@ pub(crate) struct Surroundings {
     callees: Vec<Arc<Callee>>,
     unknown_ops: FxHashSet<String>,
     observes_volatile: bool,
+    /// Whether events may write. A `bufferization` op forbids that of buffers that it may share.
+    pub may_write: bool,
+    /// Whether a callee gets a pointer or a memref.
+    pub takes_memory: bool,
     /// The types of what events return.
     pub answered: Vec<Type>,
 }
@@ -43,6 +48,8 @@ impl Surroundings {
             callees: Vec::new(),
             unknown_ops: FxHashSet::default(),
             observes_volatile: false,
+            may_write: !ops().any(|op| op.name().starts_with("bufferization.")),
+            takes_memory: false,
             answered: Vec::new(),
         };
         for &declaration in definitions
@@ -54,6 +61,8 @@ impl Surroundings {
                 surroundings
                     .answered
                     .extend(callee.signature.results.clone());
+                let mut parameters = callee.signature.parameters.iter();
+                surroundings.takes_memory |= parameters.any(|ty| is_pointer(ty) || is_memref(ty));
                 surroundings.callees.push(Arc::new(callee));
             }
         }
@@ -119,6 +128,20 @@ fn is_unknown_function(program: &Program, op: Op<'_>) -> bool {
         && !program.extensions.functions.contains_key(name)
         && library.find(name).is_none()
         && library.find_family(name).is_none()
+}
+
+/// Whether the op lies in a region whose iterations have no order.
+fn is_unordered(op: Op<'_>) -> bool {
+    let stems = [
+        "linalg.",
+        "scf.parallel",
+        "scf.forall",
+        "affine.parallel",
+        "tensor.",
+        "async.",
+    ];
+    let mut outer = std::iter::successors(op.parent(), |op| op.parent());
+    outer.any(|op| stems.iter().any(|stem| op.name().starts_with(stem)))
 }
 
 /// An op that directs control cannot be stood in for.

@@ -4,26 +4,26 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use mliri_interp::{
-    BuiltIn, Fill, Flow, Kind, MemRefs, NO_OP, OpContext, Pointer, Program, Result, Signature,
-    Step, Stop, Value,
+    Action, BuiltIn, Fill, Flow, Kind, MemRefs, NO_OP, OpContext, Pointer, Program, Reason, Result,
+    Signature, Step, Stop, Ub, Value,
 };
 use mliri_ir::{Op, Type};
-use mliri_semantics::{Cause, Poison, float};
+use mliri_semantics::{Cause, Number, Poison, float};
 use rustc_hash::{FxBuildHasher, FxHasher};
 use smallvec::smallvec;
 
 use super::answers::{Answering, BUFFER_BYTES};
-use super::callee::{Callee, Rights, Usage};
+use super::callee::{Callee, ResultPromises, Rights, Usage};
 use super::can_be_event;
-use super::log::{Event, Familiarity, Log};
+use super::log::{Digest, Event, Familiarity, Log};
 use crate::refinement::convention::{Convention, Passing, Received};
-use crate::refinement::execution::{
-    Following, MAX_REACHED_BYTES, Part, Parts, Place, Reader, Root,
-};
+use crate::refinement::execution::{Following, Part, Parts, Place, Reader, Root};
 use crate::refinement::input::Quirk;
 use crate::refinement::leaves::{self, Leaf};
 
 const MAX_EVENTS: usize = 1 << 16;
+/// In all that the events of one run see.
+const MAX_SEEN_SCALARS: usize = 1 << 26;
 /// A compiler may replace borrowed memory by a part of a larger object, so only this much of it is
 /// written, or decides an answer.
 const BORROWED_BYTES: u64 = 1;
@@ -82,8 +82,15 @@ impl Occurrence<'_, '_> {
             match &operand.received {
                 Received::MemRef(memref, ty) if rights.reads => {
                     // A memref that cannot be read is no fault until the callee reads it.
-                    if let Ok(elements) = reader.cx.memref_elements(memref, ty) {
-                        reader.add_elements(place, elements.into(), &pattern)?;
+                    match (reader.cx.memref_elements(memref, ty), memref.memref()) {
+                        (Ok(elements), _) => {
+                            reader.add_elements(place, elements.into(), &pattern)?
+                        }
+                        (Err(stop), _) if stop.reason() == Reason::Limit => return Err(stop),
+                        (Err(_), view) => {
+                            let sizes = view?.sizes.iter().map(|&size| size.max(0) as usize);
+                            reader.add_freed(place, sizes.collect(), &pattern);
+                        }
                     }
                 }
                 Received::MemRef(..) => {}
@@ -95,10 +102,16 @@ impl Occurrence<'_, '_> {
                 {
                     let limit = copied.unwrap_or(borrowed_limit);
                     let is_in_memory = reader.cx.memory().extent(pointer).is_some();
-                    match is_in_memory {
-                        true => reader.follow(vec![(place.behind(0), pointer)], limit),
-                        false => reader.add_value(place, &pointer.into(), &pattern),
-                    }
+                    let shown = match is_in_memory {
+                        true => Number::from_u128(
+                            Leaf::Pointer.width(),
+                            u128::from(Leaf::OWN_OBJECT) << 64,
+                        )
+                        .into(),
+                        false => pointer.into(),
+                    };
+                    reader.add_value(place, &shown, &pattern);
+                    reader.follow(vec![(place.behind(0), pointer)], limit);
                 }
                 Received::Value(value) => reader.add_value(place, value, &pattern),
             }
@@ -107,7 +120,7 @@ impl Occurrence<'_, '_> {
             reader.following = Following::All;
             for (&pointer, object) in self.log.reachable.iter().zip(0..) {
                 let place = Place::from(Root::Reachable { event, object });
-                reader.follow(vec![(place.behind(0), pointer)], MAX_REACHED_BYTES);
+                reader.follow(vec![(place.behind(0), pointer)], u64::MAX);
             }
         }
         Ok(parts)
@@ -120,7 +133,13 @@ impl Occurrence<'_, '_> {
             let message = format!("the run uses unknown code more than {MAX_EVENTS} times");
             return Err(Stop::limit(message));
         }
-        let parts = self.look(number as u32, MAX_REACHED_BYTES)?;
+        let parts = self.look(number as u32, u64::MAX)?;
+        self.log.seen_scalars += parts.iter().map(Part::len).sum::<usize>();
+        if self.log.seen_scalars > MAX_SEEN_SCALARS {
+            let message =
+                format!("the run shows unknown code more than {MAX_SEEN_SCALARS} scalars");
+            return Err(Stop::limit(message));
+        }
         self.log.parts.extend(parts);
         self.log.events.push(event);
         Ok(number)
@@ -142,6 +161,7 @@ impl Occurrence<'_, '_> {
         question: u64,
         results: &[(&Type, &Passing, &Type)],
         pointer: Option<Pointer>,
+        promises: ResultPromises,
     ) -> Result<Vec<Value>> {
         let unanswered = || Stop::unsupported("unknown code, where no input is generated");
         let answers = self.log.answers.clone().ok_or_else(unanswered)?;
@@ -149,22 +169,26 @@ impl Occurrence<'_, '_> {
             cx: self.cx,
             source: answers.source(question),
         };
-        answering.source.has_poison = self.log.quirks.contains(&Quirk::PoisonAnswers);
+        let has_poison = self.log.quirks.contains(&Quirk::PoisonAnswers) && !promises.is_defined;
+        answering.source.has_poison = has_poison;
+        answering.source.bounds = promises.bounds;
         let mut values = Vec::new();
         for &(declared, passing, actual) in results {
             values.push(match pointer {
                 _ if !leaves::is_pointer(declared) => {
                     answering.result(declared, passing, actual)?
                 }
+                _ if has_poison => Pointer::poison(ANSWERED_POISON).into(),
                 Some(pointer) => pointer.into(),
                 None => {
-                    let pointer = answering.new_memory()?;
+                    let pointer = answering.new_memory(promises.room)?;
                     self.log.objects.buffers.extend(pointer.allocation());
                     pointer.into()
                 }
             });
         }
         answering.source.has_poison = false;
+        answering.source.bounds = None;
         let writable = self.operands.iter().filter(|it| it.usage.rights.writes);
         for operand in writable.filter(|_| answers.writes) {
             match &operand.received {
@@ -179,7 +203,7 @@ impl Occurrence<'_, '_> {
                     } else {
                         BUFFER_BYTES
                     };
-                    answering.write_behind(pointer, limit);
+                    answering.write_behind(pointer, operand.usage.filled.unwrap_or(limit));
                 }
                 _ => {}
             }
@@ -234,6 +258,12 @@ pub(super) fn call<'p>(
     let actual = Program::signature(declaration).ok_or_else(untyped)?;
     let convention = Convention::of_callee(name, &callee.signature, &actual, cx.layout())?;
     let operands = operands_of_call(cx, callee, &convention, arguments)?;
+    for operand in &operands {
+        if let (Some(size), Received::Value(source)) = (operand.usage.copied, &operand.received) {
+            cx.memory()
+                .probe(source.pointer()?, size, 1, Action::Read)?;
+        }
+    }
     let returned = match &actual.results[..] {
         [packed] if convention.is_packed => packed.fields().unwrap_or_default(),
         all => all,
@@ -298,17 +328,26 @@ fn answer_call(
     let name = &callee.name;
     // The threads of a kernel make their calls in no fixed order.
     let least_familiarity = match occurrence.cx.is_on_grid() {
-        true => Familiarity::Known,
+        true => Familiarity::Unordered,
         false => Familiarity::Opaque,
     };
+    let title = match occurrence.operands.len() - callee.signature.parameters.len() {
+        0 => format!("a call of @{name}"),
+        more => format!("a call of @{name} with {more} variadic argument(s)"),
+    };
     let number = occurrence.record(Event {
-        title: format!("a call of @{name}").into(),
+        title: title.into(),
         familiarity: callee.familiarity.max(least_familiarity),
         has_answered: !results.is_empty() || occurrence.pointers().next().is_some(),
         op: occurrence.cx.op().id(),
     })?;
     let quirks = &occurrence.log.quirks;
-    let is_endless = quirks.contains(&Quirk::EndlessCall(number)) && !callee.will_return;
+    if callee.never_returns && occurrence.log.must_return {
+        let message = format!("a `willreturn` function calls @{name}, which does not return");
+        return Err(Stop::ub(Ub::Attribute, message));
+    }
+    let may_be_endless = !callee.will_return && !occurrence.log.must_return;
+    let is_endless = quirks.contains(&Quirk::EndlessCall(number)) && may_be_endless;
     if callee.never_returns || is_endless {
         return Err(Stop::trap(format!("@{name} does not return")));
     }
@@ -323,11 +362,16 @@ fn answer_call(
             kept.into_iter()
                 .take(8usize.saturating_sub(reachable.len())),
         );
-        if !callee.returns_new_memory && callee.effects.other.reads {
+        if !callee.result.is_new_memory && callee.effects.other.reads {
             pointer = Some(reachable.last().copied().unwrap_or(Pointer::NULL));
         }
     }
-    occurrence.answer(FxBuildHasher.hash_one((name, number)), results, pointer)
+    occurrence.answer(
+        FxBuildHasher.hash_one((name, number)),
+        results,
+        pointer,
+        callee.result,
+    )
 }
 
 /// A function that writes nothing is no event, since its calls may be merged, moved and dropped.
@@ -351,7 +395,18 @@ fn answer_query(
         };
         return results.iter().map(poison).collect();
     };
-    occurrence.answer(question, results, Some(Pointer::NULL))
+    // New memory for each call would tell two calls apart.
+    let room = callee.result.room.max(BUFFER_BYTES);
+    let memory = match occurrence
+        .log
+        .query_memory
+        .filter(|_| callee.result.room <= BUFFER_BYTES)
+    {
+        Some(memory) => memory,
+        None => occurrence.cx.zeroed_buffer(room)?,
+    };
+    occurrence.log.query_memory = Some(memory);
+    occurrence.answer(question, results, Some(memory), callee.result)
 }
 
 /// What is the same at each execution of an unknown op.
@@ -384,6 +439,7 @@ impl UnknownOp {
         );
         // An attribute may promise something of the results, and so may an op of MLIR's own.
         let familiarity = match attributes.is_empty() && !super::trust::is_of_mlir(name) {
+            _ if super::is_unordered(op) => Familiarity::Unordered,
             true => Familiarity::Movable,
             false => Familiarity::Known,
         };
@@ -404,10 +460,11 @@ pub(super) fn unknown_op(cx: &mut OpContext<'_>) -> Step {
     let usage = Usage {
         rights: Rights {
             reads: true,
-            writes: op.familiarity != Familiarity::Known,
+            writes: op.familiarity < Familiarity::Known,
         },
         is_borrowed: false,
         copied: None,
+        filled: None,
     };
     let typed = received.into_iter().zip(&signature.parameters);
     let operands = typed.map(|(received, declared)| Operand {
@@ -421,7 +478,11 @@ pub(super) fn unknown_op(cx: &mut OpContext<'_>) -> Step {
     let values = with_log(cx, |cx, log| {
         let event = Event {
             title: Arc::clone(&op.title),
-            familiarity: op.familiarity,
+            familiarity: if cx.is_on_grid() {
+                Familiarity::Unordered
+            } else {
+                op.familiarity
+            },
             has_answered: !results.is_empty(),
             op: cx.op().id(),
         };
@@ -432,7 +493,7 @@ pub(super) fn unknown_op(cx: &mut OpContext<'_>) -> Step {
             elsewhere: Rights::NONE,
         };
         let number = occurrence.record(event)?;
-        occurrence.answer(number as u64, &results, None)
+        occurrence.answer(number as u64, &results, None, ResultPromises::default())
     })?;
     Flow::results(values)
 }
@@ -456,22 +517,29 @@ pub(super) fn volatile_access(
     let layout = cx.layout();
     let size = layout.layout(ty).map_or(0, |layout| layout.size);
     with_log(cx, |cx, log| {
-        // A long run is compared on its first accesses.
-        if log.events.len() >= MAX_EVENTS / 2 {
-            return Ok(());
-        }
         let event = log.events.len() as u32;
         let place = |position| Place::from(Root::Operand { event, position });
+        let mut parts = Parts::new();
         let mut reader = Reader {
             cx,
             objects: &log.objects,
-            parts: &mut log.parts,
+            parts: &mut parts,
             following: Following::None,
         };
         reader.add_value(place(0), &pointer.into(), &smallvec![Leaf::Pointer]);
         if verb == "store" {
             reader.add_value(place(1), value, &leaves::of_type(ty, layout)?);
         }
+        if log.events.len() >= MAX_EVENTS / 2 {
+            let digest = log.digest.get_or_insert_with(|| Digest::new(op.id()));
+            (verb, size, event).hash(&mut digest.hasher);
+            for part in &parts {
+                let is_defined = hash_part(part, &mut digest.hasher);
+                digest.is_exact &= is_defined && ty.lane().float_format().is_none();
+            }
+            return Ok(());
+        }
+        log.parts.extend(parts);
         log.events.push(Event {
             title: format!("a volatile {verb} of {size} byte(s)").into(),
             familiarity: Familiarity::Opaque,

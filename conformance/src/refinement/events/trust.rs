@@ -38,6 +38,14 @@ pub(crate) fn standing(
     let Some(familiar) = events().find(|event| event.familiarity != Familiarity::Opaque) else {
         return Ok(differences);
     };
+    if let Some(unordered) = events().find(|event| event.familiarity == Familiarity::Unordered) {
+        return Err(doubt(unordered, "no order is fixed for"));
+    }
+    // The compiler may have replaced the op by code that needs more of its operands.
+    let mut missed = before.events.iter().skip(after.events.len());
+    if let Some(next) = missed.find(|event| event.familiarity == Familiarity::Known) {
+        return Err(doubt(next, "the compiler may know how to move or fold"));
+    }
     let is_of_sequence = |found: &Difference| matches!(found.site, Site::Event { .. });
     if differences.iter().any(is_of_sequence) {
         let is_opaque = |event: &&Event| event.familiarity == Familiarity::Opaque;

@@ -3,7 +3,7 @@
 use mliri_interp::invocation::types::memref_at;
 use mliri_interp::invocation::{Bound, Invocation, Launcher, PlacedBuffer};
 use mliri_interp::{Machine, MemRefs, Pointer, Result, Stop, Value, start_mosaic};
-use mliri_ir::Type;
+use mliri_ir::{Type, TypeKind};
 
 use super::Subject;
 use crate::refinement::events::Log;
@@ -77,6 +77,7 @@ impl Subject<'_> {
             None => self.bind(machine, input)?,
         };
         self.store_links(machine, input, &buffers)?;
+        self.protect_constants(machine, input, &buffers)?;
         if self.interface.may_free {
             for buffer in &buffers {
                 let allocation = buffer.start()?.allocation();
@@ -148,7 +149,7 @@ impl Subject<'_> {
         input: &Input,
         buffers: &[PlacedBuffer],
     ) -> Result<()> {
-        for link in &input.links {
+        for (position, link) in input.links.iter().enumerate() {
             let holder = match &link.holder {
                 Object::Buffer(index) => &buffers[*index],
                 Object::Global(name) if input.globals.iter().any(|set| set.name == *name) => {
@@ -156,11 +157,40 @@ impl Subject<'_> {
                 }
                 Object::Global(_) => continue,
             };
-            let target = link.target.map(|index| buffers[index].start());
-            let target = target.transpose()?.unwrap_or(Pointer::NULL);
+            let relinked = input.quirks.iter().find_map(|quirk| match quirk {
+                Quirk::Relinked { link, target } if *link == position => Some(target),
+                _ => None,
+            });
+            let target = match relinked.unwrap_or(&link.target) {
+                Some(Object::Buffer(index)) => buffers[*index].start()?,
+                Some(Object::Global(name)) => self.global_named(name)?.start()?,
+                None => Pointer::NULL,
+            };
             let address = holder.start()?.offset(link.offset as i64);
             // A buffer that has been cut short may have no room for the pointer.
-            _ = machine.memory().store_pointer(address, 1, target);
+            _ = machine.store(
+                address,
+                &target.into(),
+                &Type::new(TypeKind::Pointer { space: 0 }),
+                Some(1),
+            );
+        }
+        Ok(())
+    }
+
+    fn protect_constants(
+        &self,
+        machine: &mut Machine<'_>,
+        input: &Input,
+        buffers: &[PlacedBuffer],
+    ) -> Result<()> {
+        for quirk in &input.quirks {
+            if let Quirk::ReadOnly { parameter } = *quirk
+                && let Some(index) = input.buffer_of(parameter)
+                && let Some(id) = buffers[index].start()?.allocation()
+            {
+                machine.memory().make_constant(id);
+            }
         }
         for contents in &input.globals {
             let position = self.global_position(&contents.name)?;

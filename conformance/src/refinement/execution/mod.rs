@@ -6,15 +6,15 @@ mod reader;
 mod reading;
 
 use std::collections::BTreeSet;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use mliri_interp::invocation::{Launcher, PlacedBuffer, Transcript, supervise};
-use mliri_interp::{Ending, Machine, Options, Program, Result, Stop};
+use mliri_interp::{Ending, Machine, Options, Program, Result, Stop, Tier};
 use mliri_ir::Op;
 use mliri_semantics::{Choice, Chooser};
 
 pub(crate) use self::observation::{End, Observation, Part, Parts, Place, Root};
-pub(crate) use self::reader::{Following, MAX_REACHED_BYTES, Objects, Reader};
+pub(crate) use self::reader::{Following, Objects, Reader};
 use super::convention::{Convention, Passing};
 use super::events::Log;
 use super::input::Input;
@@ -46,6 +46,7 @@ pub(crate) struct Subject<'p> {
     /// The plain run on the given input, which is handed on from one comparison of a pipeline to
     /// the next.
     known_run: Mutex<Option<Observation>>,
+    stepping: OnceLock<Option<Program>>,
 }
 
 impl<'p> Subject<'p> {
@@ -107,6 +108,7 @@ impl<'p> Subject<'p> {
             gained_choices: Vec::new(),
             options,
             known_run: Mutex::default(),
+            stepping: OnceLock::new(),
         })
     }
 
@@ -118,6 +120,12 @@ impl<'p> Subject<'p> {
         }
     }
 
+    /// The program on the tier where each op is a step, and runs its general function.
+    pub fn stepping(&self) -> Option<&Program> {
+        let load = || self.program.on_tier(Tier::Stepping).ok();
+        self.stepping.get_or_init(load).as_ref()
+    }
+
     pub fn swap_known_run(&self, run: Option<Observation>) -> Option<Observation> {
         let mut known = self
             .known_run
@@ -127,7 +135,7 @@ impl<'p> Subject<'p> {
     }
 
     /// Runs a machine that has not run yet, for at most about `steps`.
-    fn observe(&self, machine: &mut Machine<'_>, input: &Input, steps: u64) -> Observation {
+    pub fn observe(&self, machine: &mut Machine<'_>, input: &Input, steps: u64) -> Observation {
         let mut observation = Observation::new(End::Returned);
         let mut transcript = Transcript {
             step_budget: Some(steps),
@@ -151,7 +159,8 @@ impl<'p> Subject<'p> {
         };
         observation.end = run().unwrap_or_else(End::Stopped);
         if self.interface.surroundings.is_some() {
-            let log: Log = std::mem::take(machine.state());
+            let mut log: Log = std::mem::take(machine.state());
+            log.close();
             observation.events = log.events;
             observation.parts.extend(log.parts);
             observation.parts.sort_by_key(|part| part.place);

@@ -1,12 +1,14 @@
 //! Turning values, and the memory that they reach, into parts that do not depend on where any
 //! object lies.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use mliri_interp::{
     AllocationId, Extent, Kind, OpContext, Pointer, Result, Shape, Stop, Tensor, Value, lane_count,
 };
 use mliri_semantics::Number;
+use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::observation::{FREED, Part, Parts, Place, Scalars};
@@ -14,10 +16,6 @@ use crate::refinement::leaves::{self, Leaf, Pattern};
 
 /// A splat can have any number of elements, and each is compared.
 const MAX_ELEMENTS: usize = 1 << 28;
-/// So many bytes are compared behind one pointer, and so many pointers are followed from one root.
-pub(crate) const MAX_REACHED_BYTES: u64 = 1 << 12;
-const MAX_FOLLOWED: usize = 1 << 6;
-const POINTER_BYTES: u64 = 8;
 
 /// The objects that both runs know by the same name.
 #[derive(Clone, Default)]
@@ -124,7 +122,7 @@ impl Reader<'_, '_> {
             };
             numbers.push(number);
         });
-        self.follow(pending, MAX_REACHED_BYTES);
+        self.follow(pending, u64::MAX);
         Scalars::Few(numbers)
     }
 
@@ -184,7 +182,7 @@ impl Reader<'_, '_> {
             let offset = address.address().wrapping_sub(start.address());
             (place.behind(offset), pointer)
         });
-        self.follow(pending.collect(), MAX_REACHED_BYTES);
+        self.follow(pending.collect(), u64::MAX);
         let words = stored.into_iter();
         words
             .map(|(address, pointer)| (address, self.locate_in_word(pointer)))
@@ -192,30 +190,43 @@ impl Reader<'_, '_> {
     }
 
     /// Adds up to `limit` bytes behind each pointer at its place, and all that those reach.
-    pub fn follow(&mut self, mut pending: Vec<(Place, Pointer)>, limit: u64) {
-        let mut next = 0;
-        while let Some(&(place, pointer)) = pending.get(next).filter(|_| next < MAX_FOLLOWED) {
-            next += 1;
+    pub fn follow(&mut self, pending: Vec<(Place, Pointer)>, limit: u64) {
+        let mut pending = VecDeque::from(pending);
+        // For each allocation, the address from which on it has been read.
+        let mut covered = FxHashMap::default();
+        while let Some((place, pointer)) = pending.pop_front() {
             let pointer = self.cx.memory().resolve(pointer);
-            let Some(length) = self.length_behind(pointer) else {
+            let Some(rest) = self.length_behind(pointer) else {
                 continue;
             };
-            let length = length.min(limit);
-            let mut bytes = self.bytes_at(pointer, length);
+            let end = covered
+                .entry(pointer.allocation())
+                .or_insert(pointer.address() + rest);
+            let length = end.saturating_sub(pointer.address()).min(limit);
+            *end = pointer.address().min(*end);
+            let Some(Ok(mut bytes)) = (length > 0).then(|| self.bytes_at(pointer, length)) else {
+                continue;
+            };
             for (address, stored) in self.pointers_in(pointer) {
                 let offset = address.address().wrapping_sub(pointer.address());
                 if offset >= length {
                     continue;
                 }
                 let word = self.locate_in_word(stored);
-                for byte in 0..POINTER_BYTES.min(length - offset) {
-                    bytes[(offset + byte) as usize] = word.extract(8 * byte as u32, 8).into();
+                for byte in 0..u64::from(word.width() / 8).min(length - offset) {
+                    _ = bytes.set(
+                        (offset + byte) as usize,
+                        word.extract(8 * byte as u32, 8).into(),
+                    );
                 }
-                pending.push((place.behind(offset), stored));
+                pending.push_back((place.behind(offset), stored));
             }
-            if let Ok(bytes) = Tensor::from_values(&bytes) {
-                _ = self.add_elements(place, bytes.into(), &smallvec![Leaf::Integer(8)]);
-            }
+            self.parts.push(Part {
+                place,
+                shape: bytes.shape().into(),
+                pattern: smallvec![Leaf::Integer(8)],
+                scalars: Scalars::Lanes(bytes.into()),
+            });
         }
     }
 
@@ -234,13 +245,13 @@ impl Reader<'_, '_> {
     }
 
     /// Memory that cannot be read counts as poison.
-    fn bytes_at(&mut self, pointer: Pointer, length: u64) -> Vec<Value> {
-        self.cx.memory().unobserved(|memory| {
-            let byte = |offset| match memory.load_word(pointer.offset(offset as i64), 8, 1) {
-                Ok(word) => Number::from_word(8, word).into(),
-                Err(_) => Number::poison(8, FREED).into(),
-            };
-            (0..length).map(byte).collect()
-        })
+    fn bytes_at(&mut self, pointer: Pointer, length: u64) -> Result<Tensor> {
+        let shape = [length as usize];
+        let mut bytes = Tensor::zeros(&shape, 8)?;
+        let memory = self.cx.memory();
+        match memory.unobserved(|memory| memory.load_lanes(pointer, 8, &mut bytes, 0..shape[0])) {
+            Ok(()) => Ok(bytes),
+            Err(_) => Ok(Tensor::splat(&shape, Number::poison(8, FREED).into())),
+        }
     }
 }

@@ -57,8 +57,8 @@ pub(crate) struct Link {
     pub holder: Object,
     /// In bytes.
     pub offset: u64,
-    /// The buffer that it points to, unless it is null.
-    pub target: Option<usize>,
+    /// What it points to, unless it is null.
+    pub target: Option<Object>,
 }
 
 /// What a global holds when the call begins.
@@ -157,19 +157,38 @@ impl Input {
         if let Some(parameter) = self.buffers.get(index).and_then(|buffer| buffer.parameter) {
             return format!("argument {parameter}");
         }
-        let Some(link) = self.links.iter().find(|link| link.target == Some(index)) else {
+        let Some(link) = self
+            .links
+            .iter()
+            .find(|link| link.target == Some(Object::Buffer(index)))
+        else {
             return format!("buffer {index}");
         };
-        let holder = match &link.holder {
-            Object::Buffer(holder) => self.name_of_buffer(*holder),
+        format!("what {} points to", self.name_of_link(link))
+    }
+
+    pub(crate) fn name_of_object(&self, object: &Object) -> String {
+        match object {
+            Object::Buffer(index) => self.name_of_buffer(*index),
             Object::Global(name) => format!("@{name}"),
-        };
-        format!("what byte {} of {holder} points to", link.offset)
+        }
+    }
+
+    pub(crate) fn name_of_link(&self, link: &Link) -> String {
+        format!(
+            "byte {} of {}",
+            link.offset,
+            self.name_of_object(&link.holder)
+        )
     }
 
     /// Each way in which the caller is unusual, as a clause such as "%a and %b overlap".
     pub(crate) fn needs(&self, interface: &Interface<'_>) -> Vec<String> {
-        let mut needs = Vec::from_iter(self.quirks.iter().map(|quirk| quirk.describe(interface)));
+        let mut needs = Vec::from_iter(
+            self.quirks
+                .iter()
+                .map(|quirk| quirk.describe(self, interface)),
+        );
         let flaw = |value: &Value| match value.first_indeterminate()? {
             Indeterminate::Undef => Some("undef"),
             Indeterminate::Poison(_) => Some("poison"),

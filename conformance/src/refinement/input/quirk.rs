@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use mliri_interp::Pointer;
 
+use super::{Input, Object};
 use crate::refinement::interface::Interface;
 
 #[derive(Clone, PartialEq, Eq)]
@@ -40,6 +41,15 @@ pub(crate) enum Quirk {
         parameter: usize,
         global: Arc<str>,
     },
+    /// The buffer behind a pointer is constant.
+    ReadOnly {
+        parameter: usize,
+    },
+    /// One of the pointers in memory is null, or leads to memory that has other pointers to it.
+    Relinked {
+        link: usize,
+        target: Option<Object>,
+    },
     /// Declared functions use all memory that they could know of, and not only what they are given.
     FarReachingCallees,
     /// The call of a declared function that has this number among the events does not return.
@@ -56,13 +66,14 @@ impl Quirk {
             | Self::Shifted { parameter, .. }
             | Self::Short { parameter, .. }
             | Self::Layout { parameter, .. }
+            | Self::ReadOnly { parameter }
             | Self::AtGlobal { parameter, .. } => Some(parameter),
-            Self::FarReachingCallees | Self::EndlessCall(_) | Self::PoisonAnswers => None,
+            _ => None,
         }
     }
 
     /// A clause that can follow "only when".
-    pub fn describe(&self, interface: &Interface<'_>) -> String {
+    pub fn describe(&self, input: &Input, interface: &Interface<'_>) -> String {
         let name_of = |parameter: usize| &*interface.parameters[parameter].name;
         let name = self.parameter().map_or("", name_of);
         match self {
@@ -83,6 +94,17 @@ impl Quirk {
                 "{name} starts {offset} element(s) into its buffer, with the strides {strides:?}"
             ),
             Self::AtGlobal { global, .. } => format!("{name} points to @{global}"),
+            Self::ReadOnly { .. } => format!("{name} points to constant memory"),
+            Self::Relinked { link, target } => {
+                let place = input.name_of_link(&input.links[*link]);
+                match target {
+                    Some(target) => format!(
+                        "the pointer at {place} leads to {}",
+                        input.name_of_object(target)
+                    ),
+                    None => format!("the pointer at {place} is null"),
+                }
+            }
             Self::FarReachingCallees => {
                 "a declared function uses memory that it is not given".into()
             }

@@ -9,8 +9,8 @@ use mliri_ir::{Dim, Op, Type, TypeKind};
 use super::Inputs;
 use super::plan::BufferPlan;
 use super::scalars::POISON;
-use crate::refinement::input::{Contents, Input, Quirk};
-use crate::refinement::interface::Interface;
+use crate::refinement::input::{Contents, Input, Object, Quirk};
+use crate::refinement::interface::{Interface, Parameter};
 use crate::refinement::symbols::descendants;
 use crate::refinement::{Assumption, Settings};
 
@@ -38,6 +38,8 @@ pub(super) struct Callers {
     pub share_buffers: bool,
     /// By parameter, whether it is only ever a whole buffer of its own.
     is_pinned: Vec<bool>,
+    /// By parameter, whether it is promised to be `writable`.
+    is_writable: Vec<bool>,
     is_llvm: bool,
     has_callees: bool,
 }
@@ -53,6 +55,10 @@ impl Callers {
                 .any(|name| parameter.attribute(name).is_some());
             is_promised && !is_llvm
         });
+        let is_writable = |parameter: &Parameter| {
+            let mut promises = ["llvm.writable", "llvm.sret", "llvm.noalias", "llvm.byval"].iter();
+            promises.any(|name| parameter.attribute(name).is_some())
+        };
         // `restrict` promises that no other memref is the same memory.
         let mut ops = function.into_iter().flat_map(descendants);
         let is_restricted = ops.any(|op| op.name() == "bufferization.to_tensor");
@@ -63,6 +69,7 @@ impl Callers {
             pass_undef: pass_poison && is_llvm,
             share_buffers: !assumes(Assumption::Disjoint) && !is_restricted,
             is_pinned: is_pinned.collect(),
+            is_writable: interface.parameters.iter().map(is_writable).collect(),
             is_llvm,
             has_callees: (interface.surroundings.as_ref()).is_some_and(|it| it.has_callees()),
         }
@@ -82,11 +89,11 @@ pub(super) fn add_quirks(input: &mut Input, inputs: &Inputs<'_>, rng: &mut Rng) 
             parameter.is_some_and(|parameter| !callers.is_pinned[parameter])
         })
         .collect();
-    for _ in 0..if movable.is_empty() {
-        0
-    } else {
-        rng.usize(1..=movable.len().min(3))
-    } {
+    let count = match movable.len() {
+        0 => 0,
+        candidates => rng.usize(1..=candidates.min(3)),
+    };
+    for _ in 0..count {
         let rank = rng.usize(..movable.len());
         let mut picker = Picker { input, inputs, rng };
         let Some(quirk) = picker.quirk(movable[rank], &movable[..rank]) else {
@@ -95,6 +102,9 @@ pub(super) fn add_quirks(input: &mut Input, inputs: &Inputs<'_>, rng: &mut Rng) 
         if !input.quirks.iter().any(|earlier| conflict(earlier, &quirk)) {
             input.quirks.push(quirk);
         }
+    }
+    if !input.links.is_empty() && rng.bool() {
+        input.quirks.push(relink(inputs, &movable, rng));
     }
     if inputs.has_answers && callers.pass_poison && rng.u8(0..8) == 0 {
         input.quirks.push(Quirk::PoisonAnswers);
@@ -107,6 +117,24 @@ pub(super) fn add_quirks(input: &mut Input, inputs: &Inputs<'_>, rng: &mut Rng) 
                 .push(Quirk::EndlessCall(rng.usize(..ENDLESS_CALLS))),
             _ => {}
         }
+    }
+}
+
+/// `buffers` are those of the parameters that may be shared.
+fn relink(inputs: &Inputs<'_>, buffers: &[usize], rng: &mut Rng) -> Quirk {
+    let mut targets = vec![None];
+    if inputs.callers.share_buffers {
+        let variables = inputs
+            .plan
+            .globals
+            .iter()
+            .filter(|global| global.is_variable);
+        targets.extend(variables.map(|global| Some(Object::Global(Arc::clone(&global.name)))));
+        targets.extend(buffers.iter().map(|&index| Some(Object::Buffer(index))));
+    }
+    Quirk::Relinked {
+        link: rng.usize(..inputs.plan.links.len()),
+        target: targets.swap_remove(rng.usize(..targets.len())),
     }
 }
 
@@ -196,6 +224,9 @@ impl Picker<'_> {
                     parameter,
                     global: Arc::clone(&global.name),
                 })
+            }
+            6 if callers.is_llvm && !callers.is_writable[parameter] => {
+                Some(Quirk::ReadOnly { parameter })
             }
             6..11 => {
                 // Only LLVM's pointers may lie between two elements.

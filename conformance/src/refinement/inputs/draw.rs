@@ -159,7 +159,7 @@ impl<'a> Draw<'a> {
                 seed: self.source.rng.u64(..),
                 style: self.source.style,
                 extent: self.source.extent,
-                writes: self.source.rng.u8(0..4) > 0,
+                writes: inputs.may_answer_in_memory && self.source.rng.u8(0..4) > 0,
                 pools: Arc::clone(&inputs.pools),
             });
         }
@@ -203,7 +203,9 @@ impl<'a> Draw<'a> {
             return match (model, &plan.pattern[..]) {
                 (Some(model), _) if !self.departs() => Ok(model.clone()),
                 (_, &[leaf]) if plan.ty.bit_width().is_some() => Ok(self.scalar(leaf).into()),
-                _ => (self.source).value(&plan.ty, None, &plan.pattern, self.inputs.layout),
+                _ => self
+                    .source
+                    .value(&plan.ty, None, &plan.pattern, self.inputs.layout),
             };
         };
         let shape = match model.and_then(|model| model.tensor().ok()) {
@@ -223,7 +225,8 @@ impl<'a> Draw<'a> {
         {
             return Ok(model.clone());
         }
-        (self.source).value(&plan.ty, Some(shape), &plan.pattern, self.inputs.layout)
+        self.source
+            .value(&plan.ty, Some(shape), &plan.pattern, self.inputs.layout)
     }
 
     pub fn scalar(&mut self, leaf: Leaf) -> Number {

@@ -3,8 +3,8 @@
 
 use mliri_interp::invocation::PlacedBuffer;
 use mliri_interp::invocation::types::memref_type;
-use mliri_interp::{Access, Action, Machine, Program, Reason, Stop, Tier, Ub};
-use mliri_ir::{Op, Type};
+use mliri_interp::{Access, Action, Machine, Program, Reason, Stop, Ub};
+use mliri_ir::{Attr, Op, Type};
 use mliri_semantics::Cause;
 use rustc_hash::FxHashSet;
 
@@ -77,8 +77,8 @@ impl<'p> Inputs<'p> {
         let mut runner = Runner::new(subject);
         if has_pointers || holds_pointers {
             self.changes_all_globals = true;
-            if let Ok(program) = subject.program.on_tier(Tier::Stepping) {
-                self.fit_memory(&mut runner, &program);
+            if let Some(program) = subject.stepping() {
+                self.fit_memory(&mut runner, program);
             }
             self.changes_all_globals = false;
             self.gather_pools(subject.interface);
@@ -103,11 +103,24 @@ impl<'p> Inputs<'p> {
                 None => index += 1,
             }
         }
+        let parameters = &runner.subject.interface.parameters;
+        let byte = Type::integer(8);
         for (buffer, scalars) in self.plan.buffers.iter_mut().zip(usage.scalars) {
             let is_typed = buffer
                 .parameter
                 .is_some_and(|it| self.parameter_types[it].pointee().is_some());
-            let element = commonest(scalars).filter(|_| !is_typed);
+            // Memory that is only copied or filled, or whose size is odd, is a string of bytes.
+            let is_untyped = scalars.is_empty() && buffer.guess.is_some_and(|it| it.touched > 0);
+            let attribute =
+                |position: usize| parameters[position].attribute("llvm.dereferenceable");
+            let promised = buffer.parameter.and_then(attribute).and_then(Attr::as_u64);
+            let is_odd = promised.is_some_and(|bytes| bytes % buffer.stride(self.layout) != 0);
+            let element = if is_untyped || is_odd {
+                Some(&byte)
+            } else {
+                commonest(scalars)
+            };
+            let element = element.filter(|_| !is_typed);
             let (Some(guess), Some(element)) = (buffer.guess, element) else {
                 continue;
             };
@@ -203,7 +216,7 @@ impl<'p> Inputs<'p> {
                 if access.action != Action::Read {
                     written.insert((access.allocation, access.offset));
                 } else if moves_pointer(op)
-                    && access.size == size_of::<u64>() as u64
+                    && access.size == u64::from(self.layout.pointer_width(0) / 8)
                     && self.plan.links.len() < MAX_LINKS
                     && !written.contains(&(access.allocation, access.offset))
                     && !self.plan.links.iter().any(is_linked)
@@ -249,7 +262,9 @@ impl<'p> Inputs<'p> {
         self.plan.links.push(Link {
             holder,
             offset,
-            target: buffer.is_some().then_some(self.plan.buffers.len()),
+            target: buffer
+                .is_some()
+                .then_some(Object::Buffer(self.plan.buffers.len())),
         });
         self.plan.buffers.extend(buffer);
     }

@@ -66,6 +66,7 @@ pub(crate) struct Inputs<'p> {
     /// Set while the inputs are fitted, to see what the function does with each global.
     changes_all_globals: bool,
     has_answers: bool,
+    may_answer_in_memory: bool,
     has_buffers: bool,
     has_float_buffers: bool,
     /// The static extents of the parameters, which dynamic ones must often equal.
@@ -129,6 +130,10 @@ impl<'p> Inputs<'p> {
             is_mostly_undefined: false,
             changes_all_globals: false,
             has_answers: (interface.surroundings.as_ref()).is_some_and(|it| it.answers_back()),
+            may_answer_in_memory: interface
+                .surroundings
+                .as_ref()
+                .is_some_and(|it| it.may_write),
             has_buffers: shaped().count() > plan.globals.len(),
             has_float_buffers: shaped().any(|value| value.pattern.iter().any(is_float)),
             fixed_extents: declared_extents
@@ -297,7 +302,7 @@ impl<'p> Inputs<'p> {
     }
 
     /// Whether the program's external globals or its events get values that are made up.
-    pub fn has_surroundings(&self) -> bool {
+    fn has_surroundings(&self) -> bool {
         self.has_answers || self.plan.globals.iter().any(|global| global.is_external)
     }
 
