@@ -501,19 +501,6 @@ impl Inquiry<'_, '_> {
                 is_approximate: true,
             };
         }
-        if std::env::var_os("DBG").is_some() {
-            let mut r: Vec<f64> = suspects
-                .iter()
-                .filter_map(|s| Some(s.distance()? / s.tolerance))
-                .collect();
-            r.sort_by(f64::total_cmp);
-            eprintln!(
-                "DBG {} {:?} {}",
-                r.len(),
-                r.last(),
-                self.subject.interface.rules.replaces_approximations
-            );
-        }
         let is_fixed = |suspect: &&Suspect| !suspect.is_free && !self.is_near(suspect);
         let is_enumerated = coverage == Coverage::Complete && !self.kinds.is_empty();
         let mut standing: Vec<_> = suspects

@@ -1,6 +1,6 @@
 //! What the ops of two programs say about how they are to be compared.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use mliri_interp::{Launch, fastmath, has_body};
 use mliri_ir::{Attr, Op};
@@ -45,6 +45,30 @@ const COLLECTIVE_OPS: [&str; 6] = [
     "nvgpu.",
 ];
 
+/// Whether an op that gives floats is no approximate function, apart from the ops in its regions.
+fn is_exact(name: &str) -> bool {
+    let (dialect, op) = name.split_once('.').unwrap_or_default();
+    match dialect {
+        "arith" | "tensor" | "memref" | "scf" | "vector" | "affine" | "ub" | "bufferization" => {
+            true
+        }
+        "linalg" => {
+            let plain = [
+                "generic",
+                "fill",
+                "copy",
+                "transpose",
+                "broadcast",
+                "map",
+                "reduce",
+            ];
+            plain.contains(&op) || op.contains("matmul") || op.starts_with("conv")
+        }
+        "llvm" => !op.starts_with("intr.") && !matches!(op, "call_intrinsic" | "inline_asm"),
+        _ => false,
+    }
+}
+
 /// All the ops of the definitions that a function needs.
 pub(super) struct Code<'p>(Vec<Op<'p>>);
 
@@ -77,21 +101,19 @@ impl<'p> Code<'p> {
         self.0.iter().copied().filter(gives_float)
     }
 
-    /// The names of the ops and the declared functions that may be approximate.
-    fn approximations(&self) -> BTreeSet<&'p str> {
-        let is_exact = |name: &str| {
-            let exact = [
-                "arith.", "tensor.", "memref.", "scf.", "vector.", "affine.", "func.",
-            ];
-            exact.iter().any(|dialect| name.starts_with(dialect))
-                || matches!(name, "linalg.generic" | "linalg.fill" | "linalg.transpose")
-                || name.contains("matmul")
-        };
-        let names = self.float_ops().map(|op| match op.resolve_attr("callee") {
-            Some(callee) if !has_body(callee) => callee.symbol_name().unwrap_or_default(),
-            _ => op.name(),
-        });
-        names.filter(|name| !is_exact(name)).collect()
+    /// The ops and the declared functions that may be approximate, and how often each occurs.
+    fn approximations(&self) -> BTreeMap<&'p str, usize> {
+        let mut counts = BTreeMap::new();
+        for op in self.float_ops() {
+            let name = match op.resolve_attr("callee") {
+                Some(callee) if has_body(callee) => continue,
+                Some(callee) => callee.symbol_name().unwrap_or_default(),
+                None if is_exact(op.name()) => continue,
+                None => op.name(),
+            };
+            *counts.entry(name).or_default() += 1;
+        }
+        counts
     }
 
     /// The launches to try, in order, for a function that nothing launches.
@@ -131,11 +153,14 @@ pub(super) fn rules(declaring: &Code<'_>, before: &Code<'_>, after: &Code<'_>) -
         matches!(op.name(), "arith.truncf" | "llvm.fptrunc")
             && fastmath(op).contains(FastMath::CONTRACT)
     };
+    let remaining = after.approximations();
+    let mut approximations = before.approximations().into_iter();
+    let has_fewer = approximations.any(|(name, count)| remaining.get(name) < Some(&count));
     Rules {
         has_loose_casts: before.float_ops().any(is_loose_cast),
         is_llvm,
         keeps_nans: is_llvm && !before.declares_function(),
-        replaces_approximations: has_afn || before.approximations() != after.approximations(),
+        replaces_approximations: has_afn || has_fewer,
     }
 }
 
