@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use mliri_dialects_models::iree;
 use mliri_ir::{Module, Op};
 use mliri_machine::Binding;
 use mliri_machine::extensions::Extensions;
@@ -24,7 +25,7 @@ pub trait BuiltIn: Sized {
 
     /// Of a function or a shader.
     fn signature(function: Op<'_>) -> Option<Signature> {
-        REGISTRY.signature(function)
+        iree::signature(function).or_else(|| REGISTRY.signature(function))
     }
 
     /// The parameters of a shader, or why it cannot run. `None` for a function.

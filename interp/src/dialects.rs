@@ -6,7 +6,7 @@ use mliri_dialects_core::{
 };
 use mliri_dialects_gpu::{dxsa, gpu, mosaic, nvgpu, nvvm, triton};
 use mliri_dialects_llvm::tasks;
-use mliri_dialects_models::{quant, shape, stablehlo, tosa};
+use mliri_dialects_models::{iree, quant, shape, stablehlo, tosa};
 use mliri_machine::registry::{Dialect, Registry, Support};
 
 /// Every dialect and external function that is built in.
@@ -15,7 +15,7 @@ pub static REGISTRY: Registry = Registry::new(&DIALECTS, |library| {
     mliri_dialects_gpu::runtime::register(library);
 });
 
-static DIALECTS: [Dialect; 27] = [
+static DIALECTS: [Dialect; 28] = [
     Dialect::new(&["affine"], affine::register),
     Dialect::new(&["arith"], arith::register),
     Dialect::new(&["async"], tasks::register),
@@ -33,6 +33,18 @@ static DIALECTS: [Dialect; 27] = [
     }),
     Dialect::new(&["gpu"], gpu::register),
     Dialect::new(&["index"], index::register),
+    Dialect::new(
+        &[
+            "flow",
+            "hal",
+            "iree_codegen",
+            "iree_linalg_ext",
+            "iree_tensor_ext",
+            "mliri",
+            "util",
+        ],
+        iree::register,
+    ),
     Dialect::new(&["linalg"], linalg::register),
     Dialect::new(&["llvm", "@llvm"], |ops| {
         mliri_dialects_llvm::register(ops);

@@ -91,6 +91,7 @@ impl Bisect {
             settings: &settings,
             input_name: source.map(files::display_name),
             log_name: self.dump.as_deref().map(files::display_name),
+            has_host_stages: log.has_host_stages,
             idle_dumps: log.idle_dumps,
             last_passes: &log.last_passes,
             breakdown: log.breakdown.as_ref(),

@@ -21,6 +21,8 @@ use crate::words::counted;
 
 /// How many stages that cannot be judged are told of one by one.
 const SHOWN_GAPS: usize = 5;
+const HOST_STAGES: &str =
+    "the `stream`, `hal` and `vm` stages of the host, which schedule the dispatches";
 
 /// What is known of a pipeline once it has been bisected.
 pub(crate) struct Pipeline<'a> {
@@ -31,6 +33,8 @@ pub(crate) struct Pipeline<'a> {
     pub input_name: Option<String>,
     /// The name of the log, unless mliri ran the compiler.
     pub log_name: Option<String>,
+    /// Whether the log has stages of IREE's host, which are not judged.
+    pub has_host_stages: bool,
     /// How many dumps show that their pass changed nothing.
     pub idle_dumps: usize,
     /// The passes whose output the log lacks.
@@ -78,6 +82,8 @@ impl Pipeline<'_> {
             .unseen_passes()
             .into_iter()
             .map(|(pass, lack)| json!({ "pass": pass, "reason": format!("no-{lack}") }));
+        let host = json!({ "stages": ["stream", "hal", "vm"], "reason": "host" });
+        let passes = passes.chain(self.has_host_stages.then_some(host));
         let left_out: Json = passes.chain(verdicts::omissions_json(omissions)).collect();
         let gaps: Json = gaps.iter().map(|gap| self.gap_json(gap)).collect();
         report
@@ -200,7 +206,8 @@ impl Pipeline<'_> {
             };
             format!("`{pass}` (the log lacks its {lack}{advice})")
         });
-        verdicts::left_out(passes, &self.bisection.omissions)
+        let host = self.has_host_stages.then(|| HOST_STAGES.to_owned());
+        verdicts::left_out(passes.chain(host), &self.bisection.omissions)
     }
 
     fn name(&self, index: usize) -> String {
@@ -407,7 +414,10 @@ impl Pipeline<'_> {
             ),
             _ => (old.name.clone(), current.unwrap_or_default()),
         };
-        let arguments = replay.arguments(mismatch, &declared);
+        let arguments = match stages[*after].dispatch {
+            Some(_) => replay.generated_arguments(mismatch, &declared),
+            None => replay.arguments(mismatch, &declared),
+        };
         let command = replay.command(&[&start, &new.name], &mismatch.function, &arguments);
 
         let is_suspect = |index: &usize| stages[*index].author != Author::Input;

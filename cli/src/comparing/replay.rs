@@ -161,6 +161,15 @@ impl<'a> Replay<'a> {
         if !self.flags.run.arguments.is_empty() {
             return self.flags.run.arguments.clone();
         }
+        self.generated_arguments(mismatch, declared)
+    }
+
+    /// As [`Self::arguments`], for a function that the user's own are not for.
+    pub(crate) fn generated_arguments(
+        &mut self,
+        mismatch: &Mismatch,
+        declared: &[Type],
+    ) -> Vec<String> {
         self.must_search = !mismatch.is_shown_by_arguments;
         let spell =
             |(position, argument)| self.argument(position, argument, declared.get(position));

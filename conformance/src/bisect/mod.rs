@@ -4,10 +4,12 @@
 //! hide.
 
 mod chain;
+mod dispatches;
 mod loaded;
 mod narrowing;
 mod step;
 mod track;
+mod typical;
 
 use std::sync::Arc;
 
@@ -15,6 +17,7 @@ use mliri_interp::{Reason, Result, Stop, Target};
 use mliri_ir::Module;
 
 use self::chain::{Advance, Chain};
+pub use self::dispatches::bisect;
 use self::loaded::Loaded;
 use crate::dump_log::{Author, Link, Stage};
 use crate::refinement::{Mismatch, Omission, Settings, Tally, ordinary_first};
@@ -131,14 +134,8 @@ impl Bisection {
     }
 }
 
-/// Checks each stage against the last one before it that runs, up to the first mismatch. Functions
-/// and arguments are chosen as by [`refines`](crate::refines), with 10,000 inputs unless the
-/// settings say otherwise.
-///
-/// # Errors
-/// If no stage has the function, or the given arguments do not fit it, or the meaning of a stage
-/// depends on a release that is not known.
-pub fn bisect(stages: Vec<Stage>, target: Target, settings: &Settings) -> Result<Bisection> {
+/// [`bisect`] for the stages of one program, or of one dispatch.
+fn bisect_program(stages: Vec<Stage>, target: Target, settings: &Settings) -> Result<Bisection> {
     let walk = |settings: &Settings| walk_stages(&stages, target, settings);
     let mut bisection = ordinary_first(settings, walk, |found| {
         Some(&found.culprit.as_ref()?.mismatch)

@@ -12,6 +12,7 @@ pub(super) enum Moment {
     After,
 }
 
+#[derive(Clone)]
 pub(super) struct Header<'a> {
     pub moment: Moment,
     pub has_failed: bool,
@@ -67,6 +68,7 @@ pub(super) fn start_of_header(line: &str) -> Option<usize> {
         .find_map(|opening| Some(before_mark.strip_suffix(opening)?.len()))
 }
 
+#[derive(Clone)]
 pub(super) struct Dump<'a> {
     /// Its position in the log, from 1.
     pub number: usize,

@@ -5,6 +5,7 @@ mod compilations;
 mod dumps;
 mod ending;
 mod extent;
+mod iree;
 pub(crate) mod llvm;
 mod margin;
 mod reader;
@@ -14,6 +15,7 @@ mod splice;
 pub(crate) use self::dumps::{after_dumps, has_dumps, other_lines};
 pub use self::ending::{Breakdown, BreakdownKind};
 pub(crate) use self::extent::last_module;
+pub(crate) use self::iree::launcher_of;
 pub(crate) use self::splice::Outline;
 
 /// A whole module at one point of a pipeline.
@@ -25,6 +27,8 @@ pub struct Stage {
     pub other_passes: Vec<String>,
     /// The function or nested module that the pass ran on, if it ran on only one.
     pub target: Option<String>,
+    /// The dispatch of IREE that it shows as a kernel, unless it shows the whole program.
+    pub dispatch: Option<String>,
     /// A pass that runs pipelines of its own, and whose changes the dump may include.
     pub within: Option<String>,
     /// Which dump of the log shows it, from 1.
@@ -131,6 +135,9 @@ pub struct Log {
     pub idle_dumps: usize,
     /// The last passes of a log of dumps before, whose output it lacks.
     pub last_passes: Vec<String>,
+    /// Whether it goes on into the stages of IREE that schedule the host's work, which are left
+    /// out.
+    pub has_host_stages: bool,
     /// Why the log is not that of a whole and successful compilation.
     pub breakdown: Option<Breakdown>,
 }
@@ -144,6 +151,9 @@ pub fn read_log(text: &str, input: Option<&str>) -> Option<Log> {
     let (preamble, dumps) = dumps::split(&text);
     if dumps.is_empty() {
         return llvm::has_dumps(&text).then(|| llvm::read(&text, input, None));
+    }
+    if iree::is_log(&dumps) {
+        return Some(iree::read(preamble, &dumps, input));
     }
     let links = compilations::links(&dumps);
     Some(reader::read(preamble, &dumps, &links, input))

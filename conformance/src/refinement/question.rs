@@ -103,9 +103,8 @@ pub(crate) fn exemption(name: &str, before: Version<'_>, after: Version<'_>) -> 
     if is_discardable(function) && after.symbols.function(name).is_none() {
         return Some(Exemption::Discarded);
     }
-    let is_on_device = function
-        .parent()
-        .is_some_and(|module| module.name() == "gpu.module");
+    let mut enclosing = std::iter::successors(function.parent(), |op| op.parent());
+    let is_on_device = enclosing.any(|op| matches!(op.name(), "gpu.module" | "flow.executable"));
     let is_used = before.symbols.definitions[definition].is_used;
     (is_on_device && is_used).then_some(Exemption::ThroughCallers)
 }

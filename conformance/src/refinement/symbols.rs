@@ -110,6 +110,10 @@ impl Symbols {
         for user in 0..self.definitions.len() {
             let mut uses = Vec::new();
             for op in descendants(module.op(self.definitions[user].op)) {
+                uses.extend(
+                    op.exported_function()
+                        .and_then(|target| self.around(target)),
+                );
                 for (_, attribute) in op.attributes() {
                     let paths = references.within(attribute);
                     let targets = paths.iter().filter_map(|path| op.resolve(path));

@@ -5,6 +5,7 @@ mod callers;
 mod events;
 mod flags;
 mod inputs;
+mod iree_logs;
 mod kernel;
 mod llvm_logs;
 mod lockstep;

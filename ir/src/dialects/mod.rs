@@ -12,6 +12,7 @@ pub mod dxsa;
 mod func;
 mod gpu;
 mod index;
+mod iree;
 mod linalg;
 mod llvm;
 mod math;
@@ -49,6 +50,13 @@ const DIALECTS: &[&Dialect<'_>] = &[
     &func::DIALECT,
     &gpu::DIALECT,
     &index::DIALECT,
+    &iree::CODEGEN,
+    &iree::FLOW,
+    &iree::HAL,
+    &iree::LINALG_EXT,
+    &iree::MLIRI,
+    &iree::TENSOR_EXT,
+    &iree::UTIL,
     &linalg::DIALECT,
     &llvm::DIALECT,
     &math::DIALECT,

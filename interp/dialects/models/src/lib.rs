@@ -3,6 +3,7 @@
 //!
 //! **This crate is unstable**: any release may change it. Use the crate `mliri`.
 
+pub mod iree;
 pub mod numeric;
 pub mod quant;
 pub mod shape;

@@ -105,6 +105,8 @@ pub(super) struct ParallelInsert {
     pub output: usize,
     pub source: Operand,
     pub slice: SliceLists,
+    /// See [`scatters_in_place`].
+    writes_only_changes: bool,
 }
 
 impl ParallelInsert {
@@ -122,6 +124,7 @@ impl ParallelInsert {
             output,
             source: op.named("source")?,
             slice: SliceLists::prepare(op)?,
+            writes_only_changes: terminator.parent().is_some_and(scatters_in_place),
         })
     }
 
@@ -132,8 +135,17 @@ impl ParallelInsert {
             output: self.output,
             slice: self.slice.read_for(cx, *op)?,
             source: cx.value(op.value_of(self.source))?,
+            writes_only_changes: self.writes_only_changes,
         })
     }
+}
+
+/// Whether the op is or holds IREE's `map_store`. IREE tiles that by letting each iteration store
+/// into the shared tensor and insert all of it again, which means to write what it has changed.
+fn scatters_in_place(op: Op<'_>) -> bool {
+    let blocks = op.regions().flat_map(|region| region.blocks());
+    op.name() == "iree_linalg_ext.map_store"
+        || blocks.flat_map(|block| block.ops()).any(scatters_in_place)
 }
 
 /// Which of the loop's results a value stands for, if it is one of the `shared_outs`. Those are the
@@ -156,6 +168,7 @@ struct Update {
     output: usize,
     source: Value,
     slice: Slice,
+    writes_only_changes: bool,
 }
 
 /// An update that has been made.
@@ -199,7 +212,16 @@ impl SharedOutput {
             self.first_writers = zeroed(tensor.len())?;
         }
         let mut overwrites = Vec::new();
+        let mut elements = update.source.tensor()?.iter();
+        let mut changes = Vec::new();
         update.slice.for_each_position(tensor.shape(), |position| {
+            if update.writes_only_changes {
+                let initial = self.initial.tensor()?.get(position);
+                let Some(element) = elements.next().filter(|element| *element != initial) else {
+                    return Ok(());
+                };
+                changes.push((position, element));
+            }
             let first_writer = self.first_writers[position];
             if first_writer == 0 {
                 self.first_writers[position] = writer;
@@ -212,7 +234,12 @@ impl SharedOutput {
             }
             Ok(())
         })?;
-        update.slice.insert(update.source.tensor()?, tensor)?;
+        if !update.writes_only_changes {
+            update.slice.insert(update.source.tensor()?, tensor)?;
+        }
+        for (position, element) in changes {
+            tensor.set(position, element)?;
+        }
         Ok(overwrites)
     }
 }

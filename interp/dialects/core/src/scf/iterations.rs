@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use mliri_ir::{Block, Op, Region};
+use mliri_ir::{Attr, Block, Op, Region};
 use mliri_kit::allocation_scope::AllocationScope;
 use mliri_machine::OpContext;
 use mliri_machine::stop::{Result, Stop};
@@ -94,11 +94,19 @@ pub(crate) enum Order {
     ShowsInEffects,
     /// A reduction is not associative and commutative.
     ShowsInResults,
+    /// The iterations are workgroups of IREE. Each has a stack of its own, although its
+    /// `memref.alloca` stands before the loop, so what looks like a race is none.
+    OfWorkgroups,
 }
 
 impl Order {
     /// For a loop whose reductions, if it has any, do not depend on the order.
     pub fn of_body(loop_op: Op<'_>) -> Self {
+        let mapping = loop_op.attr("mapping").and_then(Attr::as_array);
+        let mut mapping = mapping.into_iter().flatten().filter_map(Attr::as_dialect);
+        if mapping.any(|item| &*item.name == "iree_codegen.workgroup_mapping") {
+            return Self::OfWorkgroups;
+        }
         let mut unvisited = vec![loop_op];
         while let Some(op) = unvisited.pop() {
             if op.name() == "vector.print" || races::is_atomic(op) {
@@ -136,7 +144,8 @@ impl Iterations {
             first: chosen / 2,
             is_backward: chosen % 2 == 1,
         };
-        let watched = (count > 1).then(|| WatchedLoop::open(cx, schedule.clone()));
+        let may_race = count > 1 && !matches!(order, Order::OfWorkgroups);
+        let watched = may_race.then(|| WatchedLoop::open(cx, schedule.clone()));
         Ok(Self {
             schedule,
             begun: 0,

@@ -1,5 +1,6 @@
 //! Small programs of one idea each, run on both tiers.
 
+mod iree;
 mod quant;
 mod stablehlo;
 mod tosa;
