@@ -84,7 +84,7 @@ impl<'p> Binder<'p> {
             view: Some(Box::new(view.of_invocation())),
         };
         match &view.tensor_map {
-            Some(map) if ty.is_address() => {
+            Some(map) if ty.is_address() || ty.descriptor_block().is_some() => {
                 Ok(Argument::TensorMap(Box::new(invocation::TensorMap {
                     tensor: region,
                     element: Some(map.element.0.clone()),

@@ -28,6 +28,7 @@ from .errors import (
 )
 
 if TYPE_CHECKING:
+    from ._comparing import bisect, diff
     from ._hooks import install
     from ._module import Event, Execution, Module, Outcome
     from ._native import Pointer, Type, Undefined
@@ -49,6 +50,8 @@ __all__ = [
     "Undefined",
     "UndefinedBehaviour",
     "Unsupported",
+    "bisect",
+    "diff",
     "install",
 ]
 
@@ -61,6 +64,8 @@ _HOMES = {
     "Pointer": "._native",
     "Type": "._native",
     "Undefined": "._native",
+    "bisect": "._comparing",
+    "diff": "._comparing",
     "install": "._hooks",
 }
 

@@ -89,7 +89,7 @@ class HostArray:
 
 def host_bytes(start: int, end: int) -> Bytes:
     """The memory between two addresses, whose owner the caller keeps alive."""
-    return np.frombuffer((ctypes.c_char * (end - start)).from_address(start), np.uint8)
+    return np.frombuffer(memoryview((ctypes.c_char * (end - start)).from_address(start)), np.uint8)
 
 
 def is_tensor(value: object) -> bool:

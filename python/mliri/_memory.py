@@ -97,7 +97,8 @@ def _overlap(first: HostArray, second: HostArray, by_span: bool) -> bool:
     if by_span or first.is_dense() and second.is_dense():
         return True
     try:
-        return bool(np.shares_memory(first.element_bytes(), second.element_bytes(), max_work=_SHARING_EFFORT))
+        # NumPy documents any positive effort, though its stubs allow only 0 and -1.
+        return np.shares_memory(first.element_bytes(), second.element_bytes(), _SHARING_EFFORT)  # type: ignore[arg-type]
     except RuntimeError:
         return True
 
@@ -109,10 +110,11 @@ def _region(arrays: list[HostArray], number: int, at_host_address: bool) -> Regi
     # The compiler may have been promised the host's alignment, of up to 16 bytes.
     aligned_base = (start if storage is None else storage.data_ptr()) & ~15
     misalignment = (start - aligned_base) % _DEVICE_ALIGNMENT
+    address = None
     if at_host_address and start < end:
         address = start
-    else:
-        address = _FIRST_SLOT + number * _SLOT_SIZE + misalignment if misalignment else None
+    elif misalignment:
+        address = _FIRST_SLOT + number * _SLOT_SIZE + misalignment
     return Region(arrays, start, end, _undefined(arrays, start, end), _gaps(arrays, start, end), address)
 
 

@@ -65,14 +65,18 @@ class Module:
         """The names of the functions that have a body."""
         return self._native.functions()
 
+    @property
+    def default_function(self) -> str:
+        """`main`, or else the only candidate."""
+        return self._native.default_function()
+
     def parameters(self, function: str) -> list[Type]:
         return self._native.parameters(function)
 
     def call(self, function: str | None = None, /, *arguments: Any, **keywords: Unpack[Keywords]) -> "Outcome":
         """Runs a function to its end, or with `grid` launches it as a kernel.
 
-        `None` stands for `main`, or else the only candidate. Arrays that are given for pointers and memrefs are
-        updated in place.
+        `None` stands for `default_function`. Arrays that are given for pointers and memrefs are updated in place.
         """
         return self._prepare(function, arguments, keywords).run()
 
@@ -81,7 +85,7 @@ class Module:
         return Execution(self._prepare(function, arguments, keywords))
 
     def _prepare(self, function: str | None, given: tuple[Any, ...], keywords: Keywords) -> "Call":
-        function = function or self._native.default_function()
+        function = function or self.default_function
         settings = Settings.of(keywords)
         types = [None] * len(given) if settings.mosaic else self.parameters(function)
         if len(types) != len(given):

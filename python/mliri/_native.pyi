@@ -1,8 +1,8 @@
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, ClassVar, TypeAlias, final
 
-from typing_extensions import Buffer as Bytes
-
+from ._arrays import Bytes
 from ._settings import Settings
 
 VERSION: str
@@ -14,6 +14,8 @@ Supplied: TypeAlias = Callable[
 ]
 
 def main(words: Sequence[str]) -> int: ...
+def compare(words: Sequence[str], files: dict[Path, bytes]) -> tuple[str, str]: ...
+
 @final
 class Undefined:
     POISON: ClassVar[Undefined]

@@ -95,9 +95,14 @@ class ProgramWarning(UserWarning):
 _BY_OUTCOME = {kind.outcome: kind for kind in Error.__subclasses__()}
 
 
+def of_report(report: dict[str, Any], text: str, stdout: bytes = b"") -> Error:
+    """The exception for a report whose outcome is not `ok`, and which the command prints as `text`."""
+    return _BY_OUTCOME.get(report["outcome"], Error)(text, report, stdout)
+
+
 def _of_run(outcome: str, kind: str | None, text: str, fields: str, stdout: bytes) -> Error:
     """The native module calls this. `fields` are those of the report, in JSON."""
-    report = json.loads(fields)
+    report = {"outcome": outcome, **json.loads(fields)}
     if kind is not None:
         report["kind"] = kind
-    return _BY_OUTCOME.get(outcome, Error)(text, report, stdout)
+    return of_report(report, text, stdout)

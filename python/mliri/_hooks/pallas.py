@@ -60,7 +60,7 @@ class _Kernel:
     def __init__(self, module: Any, output_types: Sequence[Any], input_of: dict[int, int]) -> None:
         """`input_of` has the operand whose buffer an output shares, if it shares one."""
         self._module = Module.parse(module, file="mosaic_gpu.mlir")
-        self._entry = self._module._native.default_function()
+        self._entry = self._module.default_function
         self._output_types = output_types
         self._input_of = input_of
 
@@ -68,10 +68,14 @@ class _Kernel:
         # JAX may pass one array twice or give us its own memory, and the kernel may write to its inputs.
         inputs = [np.array(operand, order="C") for operand in operands]
         outputs = [
-            inputs[self._input_of[number]] if number in self._input_of else np.ma.masked_all(ty.shape, ty.dtype)
+            inputs[self._input_of[number]] if number in self._input_of else _unwritten(ty)
             for number, ty in enumerate(self._output_types)
         ]
         named = [describe(array, f"input {number}") for number, array in enumerate(inputs)]
         named += [describe(array, f"output {number}") for number, array in enumerate(outputs)]
         launching.run(launching.prepare(self._module, self._entry, named, grid=None))
         return tuple(np.ma.getdata(output) for output in outputs)
+
+
+def _unwritten(ty: Any) -> Any:
+    return np.ma.MaskedArray(np.zeros(ty.shape, ty.dtype), mask=True)

@@ -61,10 +61,23 @@ class CudaOnHost(TorchFunctionMode):
     def __torch_function__(
         self, function: Function, types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
+        if torch.compiler.is_compiling():
+            return _trace(function, args, kwargs or {})
         return _HANDLERS.get(function, _compute)(function, *args, **(kwargs or {}))
 
 
 MODE = CudaOnHost()
+
+
+def _trace(function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """`torch.compile` traces this function into its graph, in which every tensor is simply on the CPU."""
+    if function is _Tensor.cuda:
+        return args[0]
+    if function is _Tensor.to and len(args) > 1 and isinstance(args[1], (str, torch.device)):
+        args = (args[0], torch_runtime.on_cpu(args[1]), *args[2:])
+    if kwargs.get("device") is not None:
+        kwargs = {**kwargs, "device": torch_runtime.on_cpu(kwargs["device"])}
+    return function(*args, **kwargs)
 
 
 def _compute(function: Function, /, *args: Any, **kwargs: Any) -> Any:
@@ -132,9 +145,10 @@ def _on_device(for_script: Any, for_torch: Any) -> Function:
     def get(function: Function, tensor: Any, /) -> Any:
         if not _is_plain(tensor) or _is_on_host(tensor):
             return function(tensor)
-        # The frames are this one, the mode's, and that of whoever asks.
-        asker = sys._getframe(2).f_globals.get("__name__", "")
-        return for_torch if asker.partition(".")[0] == "torch" else for_script
+        asker = sys._getframe(1)
+        while asker.f_code.co_name == "__torch_function__" and asker.f_back:
+            asker = asker.f_back
+        return for_torch if asker.f_globals.get("__name__", "").partition(".")[0] == "torch" else for_script
 
     return get
 

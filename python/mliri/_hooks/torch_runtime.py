@@ -63,6 +63,7 @@ def _properties(device: Any = None) -> SimpleNamespace:
     major, minor = options.current.capability
     return SimpleNamespace(
         name=f"NVIDIA {options.current.target} in mliri",
+        gcnArchName=options.current.target,
         major=major,
         minor=minor,
         multi_processor_count=options.MULTIPROCESSORS,
@@ -82,7 +83,7 @@ def _giving(answer: Any) -> Callable[..., Any]:
     return lambda *args, **kwargs: answer
 
 
-def _on_cpu(device: Any) -> Any:
+def on_cpu(device: Any) -> Any:
     return "cpu" if torch.device(device).type == "cuda" else device
 
 
@@ -127,6 +128,6 @@ def install() -> None:
             return isinstance(value, real_generator)
 
         def __call__(cls, device: Any = "cpu") -> Any:
-            return real_generator(_on_cpu(device))
+            return real_generator(on_cpu(device))
 
     torch.Generator = AnyGenerator("Generator", (real_generator,), {})

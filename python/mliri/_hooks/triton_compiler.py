@@ -78,6 +78,9 @@ def _shorten(stages: dict[str, Stage]) -> None:
         with _dumping(texts):
             lower(module, metadata)
         texts["llvm"] = str(module)
+        if "log" in texts:
+            # Triton prints the IR before each pass, so the log lacks what the last one made.
+            texts["log"] += f"// -----// IR Dump Before the translation to LLVM IR //----- //\n{module}"
         return json.dumps(texts).encode()
 
     def dumped(stage: Stage) -> Stage:

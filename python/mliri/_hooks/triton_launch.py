@@ -4,6 +4,7 @@ import contextlib
 import json
 import math
 import threading
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,7 +14,7 @@ from triton.runtime import _allocation
 from .._arguments import Address, TensorMap
 from .._arrays import HostArray, describe, is_array
 from .._module import Module
-from ..errors import Unsupported
+from ..errors import ProgramWarning, Unsupported
 from . import addresses, launching, options
 
 # What a stage's text is called in Triton's cache and dumps.
@@ -107,7 +108,13 @@ class Launcher:
             reachable = addresses.reachable(flattener.arrays, integers)
         module = kernel.at(options.current.stage)
         taken = given[: len(module.parameters(kernel.name))]
-        launching.run(launching.prepare(module, kernel.name, taken, grid, reachable))
+        call = launching.prepare(module, kernel.name, taken, grid, reachable)
+        if "log" in kernel.texts and reachable is None:
+            launching.check_compiler(call, kernel.texts["log"], kernel.at("llvm"), given)
+        elif "log" in kernel.texts:
+            doubt = f"the compiler is not checked on `{kernel.name}`, since a comparison cannot follow its addresses"
+            warnings.warn(doubt, ProgramWarning, stacklevel=2)
+        launching.run(call)
 
     def _scratch(self, programs: int, stream: int) -> HostArray | None:
         size = programs * self._metadata.num_ctas * (self._metadata.global_scratch_size or 0)

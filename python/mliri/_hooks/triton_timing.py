@@ -45,7 +45,11 @@ def install() -> None:
 
 
 def time_once(
-    fn: Callable[[], Any], *args: Any, quantiles: Sequence[float] | None = None, return_mode: str = "mean", **kwargs: Any
+    fn: Callable[[], Any],
+    *args: Any,
+    quantiles: Sequence[float] | None = None,
+    return_mode: str = "mean",
+    **kwargs: Any,
 ) -> float | list[float]:
     """Stands in for `do_bench`, and gives the milliseconds of one call."""
     start = time.perf_counter()
