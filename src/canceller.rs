@@ -44,7 +44,8 @@ impl Canceller {
     }
 
     /// Whoever gives this to a machine keeps the canceller for as long as the machine.
-    pub(crate) fn flag(&self) -> &'static AtomicBool {
+    #[doc(hidden)]
+    pub fn flag(&self) -> &'static AtomicBool {
         self.0.0
     }
 }

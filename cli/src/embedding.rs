@@ -1,13 +1,20 @@
 //! What the commands offer to a program that holds its modules and arguments in memory, as the
 //! library and the Python package do.
 
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use clap::Parser;
 
 use mliri_interp::invocation::Invocation;
 use mliri_interp::{Machine, Options, Program};
 use mliri_ir::Module;
 
-use crate::files::Input;
+use crate::commands::CommandLine;
+use crate::files::{HeldFiles, Input};
 use crate::observing::Page;
 use crate::report::{Outcome, Report};
 
@@ -39,4 +46,36 @@ pub fn page_of_run(
         Err(stop) => input.report(&stop),
     };
     page.html(&report)
+}
+
+/// How a command has ended.
+pub struct Verdict {
+    /// What `--report` writes.
+    pub json: String,
+    /// The diagnostic, which is empty for `ok`.
+    pub text: String,
+}
+
+/// Runs a command line of `diff` or `bisect`, which finds `files` under their paths although they
+/// are not on the disk. Setting `cancel` ends it soon, with a verdict that means nothing.
+pub fn compare(
+    words: &[OsString],
+    files: HashMap<PathBuf, Vec<u8>>,
+    cancel: &'static AtomicBool,
+) -> Verdict {
+    let _held = HeldFiles::new(files);
+    let report = match CommandLine::try_parse_from(words) {
+        Ok(mut command_line) => match command_line.compare_flags() {
+            Some(flags) => {
+                flags.run.cancel = Some(cancel);
+                command_line.execute()
+            }
+            None => Report::invalid("this command compares nothing"),
+        },
+        Err(error) => Report::invalid(crate::complaint(&error)),
+    };
+    Verdict {
+        json: report.json_line(),
+        text: report.plain_diagnostic(),
+    }
 }

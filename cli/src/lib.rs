@@ -51,7 +51,7 @@ use mliri_diagnostics as diagnostic;
 
 use crate::commands::CommandLine;
 use crate::delivery::Delivery;
-pub use crate::embedding::page_of_run;
+pub use crate::embedding::{Verdict, compare, page_of_run};
 use crate::named_files::NamedFiles;
 use crate::report::{Outcome, Report};
 
@@ -86,9 +86,14 @@ fn tell_usage(error: &clap::Error) -> Report {
     if !error.use_stderr() {
         return Report::new(Outcome::Ok);
     }
+    Report::new(Outcome::Invalid).with("message", complaint(error))
+}
+
+/// What is wrong with a command line, in one line.
+fn complaint(error: &clap::Error) -> String {
     let text = error.to_string();
     let first_paragraph = text.split("\n\n").next().unwrap_or_default();
     let complaint = first_paragraph.trim_start_matches("error: ");
     let words: Vec<&str> = complaint.split_whitespace().collect();
-    Report::new(Outcome::Invalid).with("message", words.join(" "))
+    words.join(" ")
 }

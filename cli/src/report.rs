@@ -49,6 +49,8 @@ pub(crate) type Conclusion = Result<Report, Report>;
 pub(crate) struct Report {
     outcome: Outcome,
     diagnostic: Option<Box<Diagnostic>>,
+    /// The lines that standard error gets in place of a diagnostic.
+    summary: String,
     fields: Map<String, Json>,
 }
 
@@ -61,6 +63,7 @@ impl Report {
         Self {
             outcome,
             diagnostic: None,
+            summary: String::new(),
             fields: fields
                 .into_iter()
                 .map(|(key, value)| (key.into(), value))
@@ -99,13 +102,13 @@ impl Report {
         }
     }
 
-    /// Ends the diagnostic with a note, or prints the text now if there is none.
+    /// Ends the diagnostic with a note, or else the summary with a line.
     pub(crate) fn with_note(mut self, text: String) -> Self {
         match self.diagnostic.take() {
             Some(diagnostic) => {
                 self.diagnostic = Some(Box::new(diagnostic.notes([Diagnostic::new(text)])))
             }
-            None => _ = writeln!(std::io::stderr(), "{text}"),
+            None => self.summary += &(text + "\n"),
         }
         self
     }
@@ -122,6 +125,7 @@ impl Report {
     }
 
     pub(crate) fn print_diagnostic(&self) {
+        _ = std::io::stderr().write_all(self.summary.as_bytes());
         if let Some(diagnostic) = &self.diagnostic {
             diagnostic.print_error(self.outcome.words().1);
         }

@@ -1,6 +1,7 @@
 //! The flags that say how to run a program, for every command that does.
 
 use std::ffi::OsString;
+use std::sync::atomic::AtomicBool;
 
 use clap::{Args, ValueEnum, value_parser};
 use mliri_interp::BuiltIn;
@@ -98,6 +99,10 @@ pub(crate) struct RunFlags {
 
     #[command(flatten)]
     pub runner: RunnerFlags,
+
+    /// What a host program sets to end the command.
+    #[arg(skip)]
+    pub cancel: Option<&'static AtomicBool>,
 }
 
 impl RunFlags {
@@ -202,6 +207,7 @@ impl RunFlags {
         let mut options = Options::default();
         options.seed = self.seed;
         options.strict = self.strict;
+        options.cancel = self.cancel;
         options.max_steps = self.max_steps.unwrap_or(options.max_steps);
         options.max_depth = self.max_depth;
         options.max_memory = self.max_memory.unwrap_or(options.max_memory);

@@ -49,7 +49,9 @@ class Arguments:
         """A parameter with no type is a pointer. `reachable` are more arrays, to which addresses may lead."""
         self.types = types
         self.given = [_located(value, ty, f"arg{number}") for number, (value, ty) in enumerate(zip(given, types))]
-        self.memory = Memory([*_arrays_in(self.given), *reachable], reach)
+        #: The arrays that are passed by reference.
+        self.passed = _arrays_in(self.given)
+        self.memory = Memory([*self.passed, *reachable], reach)
         #: The memrefs that got a copy of their array, by position.
         self._copied: dict[int, HostArray] = {}
         self.values = [self._pass(position) for position in range(len(self.given))]

@@ -53,12 +53,13 @@ class Spelling:
         """Unless `exactly`, every byte of a buffer is defined and within reach, which is all that a comparison takes."""
         self._arguments = arguments
         self._is_exact = exactly
+        passed = [arguments.memory.region_of(array) for array in arguments.passed]
+        self._unpassed = [region for region in arguments.memory.regions if region not in passed]
         words = []
         for value, ty in zip(arguments.given, arguments.types):
             words += ["--arg", self._term(value, is_memref=ty is not None and ty.is_memref)]
-        for region in arguments.memory.regions:
-            if region not in self._names:
-                words += ["--buffer", self._buffer(region)]
+        if self._unpassed:
+            raise Unsupported("a call that reaches all its memory through integers, on a command line")
         return words
 
     def _term(self, value: Any, is_memref: bool = False) -> str:
@@ -103,6 +104,9 @@ class Spelling:
         ]
         if region.address is not None and self._is_exact:
             options.append(f"address={region.address}")
+        reached, self._unpassed = self._unpassed, []
+        if reached:
+            options.append(f"reaches=[{', '.join(map(self._buffer, reached))}]")
         return f"{name}=storage({contents}, {', '.join(options)})" if options else f"{name}={contents}"
 
     def _array_file(self, name: str, array: Any) -> str:

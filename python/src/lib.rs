@@ -12,9 +12,14 @@ mod module;
 mod supplied;
 mod values;
 
+use std::collections::HashMap;
 use std::ffi::OsString;
+use std::path::PathBuf;
 
+use mliri::Canceller;
 use pyo3::prelude::*;
+
+use crate::interruptible::interruptible;
 
 /// Runs a command line of `mliri`, and gives its exit status.
 #[pyfunction]
@@ -22,10 +27,24 @@ fn main(py: Python<'_>, words: Vec<OsString>) -> u8 {
     py.detach(|| mliri_cli::main(words.into_iter()))
 }
 
+/// Runs `diff` or `bisect` on files that are held in memory. Gives the report's JSON and its text.
+#[pyfunction]
+fn compare(
+    py: Python<'_>,
+    words: Vec<OsString>,
+    files: HashMap<PathBuf, Vec<u8>>,
+) -> PyResult<(String, String)> {
+    let canceller = Canceller::new();
+    let work = || mliri_cli::compare(&words, files, canceller.flag());
+    let verdict = interruptible(py, &canceller, work)?;
+    Ok((verdict.json, verdict.text))
+}
+
 #[pymodule]
 fn _native(native: &Bound<'_, PyModule>) -> PyResult<()> {
     native.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     native.add_function(wrap_pyfunction!(main, native)?)?;
+    native.add_function(wrap_pyfunction!(compare, native)?)?;
     native.add_class::<call::Call>()?;
     native.add_class::<call::Outcome>()?;
     native.add_class::<execution::Execution>()?;

@@ -2,6 +2,7 @@ import os
 import pickle
 import signal
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -218,3 +219,10 @@ def test_ctrl_c_ends_a_run_and_other_threads_go_on():
 def test_a_notebook_gets_the_page_as_text_in_a_frame():
     shown = mliri.Module.parse(DIVIDE + '\n// "><script>').call(None, 4, 2)._repr_html_()
     assert shown.startswith("<iframe") and "arith.divsi" in shown and "<script" not in shown
+
+
+def test_the_example_of_the_manual():
+    manual = (Path(__file__).parents[2] / "docs/python.md").read_text()
+    scope = {}
+    exec(manual.split("```python")[1].split("```")[0], scope)  # noqa: S102
+    assert scope["y"].tolist() == [2, 2, 2]

@@ -26,6 +26,7 @@ mod runner;
 mod shaders;
 #[cfg(target_os = "linux")]
 mod signals;
+mod storages;
 #[cfg(unix)]
 mod validating;
 mod verdicts;

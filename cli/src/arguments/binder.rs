@@ -3,9 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use mliri_interp::invocation::npy::Array;
+use mliri_interp::invocation::npy::{Array, Dtype};
 use mliri_interp::invocation::types::{admits_shape, field_types};
-use mliri_interp::invocation::{Argument, Buffer, BufferId, Invocation, Region, TensorMap, View};
+use mliri_interp::invocation::{
+    Argument, Buffer, BufferId, Cast, Invocation, Region, Storage, TensorMap, View,
+};
 use mliri_interp::{Program, Result, Stop, Value};
 use mliri_ir::{Type, TypeKind};
 
@@ -34,6 +36,8 @@ pub(super) struct Binder<'p> {
     pub kept: Vec<Kept>,
     /// What `%name` can refer to.
     buffers: Vec<(String, BufferId)>,
+    /// A storage has no elements of its own, so its views count those of its file.
+    storages: Vec<(BufferId, Dtype)>,
 }
 
 impl<'p> Binder<'p> {
@@ -44,6 +48,7 @@ impl<'p> Binder<'p> {
             invocation,
             kept: Vec::new(),
             buffers: Vec::new(),
+            storages: Vec::new(),
         }
     }
 
@@ -64,7 +69,9 @@ impl<'p> Binder<'p> {
                 value => Ok(Argument::Value(value)),
             },
             Term::List(items) => self.aggregate(items, ty, name),
-            Term::Call("tensormap", operands) if ty.is_address() => self.tensor_map(operands, name),
+            Term::Call("tensormap", operands) if takes_pointer(ty) => {
+                self.tensor_map(operands, name)
+            }
             _ if is_memref => Ok(Argument::MemRef(
                 self.region(term, Some(ty), name)?,
                 ty.clone(),
@@ -114,20 +121,36 @@ impl<'p> Binder<'p> {
             Term::Call("view", operands) => {
                 let (viewed, options) =
                     Options::split("view", operands, &["offset", "sizes", "strides"])?;
+                let buffer = self.buffer(viewed, None, name)?;
                 let view = View {
-                    cast: None,
+                    cast: self.cast_of(buffer),
                     offset: options.integer("offset")?.unwrap_or(0),
                     sizes: options.integers("sizes")?,
                     strides: options.integers("strides")?,
                 };
-                let buffer = self.buffer(viewed, None, name)?;
                 Ok(Region {
                     buffer,
                     view: Some(Box::new(view)),
                 })
             }
-            _ => self.buffer(term, memref, name).map(Region::whole),
+            _ => {
+                let buffer = self.buffer(term, memref, name)?;
+                let whole = |cast| View {
+                    cast: Some(cast),
+                    ..View::default()
+                };
+                let view = self.cast_of(buffer).map(whole).map(Box::new);
+                Ok(Region { buffer, view })
+            }
         }
+    }
+
+    fn cast_of(&self, buffer: BufferId) -> Option<Cast> {
+        let &(_, dtype) = self.storages.iter().find(|(id, _)| *id == buffer)?;
+        Some(Cast {
+            byte_offset: 0,
+            dtype,
+        })
     }
 
     fn buffer(&mut self, term: &Term<'_>, memref: Option<&Type>, name: &str) -> Result<BufferId> {
@@ -135,6 +158,7 @@ impl<'p> Binder<'p> {
         let buffer = match term {
             Term::Named(name, term) => return self.buffer(term, memref, name),
             Term::Reference(name) => return self.find_buffer(name),
+            Term::Call("storage", operands) => return self.storage(operands, name),
             Term::File(path) => {
                 let array = Arc::new(read_array(path, self.max_bytes)?);
                 match memref {
@@ -145,13 +169,51 @@ impl<'p> Binder<'p> {
             Term::Uninitialised(written) => uninitialised(*written, memref, self.program)?,
             _ => {
                 return Err(Stop::invalid(
-                    "expected a buffer: `@file.npy`, `uninit<…>` or `%name`",
+                    "expected a buffer: `@file.npy`, `uninit<…>`, `storage(…)` or `%name`",
                 ));
             }
         };
         let id = self.add_buffer(name, buffer)?;
         self.keep(name, Source::Buffer(id))?;
         Ok(id)
+    }
+
+    /// The memory of a host's tensor, exactly as a launch found it.
+    fn storage(&mut self, operands: &[Term<'_>], name: &str) -> Result<BufferId> {
+        let known = ["undef", "gaps", "address", "reaches"];
+        let (contents, options) = Options::split("storage", operands, &known)?;
+        let Term::File(path) = contents else {
+            return Err(Stop::invalid("a storage starts with its `@file.npy`"));
+        };
+        let Array { dtype, data, .. } = read_array(path, self.max_bytes)?;
+        let storage = Storage {
+            name: name.to_owned(),
+            undefined: self.byte_mask(options.file("undef")?, data.len())?,
+            gaps: self.byte_mask(options.file("gaps")?, data.len())?,
+            address: options.integer("address")?.map(|address| address as u64),
+            bytes: data,
+        };
+        let id = self.add_buffer(name, Buffer::Storage(Arc::new(storage)))?;
+        self.storages.push((id, dtype));
+        self.keep(name, Source::Buffer(id))?;
+        for (index, other) in options.list("reaches")?.iter().enumerate() {
+            self.buffer(other, None, &format!("{name}.{index}"))?;
+        }
+        Ok(id)
+    }
+
+    /// One flag for each of `size` bytes, or none if there is no file.
+    fn byte_mask(&self, path: Option<&str>, size: usize) -> Result<Vec<bool>> {
+        let Some(path) = path else {
+            return Ok(Vec::new());
+        };
+        let mask = read_array(path, self.max_bytes)?;
+        if mask.dtype.size != 1 || mask.data.len() != size {
+            return Err(Stop::invalid(format!(
+                "{path} must have one bool for each of the storage's {size} bytes"
+            )));
+        }
+        Ok(mask.data.into_iter().map(|flag| flag != 0).collect())
     }
 
     fn tensor_map(&mut self, operands: &[Term<'_>], name: &str) -> Result<Argument> {

@@ -1,4 +1,4 @@
-//! The `name=value` operands of `view(…)` and `tensormap(…)`.
+//! The `name=value` operands of `view(…)`, `storage(…)` and `tensormap(…)`.
 
 use mliri_interp::{Result, Stop};
 
@@ -42,7 +42,7 @@ impl<'a, 't> Options<'a, 't> {
         &self,
         name: &str,
         expected: &str,
-        read: fn(&Term<'t>) -> Option<T>,
+        read: fn(&'a Term<'t>) -> Option<T>,
     ) -> Result<Option<T>> {
         let misfit = || Stop::invalid(format!("`{name}` takes {expected}"));
         self.get(name)
@@ -52,6 +52,22 @@ impl<'a, 't> Options<'a, 't> {
 
     pub fn word(&self, name: &str) -> Result<Option<&'t str>> {
         self.read(name, "a word", as_word)
+    }
+
+    pub fn file(&self, name: &str) -> Result<Option<&'t str>> {
+        self.read(name, "a file, as in `@mask.npy`", |value| match value {
+            Term::File(path) => Some(*path),
+            _ => None,
+        })
+    }
+
+    /// It is empty if the option is not given.
+    pub fn list(&self, name: &str) -> Result<&'a [Term<'t>]> {
+        let items = self.read(name, "a list", |value| match value {
+            Term::List(items) => Some(items.as_slice()),
+            _ => None,
+        })?;
+        Ok(items.unwrap_or_default())
     }
 
     pub fn integer(&self, name: &str) -> Result<Option<i64>> {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 const MAX_NESTING: u32 = 64;
 const EXPECTED: &str = "expected a number, `true`, `false`, `poison`, `dense<[…]>`, `@file.npy`, \
-                        `%name`, `uninit<…>`, `view(…)` or `tensormap(…)`";
+                        `%name`, `uninit<…>`, `view(…)`, `storage(…)` or `tensormap(…)`";
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Term<'t> {
@@ -20,7 +20,7 @@ pub(super) enum Term<'t> {
     Uninitialised(Option<&'t str>),
     /// `x=…`, which names a buffer or an option.
     Named(&'t str, Box<Term<'t>>),
-    /// `view(…)` or `tensormap(…)`.
+    /// `view(…)`, `storage(…)` or `tensormap(…)`.
     Call(&'t str, Vec<Term<'t>>),
 }
 

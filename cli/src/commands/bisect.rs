@@ -48,7 +48,7 @@ pub(crate) struct Bisect {
     html: Option<PathBuf>,
 
     #[command(flatten)]
-    flags: CompareFlags,
+    pub(super) flags: CompareFlags,
 }
 
 fn read_text(path: &Path) -> Result<String, Report> {

@@ -1,6 +1,5 @@
 //! `mliri diff`.
 
-use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -54,7 +53,7 @@ pub(crate) struct Diff {
     html: Option<PathBuf>,
 
     #[command(flatten)]
-    flags: CompareFlags,
+    pub(super) flags: CompareFlags,
 }
 
 impl Diff {
@@ -75,7 +74,7 @@ impl Diff {
         }
         let load = |path| Input::load(path, &self.flags.run.syntax);
         let before = load(&self.before)?;
-        let program = ManuallyDrop::new(self.flags.run.load(&before)?);
+        let program = self.flags.run.load(&before)?;
         let refuse = |stop: Stop| before.report(&stop);
         let mut after = self.after.as_deref().map(load).transpose()?;
         let mut pairs = None;
@@ -98,7 +97,7 @@ impl Diff {
         let mut descent = None;
         let comparison = match &after {
             Some(after) => {
-                let transformed = ManuallyDrop::new(self.flags.run.load(after)?);
+                let transformed = self.flags.run.load(after)?;
                 match &pairs {
                     Some(pairs) => pairs.compare(&program, &transformed, &settings),
                     None => refines(&program, &transformed, &settings),

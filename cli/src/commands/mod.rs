@@ -15,6 +15,7 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
+use crate::comparing::CompareFlags;
 use crate::report::Report;
 
 const EXIT_STATUSES: &str = "\
@@ -48,6 +49,15 @@ enum Command {
 }
 
 impl CommandLine {
+    /// Present for `diff` and `bisect`.
+    pub(crate) fn compare_flags(&mut self) -> Option<&mut CompareFlags> {
+        match &mut self.command {
+            Command::Diff(command) => Some(&mut command.flags),
+            Command::Bisect(command) => Some(&mut command.flags),
+            _ => None,
+        }
+    }
+
     pub(crate) fn execute(self) -> Report {
         let (Ok(report) | Err(report)) = match self.command {
             Command::Run(command) => command.execute(),

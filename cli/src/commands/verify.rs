@@ -21,7 +21,9 @@ pub(crate) struct Verify {
 
 impl Verify {
     pub(super) fn execute(self) -> Conclusion {
-        Input::load(&self.file, &self.syntax)?.require_all_read()?;
+        // The end of the process frees a module far faster than its destructor would.
+        let input = std::mem::ManuallyDrop::new(Input::load(&self.file, &self.syntax)?);
+        input.require_all_read()?;
         Ok(Report::new(Outcome::Ok))
     }
 }

@@ -14,7 +14,7 @@ use super::verdicts::{self, Finding};
 use super::{CompareFlags, Replay, tool_report};
 use crate::diagnostic::Diagnostic;
 use crate::excerpt_of_change::excerpt_of_change;
-use crate::files::{self, Input};
+use crate::files::Input;
 use crate::observing::Page;
 use crate::report::{Outcome, Report};
 use crate::words::counted;
@@ -74,10 +74,7 @@ impl Pipeline<'_> {
             )));
         }
         warnings.iter().for_each(Diagnostic::print_warning);
-        let report = verdict.unwrap_or_else(|| {
-            files::print_aside(self.success());
-            Report::new(Outcome::Ok)
-        });
+        let report = verdict.unwrap_or_else(|| Report::new(Outcome::Ok).with_note(self.success()));
         let passes = self
             .unseen_passes()
             .into_iter()
@@ -167,7 +164,7 @@ impl Pipeline<'_> {
             true => "",
             false => "; but the input gives poison or undef, which a pass may turn into any value",
         };
-        format!("ok: {claim}{compilations}{taint}{}\n", self.left_out())
+        format!("ok: {claim}{compilations}{taint}{}", self.left_out())
     }
 
     /// The passes that lie outside the question, each with what the log lacks of it.

@@ -7,7 +7,7 @@ use mliri_interp::{Reason, Stop};
 use serde_json::{Value as Json, json};
 
 use crate::diagnostic::Diagnostic;
-use crate::files::{self, Input};
+use crate::files::Input;
 use crate::report::{Outcome, Report};
 use crate::words::{clipped, counted};
 
@@ -244,8 +244,10 @@ pub(crate) fn success(claim: &str, comparison: &Comparison, inputs: [&Input; 2])
     if let Some(Reach { reached, ops, .. }) = comparison.reach.filter(|it| it.reached < it.ops) {
         line += &format!("; they are known to reach {reached} of {ops} ops");
     }
-    files::print_aside(line + &left_out([], &comparison.omissions) + "\n");
-    let report = Report::new(Outcome::Ok).with_warnings(warning);
+    line += &left_out([], &comparison.omissions);
+    let report = Report::new(Outcome::Ok)
+        .with_note(line)
+        .with_warnings(warning);
     match comparison.reach {
         Some(reach) => report.with(
             "reach",

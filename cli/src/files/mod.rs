@@ -1,6 +1,7 @@
 //! Reading inputs and writing outputs.
 
 mod bitcode;
+mod held;
 mod identity;
 mod reading;
 mod streams;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use mliri_ir::{MAX_SOURCE_BYTES, Module};
 
 pub(crate) use self::bitcode::{disassemble, is_bitcode};
+pub(crate) use self::held::HeldFiles;
 pub(crate) use self::identity::is_output_stream;
 pub(crate) use self::reading::{read, read_within};
 pub(crate) use self::streams::{print, print_aside, print_news, stream_failure};
@@ -45,8 +47,7 @@ impl Input {
         drop(bytes);
         let parsed = syntax.options().parse(text);
         let module = Arc::new(parsed.map_err(|error| refusal(&name, &error))?);
-        // The end of the process frees a module far faster than its destructor would.
-        std::mem::forget(Arc::clone(&module));
+
         Ok(Self { name, module })
     }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use flate2::bufread::MultiGzDecoder;
 
-use super::display_name;
+use super::{display_name, held};
 use crate::diagnostic::Diagnostic;
 use crate::report::{Outcome, Report};
 
@@ -33,6 +33,8 @@ pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>, Report> {
 pub(crate) fn read_within(path: &Path, limit: u64) -> io::Result<Option<Vec<u8>>> {
     let stored = if path == "-" {
         collect(io::stdin(), 0, limit)?
+    } else if let Some(bytes) = held::contents(path) {
+        (bytes.len() as u64 <= limit).then_some(bytes)
     } else {
         let file = File::open(path)?;
         let size = file.metadata()?.len();

@@ -60,6 +60,11 @@ def run(call: Call) -> Outcome:
     return outcome
 
 
+def dump(next_pass: str, text: str) -> str:
+    """One entry of a log, as a compiler prints it before a pass."""
+    return f"// -----// IR Dump Before {next_pass} //----- //\n{text}\n"
+
+
 def check_compiler(call: Call, log: str, last_stage: Module, given: Sequence[Any]) -> None:
     """Bisects the passes of `log` on the arguments of a call that has not run yet. The last stage takes `given`."""
     __tracebackhide__ = True

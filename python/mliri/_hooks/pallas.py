@@ -1,5 +1,6 @@
 """Lowers a Mosaic GPU kernel as JAX does for CUDA, and calls it from the CPU's program through a callback."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,11 +9,16 @@ from jax._src import callback
 from jax._src.interpreters import mlir
 from jax._src.pallas import mpmd
 from jax.experimental.mosaic.gpu import core as mosaic
+from jax.experimental.mosaic.gpu import dialect_lowering
 
 from .._arrays import describe
-from .._module import Module
-from . import launching
+from .._module import Module, text_of
+from ..errors import ProgramWarning
+from . import launching, options
 from .patching import wrap
+
+#: The text that each module had before JAX lowered it in place, while the compiler is being checked.
+_dialect_forms: list[tuple[Any, str]] = []
 
 
 def install() -> None:
@@ -28,6 +34,12 @@ def install() -> None:
     def emit_call(original: Any, context: Any, *operands: Any, **parameters: Any) -> Any:
         is_for_cpu = tuple(context.module_context.platforms) == ("cpu",)
         return (_emit_callback if is_for_cpu else original)(context, *operands, **parameters)
+
+    @wrap(dialect_lowering, "lower_mgpu_dialect")
+    def lower_dialect(original: Any, module: Any, *args: Any, **kwargs: Any) -> Any:
+        if options.current.check_compiler:
+            _dialect_forms.append((module, text_of(module)[0]))
+        return original(module, *args, **kwargs)
 
     mlir.register_lowering(mosaic.mosaic_gpu_p, mosaic._mosaic_gpu_lowering_rule, "cpu")
 
@@ -63,6 +75,7 @@ class _Kernel:
         self._entry = self._module.default_function
         self._output_types = output_types
         self._input_of = input_of
+        self._dialect_form = next((text for lowered, text in _dialect_forms if lowered is module), None)
 
     def launch(self, *operands: Any) -> tuple[Any, ...]:
         # JAX may pass one array twice or give us its own memory, and the kernel may write to its inputs.
@@ -73,7 +86,16 @@ class _Kernel:
         ]
         named = [describe(array, f"input {number}") for number, array in enumerate(inputs)]
         named += [describe(array, f"output {number}") for number, array in enumerate(outputs)]
-        launching.run(launching.prepare(self._module, self._entry, named, grid=None))
+        call = launching.prepare(self._module, self._entry, named, grid=None)
+        if self._dialect_form is not None:
+            log = launching.dump("lower_mgpu_dialect", self._dialect_form) + launching.dump(
+                "translation", self._module.text
+            )
+            launching.check_compiler(call, log, self._module, named)
+        elif options.current.check_compiler:
+            doubt = "the compiler is not checked on this kernel, since only Warpgroup semantics has two stages"
+            warnings.warn(doubt, ProgramWarning, stacklevel=2)
+        launching.run(call)
         return tuple(np.ma.getdata(output) for output in outputs)
 
 

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 
 import torch
 import torch.utils._device
+from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 from .. import _unwritten
@@ -35,6 +36,13 @@ _OBSERVING = {
     *(torch.allclose, torch.isclose, torch.equal, _Tensor.allclose, _Tensor.isclose, _Tensor.equal),
     *(_Tensor.item, _Tensor.tolist, _Tensor.__bool__, _Tensor.__int__, _Tensor.__float__, _Tensor.__index__),
 }
+
+
+# On a GPU these keep their sums in 32 bits. On the CPU they do not, and a test would blame the kernel for the error.
+_ACCUMULATING = [
+    *(functional.cross_entropy, functional.log_softmax, torch.log_softmax, _Tensor.log_softmax),
+    *(functional.layer_norm, functional.group_norm),
+]
 
 
 def install() -> None:
@@ -103,6 +111,19 @@ def _compute(function: Function, /, *args: Any, **kwargs: Any) -> Any:
     return result
 
 
+def _accumulate_widely(function: Function, /, *args: Any, **kwargs: Any) -> Any:
+    narrow = args[0].dtype if args else None
+    has_own_dtype = any(isinstance(value, torch.dtype) for value in (*args, *kwargs.values()))
+    is_narrow = narrow in (torch.float16, torch.bfloat16) and not has_own_dtype
+    if not is_narrow or _is_on_host(args[0]) or torch.is_autocast_enabled("cpu"):
+        return _compute(function, *args, **kwargs)
+
+    def widen(value: Any) -> Any:
+        return value.float() if isinstance(value, _Tensor) and value.dtype == narrow else value
+
+    return function(*map(widen, args), **{name: widen(value) for name, value in kwargs.items()}).to(narrow)
+
+
 def _to(function: Function, tensor: Any, /, *args: Any, **kwargs: Any) -> Any:
     if args and isinstance(args[0], _Tensor):
         return _move(tensor, _is_on_host(args[0]), args[0].dtype, *args[1:], **kwargs)
@@ -168,6 +189,7 @@ _HANDLERS: dict[Function, Function] = {
     _Tensor.get_device: _on_device(0, -1),
     _Tensor.pin_memory: lambda _, tensor, *args: _compute(_Tensor.clone, tensor),
     _Tensor.record_stream: lambda *args: None,
+    **dict.fromkeys(_ACCUMULATING, _accumulate_widely),
     # Each launch asks for these, and none of them makes a tensor.
     **dict.fromkeys([_Tensor.dtype.__get__, _Tensor.shape.__get__, _Tensor.stride, _Tensor.numel], _unchanged),
     **dict.fromkeys([_Tensor.size, _Tensor.is_inference, _Tensor._version.__get__], _unchanged),

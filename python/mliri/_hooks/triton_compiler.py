@@ -15,7 +15,7 @@ import triton
 from triton.backends.nvidia import compiler as nvidia
 from triton.compiler.compiler import AsmDict, CompiledKernel
 
-from . import options
+from . import launching, options
 from .patching import wrap
 
 Stage: TypeAlias = Callable[[Any, dict[str, Any]], Any]
@@ -80,7 +80,7 @@ def _shorten(stages: dict[str, Stage]) -> None:
         texts["llvm"] = str(module)
         if "log" in texts:
             # Triton prints the IR before each pass, so the log lacks what the last one made.
-            texts["log"] += f"// -----// IR Dump Before the translation to LLVM IR //----- //\n{module}"
+            texts["log"] += launching.dump("translation", texts["llvm"])
         return json.dumps(texts).encode()
 
     def dumped(stage: Stage) -> Stage:

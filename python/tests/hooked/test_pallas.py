@@ -41,3 +41,10 @@ def test_a_missing_proxy_fence_is_reported_at_its_line(kernel, reported):
     jax.clear_caches()
     with reported(through_shared, None, Exception):
         jax.jit(kernel(through_shared, scratch_types=[plgpu.SMEM(X.shape, X.dtype)]))(X)
+
+
+def test_the_lowering_is_checked_on_request(options):
+    options(check_compiler=True)
+    jax.clear_caches()
+    parameters = plgpu.CompilerParams(lowering_semantics=plgpu.LoweringSemantics.Warpgroup)
+    np.testing.assert_array_equal(plgpu.kernel(increment, out_type=X, compiler_params=parameters)(X), X + 1)

@@ -162,6 +162,10 @@ def test_a_missing_wait_for_a_product(stage, reported):
 
 @pytest.mark.parametrize("stage", ["ttg", "llvm"], indirect=True)
 def test_a_missing_proxy_fence(stage, reported):
+    if stage == "llvm" and not triton.__version__.startswith("3.6"):
+        pytest.skip("the lowering adds this fence")
+
+
     @gluon.jit
     def copy(x, target, FENCE: gl.constexpr):
         shared = gl.allocate_shared_memory(gl.float16, [64, 64], SHARED, gl.load(x + square_offsets(BLOCKED)))

@@ -49,3 +49,8 @@ def test_autocast_applies_to_the_device():
     x = torch.ones(2, 2, device="cuda")
     with torch.autocast("cuda"):
         assert (x @ x).dtype == torch.float16
+
+
+def test_a_narrow_log_softmax_is_rounded_once():
+    x = torch.randn(8, 1000, device="cuda", dtype=torch.bfloat16)
+    assert torch.equal(x.log_softmax(1), x.float().log_softmax(1).bfloat16())

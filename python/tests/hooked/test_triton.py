@@ -1,3 +1,5 @@
+import subprocess
+
 import pytest
 import torch
 import triton
@@ -193,3 +195,29 @@ def test_a_failed_assertion_traps(reported):
 
     with reported(check, None, mliri.Trap):
         check[(1,)](torch.zeros(1, device="cuda"))
+
+
+def test_the_compiler_is_checked_on_the_real_arguments(options):
+    options(check_compiler=True)
+    x, y, out = torch.randn(3, 100, device="cuda")
+    fresh = triton.jit(add.fn)
+    compiled = fresh[(1,)](x, y, out, 100, BLOCK=128)
+    assert torch.equal(out, x + y)
+
+    # Triton has no wrong pass to offer, so its log is made to show one.
+    texts = compiled.function.texts
+    texts["log"] = texts["log"].replace("llvm.fadd", "llvm.fsub")
+    with pytest.raises(mliri.Mismatch) as caught:
+        fresh[(1,)](x, y, out, 100, BLOCK=128)
+    assert "llvm" in caught.value.report["pass"].lower()
+
+
+def test_a_saved_launch_has_all_that_its_addresses_reach(options, tmp_path):
+    options(save=str(tmp_path))
+    part = torch.ones(2, device="cuda")
+    table = torch.tensor([part.data_ptr() + 4], device="cuda")
+    with pytest.raises(mliri.UndefinedBehaviour) as caught:
+        gather_through_addresses[(1,)](table, torch.empty(1, device="cuda"))
+    [script] = tmp_path.glob("*/debug.sh")
+    session = subprocess.run(["sh", script], input="continue\n", capture_output=True, text=True, check=False)
+    assert caught.value.report["message"] in session.stdout + session.stderr
