@@ -230,6 +230,11 @@ impl Stop {
         self.0.op
     }
 
+    pub(crate) fn without_notes_at(mut self, op: OpId) -> Self {
+        self.0.notes.retain(|note| note.op != Some(op));
+        self
+    }
+
     pub fn notes(&self) -> &[Note] {
         &self.0.notes
     }

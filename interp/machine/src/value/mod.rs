@@ -154,7 +154,7 @@ impl Value {
         }
     }
 
-    /// Copies the lanes first if another value shares them; `OpContext::take` avoids that at a last
+    /// Copies the lanes first if another value shares them; `OpContext::consume` avoids that at a last
     /// use.
     pub fn tensor_mut(&mut self) -> Result<&mut Tensor> {
         if let Self::Tensor(tensor) = self {

@@ -273,7 +273,10 @@ impl<'p> OpContext<'p> {
     }
 
     fn locate(&self, stop: Stop) -> Stop {
+        // The root stands for the caller, as where an argument was made. Its line would say nothing.
+        let root = self.program.module().root().id();
         self.name_argument(self.attribute_to_thread(stop.at(self.site.op)))
+            .without_notes_at(root)
             .called_from(self.backtrace().skip(1).collect())
     }
 

@@ -3,7 +3,7 @@
 //!
 //! One thread runs at a time, until it blocks, spins or ends. Clusters start one after another, and
 //! the next one starts early only if those that run do nothing but spin. Everything here is a
-//! method of [`Machine`]; one that gives a `Step` may block, so an op returns that step at once and
+//! method of [`OpContext`]; one that gives a `Step` may block, so an op returns that step at once and
 //! does the rest in [`OpContext::then`].
 //!
 //! | to | call |
@@ -30,13 +30,13 @@
 //!
 //! ```text
 //! let shuffle = Collective::new("shfl.sync", Participants::Lanes(mask));
-//! m.collective(shuffle, smallvec![value], move |m, lanes| match lanes.get(source) {
+//! cx.collective(shuffle, smallvec![value], move |_, lanes| match lanes.get(source) {
 //!     Some(values) => Flow::result(values[0].clone()),
 //!     None => …,
 //! })
 //! ```
 //!
-//! [`Machine`]: crate::engine::machine::Machine
+//! [`OpContext`]: crate::OpContext
 //! [`OpContext::then`]: crate::OpContext::then
 
 mod atomics;
