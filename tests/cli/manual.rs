@@ -47,6 +47,9 @@ fn workplace() -> Folder {
     }
     folder.write("program.mlir", LOOP);
     folder.write("tests/loop.mlir", LOOP);
+    let lit_test = format!("// RUN: mlir-opt %s --canonicalize\n{LOOP}");
+    folder.write("test/Transforms/loop.mlir", lit_test);
+    folder.write("accepted.txt", "");
     folder.write("wrong.mlir", include_str!("../../docs/faults/peeling.mlir"));
     folder.write("kernel.mlir", PEELED);
     folder.write_script("build/bin/my-opt", COMPILER);
@@ -60,9 +63,11 @@ fn workplace() -> Folder {
 /// Gives the status and standard error, or `None` if the line needs MLIR and there is none. A
 /// campaign is cut short.
 fn type_in(folder: &Folder, line: &str) -> Option<(i32, String)> {
-    let needs_mlir = ["mlir-opt", "bisect", "reduce", "fuzz", "--native"]
-        .iter()
-        .any(|word| line.contains(word));
+    let needs_mlir = [
+        "mlir-opt", "bisect", "reduce", "fuzz", "validate", "--native",
+    ]
+    .iter()
+    .any(|word| line.contains(word));
     if needs_mlir && !has_mlir() {
         return None;
     }

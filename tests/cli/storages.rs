@@ -62,7 +62,7 @@ fn an_address_leads_to_a_storage_that_is_no_argument() {
         let address = address + offset;
         folder.mliri(&format!("run a.mlir --arg {first} --arg {address}"))
     };
-    assert!(read_at(4).results()[0].to_string().contains("2.0"));
+    assert_eq!(read_at(4).results()[0], "0x40000000");
     assert_eq!(read_at(8).status, 3);
 }
 
@@ -80,5 +80,5 @@ fn storing_what_was_computed_from_unwritten_memory_is_a_fault_on_request() {
     assert!(increment(4, 0).run().is_ok());
     let fault = increment(4, 0).check_stores().run().unwrap_err();
     assert_eq!(fault.kind(), ErrorKind::Undefined);
-    assert_eq!(fault.line(), Some(5));
+    assert_eq!(fault.line(), Some(3), "the load is blamed");
 }
