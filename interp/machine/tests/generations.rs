@@ -1,4 +1,5 @@
-//! An entry of the allocation table is used again and again, and a stale pointer must never match it.
+//! An entry of the allocation table is used again and again, and a stale pointer must never match
+//! it.
 
 use mliri_ir::OpId;
 use mliri_machine::memory::{Kind, Memory, Request};

@@ -1,6 +1,6 @@
 //! The `func` dialect. The verifier has matched each direct call with its callee's type.
 
-use mliri_ir::{Attr, Op};
+use mliri_ir::{Attr, Op, Type};
 use mliri_kit::control::{self, call, referenced};
 use mliri_kit::conversion::cross_conventions;
 use mliri_machine::code::{Callable, Decoder};
@@ -35,6 +35,16 @@ fn decode_call<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
     d.call(op, callee, CONVENTION, arguments.positions())
 }
 
+/// The type of a `func.func`. Functions of other dialects have none.
+struct DeclaredType(Option<Type>);
+
+impl DeclaredType {
+    fn of(function: Op<'_>) -> Self {
+        let ty = function.attr("function_type").and_then(Attr::as_type);
+        Self(ty.filter(|_| function.name() == "func.func").cloned())
+    }
+}
+
 /// Calls the function at an address. A `func.func` must have the type that the call gives it.
 struct IndirectCall {
     callee: Operand,
@@ -52,8 +62,8 @@ impl IndirectCall {
     fn run(&self, cx: &mut OpContext<'_>) -> Step {
         let callee = cx.function_at(cx.read(self.callee)?.pointer()?)?;
         let expected = cx.type_of(self.callee);
-        if callee.name() == "func.func"
-            && let Some(declared) = callee.attr("function_type").and_then(Attr::as_type)
+        let DeclaredType(declared) = cx.program().cached(callee, || DeclaredType::of(callee))?;
+        if let Some(declared) = declared
             && declared != expected
         {
             let message = format!("a function of type {declared} is called as {expected}");

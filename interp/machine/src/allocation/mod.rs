@@ -341,8 +341,8 @@ impl<S: ShadowState> Allocation<S> {
             .map(|offset| self.poison_at(offset))
     }
 
-    /// Copies bytes with all that is known of them but their types. The source may be a copy of part of this
-    /// allocation.
+    /// Copies bytes with all that is known of them but their types. The source may be a copy of
+    /// part of this allocation.
     pub(crate) fn copy_from(
         &mut self,
         start: usize,

@@ -1,8 +1,8 @@
 //! The provenance of the pointers that an allocation holds.
 //!
-//! One of 64 bits at a multiple of 8 has a word of the plane `provenance`. Any other is *irregular*,
-//! and has an entry in a map. An allocation that holds such a pointer is not written by the quick
-//! path, which knows only the plane.
+//! One of 64 bits at a multiple of 8 has a word of the plane `provenance`. Any other is
+//! *irregular*, and has an entry in a map. An allocation that holds such a pointer is not written
+//! by the quick path, which knows only the plane.
 
 use std::ops::Range;
 

@@ -1,4 +1,5 @@
-//! Rules that concern a stretch of execution, such as the effects that a call may have, see each access as watchers.
+//! Rules that concern a stretch of execution, such as the effects that a call may have, see each
+//! access as watchers.
 //!
 //! A watcher of one allocation lies in that allocation, so no access to another pays for it.
 

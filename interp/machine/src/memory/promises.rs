@@ -147,8 +147,8 @@ impl Memory {
         self.checks.promises.issued >= self.checks.promises.next_collection
     }
 
-    /// Frees the tags that no pointer has. `reached` are those of the pointers outside memory, which
-    /// were found among `words` places.
+    /// Frees the tags that no pointer has. `reached` are those of the pointers outside memory,
+    /// which were found among `words` places.
     pub(crate) fn collect_tags(&mut self, mut reached: FxHashSet<Tag>, mut words: u64) {
         let promises = &mut self.checks.promises;
         for meta in self.table.iter_mut().flat_map(|entry| entry.pointers_mut()) {

@@ -1,5 +1,6 @@
 //! Transfers of elements from one memref to another. The elements are copied at once, but until a
-//! `dma_wait` on its tag a transfer races with any access to its target, and any write to its source.
+//! `dma_wait` on its tag a transfer races with any access to its target, and any write to its
+//! source.
 
 use std::ops::Range;
 

@@ -186,7 +186,8 @@ struct Flushing {
 }
 
 impl Flushing {
-    /// With no subnormal operand the op runs as it does elsewhere, with all the freedom of its flags.
+    /// With no subnormal operand the op runs as it does elsewhere, with all the freedom of its
+    /// flags.
     fn run(&self, cx: &mut OpContext<'_>, general: General<'_>) -> Step {
         if self.modes.has_subnormal_operand(cx)? {
             let message = || {

@@ -31,8 +31,8 @@ fn observer_of(access: OpView<'_>) -> Option<VolatileObserver> {
     observer.filter(|_| access.has_attr("volatile_"))
 }
 
-/// LangRef, `null_pointer_is_valid`: in such a function an access to null is no fault, but no memory
-/// is there.
+/// LangRef, `null_pointer_is_valid`: in such a function an access to null is no fault, but no
+/// memory is there.
 #[cold]
 fn blame(cx: &OpContext<'_>, stop: Stop) -> Stop {
     if stop.reason() == Reason::Undefined(Ub::Null)
@@ -112,8 +112,8 @@ impl Load {
     }
 }
 
-/// LangRef, `load`: an integer that does not fill its last byte is undefined unless it was stored as
-/// that type. Such a store leaves the spare bits zero.
+/// LangRef, `load`: an integer that does not fill its last byte is undefined unless it was stored
+/// as that type. Such a store leaves the spare bits zero.
 fn unless_spare_bits_are_set(
     cx: &mut OpContext<'_>,
     pointer: Pointer,

@@ -342,8 +342,8 @@ fn a_func_keeps_llvms_attributes_on_a_memref() {
     assert_twins(text, ("%a", Ub::Noalias), ("%b", "4"));
 }
 
-/// Each call leaves a copy of its tagged argument in memory, and the first one's stays there. So tags
-/// must be collected, and that copy must not pass for a later argument.
+/// Each call leaves a copy of its tagged argument in memory, and the first one's stays there. So
+/// tags must be collected, and that copy must not pass for a later argument.
 #[test]
 fn promises_are_checked_however_long_the_run() {
     let callee = "llvm.func @f(%p: !llvm.ptr {llvm.readonly}, %slot: !llvm.ptr, %first: !llvm.ptr, %x: i32) {

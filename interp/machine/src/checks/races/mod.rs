@@ -195,7 +195,8 @@ impl Check for RaceDetector {
         if !(shadow.is_one_plain_cell(offset, size) && knows_only_barriers) {
             return self.record_cells(shadow, offset..offset + size, access.action, access.op);
         }
-        // Most accesses are of one location, by a thread of a grid that has acquired nothing but barriers.
+        // Most accesses are of one location, by a thread of a grid that has acquired nothing but
+        // barriers.
         let epoch = self.epoch(access);
         let block = self.block;
         let is_ordered = |earlier: &Epoch| earlier.precedes_by_barrier(block, epoch.thread);

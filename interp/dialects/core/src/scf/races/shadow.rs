@@ -60,7 +60,8 @@ impl Shadow {
         self.rebuild(access, shift)
     }
 
-    /// Gives the shadow locations of `1 << shift` bytes, and keeps what it knows of this allocation.
+    /// Gives the shadow locations of `1 << shift` bytes, and keeps what it knows of this
+    /// allocation.
     #[cold]
     fn rebuild(&mut self, access: &Access, shift: u32) -> Result<()> {
         let old = std::mem::take(self);

@@ -1,5 +1,5 @@
-//! LangRef, "Parameter Attributes": an attribute that says how a value is passed must be on both the
-//! call and the function.
+//! LangRef, "Parameter Attributes": an attribute that says how a value is passed must be on both
+//! the call and the function.
 //!
 //! LLVM lets a direct call take such an attribute from its callee. It does no harm to extend a
 //! number for a side that does not need it.

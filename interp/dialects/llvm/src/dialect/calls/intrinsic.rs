@@ -78,7 +78,8 @@ impl IntrinsicPromises {
         Ok(flow)
     }
 
-    /// Emits the tests under which the arguments keep their promises. Declines if the result has any.
+    /// Emits the tests under which the arguments keep their promises. Declines if the result has
+    /// any.
     fn decode<'p>(&self, d: &mut Decoder<'p>, op: OpView<'p>) -> Option<()> {
         if !self.result.is_empty() {
             return None;

@@ -17,8 +17,8 @@ use super::site::CallSite;
 use crate::dialect::intrinsics::call_only;
 use crate::platform::{Platform, VaListKind, VariadicAbi};
 
-/// System V's `gp_offset` and `fp_offset` when all 6 general and 8 vector registers are used. In the
-/// other forms of list, zeros say so.
+/// System V's `gp_offset` and `fp_offset` when all 6 general and 8 vector registers are used. In
+/// the other forms of list, zeros say so.
 const EXHAUSTED: [u8; 8] = [48, 0, 0, 0, 176, 0, 0, 0];
 
 pub(super) fn register(ops: &mut Ops) {

@@ -64,8 +64,8 @@ impl Metadata {
         self.group.is_none() && !self.is_invariant
     }
 
-    /// To be called before the op reads these bytes. Gives the poison that it yields in their place,
-    /// which only a `load` may.
+    /// To be called before the op reads these bytes. Gives the poison that it yields in their
+    /// place, which only a `load` may.
     pub fn check_read(
         &self,
         cx: &mut OpContext<'_>,

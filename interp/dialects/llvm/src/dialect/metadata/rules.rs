@@ -1,7 +1,7 @@
 //! The rules by which a function's metadata keeps some of its accesses apart from others.
 //!
-//! Each call of the function has a ledger of the addresses that its ops have accessed. The rules say
-//! which sets of it each op enters and must not touch, and where control flow clears them.
+//! Each call of the function has a ledger of the addresses that its ops have accessed. The rules
+//! say which sets of it each op enters and must not touch, and where control flow clears them.
 
 use std::ops::Range;
 
@@ -41,7 +41,8 @@ pub(super) fn register(ops: &mut Ops) {
                 return branch(cx);
             }
             let flow = branch(cx)?;
-            // The successor of an `invoke` is not known yet. To clear too much can only hide a fault.
+            // The successor of an `invoke` is not known yet. To clear too much can only hide a
+            // fault.
             let taken = match flow {
                 Flow::Branch { successor, .. } => Some(successor),
                 _ => None,
@@ -134,8 +135,8 @@ pub(super) struct Claims {
     /// Whether an op that it must stay apart from may access more than the stack objects of the
     /// function.
     pub may_clash_off_stack: bool,
-    /// Whether a callee's accesses to the stack go unclaimed, since they may be to the local variables
-    /// of a parallel loop.
+    /// Whether a callee's accesses to the stack go unclaimed, since they may be to the local
+    /// variables of a parallel loop.
     pub spares_stack: bool,
 }
 

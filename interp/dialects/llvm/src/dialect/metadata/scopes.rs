@@ -2,9 +2,9 @@
 //! one lists under `noalias_scopes` all the scopes that the other is in.
 //!
 //! The promise holds within one call of the function, and begins anew at each `noalias.scope.decl`
-//! of the domain. LLVM's vectoriser declares no scopes, and means them only for the loop that it has
-//! guarded with a test of the pointers. So a domain that is not declared begins anew wherever control
-//! has had the choice to pass its accesses by.
+//! of the domain. LLVM's vectoriser declares no scopes, and means them only for the loop that it
+//! has guarded with a test of the pointers. So a domain that is not declared begins anew wherever
+//! control has had the choice to pass its accesses by.
 
 use mliri_ir::{Attr, Op};
 use rustc_hash::FxHashMap;
@@ -126,8 +126,8 @@ pub(super) fn add_rules<'m>(
     }
 }
 
-/// The edges into the nearest block that dominates all the accesses. If each iteration of some loops
-/// runs that block, they are those into the outermost such loop instead.
+/// The edges into the nearest block that dominates all the accesses. If each iteration of some
+/// loops runs that block, they are those into the outermost such loop instead.
 fn undeclared_starts<'m>(classes: &[&Class<'m>], flow: &ControlFlow<'m>) -> Vec<Edge<'m>> {
     let ops = classes.iter().flat_map(|class| &class.ops);
     let mut blocks = Vec::from_iter(ops.filter_map(|&op| flow.block_of(op)));
