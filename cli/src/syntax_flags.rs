@@ -1,9 +1,10 @@
 //! The flags that say how to read MLIR text, for every command that does.
 
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use clap::{Args, value_parser};
-use mliri_conformance::Compiler;
+use mliri_conformance::{Compiler, Failure};
 use mliri_ir::ParseOptions;
 
 #[derive(Args)]
@@ -15,6 +16,19 @@ pub(crate) struct SyntaxFlags {
 
     #[arg(skip)]
     compiler: OnceLock<Arc<AskedCompiler>>,
+
+    /// The compiler that `--opt` names.
+    #[arg(skip)]
+    reader: OnceLock<PathBuf>,
+}
+
+/// `--opt`, for a command that has no other use for a compiler.
+#[derive(Args)]
+pub(crate) struct ReaderFlag {
+    /// The compiler that reads bytecode and unknown custom syntax for mliri [default: mlir-opt on
+    /// PATH, else the newest mlir-opt-N]
+    #[arg(long, value_name = "PATH", env = "MLIRI_OPT")]
+    pub opt: Option<PathBuf>,
 }
 
 /// The compiler that a command runs. Few files need its release, so it is asked only then.
@@ -32,6 +46,28 @@ impl SyntaxFlags {
                 release: OnceLock::new(),
             })
         });
+    }
+
+    /// From now on, this compiler reads what we cannot, if one is named.
+    pub(crate) fn with_reader(&self, named: Option<&Path>) -> &Self {
+        if let Some(path) = named {
+            self.reader.get_or_init(|| path.into());
+        }
+        self
+    }
+
+    /// The compiler that reads what we cannot: the one that the command runs or names, or else the
+    /// one that is installed.
+    pub(crate) fn compiler(&self) -> Result<Compiler, Failure> {
+        let followed = self.compiler.get().map(|asked| asked.compiler.clone());
+        let named = || self.reader.get().map(Compiler::new);
+        followed.or_else(named).map_or_else(Compiler::find, Ok)
+    }
+
+    /// For a text that the compiler has just printed, whatever release the user's file is from.
+    pub(crate) fn options_for_compiler(&self) -> ParseOptions {
+        let compiler = self.compiler().ok();
+        ParseOptions::default().with_release_of_compiler(move || compiler.as_ref()?.release())
     }
 
     pub(crate) fn options(&self) -> ParseOptions {

@@ -1,5 +1,8 @@
 //! A file whose meaning depends on the release of MLIR that printed it.
 
+#[cfg(unix)]
+mod converting;
+
 use mliri::{Loader, Module, Value};
 
 use crate::Folder;

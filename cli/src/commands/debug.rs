@@ -13,6 +13,7 @@ use crate::files::{self, Input};
 use crate::out_dir::{OutDir, Remains};
 use crate::report::{Conclusion, Report};
 use crate::run_flags::RunFlags;
+use crate::syntax_flags::ReaderFlag;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -37,6 +38,9 @@ pub(crate) struct Debug {
     out_dir: Option<PathBuf>,
 
     #[command(flatten)]
+    reader: ReaderFlag,
+
+    #[command(flatten)]
     flags: RunFlags,
 }
 
@@ -47,7 +51,8 @@ impl Debug {
                 "standard input carries the commands, so the program must be a file",
             ));
         }
-        let input = Input::load(&self.file, &self.flags.syntax)?;
+        let syntax = self.flags.syntax.with_reader(self.reader.opt.as_deref());
+        let input = Input::load_for_entry(&self.file, syntax, self.flags.entry.as_deref())?;
         let program = ManuallyDrop::new(self.flags.load_for_stepping(&input)?);
         mliri_ir::with_stack_for(input.module.depth(), || self.debug(&input, &program))
     }

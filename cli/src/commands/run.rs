@@ -21,6 +21,7 @@ use crate::observing::{ObserveFlags, Observer, Page};
 use crate::out_dir::{OutDir, Remains};
 use crate::report::{Conclusion, Outcome, Report};
 use crate::run_flags::RunFlags;
+use crate::syntax_flags::ReaderFlag;
 use crate::{interrupt, results, runner_flags};
 
 const EXAMPLES: &str = "\
@@ -61,6 +62,9 @@ pub(crate) struct Run {
     report: Option<PathBuf>,
 
     #[command(flatten)]
+    reader: ReaderFlag,
+
+    #[command(flatten)]
     flags: RunFlags,
 
     #[command(flatten)]
@@ -78,7 +82,8 @@ impl Run {
 
     fn run(&self, page: &mut Page) -> Conclusion {
         let path = files::named_or_piped(self.file.as_deref())?;
-        let input = Input::load(path, &self.flags.syntax)?;
+        let syntax = self.flags.syntax.with_reader(self.reader.opt.as_deref());
+        let input = Input::load_for_entry(path, syntax, self.flags.entry.as_deref())?;
         // The end of the process frees these faster than their destructors would.
         let program = ManuallyDrop::new(if self.observe.is_any_set() {
             self.flags.load_for_stepping(&input)?

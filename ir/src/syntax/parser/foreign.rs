@@ -7,9 +7,17 @@ use crate::error::Error;
 const BYTECODE_MAGIC: &str = "ML\u{FFFD}R";
 const BITCODE_MAGICS: [&str; 2] = ["BC\u{FFFD}", "\u{FFFD}\u{FFFD}\x17\x0B"];
 
+const PTX: &str = "this is a PTX file, and mliri runs PTX only as inline assembly; \
+    give it the MLIR or the LLVM IR that the file was compiled from";
+
 impl Parser<'_> {
     /// A better error for a file that has failed to parse, if its start shows what else it is.
     pub(super) fn name_foreign_format(&self) -> Option<Box<Error>> {
+        let mut lines = self.text.lines().map(str::trim_start);
+        let first_code = lines.find(|line| !line.is_empty() && !line.starts_with("//"));
+        if first_code.is_some_and(|line| line.starts_with(".version")) {
+            return Some(Box::new(Error::unsupported(PTX)));
+        }
         describe_binary(self.text).map(|message| Box::new(Error::invalid(message)))
     }
 }

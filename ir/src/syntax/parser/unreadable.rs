@@ -11,7 +11,8 @@ use crate::error::{Error, ErrorKind};
 use crate::module::{OpId, RegionId};
 
 /// How to get past syntax that we do not know.
-pub(super) const ADVICE: &str = "print the file with --mlir-print-op-generic";
+pub(super) const ADVICE: &str =
+    "print the file with --mlir-print-op-generic, or name a compiler that can with --opt";
 
 /// The state of the parser before something that it may have to skip.
 struct Attempt {
