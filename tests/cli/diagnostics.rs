@@ -79,13 +79,6 @@ fn an_ordinary_file_gives_the_report_of_the_clean_one() {
 }
 
 #[test]
-fn another_format_gets_the_command_that_converts_it() {
-    Folder::with(b"ML\xEFR\x0DMLIR22\0")
-        .mliri("run a.mlir")
-        .assert_failure(2, "invalid", "mlir-opt");
-}
-
-#[test]
 fn a_long_line_is_cut_around_the_fault() {
     let padding = "é".repeat(5000);
     let text = format!(

@@ -147,7 +147,7 @@ pub(super) const VECTOR: &[Row] = &[
          llvm.intr.vector.reduce.fminimum llvm.intr.vector.reduce.fmaximumnum llvm.intr.vector.reduce.fminimumnum",
         "(v: vector1d<real>) {..fastmath} -> (res = element(v))", CALL),
     row("llvm.intr.vector.reduce.fadd llvm.intr.vector.reduce.fmul",
-        "(start = element(v), v: vector1d<real>) {..fastmath} -> (res = start)", GENERIC),
+        "(start = element(v), v: vector1d<real>) {..fastmath} -> (res = start)", CALL),
     row("llvm.intr.vector.extract", "(v: lanes) {pos: i64} -> (res: lanes)", "%v [ #pos ] @attrs : !res from !v")
         .verify(&[vectors::extract]),
     row("llvm.intr.vector.insert",

@@ -237,8 +237,9 @@ fn no_op_name(found: &str) -> String {
 
 fn no_custom_form(name: &str, op: &Draft) -> Error {
     if op.schema.is_known {
-        Error::invalid(format!(
-            "'{name}' has no custom form: expected \"{name}\"(operands) : type"
+        // Releases keep giving a custom form to ops that had none.
+        Error::unsupported(format!(
+            "'{name}' has no custom form that mliri knows: expected \"{name}\"(operands) : type"
         ))
     } else if name.contains('.') {
         Error::unsupported(unknown_op(name))
