@@ -89,25 +89,28 @@ impl<'s> Parser<'s> {
         Ok(draft)
     }
 
-    /// Reads what follows the op's name. Inside a function, a keyword that the row lacks does not
-    /// make the file invalid.
+    /// Reads what follows the op's name.
     #[inline]
     fn custom_form(&mut self, format: &Format, op: &mut Draft) -> Parsed<()> {
-        let result = format
-            .parse(self, op)
-            .and_then(|()| self.expect_end_of_op());
-        result.map_err(|error| {
-            if error.is_at_keyword && self.region.is_in_function {
-                unknown_keyword(op, &error)
-            } else if op.regions.is_empty()
-                && self.dialects.changes_often(&op.schema.name)
-                && self.region.is_in_function
-            {
-                error.into_unknown_form()
-            } else {
-                error
-            }
-        })
+        let result = format.parse(self, op);
+        let result = result.and_then(|()| self.expect_end_of_op());
+        result.map_err(|error| self.give_benefit_of_doubt(op, error))
+    }
+
+    /// Inside a function, a form that a newer release may print does not make the file invalid.
+    #[cold]
+    fn give_benefit_of_doubt(&self, op: &Draft, error: Box<Error>) -> Box<Error> {
+        if !self.region.is_in_function {
+            return error;
+        }
+        if error.is_at_keyword {
+            return unknown_keyword(op, &error);
+        }
+        // Once the op has a region, the error may be that of an op inside it.
+        if op.regions.is_empty() && self.dialects.changes_often(&op.schema.name) {
+            return error.into_unknown_form();
+        }
+        error
     }
 
     /// Refuses a word after an op, unless it starts a location or may be the name of the next op.
