@@ -1,11 +1,9 @@
 //! LLVM bitcode, which `llvm-dis` turns into text.
 
-use std::ffi::OsStr;
+use mliri_conformance::Compiler;
 
-use mliri_conformance::{Compiler, Failure, FailureKind};
-
-use crate::diagnostic::Diagnostic;
-use crate::report::{Outcome, Report};
+use super::converting::{refuse_binary, text_of_binary};
+use crate::report::Report;
 
 /// That of plain bitcode, and that of the wrapper in which Apple's tools put it.
 const MAGICS: [&[u8]; 2] = [b"BC\xC0\xDE", b"\xDE\xC0\x17\x0B"];
@@ -14,28 +12,12 @@ pub(crate) fn is_bitcode(bytes: &[u8]) -> bool {
     MAGICS.iter().any(|magic| bytes.starts_with(magic))
 }
 
-/// The LLVM IR of the file `name`. A tool that refuses it may only be too old.
+/// The LLVM IR of the file `name`.
 pub(crate) fn disassemble(name: &str, bitcode: &[u8]) -> Result<String, Report> {
-    run_disassembler(bitcode).map_err(|failure| {
-        let outcome = match failure.kind {
-            FailureKind::Hang => Outcome::Limit,
-            _ => Outcome::Unsupported,
-        };
-        let message =
-            format!("{name} is LLVM bitcode, which `llvm-dis` must turn into text, but {failure}");
-        let said = (!failure.diagnostics.is_empty())
-            .then(|| Diagnostic::new(format!("it said:\n{}", failure.diagnostics)));
-        Report::failure(outcome, Diagnostic::new(message).notes(said))
+    let text =
+        Compiler::of_llvm("llvm-dis").and_then(|tool| text_of_binary(&tool, &["-o=-"], bitcode));
+    text.map_err(|failure| {
+        let task = format!("{name} is LLVM bitcode, which `llvm-dis` must turn into text");
+        refuse_binary(&task, &failure)
     })
-}
-
-fn run_disassembler(bitcode: &[u8]) -> Result<String, Failure> {
-    let disassembler = Compiler::of_llvm("llvm-dis")?;
-    // The bytes may have come from a pipe, or have been compressed.
-    let save = || {
-        let file = tempfile::NamedTempFile::new()?;
-        std::fs::write(&file, bitcode).map(|()| file)
-    };
-    let file = save().map_err(|error| Failure::unavailable(format!("cannot save it: {error}")))?;
-    disassembler.run("", &[file.path().as_os_str(), OsStr::new("-o=-")])
 }

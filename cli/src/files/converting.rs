@@ -2,9 +2,14 @@
 //! know. It prints the generic form, which needs no knowledge of a dialect.
 
 use std::collections::HashSet;
+use std::ffi::OsStr;
 
-use mliri_conformance::{Compiler, Failure};
+use mliri_conformance::{Compiler, Failure, FailureKind};
 use mliri_ir::{Attr, AttrKind, Module, Op};
+
+use crate::diagnostic::Diagnostic;
+use crate::report::{Outcome, Report};
+use crate::syntax_flags::SyntaxFlags;
 
 pub(super) const BYTECODE_MAGIC: &[u8] = b"ML\xEFR";
 
@@ -18,19 +23,50 @@ pub(super) fn generic_form_of_text(compiler: &Compiler, text: &str) -> Result<St
     compiler.run(text, &FLAGS)
 }
 
-pub(super) fn generic_form_of_bytecode(
-    compiler: &Compiler,
+/// The generic form of the bytecode in the file `name`.
+pub(super) fn text_of_bytecode(
+    name: &str,
     bytecode: &[u8],
+    syntax: &SyntaxFlags,
+) -> Result<String, Report> {
+    let text = syntax
+        .compiler()
+        .and_then(|compiler| text_of_binary(&compiler, &FLAGS, bytecode));
+    text.map_err(|failure| {
+        let task = format!("{name} is MLIR bytecode, which a compiler (--opt) must turn into text");
+        refuse_binary(&task, &failure)
+    })
+}
+
+/// What `tool` prints for a file of these bytes.
+pub(super) fn text_of_binary(
+    tool: &Compiler,
+    flags: &[&str],
+    bytes: &[u8],
 ) -> Result<String, Failure> {
     // The bytes may have come from a pipe, or have been compressed.
     let save = || {
         let file = tempfile::NamedTempFile::new()?;
-        std::fs::write(&file, bytecode).map(|()| file)
+        std::fs::write(&file, bytes).map(|()| file)
     };
     let file = save().map_err(|error| Failure::unavailable(format!("cannot save it: {error}")))?;
-    let mut words = FLAGS.map(std::ffi::OsStr::new).to_vec();
+    let mut words: Vec<_> = flags.iter().map(OsStr::new).collect();
     words.push(file.path().as_os_str());
-    compiler.run("", &words)
+    tool.run("", &words)
+}
+
+/// A tool that refuses a binary file may only be too old for it, so the file is not `invalid`.
+pub(super) fn refuse_binary(task: &str, failure: &Failure) -> Report {
+    let outcome = match failure.kind {
+        FailureKind::Hang => Outcome::Limit,
+        _ => Outcome::Unsupported,
+    };
+    let said = (!failure.diagnostics.is_empty())
+        .then(|| Diagnostic::new(format!("it said:\n{}", failure.diagnostics)));
+    Report::failure(
+        outcome,
+        Diagnostic::new(format!("{task}, but {failure}")).notes(said),
+    )
 }
 
 /// Whether a run that starts at `entry` may reach a part of the module that could not be read.

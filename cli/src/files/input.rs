@@ -3,12 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use mliri_conformance::{Failure, FailureKind};
 use mliri_ir::{ErrorKind, MAX_SOURCE_BYTES, Module, Op};
 
-use super::converting::{self, BYTECODE_MAGIC};
+use super::converting::{self, BYTECODE_MAGIC, text_of_bytecode};
 use super::original_lines::on_original_lines;
-use super::{display_name, read, refusal};
+use super::{disassemble, display_name, is_bitcode, read, refusal};
 use crate::diagnostic::{Diagnostic, Excerpt};
 use crate::report::{Outcome, Report};
 use crate::syntax_flags::SyntaxFlags;
@@ -55,6 +54,10 @@ impl Input {
             let parsed = syntax.options_for_compiler().parse(text);
             return Self::of(printed_name(&name), parsed);
         }
+        if is_bitcode(&bytes) {
+            let parsed = syntax.options().parse(disassemble(&name, &bytes)?);
+            return Self::of(name + " (disassembled)", parsed);
+        }
         let text = mliri_ir::decode(&bytes);
         drop(bytes);
         let parsed = syntax.options().parse(text);
@@ -74,7 +77,8 @@ impl Input {
     /// `None` if no compiler at hand reads the text, or if we cannot read what it prints either.
     fn through_compiler(name: &str, text: &str, syntax: &SyntaxFlags) -> Option<Self> {
         // That character stands for bytes that were not text, and the compiler must not keep it.
-        if text.contains(char::REPLACEMENT_CHARACTER) {
+        let has_lost_bytes = text.contains(char::REPLACEMENT_CHARACTER);
+        if has_lost_bytes || mliri_ir::is_llvm_ir(text) {
             return None;
         }
         let generic = converting::generic_form_of_text(&syntax.compiler().ok()?, text).ok()?;
@@ -109,29 +113,4 @@ impl Input {
 /// The name of a text whose lines are the compiler's, and not the file's.
 fn printed_name(name: &str) -> String {
     format!("{name} (in generic form)")
-}
-
-fn text_of_bytecode(name: &str, bytecode: &[u8], syntax: &SyntaxFlags) -> Result<String, Report> {
-    let converted = syntax
-        .compiler()
-        .and_then(|compiler| converting::generic_form_of_bytecode(&compiler, bytecode));
-    converted.map_err(|failure| refuse_bytecode(name, &failure))
-}
-
-/// A compiler that refuses bytecode may only be too old for it, or lack its dialects.
-fn refuse_bytecode(name: &str, failure: &Failure) -> Report {
-    let outcome = match failure.kind {
-        FailureKind::Hang => Outcome::Limit,
-        _ => Outcome::Unsupported,
-    };
-    let advice = match failure.kind {
-        FailureKind::Unavailable => "",
-        _ => "; name the compiler that wrote the file with --opt",
-    };
-    let message = format!(
-        "{name} is MLIR bytecode, which a compiler must turn into text, but {failure}{advice}"
-    );
-    let said = (!failure.diagnostics.is_empty())
-        .then(|| Diagnostic::new(format!("it said:\n{}", failure.diagnostics)));
-    Report::failure(outcome, Diagnostic::new(message).notes(said))
 }

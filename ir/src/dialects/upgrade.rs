@@ -6,7 +6,7 @@ use super::{affine, atomic_kinds, gpu, linalg, memref, nvgpu, nvvm, triton};
 use crate::builder::{Builder, Draft, Upgrade};
 use crate::schema::SEGMENTS;
 use crate::syntax::Upgrades;
-use crate::uniqued::{Attr, Interner};
+use crate::uniqued::{Attr, AttrKind, Interner};
 
 pub(super) const UPGRADES: Upgrades = Upgrades {
     unstable_dialects: &[
@@ -55,6 +55,7 @@ fn of_op(name: &str) -> Option<Upgrade> {
         "llvm.call" | "llvm.call_intrinsic" => |builder, op| add_operand_groups(builder, op, 2),
         "llvm.invoke" => |builder, op| add_operand_groups(builder, op, 4),
         "llvm.func" => function_attributes,
+        "llvm.load" => loaded_value_promises,
         "llvm.mlir.alias" => thread_local_mode,
         "llvm.mlir.global" => |builder, op| {
             debug_expressions(builder, op);
@@ -145,6 +146,23 @@ fn add_missing_block(builder: &mut Builder<'_>, op: &mut Draft) {
 fn rename(builder: &mut Builder<'_>, op: &mut Draft, from: &str, to: &str) {
     if let Some(value) = op.take(from) {
         op.set(&mut builder.make, to, |_| value);
+    }
+}
+
+/// What a load promises of its value is held as for a call's result, which is also how the reader of
+/// LLVM IR gives it.
+fn loaded_value_promises(builder: &mut Builder<'_>, op: &mut Draft) {
+    let mut promises = Vec::new();
+    for (property, promise) in [("noundef", "llvm.noundef"), ("range", "llvm.range")] {
+        if let Some(value) = op.take(property) {
+            promises.push((builder.make.name(promise), value));
+        }
+    }
+    if !promises.is_empty() {
+        let of_result = builder.make.attr(AttrKind::Dictionary(promises));
+        op.set(&mut builder.make, "res_attrs", |make| {
+            make.array(vec![of_result])
+        });
     }
 }
 

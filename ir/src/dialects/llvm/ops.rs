@@ -84,7 +84,7 @@ pub(super) const MEMORY: &[Row] = &[
         "(? #noWrapFlags )? (? inrange #inrange )? %base @gep_indices @attrs : @signature , #elem_type").verify(&[memory::getelementptr]),
     row("llvm.load",
         "(addr: ptr) {..access, ordering: ordering = not_atomic, nontemporal: unit, invariant: unit, invariantGroup: unit,
-         dereferenceable?: #llvm.dereferenceable, ~noundef: unit, ~range?: #llvm.constant_range} -> (res: sized)",
+         dereferenceable?: #llvm.dereferenceable, noundef: unit, range?: #llvm.constant_range} -> (res: sized)",
         "volatile=volatile_ %addr (? atomic @syncscope #ordering )? invariant=invariant invariant_group=invariantGroup
          (? dereferenceable #dereferenceable )? @attrs : !addr -> !res").verify(&[memory::alignment, memory::load]),
     row("llvm.store",

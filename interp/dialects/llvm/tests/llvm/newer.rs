@@ -1,6 +1,8 @@
 //! The ops that came after MLIR 22.
 
-use crate::support::assert_returns;
+use mliri_interp::{Reason, Ub};
+
+use crate::support::{assert_returns, assert_stops};
 
 /// The body ends by defining the `i32` `%r`.
 #[track_caller]
@@ -67,4 +69,19 @@ fn an_inline_fill_may_have_its_length_as_an_operand() {
         "llvm.intr.memset.inline"(%p, %byte, %n) <{isVolatile = false}> : (!llvm.ptr, i8, i64) -> ()
         %r = llvm.load %p : !llvm.ptr -> i32"#;
     assert_gives(body, 0x0101);
+}
+
+#[test]
+fn a_load_outside_its_range_gives_poison() {
+    let text = "llvm.func @main() -> i32 {
+      %n = llvm.mlir.constant(5 : i32) : i32
+      %p = llvm.alloca %n x i32 : (i32) -> !llvm.ptr
+      llvm.store %n, %p : i32, !llvm.ptr
+      %r = llvm.load %p range<i32, 0, 6> : !llvm.ptr -> i32 // here
+      llvm.return %r : i32
+    }";
+    assert_returns(text, "5");
+    assert_returns(&text.replace("0, 6>", "0, 5>"), "poison");
+    let promised = text.replace("range<i32, 0, 6>", "noundef range<i32, 0, 5>");
+    assert_stops(&promised, Reason::Undefined(Ub::PoisonUse));
 }
