@@ -92,8 +92,6 @@ impl Input {
 
     fn of(name: String, parsed: Result<Module, mliri_ir::Error>) -> Result<Self, Report> {
         let module = Arc::new(parsed.map_err(|error| refusal(&name, &error))?);
-        // The end of the process frees a module far faster than its destructor would.
-        std::mem::forget(Arc::clone(&module));
         Ok(Self { name, module })
     }
 
