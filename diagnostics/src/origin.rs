@@ -88,3 +88,38 @@ pub fn origin(op: Op<'_>) -> Option<String> {
         .first()
         .map(SourcePlace::to_string)
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::SourceFile;
+
+    /// The report of an op that comes from the first line of a file, by way of a call.
+    fn report(file: &str) -> String {
+        let text =
+            format!("func.func private @f() loc(callsite(\"{file}\":1:3 at \"main.py\":7:2))");
+        let module = mliri_ir::parse(text).unwrap();
+        let function = module.ops().find(|op| op.name() == "func.func").unwrap();
+        let source = SourceFile {
+            name: "a.mlir",
+            module: &module,
+        };
+        source
+            .remark("a fault", Some(function.id()))
+            .plain_error("")
+    }
+
+    #[test]
+    fn a_line_of_source_code_is_quoted_first() {
+        let report = report("src/origin.rs");
+        let quotation = report.find("Where an op came from").unwrap();
+        assert!(quotation < report.find("a.mlir").unwrap(), "{report}");
+        assert!(report.contains("called from main.py:7:2"), "{report}");
+    }
+
+    #[test]
+    fn any_other_file_is_only_named() {
+        let report = report("Cargo.toml");
+        assert!(report.contains("from Cargo.toml:1:3"), "{report}");
+        assert!(!report.contains("[package]"), "{report}");
+    }
+}

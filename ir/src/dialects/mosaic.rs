@@ -115,7 +115,7 @@ const BLACKWELL: &[Row] = &[
     row("mosaic_gpu.try_cluster_cancel", "(response: memref, barrier: barrier, predicate?: i1)", GENERIC),
     row("mosaic_gpu.query_cluster_cancel", "(response: memref) -> (x: i32, y: i32, z: i32, success: i1)", GENERIC),
     row("mosaic_gpu.tmem_alloc", "(address: memref) {collective: i1 = false, packing: i32 = 1} -> (res: memref)",
-        "smem_ptr ( %address : !address ) @attrs -> !res"),
+        "smem_ptr ( %address : !address ) (? < (? collective = #collective )? (? , )? (? packing = #packing )? > )? @attrs -> !res"),
     row("mosaic_gpu.tmem_dealloc", "(source: memref)", "tmem_ref ( %source : !source ) @attrs"),
     row("mosaic_gpu.tmem_relinquish_alloc_permit", "{collective: i1 = false}", GENERIC),
     row("mosaic_gpu.tmem_layout_cast", "(source: memref) {new_layout: any} -> (res = source)", GENERIC),
@@ -127,7 +127,7 @@ const BLACKWELL: &[Row] = &[
     row("mosaic_gpu.tcgen05_mma",
         "(sums: memref, a: memref, b: memref, accumulate: i1, a_scale?: memref, b_scale?: memref, metadata?: memref)
          {collective: i1 = false}", GENERIC),
-    row("mosaic_gpu.tcgen05_commit_arrive", "(barrier: barrier) {collective: i1 = false}", GENERIC),
+    row("mosaic_gpu.tcgen05_commit_arrive", "(barrier: barrier, predicate?: i1) {collective: i1 = false, commit_a_read_only: i1 = false}", GENERIC),
 ];
 
 fn is_static_memref(ty: &Type) -> bool {
@@ -193,8 +193,19 @@ fn copied(op: Op<'_>, global: &str, shared: &str) -> Verdict {
     window(op, global)?;
     let [global, shared] = [global, shared].map(|name| op.operand(group(op, name).start).ty());
     let lengths = integers(op, "slice_lengths").iter();
-    let kept: Vec<_> = lengths
-        .filter_map(|&length| u64::try_from(length).ok())
+    // Each block of a pair may get only its half of the window.
+    let tracking = op.attr("leader_tracked");
+    let halved_axis = tracking.and_then(|tracking| tracking.get("axis")?.as_u64());
+    let kept: Vec<_> = (0..)
+        .zip(lengths)
+        .map(|(axis, &length)| {
+            if halved_axis == Some(axis) {
+                length / 2
+            } else {
+                length
+            }
+        })
+        .filter_map(|length| u64::try_from(length).ok())
         .collect();
     ensure!(
         kept == shape(shared),

@@ -36,6 +36,8 @@ pub enum Kind {
     Global,
     /// Of one block of a grid.
     Shared,
+    /// Of the matrix unit of one block. Only that unit's instructions reach it.
+    TensorMemory,
     /// No bytes: the address of a function or block.
     Code,
     /// Owned by the caller of the entry point or by the runtime library; the program cannot free
@@ -50,6 +52,7 @@ impl Kind {
             Self::Heap | Self::New => "heap allocation",
             Self::Global => "global",
             Self::Shared => "shared allocation",
+            Self::TensorMemory => "tensor memory allocation",
             Self::Code => "function",
             Self::External => "buffer",
         }

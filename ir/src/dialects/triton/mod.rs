@@ -1,6 +1,7 @@
 //! The dialects of Triton 3.6 to 3.9: `tt`, `ttg`, `ttng`, `nvg` and `gluon`. Layouts are read as
 //! any dialect's attributes are.
 
+mod blackwell;
 mod gpu;
 mod syntax;
 mod tt;
@@ -23,12 +24,12 @@ pub(super) const TTG: Dialect<'_> = Dialect {
 };
 pub(super) const TTNG: Dialect<'_> = Dialect {
     name: "ttng",
-    rows: &[gpu::TTNG],
+    rows: &[gpu::TTNG, blackwell::TTNG],
     words: WORDS,
 };
 pub(super) const NVG: Dialect<'_> = Dialect {
     name: "nvg",
-    rows: &[gpu::NVG],
+    rows: &[gpu::NVG, blackwell::NVG],
     words: WORDS,
 };
 pub(super) const GLUON: Dialect<'_> = Dialect {
@@ -55,6 +56,7 @@ const WORDS: &[Word] = &[
     Word::Enum("major", &Enum::integer(32, "row col")),
     Word::Enum("spaces", &Enum::integer(32, "none local global_read global_write=4 tensor_read=8 tensor_write=16 all=31").flags()),
     Word::Enum("packed_kind", &Enum::integer(32, "add sub mul fma min max")),
+    Word::Enum("tensor_wait", &Enum::integer(32, "load store")),
     Word::Class("tile", "tensor of static shape", is_tile),
     Word::Class("pointer", "pointer to a scalar", |ty| ty.pointee().is_some_and(is_scalar)),
     Word::Class("block_pointer", "pointer to a tensor", |ty| ty.pointee().is_some_and(is_tile)),
@@ -78,6 +80,9 @@ const WORDS: &[Word] = &[
         let bit = make.integer_type(1);
         Ok(make.with_element(&loaded, bit))
     }),
+    Word::Hook("ordered", blackwell::ordered),
+    Word::Hook("loaded", blackwell::loaded),
+    Word::Hook("commits", blackwell::commits),
     Word::Hook("lists", syntax::lists),
     Word::Hook("base_type", syntax::base_type),
     Word::Hook("partitions", syntax::partitions),

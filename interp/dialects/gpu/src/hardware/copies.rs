@@ -50,15 +50,32 @@ pub(crate) struct Delivery {
     /// A bit for each block of the cluster that gets the data, and the count, at these same
     /// offsets.
     pub multicast: Option<u32>,
+    /// `.cta_group::2`: the mbarrier may also be in the other block of the target's pair.
+    pub is_paired: bool,
 }
 
 impl Delivery {
+    /// To one block, whose own mbarrier counts the bytes.
+    pub fn new(target: Pointer, barrier: Pointer) -> Self {
+        Self {
+            target,
+            barrier,
+            multicast: None,
+            is_paired: false,
+        }
+    }
+
     /// The part of a multicast that goes to one block.
     fn to_block(self, cx: &mut OpContext<'_>, rank: u32) -> Result<Self> {
+        let barrier_rank = match cx.shared_rank(self.barrier) {
+            Some(named) if self.is_paired => rank & !1 | named & 1,
+            _ => rank,
+        };
         Ok(Self {
             target: cx.map_shared(self.target, rank)?,
-            barrier: cx.map_shared(self.barrier, rank)?,
+            barrier: cx.map_shared(self.barrier, barrier_rank)?,
             multicast: None,
+            ..self
         })
     }
 
@@ -79,7 +96,8 @@ impl Delivery {
             target, barrier, ..
         } in deliveries
         {
-            if cx.shared_rank(target) != cx.shared_rank(barrier) {
+            let mut group = |pointer| Some(cx.shared_rank(pointer)? >> u32::from(self.is_paired));
+            if group(target) != group(barrier) {
                 return Err(broken(
                     "the mbarrier of a bulk copy is not in the same block as its target",
                 ));

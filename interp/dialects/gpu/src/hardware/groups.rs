@@ -13,6 +13,10 @@ pub(crate) enum Queue {
     /// Bulk copies to global memory.
     Bulk,
     Wgmma,
+    /// `tcgen05.ld`.
+    TensorLoad,
+    /// `tcgen05.st`.
+    TensorStore,
 }
 
 /// What some asynchronous operations read, and what they write.
@@ -46,7 +50,7 @@ struct Groups {
 }
 
 #[derive(Clone, Default)]
-struct Queues([Groups; 3]);
+struct Queues([Groups; 5]);
 
 fn groups<'m>(cx: &'m mut OpContext<'_>, queue: Queue) -> &'m mut Groups {
     &mut cx.thread_state::<Queues>().0[queue as usize]
@@ -88,7 +92,7 @@ pub(crate) fn wait_for_reads(cx: &mut OpContext<'_>, queue: Queue, pending: u64)
 }
 
 /// Everything that the running thread has started and not waited for.
-pub(super) fn issued(cx: &mut OpContext<'_>, queue: Queue) -> VectorClock {
+pub(crate) fn issued(cx: &mut OpContext<'_>, queue: Queue) -> VectorClock {
     let Groups { open, committed } = groups(cx, queue);
     let mut all = VectorClock::default();
     committed

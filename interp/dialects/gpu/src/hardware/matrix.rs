@@ -74,7 +74,9 @@ impl Entry {
 
     fn value(self, entry: &Number) -> Option<f64> {
         match self {
-            Self::Float(format) => float::to_f64_word(format, entry.to_u64()?),
+            Self::Float(format) => {
+                float::to_f64_word(format, entry.to_u64()?).or_else(|| float::to_f64(format, entry))
+            }
             Self::Tf32 => Some(f32::from_bits((entry.to_u64()? & TF32_BITS) as u32).into()),
             Self::Signed(_) => entry.to_i64().map(|value| value as f64),
             Self::Unsigned(_) => entry.to_u64().map(|value| value as f64),
@@ -158,6 +160,37 @@ impl Product {
             self.round(self.sum(left, right, initial), env)
         };
         (0..self.m * self.n).map(entry).collect()
+    }
+
+    /// As [`Self::compute`], where each run of entries along a line is first multiplied by its scale.
+    pub fn compute_scaled(
+        &self,
+        [a, b]: [&[Number]; 2],
+        [scales_of_a, scales_of_b]: [&[Number]; 2],
+        scale_format: Format,
+        c: Option<&[Number]>,
+        env: &mut Env,
+    ) -> Vec<Number> {
+        let scaled = |entries: &[Number], ty: Entry, scales: &[Number]| -> Vec<Number> {
+            let run = entries.len() / scales.len();
+            let scale_entry = |(index, entry): (usize, &Number)| {
+                let scale = &scales[index / run];
+                let factors = ty.value(entry).zip(Entry::Float(scale_format).value(scale));
+                match factors {
+                    Some((entry, scale)) => Number::from_f64(entry * scale),
+                    None => Number::indeterminate(64, &[entry, scale]),
+                }
+            };
+            entries.iter().enumerate().map(scale_entry).collect()
+        };
+        let exact = Self {
+            a: Entry::Float(Format::F64),
+            b: Entry::Float(Format::F64),
+            ..*self
+        };
+        let a = scaled(a, self.a, scales_of_a);
+        let b = scaled(b, self.b, scales_of_b);
+        exact.compute(&a, &b, c, env)
     }
 
     fn sum(&self, left: &[f64], right: &[f64], initial: f64) -> f64 {

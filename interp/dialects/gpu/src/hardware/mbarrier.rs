@@ -418,6 +418,18 @@ pub(crate) fn arrive_after_copies(
     arrive_with(cx, at, Arrival::ONE, &copies).map(drop)
 }
 
+/// An arrival, with the scope of the cluster, that also follows some asynchronous operations.
+pub(crate) fn arrive_after(
+    cx: &mut OpContext<'_>,
+    at: Pointer,
+    operations: &VectorClock,
+) -> Result<()> {
+    touch(cx, at)?;
+    let mut past = cx.release();
+    past.join(operations);
+    arrive_with(cx, at, Arrival::ONE, &past).map(drop)
+}
+
 /// `mbarrier.expect_tx`.
 pub(crate) fn expect_bytes(cx: &mut OpContext<'_>, at: Pointer, bytes: u64) -> Result<()> {
     touch(cx, at)?;

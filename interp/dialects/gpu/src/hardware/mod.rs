@@ -1,4 +1,4 @@
-//! The units of an NVIDIA GPU through Hopper, by the PTX ISA. They know no dialect: an `nvvm` or
+//! The units of an NVIDIA GPU through Blackwell, by the PTX ISA. They know no dialect: an `nvvm` or
 //! `nvgpu` op, a line of inline PTX and a Triton or Mosaic op all decode their operands and call
 //! the same function here.
 //!
@@ -13,7 +13,9 @@
 //! | [`reduction`] | what `atom`, `red` and `cp.reduce.async.bulk` compute |
 //! | [`tensor_map`], [`tma`] | tensor maps, swizzles, `cp.async.bulk.tensor`, `cp.reduce.async.bulk.tensor` |
 //! | [`matrix`] | the product that every matrix unit computes, and the packing of entries in registers |
-//! | [`mma`], [`wmma`], [`wgmma`] | those instructions |
+//! | [`mma`], [`scaled_mma`], [`wmma`], [`wgmma`] | those instructions |
+//! | [`tcgen05`] | tensor memory, and the `tcgen05` family |
+//! | [`launch_control`] | `clusterlaunchcontrol` |
 //! | [`tiles`] | `ldmatrix`, `stmatrix`, `movmatrix` |
 //! | [`gather`] | how a whole warp or warpgroup meets at one of those |
 //! | [`convert`], [`integers`] | `cvt` between floats; `prmt`, `dp4a`, `dp2a`, `sad` and wide products |
@@ -31,6 +33,7 @@ pub(crate) mod functions;
 pub(crate) mod gather;
 pub(crate) mod groups;
 pub(crate) mod integers;
+pub(crate) mod launch_control;
 pub(crate) mod matrix;
 pub(crate) mod mbarrier;
 pub(crate) mod mma;
@@ -39,7 +42,9 @@ pub(crate) mod named_barrier;
 pub(crate) mod proxy;
 pub(crate) mod reduction;
 pub(crate) mod registers;
+pub(crate) mod scaled_mma;
 pub(crate) mod spaces;
+pub(crate) mod tcgen05;
 pub(crate) mod tensor_map;
 pub(crate) mod tiles;
 pub(crate) mod tma;

@@ -1,6 +1,6 @@
 //! Copies between a window of a tensor in global memory and a dense box in shared memory (PTX ISA,
 //! "Tensors", in tiled mode). Coordinates run innermost first. Outside the tensor a load gives
-//! zeros, and a store does nothing.
+//! zeros, and a store does nothing. A gather or a scatter moves four windows of one row each.
 
 use mliri_kit::shape::{Indices, for_each_index};
 use mliri_machine::OpContext;
@@ -41,14 +41,47 @@ fn row_start(map: &TensorMap, corner: &[i64], indices: &[i64]) -> Option<Pointer
     Some(row)
 }
 
-/// The pieces of the box at `shared`, each with its place in the window.
+/// What the coordinates of a copy mean.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Mode {
+    /// They are the corner of a window.
+    Tile,
+    /// `.tile::gather4` and `.tile::scatter4`: they are a column and four rows.
+    FourRows,
+}
+
+/// The pieces of the box at `shared`, each with its place in the tensor.
 fn pieces(
+    cx: &mut OpContext<'_>,
+    map: &TensorMap,
+    (mode, coordinates): (Mode, &[i64]),
+    shared: Pointer,
+) -> Result<Vec<Segment>> {
+    map.check()?;
+    let mut pieces = Vec::new();
+    match (mode, coordinates) {
+        (Mode::Tile, corner) => append_window(cx, map, corner, shared, &mut pieces)?,
+        (Mode::FourRows, &[column, ref rows @ ..]) if rows.len() == 4 && map.window[1] == 1 => {
+            for &row in rows {
+                append_window(cx, map, &[column, row], shared, &mut pieces)?;
+            }
+        }
+        (Mode::FourRows, _) => {
+            return Err(broken(
+                "a gather or a scatter needs five coordinates, and a box of one row",
+            ));
+        }
+    }
+    Ok(pieces)
+}
+
+fn append_window(
     cx: &mut OpContext<'_>,
     map: &TensorMap,
     corner: &[i64],
     shared: Pointer,
-) -> Result<Vec<Segment>> {
-    map.check()?;
+    pieces: &mut Vec<Segment>,
+) -> Result<()> {
     if corner.len() != map.rank {
         return Err(broken(format!(
             "a copy gives {} coordinates to a tensor map of rank {}",
@@ -79,7 +112,6 @@ fn pieces(
     let box_size = map.row_size() * rows.iter().product::<i64>() as u64;
     cx.memory.probe(shared, box_size, 1, Action::Read)?;
 
-    let mut pieces = Vec::new();
     for_each_index(&rows, |indices| {
         let row = row_start(map, corner, indices);
         for column in (start..start + map.row_size() as i64).step_by(PIECE as usize) {
@@ -100,8 +132,7 @@ fn pieces(
             });
         }
         Ok(())
-    })?;
-    Ok(pieces)
+    })
 }
 
 /// `cp.async.bulk.tensor` to shared memory.
@@ -109,9 +140,10 @@ pub(crate) fn load(
     cx: &mut OpContext<'_>,
     delivery: Delivery,
     map: &TensorMap,
+    mode: Mode,
     corner: &[i64],
 ) -> Result<()> {
-    let pieces = pieces(cx, map, corner, delivery.target)?;
+    let pieces = pieces(cx, map, (mode, corner), delivery.target)?;
     let filler = if map.fills_with_nan {
         Filler::Nan
     } else {
@@ -126,10 +158,11 @@ pub(crate) fn store(
     cx: &mut OpContext<'_>,
     source: Pointer,
     map: &TensorMap,
+    mode: Mode,
     corner: &[i64],
     reduction: Option<Reduction>,
 ) -> Result<()> {
-    let pieces = pieces(cx, map, corner, source)?;
+    let pieces = pieces(cx, map, (mode, corner), source)?;
     check_store(corner, reduction.is_some())?;
     if (reduction, map.element) == (Some(Reduction::Add), Element::F64) {
         return Err(Stop::unsupported("a tensor reduction of f64"));

@@ -37,7 +37,8 @@ pub(crate) struct Descriptor {
 impl Descriptor {
     /// Reads the 64 bits of a matrix descriptor.
     pub fn decode(cx: &mut OpContext<'_>, bits: u64, is_transposed: bool) -> Result<Self> {
-        if bits >> 49 & 7 != 0 {
+        // The base offset only shifts the pattern of a swizzle.
+        if bits >> 49 & 7 != 0 && bits >> 62 != 0 {
             return Err(Stop::unsupported("a matrix descriptor with a base offset"));
         }
         let [start, leading, stride] = [0, 16, 32].map(|shift| (bits >> shift & 0x3FFF) << 4);

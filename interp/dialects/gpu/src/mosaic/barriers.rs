@@ -3,13 +3,14 @@
 
 use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
-use mliri_machine::stop::{Result, Stop};
-use mliri_machine::threads::Scope;
+use mliri_machine::stop::Result;
+use mliri_machine::threads::{Collective, Participants, Scope};
 use mliri_machine::value::{Pointer, Value};
 use mliri_machine::{Flow, OpContext, Step};
 
 use super::warpgroup::{THREADS, acting_threads, is_leader};
 use crate::attributes::{flag, setting};
+use crate::hardware::WARP_SIZE;
 use crate::hardware::mbarrier::{self, Arrival, Phase};
 use crate::operands::{is_enabled, optional_unsigned, pointer};
 
@@ -57,10 +58,6 @@ pub(super) fn address(barrier: &Value) -> Result<Pointer> {
     Ok(memref.base.defined("the barrier")?.offset(offset))
 }
 
-fn needs_blackwell() -> Stop {
-    Stop::unsupported("a barrier that orders Blackwell's tensor core")
-}
-
 /// One thread of the block initialises an array of barriers.
 struct Initialise {
     base: Operand,
@@ -71,14 +68,17 @@ struct Initialise {
 
 impl Initialise {
     fn prepare(op: OpView<'_>) -> Result<Self> {
-        if flag(op, "orders_tensor_core") {
-            return Err(needs_blackwell());
-        }
+        // At a barrier of the matrix unit, one thread arrives for its warpgroup.
+        let threads = if flag(op, "orders_tensor_core") {
+            1
+        } else {
+            THREADS
+        };
         let warpgroup_count = setting(op, "arrival_count").unwrap_or(0) as u64;
         Ok(Self {
             base: op.named("base")?,
             barrier_count: setting(op, "num_barriers").unwrap_or(0),
-            thread_count: warpgroup_count.saturating_mul(THREADS.into()),
+            thread_count: warpgroup_count.saturating_mul(threads.into()),
         })
     }
 
@@ -121,15 +121,28 @@ impl Arrive {
             return Flow::done();
         }
         let bytes = optional_unsigned(cx, self.bytes, "the count of bytes")?;
-        if self.orders_tensor_core {
-            return Err(needs_blackwell());
-        }
         let barrier = address(&cx.read(self.barrier)?)?;
+        if self.orders_tensor_core {
+            return self.arrive_once(cx, barrier);
+        }
         let mut arrival = Arrival::of((THREADS / self.threads).into());
         if is_leader(cx, self.threads)? {
             arrival.bytes = bytes.unwrap_or(0);
         }
         mbarrier::arrive(cx, barrier, arrival)?;
         Flow::done()
+    }
+
+    /// The threads meet, and one of them arrives.
+    fn arrive_once(&self, cx: &mut OpContext<'_>, barrier: Pointer) -> Step {
+        let threads = self.threads;
+        cx.then(move |cx, _| {
+            if is_leader(cx, threads)? {
+                mbarrier::arrive(cx, barrier, Arrival::ONE)?;
+            }
+            Flow::done()
+        });
+        let participants = Participants::Warps(threads / WARP_SIZE);
+        cx.barrier(Collective::new("arrival", participants).uniform())
     }
 }

@@ -3,12 +3,14 @@
 //! primitive and throughout a lowered kernel.
 
 use mliri_ir::{Type, TypeKind};
+use mliri_kit::shape::{row_major_strides, sizes_of};
 use mliri_machine::memory::layout_of;
 use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::stop::{Result, Stop};
-use mliri_machine::value::{Fill, Shape, Tensor, Value, Values, static_shape};
+use mliri_machine::value::{Fill, MemRef, Pointer, Shape, Tensor, Value, Values, static_shape};
 use mliri_machine::{Flow, OpContext, Step};
 
+use super::blackwell::{extents_of, is_in_tensor_memory};
 use super::layout::Layout;
 use super::parameters;
 use super::reference::{Reference, Transforms, is_in_cluster};
@@ -27,6 +29,8 @@ enum Cast {
         source: Transforms,
         result: Transforms,
     },
+    /// An address in tensor memory, as a memref that starts there.
+    TensorMemory,
     /// A vector of registers whose value nothing uses: the lowering leaves many.
     Unused,
     FromScalar(Shape),
@@ -53,6 +57,9 @@ pub(crate) fn run(cx: &mut OpContext<'_>) -> Option<Step> {
 
 /// What a cast whose first operand and first result have these types means to Mosaic.
 fn classify(op: OpView<'_>, from: &Type, to: &Type) -> Result<Option<Cast>> {
+    if *from == Type::integer(32) && is_in_tensor_memory(to) {
+        return Ok(Some(Cast::TensorMemory));
+    }
     let layout = op.attr("layout").and_then(|layout| layout.as_dialect());
     if layout.is_some_and(|item| item.name.starts_with("mosaic_gpu.")) {
         let unknown =
@@ -182,6 +189,17 @@ impl Plan {
             Cast::Memory { source, result } => {
                 let source = Reference::new(value.memref()?.clone(), from, source.clone())?;
                 Flow::result(starting_at(cx, source.start(), to, result.clone())?)
+            }
+            Cast::TensorMemory => {
+                let address = Pointer::NULL.offset(value.to_i64("the address in tensor memory")?);
+                let sizes = sizes_of(&extents_of(to));
+                Flow::result(MemRef {
+                    allocated: address,
+                    base: address,
+                    offset: 0,
+                    strides: row_major_strides(&sizes),
+                    sizes,
+                })
             }
             Cast::Unused => Flow::result(Value::filled(to, Fill::Undef, cx.layout())?),
             Cast::FromScalar(shape) => Flow::result(Tensor::splat(shape, value)),

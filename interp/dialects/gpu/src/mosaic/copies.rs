@@ -21,7 +21,7 @@ use crate::hardware::tma::check_store;
 use crate::operands::is_enabled;
 
 pub(super) fn register(ops: &mut Ops) {
-    const MISSING: &str = "other devices' memory, and Blackwell's gathers and paired blocks";
+    const MISSING: &str = "other devices' memory, and gathers and scatters";
     ops.define("mosaic_gpu.async_load", Load::prepare, Load::run)
         .partial(MISSING);
     ops.define("mosaic_gpu.async_store", Store::prepare, Store::run)
@@ -44,10 +44,8 @@ impl Issue {
             return Err(Stop::unsupported("a copy to or from another device"));
         }
         let is_vector = |index| op.type_of(index).element().is_some();
-        if op.has_attr("leader_tracked") || indices.iter().any(is_vector) {
-            return Err(Stop::unsupported(
-                "Blackwell's gathering, scattering and leader-tracked copies",
-            ));
+        if indices.iter().any(is_vector) {
+            return Err(Stop::unsupported("a copy that gathers or scatters"));
         }
         Ok(Self {
             indices,
@@ -93,6 +91,10 @@ struct Load {
     /// The blocks along these dimensions of the cluster load together.
     collective_axes: Vec<i64>,
     out_of_bounds: OutOfBounds,
+    /// `leader_tracked`: the first block of a pair counts the bytes of both.
+    is_paired: bool,
+    /// Present if each block of the pair gets only its half of the window, along this axis.
+    halved_axis: Option<usize>,
 }
 
 fn unsupported_without_barrier() -> Stop {
@@ -111,8 +113,18 @@ impl Load {
                 return Err(unsupported_without_barrier());
             }
         }
+        let mut source = Window::prepare(op, "source")?;
+        let tracking = op.attr("leader_tracked");
+        let halved_axis = tracking.and_then(|tracking| tracking.get("axis")?.as_u64());
+        let halved_axis = halved_axis.map(|axis| axis as usize);
+        if let Some(axis) = halved_axis {
+            let missing = || Stop::invalid("the window has no such axis to partition");
+            *source.lengths.get_mut(axis).ok_or_else(missing)? /= 2;
+        }
         Ok(Self {
-            source: Window::prepare(op, "source")?,
+            source,
+            is_paired: tracking.is_some(),
+            halved_axis,
             target: MemRefOperand::prepare(op, "target")?,
             barrier,
             issue: Issue::prepare(op)?,
@@ -160,12 +172,20 @@ impl Load {
     /// In a collective load each block fetches its share for all, so that none gets the whole
     /// unless all take part.
     fn by_tma(&self, cx: &mut OpContext<'_>, barrier: Operand) -> Step {
-        let Some(corner) = self.issue.corner(cx)? else {
+        let Some(mut corner) = self.issue.corner(cx)? else {
             return Flow::done();
         };
         let shared = self.target.read(cx)?;
-        let barrier = barriers::address(&cx.read(barrier)?)?;
-        let partners = self.partners(cx)?;
+        let rank = cx.position()?.rank;
+        let mut barrier = barriers::address(&cx.read(barrier)?)?;
+        let mut partners = self.partners(cx)?;
+        if self.is_paired {
+            barrier = cx.map_shared(barrier, rank & !1)?;
+        }
+        if let Some(axis) = self.halved_axis {
+            corner[axis] += i64::from(rank & 1) * self.source.lengths[axis];
+            partners = vec![rank];
+        }
         let is_collective = partners.len() > 1;
         let fills_zeros = self.out_of_bounds == OutOfBounds::Zeros;
         let kind = if fills_zeros || is_collective {
@@ -179,7 +199,6 @@ impl Load {
             let rule = "a window that is promised to be in bounds leaves its array";
             return Err(Stop::ub(Ub::OutOfBounds, rule));
         }
-        let rank = cx.position()?.rank;
         let turn = partners.iter().filter(|&&partner| partner < rank).count();
         let start_of = |turn: usize| segments.len() * turn / partners.len();
         let share = &segments[start_of(turn)..start_of(turn + 1)];
@@ -187,6 +206,7 @@ impl Load {
             target: shared.memref.base,
             barrier,
             multicast: is_collective.then(|| partners.iter().map(|rank| 1 << rank).sum()),
+            is_paired: self.is_paired,
         };
         let filler = if fills_zeros {
             Filler::Zeros

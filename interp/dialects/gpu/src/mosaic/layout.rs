@@ -109,6 +109,11 @@ impl Layout {
         count(&self.entry)
     }
 
+    /// How many elements a register holds.
+    pub fn vector_length(&self) -> usize {
+        self.entry.last().map_or(1, |&(length, _)| length)
+    }
+
     /// The row-major position of one of a thread's elements.
     pub fn position(&self, thread: usize, entry: usize) -> usize {
         position(&self.thread, thread) + position(&self.entry, entry)

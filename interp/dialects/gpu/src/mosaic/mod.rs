@@ -1,4 +1,4 @@
-//! JAX's `mosaic_gpu` dialect on Hopper, after layout inference. `docs/mosaic.md` gives the model.
+//! JAX's `mosaic_gpu` dialect, after layout inference. `docs/mosaic.md` gives the model.
 //!
 //! Every thread runs every op and holds each vector whole, but an op of this dialect acts once for
 //! its warpgroup. A memref keeps its logical strides; the op that accesses it says how it is tiled
@@ -6,6 +6,7 @@
 
 mod arithmetic;
 mod barriers;
+mod blackwell;
 pub(crate) mod casts;
 mod copies;
 mod layout;
@@ -29,6 +30,7 @@ use crate::hardware::WARP_SIZE;
 pub fn register(ops: &mut Ops) {
     arithmetic::register(ops);
     barriers::register(ops);
+    blackwell::register(ops);
     copies::register(ops);
     products::register(ops);
     scopes::register(ops);

@@ -41,7 +41,7 @@ pub(super) fn register(ops: &mut Ops) {
     );
 }
 
-fn entry(matrix: &Type) -> Result<Entry> {
+pub(super) fn entry(matrix: &Type) -> Result<Entry> {
     let entry = Entry::of(element_type(matrix)?).filter(|entry| entry.width().is_power_of_two());
     entry.ok_or_else(|| Stop::unsupported(format!("a product of a {matrix}")))
 }
@@ -115,32 +115,47 @@ impl Multiply {
     }
 
     fn compute(&self, sums: &Tensor, [a, b]: &[Tensor; 2], env: &mut Env) -> Result<Value> {
-        if [sums, a, b]
-            .iter()
-            .any(|matrix| matrix.len() > MAX_ELEMENTS as usize)
-        {
-            return Err(Stop::limit(format!(
-                "a matrix of more than {MAX_ELEMENTS} elements"
-            )));
-        }
-        let (&[rows, depth], &[_, columns]) = (a.shape(), b.shape()) else {
-            return Err(Stop::invalid("the factors of a product must be matrices"));
-        };
-        let mut entries = numbers(sums, 0..sums.len())?;
-        let terms_per_step = (STEP_BITS / self.a.entry.width()) as usize;
-        for first in (0..depth).step_by(terms_per_step) {
-            let terms = first..depth.min(first + terms_per_step);
-            let row = |row: usize| terms.clone().map(move |k| row * depth + k);
-            let column = |column: usize| terms.clone().map(move |k| k * columns + column);
-            let by_row = numbers(a, (0..rows).flat_map(row))?;
-            let by_column = numbers(b, (0..columns).flat_map(column))?;
-            let shape = [rows, columns, terms.len()];
-            let product = Product::new(shape, self.a.entry, self.b.entry, self.sum_entry);
-            entries = product.compute(&by_row, &by_column, Some(&entries), env);
-        }
-        let entry_at = |position: usize| Ok(entries[position].clone().into());
-        Ok(Tensor::from_fn(sums.shape(), entry_at)?.into())
+        let entries = [self.a.entry, self.b.entry, self.sum_entry];
+        accumulate(entries, [a, b, sums], env).map(Value::from)
     }
+}
+
+/// `sums + a × b`, whose entries have these types.
+pub(super) fn accumulate(
+    [of_a, of_b, of_sums]: [Entry; 3],
+    [a, b, sums]: [&Tensor; 3],
+    env: &mut Env,
+) -> Result<Tensor> {
+    if [sums, a, b]
+        .iter()
+        .any(|matrix| matrix.len() > MAX_ELEMENTS as usize)
+    {
+        return Err(Stop::limit(format!(
+            "a matrix of more than {MAX_ELEMENTS} elements"
+        )));
+    }
+    let (&[rows, depth], &[_, columns]) = (a.shape(), b.shape()) else {
+        return Err(Stop::invalid("the factors of a product must be matrices"));
+    };
+    if b.shape()[0] != depth || sums.shape() != [rows, columns] {
+        return Err(Stop::invalid(
+            "the shapes of the factors and the sums disagree",
+        ));
+    }
+    let mut entries = numbers(sums, 0..sums.len())?;
+    let terms_per_step = (STEP_BITS / of_a.width()) as usize;
+    for first in (0..depth).step_by(terms_per_step) {
+        let terms = first..depth.min(first + terms_per_step);
+        let row = |row: usize| terms.clone().map(move |k| row * depth + k);
+        let column = |column: usize| terms.clone().map(move |k| k * columns + column);
+        let by_row = numbers(a, (0..rows).flat_map(row))?;
+        let by_column = numbers(b, (0..columns).flat_map(column))?;
+        let shape = [rows, columns, terms.len()];
+        let product = Product::new(shape, of_a, of_b, of_sums);
+        entries = product.compute(&by_row, &by_column, Some(&entries), env);
+    }
+    let entry_at = |position: usize| Ok(entries[position].clone().into());
+    Tensor::from_fn(sums.shape(), entry_at)
 }
 
 fn numbers(matrix: &Tensor, positions: impl Iterator<Item = usize>) -> Result<Vec<Number>> {

@@ -166,11 +166,7 @@ impl PeerStore {
                 ..Arrival::of(THREADS.into())
             },
         )?;
-        let delivery = Delivery {
-            target: target.memref.base,
-            barrier,
-            multicast: None,
-        };
+        let delivery = Delivery::new(target.memref.base, barrier);
         let value = operands[self.store.value].tensor()?;
         delivery.complete(cx, bytes, |cx, _| self.store.write(cx, &target, value))
     }

@@ -114,12 +114,13 @@ impl TensorLoad {
         if is_enabled(cx, self.predicate)? {
             let delivery = Delivery {
                 multicast: multicast_mask(cx, self.multicast)?,
+                is_paired: false,
                 target: start_of(cx, self.target)?,
                 barrier: self.barrier.address(cx)?,
             };
             let map = cx.read(self.map)?;
             let corner = index_operands(cx, self.coordinates, "a coordinate")?;
-            tma::load(cx, delivery, map.opaque()?, &corner)?;
+            tma::load(cx, delivery, map.opaque()?, tma::Mode::Tile, &corner)?;
         }
         Flow::done()
     }
@@ -148,7 +149,7 @@ impl TensorStore {
             let source = start_of(cx, self.source)?;
             let corner = index_operands(cx, self.coordinates, "a coordinate")?;
             let map = cx.read(self.map)?;
-            tma::store(cx, source, map.opaque()?, &corner, None)?;
+            tma::store(cx, source, map.opaque()?, tma::Mode::Tile, &corner, None)?;
         }
         Flow::done()
     }

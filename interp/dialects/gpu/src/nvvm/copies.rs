@@ -6,7 +6,7 @@ use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::{Flow, OpContext, Step};
 
-use crate::attributes::{amount, case, flag, keyword, require_default};
+use crate::attributes::{amount, case, flag, keyword};
 use crate::hardware::copies::{self, Delivery};
 use crate::hardware::groups::{self, Queue};
 use crate::hardware::mbarrier::{self, PendingCount};
@@ -191,6 +191,7 @@ pub(super) struct Destination {
     pub multicast: Option<Operand>,
     /// An intrinsic always has a mask, and this flag says whether it counts.
     pub uses_multicast: Option<Operand>,
+    pub is_paired: bool,
 }
 
 impl Destination {
@@ -201,6 +202,7 @@ impl Destination {
             barrier,
             multicast,
             uses_multicast: None,
+            is_paired: keyword(op, "group") == "cta_2",
         })
     }
 
@@ -213,6 +215,7 @@ impl Destination {
             target: pointer(cx, self.target)?,
             barrier: pointer(cx, self.barrier)?,
             multicast,
+            is_paired: self.is_paired,
         })
     }
 }
@@ -251,24 +254,31 @@ pub(super) fn bulk_store([target, source, size]: [Operand; 3], cx: &mut OpContex
     Flow::done()
 }
 
+fn mode(op: OpView<'_>) -> Result<tma::Mode> {
+    case(op, "mode", |mode| match mode {
+        "" | "tile" => Some(tma::Mode::Tile),
+        "tile_gather4" | "tile_scatter4" => Some(tma::Mode::FourRows),
+        _ => None,
+    })
+}
+
 /// `cp.async.bulk.tensor` from the box at the coordinates to shared memory.
 pub(super) struct TensorLoad {
     pub destination: Destination,
     pub map: Operand,
+    pub mode: tma::Mode,
     pub coordinates: Operands,
 }
 
 impl TensorLoad {
     fn prepare(op: OpView<'_>) -> Result<Self> {
-        if !op.variadic("offsets")?.is_empty() || keyword(op, "group") == "cta_2" {
-            return Err(Stop::unsupported(
-                "a tensor copy with im2col offsets, or for a pair of blocks",
-            ));
+        if !op.variadic("offsets")?.is_empty() {
+            return Err(Stop::unsupported("a tensor copy with im2col offsets"));
         }
-        require_default(op, "mode")?;
         Ok(Self {
             destination: Destination::prepare(op, op.optional("mask")?)?,
             map: op.named("map")?,
+            mode: mode(op)?,
             coordinates: op.variadic("coordinates")?,
         })
     }
@@ -277,7 +287,7 @@ impl TensorLoad {
         let map = TensorMap::read(cx, pointer(cx, self.map)?)?;
         let corner = index_operands(cx, self.coordinates, "a coordinate")?;
         let delivery = self.destination.read(cx)?;
-        tma::load(cx, delivery, &map, &corner)?;
+        tma::load(cx, delivery, &map, self.mode, &corner)?;
         Flow::done()
     }
 }
@@ -286,16 +296,17 @@ impl TensorLoad {
 pub(super) struct TensorStore {
     pub source: Operand,
     pub map: Operand,
+    pub mode: tma::Mode,
     pub coordinates: Operands,
     pub reduction: Option<Reduction>,
 }
 
 impl TensorStore {
     fn prepare(op: OpView<'_>, reduction: Option<Reduction>) -> Result<Self> {
-        require_default(op, "mode")?;
         Ok(Self {
             source: op.named("source")?,
             map: op.named("map")?,
+            mode: mode(op)?,
             coordinates: op.variadic("coordinates")?,
             reduction,
         })
@@ -305,7 +316,7 @@ impl TensorStore {
         let map = TensorMap::read(cx, pointer(cx, self.map)?)?;
         let corner = index_operands(cx, self.coordinates, "a coordinate")?;
         let source = pointer(cx, self.source)?;
-        tma::store(cx, source, &map, &corner, self.reduction)?;
+        tma::store(cx, source, &map, self.mode, &corner, self.reduction)?;
         Flow::done()
     }
 }

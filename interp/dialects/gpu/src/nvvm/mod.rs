@@ -2,6 +2,7 @@
 //! `hardware`.
 
 mod barriers;
+mod blackwell;
 mod copies;
 
 pub(crate) mod floats;
@@ -23,6 +24,7 @@ use crate::hardware::WARP_SIZE;
 
 pub fn register(ops: &mut Ops) {
     barriers::register(ops);
+    blackwell::register(ops);
     inline_ptx::register(ops);
     copies::register(ops);
     matrices::register(ops);

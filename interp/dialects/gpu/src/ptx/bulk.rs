@@ -11,7 +11,8 @@ use crate::hardware::groups::{self, Queue};
 use crate::hardware::modifiers::Modifiers;
 use crate::hardware::reduction::Reduction;
 use crate::hardware::tensor_map::{self, Element, Swizzle, TensorMap};
-use crate::hardware::{broken, mbarrier, tma};
+use crate::hardware::tma::{self, Mode};
+use crate::hardware::{broken, mbarrier};
 
 /// `commit_group`, `wait_group` and `wait_all`.
 pub(super) fn group_action(queue: Queue, modifiers: &mut Modifiers<'_>) -> Option<Action> {
@@ -105,6 +106,11 @@ fn bulk_copy(modifiers: &mut Modifiers<'_>) -> Option<Action> {
     modifiers.ignore(&["tile", "1d", "2d", "3d", "4d", "5d", "noftz", "L2"]);
     let is_tensor = modifiers.has("tensor");
     let is_multicast = modifiers.has("multicast::cluster");
+    let is_paired = modifiers.one_of(&["cta_group::1", "cta_group::2"]) == Some("cta_group::2");
+    let mode = match modifiers.one_of(&["tile::gather4", "tile::scatter4"]) {
+        Some(_) => Mode::FourRows,
+        None => Mode::Tile,
+    };
     if modifiers.has("prefetch") {
         return nothing();
     }
@@ -119,10 +125,11 @@ fn bulk_copy(modifiers: &mut Modifiers<'_>) -> Option<Action> {
                 target: operands.address(cx, 0)?,
                 barrier: operands.address(cx, barrier)?,
                 multicast,
+                is_paired,
             };
             if is_tensor {
                 return tensor_operand(cx, operands, 1)
-                    .and_then(|(map, corner)| tma::load(cx, delivery, &map, &corner));
+                    .and_then(|(map, corner)| tma::load(cx, delivery, &map, mode, &corner));
             }
             let source = operands.address(cx, 1)?;
             let size = operands.control(cx, 2, 32)?;
@@ -144,7 +151,7 @@ fn bulk_copy(modifiers: &mut Modifiers<'_>) -> Option<Action> {
         let source = operands.address(cx, 1)?;
         if is_tensor {
             return tensor_operand(cx, operands, 0)
-                .and_then(|(map, corner)| tma::store(cx, source, &map, &corner, reduction));
+                .and_then(|(map, corner)| tma::store(cx, source, &map, mode, &corner, reduction));
         }
         let target = operands.address(cx, 0)?;
         let size = operands.control(cx, 2, 32)?;

@@ -10,7 +10,7 @@ use smallvec::smallvec;
 
 use super::operands::{Operand, Operands};
 use super::text::Statement;
-use super::{bulk, compare, convert, integer, matrices, memory, sync};
+use super::{blackwell, bulk, compare, convert, integer, matrices, memory, sync};
 use crate::hardware::modifiers::Modifiers;
 use crate::hardware::{functions, scope_named};
 
@@ -253,6 +253,8 @@ fn action(statements: &[Statement], index: usize, operands: &mut Vec<Operand>) -
         "mma" | "wgmma" | "ldmatrix" | "stmatrix" | "movmatrix" => {
             matrices::action(name, modifiers)
         }
+        "tcgen05" => blackwell::tcgen05(modifiers),
+        "clusterlaunchcontrol" => blackwell::launch_control(modifiers),
         _ if is_float => float(name, modifiers),
         _ => integer::action(name, modifiers, operands, statements[index].carry),
     };

@@ -3,6 +3,7 @@
 use mliri_machine::stop::{Result, require};
 use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Number;
+use mliri_semantics::float::Format;
 
 use super::bulk::group_action;
 use super::instruction::{Action, blocking};
@@ -11,12 +12,14 @@ use crate::hardware::groups::Queue;
 use crate::hardware::matrix::{Entry, Product, shape};
 use crate::hardware::mma::{self, Fragments, Layout, Layouts};
 use crate::hardware::modifiers::Modifiers;
+use crate::hardware::scaled_mma::{ScaledProduct, Scales};
 use crate::hardware::tiles::{self, Orientation};
 use crate::hardware::wgmma::{self, Descriptor, Left};
 
 pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action> {
     modifiers.ignore(&["sync", "aligned"]);
     match name {
+        "mma" if modifiers.has("block_scale") => by_warp_with_scales(modifiers),
         "mma" => by_warp(modifiers),
         "wgmma" if modifiers.has("fence") => blocking(|cx, _| wgmma::fence(cx)),
         "wgmma" if modifiers.has("mma_async") => by_warpgroup(modifiers),
@@ -99,6 +102,57 @@ fn by_warp(modifiers: &mut Modifiers<'_>) -> Option<Action> {
             c: entries(cx, operands, 3, product.c.width())?,
         };
         mma::multiply(cx, product, layouts, fragments, in_registers)
+    })
+}
+
+/// `mma.sync.block_scale d, a, b, c, scales_of_a, {byte, lane}, scales_of_b, {byte, lane}`.
+fn by_warp_with_scales(modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    require(modifiers.has("row") && modifiers.has("col"))?;
+    let (slot_width, shape, usual_scales) =
+        match modifiers.take(|part| part.strip_prefix("kind::"))? {
+            "mxf8f6f4" if modifiers.has("m16n8k32") => (8, [16, 8, 32], 1),
+            "mxf4" | "mxf4nvf4" if modifiers.has("m16n8k64") => (4, [16, 8, 64], 2),
+            _ => return None,
+        };
+    let scales_per_line = modifiers
+        .one_of(&["scale_vec::1X", "scale_vec::2X", "scale_vec::4X"])
+        .and_then(|part| part.chars().find_map(|digit| digit.to_digit(10)))
+        .unwrap_or(usual_scales);
+    let format = |name: &str| match name {
+        "e4m3" | "ue4m3" => Some(Format::F8E4M3FN),
+        "e5m2" => Some(Format::F8E5M2),
+        "e3m2" => Some(Format::F6E3M2FN),
+        "e2m3" => Some(Format::F6E2M3FN),
+        "e2m1" => Some(Format::F4E2M1FN),
+        "ue8m0" => Some(Format::F8E8M0FNU),
+        _ => None,
+    };
+    let [a, b, scale_format] = [(); 3].map(|()| modifiers.take(format));
+    let [a, b] = [a?, b?].map(Entry::Float);
+    require(a.width().max(b.width()) <= slot_width)?;
+    modifiers.ignore(&["f32"]);
+    let scaled = ScaledProduct {
+        product: Product::new(shape, a, b, Entry::Float(Format::F32)),
+        slot_width,
+        scale_format: scale_format?,
+        scales_per_line,
+    };
+    blocking(move |cx, operands| {
+        let fragments = Fragments {
+            a: entries(cx, operands, 1, slot_width)?,
+            b: entries(cx, operands, 2, slot_width)?,
+            c: entries(cx, operands, 3, 32)?,
+        };
+        let mut scales = |index: usize| -> Result<Scales> {
+            let selectors = operands.control(cx, index + 1, 32)?;
+            Ok(Scales {
+                register: operands.number(cx, index, 32)?,
+                first_byte: selectors as u32 & 0xFFFF,
+                lane_in_quad: (selectors >> 16) as usize,
+            })
+        };
+        let scales = [scales(4)?, scales(6)?];
+        scaled.multiply(cx, fragments, scales, in_registers)
     })
 }
 

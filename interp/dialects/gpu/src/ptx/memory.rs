@@ -189,11 +189,7 @@ fn store_remotely(modifiers: &mut Modifiers<'_>) -> Option<Action> {
     let cells = Cells::of(Space::Cluster, modifiers)
         .filter(|_| modifiers.has("mbarrier::complete_tx::bytes"))?;
     doing(move |cx, operands| {
-        let delivery = Delivery {
-            target: operands.address(cx, 0)?,
-            barrier: operands.address(cx, 2)?,
-            multicast: None,
-        };
+        let delivery = Delivery::new(operands.address(cx, 0)?, operands.address(cx, 2)?);
         delivery.complete(cx, cells.size(), |cx, _| cells.store(cx, operands, None))
     })
 }

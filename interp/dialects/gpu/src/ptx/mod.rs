@@ -1,10 +1,11 @@
-//! An interpreter for inline PTX, after the PTX ISA through Hopper. It knows no dialect, and calls
+//! An interpreter for inline PTX, after the PTX ISA. It knows no dialect, and calls
 //! [`crate::hardware`] for whatever an `nvvm` op can do too.
 //!
 //! [`text`] reads the statements, and each becomes a rule once. An instruction or a modifier that
 //! is not known is `unsupported` when it is reached. A register holds a number of any width, or a
 //! pointer with its provenance; an instruction reads as many of its low bits as its type says.
 
+mod blackwell;
 mod bulk;
 mod compare;
 mod convert;

@@ -54,7 +54,7 @@ pub(super) fn register(ops: &mut Ops) {
     .partial("`noIncrement`");
 }
 
-fn address(cx: &mut OpContext<'_>, barrier: Operand) -> Result<Pointer> {
+pub(super) fn address(cx: &mut OpContext<'_>, barrier: Operand) -> Result<Pointer> {
     Ok(Buffer::operand(cx, barrier)?.start)
 }
 
@@ -67,6 +67,11 @@ struct Arrive {
 
 impl Arrive {
     fn prepare(op: OpView<'_>, arrival: Arrival) -> Result<Self> {
+        if op.has_attr("fromCTA") || count(op, "multicastCTA") != 0 {
+            return Err(Stop::unsupported(
+                "an arrival for other blocks, before lowering",
+            ));
+        }
         Ok(Self {
             barrier: op.named("alloc")?,
             predicate: op.optional("pred")?,

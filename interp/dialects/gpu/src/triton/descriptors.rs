@@ -231,14 +231,14 @@ impl Block {
 }
 
 /// The operands of a gather or a scatter, which select a run of columns in each of some rows.
-struct Rows {
+pub(super) struct Rows {
     descriptor: Descriptor,
     rows: Operand,
     first_column: Operand,
 }
 
 impl Rows {
-    fn prepare(op: OpView<'_>) -> Result<Self> {
+    pub fn prepare(op: OpView<'_>) -> Result<Self> {
         let [rows, first_column] = op.all_named(["x_offsets", "y_offset"])?;
         Ok(Self {
             descriptor: Descriptor::prepare(op)?,
@@ -248,7 +248,11 @@ impl Rows {
     }
 
     /// Gives the tensor, and the lanes of `tile` that lie inside it.
-    fn locate<'t>(&self, cx: &mut OpContext<'_>, tile: &'t Type) -> Result<(Window, Places<'t>)> {
+    pub fn locate<'t>(
+        &self,
+        cx: &mut OpContext<'_>,
+        tile: &'t Type,
+    ) -> Result<(Window, Places<'t>)> {
         let window = self.descriptor.read(cx)?;
         let column = cx.read(self.first_column)?.to_i64("the column")?;
         let mut lanes = Lanes::default();

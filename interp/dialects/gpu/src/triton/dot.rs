@@ -84,13 +84,21 @@ fn sum_format(result: Format) -> Format {
 
 impl Multiplication {
     pub fn prepare(op: OpView<'_>) -> Result<Self> {
+        Self::new(op, op.result_type()?, Precision::of(op))
+    }
+
+    /// For a unit that multiplies an `f32` only as a `tf32`.
+    pub fn by_tensor_core(op: OpView<'_>, result: &Type) -> Result<Self> {
+        Self::new(op, result, Precision::Tf32)
+    }
+
+    fn new(op: OpView<'_>, result: &Type, of_singles: Precision) -> Result<Self> {
         // A factor is a tensor, or a descriptor of one in shared memory.
         let tile = |factor: Operand| -> Type {
             let ty = op.type_of(factor);
             ty.memdesc_tile().unwrap_or_else(|| ty.clone())
         };
         let [a, b] = op.all_named(["a", "b"])?.map(tile);
-        let result = op.result_type()?;
         let Some(result_format) = result.lane().float_format() else {
             return Ok(Self::Integers {
                 factor_widths: [lane_width(&a)?, lane_width(&b)?],
@@ -101,7 +109,7 @@ impl Multiplication {
         let is_single =
             factor_formats == [Format::F32; 2] && sum_format(result_format) == Format::F32;
         let precision = if is_single {
-            Precision::of(op)
+            of_singles
         } else {
             Precision::Full
         };

@@ -1,5 +1,6 @@
 //! `tt.dot_scaled`: a product of factors in the formats of the OCP microscaling specification.
 
+use mliri_ir::Type;
 use mliri_kit::lanewise::{lane_format, lane_width, map_numbers};
 use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
@@ -11,7 +12,9 @@ use mliri_semantics::float::{BinaryOp, Format};
 
 use super::dot::{accumulate_singles, combine_singles};
 use super::elementwise::{convert, unpack_nibbles};
+use super::extents;
 use crate::attributes::{flag_or_true, setting};
+use crate::operands::optional;
 
 /// The cases of `ScaleDotElemType`, by number.
 const FORMATS: [Format; 7] = [
@@ -49,29 +52,29 @@ impl ScaledDot {
     fn run(&self, cx: &mut OpContext<'_>) -> Step {
         let a = self.a.read(cx)?;
         let b = self.b.read(cx)?;
-        let c = convert(
-            &cx.read(self.c)?,
-            self.result_format,
-            Format::F32,
-            &mut cx.env,
-        )?;
-        if !shapes_agree(
-            a.tensor()?.shape(),
-            b.tensor()?.shape(),
-            c.tensor()?.shape(),
-        ) {
-            return Err(Stop::invalid(
-                "the shapes of the factors and the sums disagree",
-            ));
-        }
-        let sums = accumulate_singles(cx, [&a, &b, &c])?;
-        Flow::result(convert(
-            &sums,
-            Format::F32,
-            self.result_format,
-            &mut cx.env,
-        )?)
+        let c = cx.read(self.c)?;
+        Flow::result(accumulate_scaled(cx, [&a, &b, &c], self.result_format)?)
     }
+}
+
+/// `c + a × b`, where the factors are what [`Encoding::decode`] gave.
+pub(super) fn accumulate_scaled(
+    cx: &mut OpContext<'_>,
+    [a, b, c]: [&Value; 3],
+    format: Format,
+) -> Result<Value> {
+    let c = convert(c, format, Format::F32, &mut cx.env)?;
+    if !shapes_agree(
+        a.tensor()?.shape(),
+        b.tensor()?.shape(),
+        c.tensor()?.shape(),
+    ) {
+        return Err(Stop::invalid(
+            "the shapes of the factors and the sums disagree",
+        ));
+    }
+    let sums = accumulate_singles(cx, [a, b, &c])?;
+    convert(&sums, Format::F32, format, &mut cx.env)
 }
 
 fn shapes_agree(a: &[usize], b: &[usize], c: &[usize]) -> bool {
@@ -84,24 +87,16 @@ fn shapes_agree(a: &[usize], b: &[usize], c: &[usize]) -> bool {
 }
 
 #[derive(Clone, Copy)]
-enum Side {
+pub(super) enum Side {
     Left,
     Right,
 }
 
-/// One side of the product. A row of its scales belongs to a row of the left factor or to a column
-/// of the right one, and each scale to a run of the contracted axis.
+/// One side of the product.
 struct Factor {
-    side: Side,
     stored: Operand,
     scales: Option<Operand>,
-    format: Format,
-    /// Otherwise the two elements of 4 bits in a byte are neighbours along the other axis.
-    is_packed_along_k: bool,
-}
-
-fn misfit() -> Stop {
-    Stop::invalid("a factor does not fit its element type or its scales")
+    encoding: Encoding,
 }
 
 impl Factor {
@@ -110,12 +105,48 @@ impl Factor {
             Side::Left => ["a", "a_scale", "a_elem_type", "lhs_k_pack"],
             Side::Right => ["b", "b_scale", "b_elem_type", "rhs_k_pack"],
         };
+        let stored = op.named(stored)?;
+        let scales = op.optional(scales)?;
+        let mut encoding = Encoding::new(side, setting(op, element_type), op.type_of(stored))?;
+        encoding.is_packed_along_k = flag_or_true(op, packing);
+        Ok(Self {
+            stored,
+            scales,
+            encoding,
+        })
+    }
+
+    fn read(&self, cx: &mut OpContext<'_>) -> Result<Value> {
+        let stored = cx.read(self.stored)?;
+        let scales = optional(cx, self.scales)?.zip(self.scales.map(|scales| cx.type_of(scales)));
+        self.encoding.decode(stored, scales, &mut cx.env)
+    }
+}
+
+/// How a factor is stored. A row of its scales belongs to a row of the left factor or to a column
+/// of the right one, and each scale to a run of the contracted axis.
+pub(super) struct Encoding {
+    side: Side,
+    format: Format,
+    /// Otherwise the two elements of 4 bits in a byte are neighbours along the other axis.
+    pub is_packed_along_k: bool,
+}
+
+fn misfit() -> Stop {
+    Stop::invalid("a factor does not fit its element type or its scales")
+}
+
+impl Encoding {
+    /// `element_type` is a case of `ScaleDotElemType`.
+    pub fn new(side: Side, element_type: Option<i64>, stored: &Type) -> Result<Self> {
+        let format = FORMATS[element_type.unwrap_or(0) as usize];
+        if extents(stored).len() < 2 || lane_width(stored)? != format.width().max(8) {
+            return Err(misfit());
+        }
         Ok(Self {
             side,
-            stored: op.named(stored)?,
-            scales: op.optional(scales)?,
-            format: FORMATS[setting(op, element_type).unwrap_or(0) as usize],
-            is_packed_along_k: flag_or_true(op, packing),
+            format,
+            is_packed_along_k: true,
         })
     }
 
@@ -128,27 +159,24 @@ impl Factor {
     }
 
     /// The scaled elements, as `f32`.
-    fn read(&self, cx: &mut OpContext<'_>) -> Result<Value> {
-        let values = convert(&self.unpack(cx)?, self.format, Format::F32, &mut cx.env)?;
-        let Some(scales) = self.scales else {
+    pub fn decode(
+        &self,
+        stored: Value,
+        scales: Option<(Value, &Type)>,
+        env: &mut Env,
+    ) -> Result<Value> {
+        let values = convert(&self.unpack(stored)?, self.format, Format::F32, env)?;
+        let Some((scales, ty)) = scales else {
             return Ok(values);
         };
-        let format = cx
-            .type_of(scales)
-            .lane()
-            .float_format()
-            .unwrap_or(Format::F8E8M0FNU);
-        let scales = convert(&cx.read(scales)?, format, Format::F32, &mut cx.env)?;
-        self.scale(&values, scales.tensor()?, &mut cx.env)
+        let format = ty.lane().float_format().unwrap_or(Format::F8E8M0FNU);
+        let scales = convert(&scales, format, Format::F32, env)?;
+        self.scale(&values, scales.tensor()?, env)
     }
 
     /// The elements, with one lane of their own width each.
-    fn unpack(&self, cx: &OpContext<'_>) -> Result<Value> {
-        let stored = cx.read(self.stored)?;
+    fn unpack(&self, stored: Value) -> Result<Value> {
         let rank = stored.tensor()?.shape().len();
-        if rank < 2 || lane_width(cx.type_of(self.stored))? != self.format.width().max(8) {
-            return Err(misfit());
-        }
         let (contracted, other) = self.axes(rank);
         match self.format.width() {
             4 if self.is_packed_along_k => unpack_nibbles(stored.tensor()?, contracted),

@@ -1,5 +1,7 @@
 //! Buffers in shared memory. Each holds its tensor in row-major order, whatever its layout says.
 
+use std::sync::Arc;
+
 use mliri_ir::{Attr, OpId, Type, TypeKind};
 use mliri_kit::shape::{Indices, check_bounds, row_major_strides, sizes_of, strided_position};
 use mliri_machine::plan::{OpView, Operand};
@@ -14,7 +16,7 @@ use super::access::Places;
 use super::layouts::parameter;
 use super::pointers::size_of_element;
 use super::{count, extents, handle, positions};
-use crate::attributes::list;
+use crate::attributes::{list, setting};
 use crate::hardware::proxy;
 
 const ALIGNMENT: u64 = 128;
@@ -59,8 +61,17 @@ pub(super) fn register(ops: &mut Ops) {
             order: list(op, "order").into(),
         })
     });
-    define_view(ops, "ttg.memdesc_reshape", |_| Ok(View::Reshape))
-        .partial("a view whose elements are not in row-major order");
+    define_view(ops, "ttg.memdesc_reshape", |_| Ok(View::Reshape));
+    define_view(ops, "ttng.tmem_subslice", |op| {
+        let mut offsets = Indices::from_elem(0, extents(&result_tile(op)?).len());
+        let axis = setting(op, "dim").map_or(offsets.len().saturating_sub(1), |axis| axis as usize);
+        let Some(offset) = offsets.get_mut(axis) else {
+            return Err(Stop::invalid("the buffer has no such dimension"));
+        };
+        // Triton 3.6 calls the offset `N`.
+        *offset = setting(op, "offset").or(setting(op, "N")).unwrap_or(0);
+        Ok(View::Subslice { offsets })
+    });
     define_view(ops, "ttg.memdesc_reinterpret", reinterpretation)
         .partial("swizzled and transposed layouts");
 }
@@ -96,10 +107,21 @@ pub(super) struct Buffer {
     pub start: Pointer,
     pub tile: Type,
     /// The bytes from one element to the next, along each dimension.
-    pub strides: Indices,
+    strides: Indices,
+    /// Present if the elements have no strides in memory, as after reshaping a transposed view.
+    /// `strides` then lead into this.
+    detour: Option<Detour>,
 }
 
-fn result_tile(op: OpView<'_>) -> Result<Type> {
+#[derive(Clone)]
+struct Detour {
+    /// The offset from the buffer's start of each element of the view that was reshaped.
+    offsets: Arc<[i64]>,
+    /// The first element's place in that view, in bytes.
+    first: i64,
+}
+
+pub(super) fn result_tile(op: OpView<'_>) -> Result<Type> {
     op.result_type()?
         .memdesc_tile()
         .ok_or_else(|| Stop::invalid("the result is no memory descriptor"))
@@ -118,6 +140,25 @@ fn layout(memdesc: &Type) -> Option<&Attr> {
         return None;
     };
     item.parameters.get(1).map(|parameter| &parameter.value)
+}
+
+/// Among how many blocks of a cluster a buffer is divided.
+pub(super) fn sharing_blocks(memdesc: &Type) -> u64 {
+    let list = |key| parameter(layout(memdesc)?, key)?.as_array();
+    // Triton 3.6 has a count for each axis, and later releases a basis for each bit of the rank.
+    let counts = list("CTASplitNum")
+        .unwrap_or_default()
+        .iter()
+        .filter_map(Attr::as_u64);
+    let bases = list("CGALayout")
+        .unwrap_or_default()
+        .iter()
+        .filter_map(Attr::as_array);
+    let dividing = bases.filter(|basis| basis.iter().any(|index| index.as_u64() != Some(0)));
+    counts
+        .chain(dividing.map(|_| 2))
+        .fold(1, u64::saturating_mul)
+        .max(1)
 }
 
 fn is_row_major(memdesc: &Type) -> bool {
@@ -144,17 +185,49 @@ impl Buffer {
             .with_note(release, "it was deallocated here"))
     }
 
+    fn is_dense(&self) -> bool {
+        self.detour.is_none() && self.strides == dense_strides(&self.tile)
+    }
+
     /// Its size in bytes.
     pub fn size(&self) -> u64 {
         extents(&self.tile).iter().product::<usize>() as u64 * size_of_element(self.tile.lane())
     }
 
+    /// A dense buffer at `start`, which the running op has allocated.
+    pub fn new(cx: &OpContext<'_>, start: Pointer, tile: &Type) -> Self {
+        Self {
+            origin: cx.op().id(),
+            start,
+            tile: tile.clone(),
+            strides: dense_strides(tile),
+            detour: None,
+        }
+    }
+
+    /// The bytes from the start to each element, in row-major order.
+    pub fn offsets(&self) -> Result<Vec<i64>> {
+        let shape = extents(&self.tile);
+        let Some(Detour { offsets, first }) = &self.detour else {
+            return Ok(positions(0, &shape, &self.strides));
+        };
+        let size = size_of_element(self.tile.lane()) as i64;
+        let places = positions(*first, &shape, &self.strides).into_iter();
+        let offsets = places.map(|place| offsets.get((place / size) as usize).copied());
+        let outside = || {
+            Stop::ub(
+                Ub::OutOfBounds,
+                "a view leaves the buffer that it is made of",
+            )
+        };
+        offsets.collect::<Option<_>>().ok_or_else(outside)
+    }
+
     fn places(&self) -> Result<Places<'_>> {
         let shape = extents(&self.tile);
-        let addresses = positions(self.start.address() as i64, &shape, &self.strides);
-        let addresses = addresses
-            .into_iter()
-            .map(|address| address as u64)
+        let offsets = self.offsets()?.into_iter();
+        let addresses = offsets
+            .map(|offset| self.start.offset(offset).address())
             .collect();
         Places::new(
             &Tensor::from_addresses(&shape, self.start, addresses),
@@ -209,12 +282,7 @@ impl View {
                 0,
                 order.iter().map(|&axis| strides[axis as usize]).collect(),
             )),
-            Self::Reshape if *strides == dense_strides(&source.tile) => {
-                Ok((0, dense_strides(tile)))
-            }
-            Self::Reshape => Err(Stop::unsupported(
-                "another shape for a view whose elements are not in row-major order",
-            )),
+            Self::Reshape => Ok((0, dense_strides(tile))),
         }
     }
 }
@@ -248,12 +316,25 @@ fn define_view<'o>(
         |(source, tile, view), cx| {
             let source: Buffer = handle(&cx.read(*source)?, "the memory descriptor")?;
             let (offset, strides) = view.place(cx, &source, tile)?;
-            Flow::result(Value::from_opaque(Buffer {
-                origin: source.origin,
-                start: source.start.offset(offset),
+            let mut result = Buffer {
                 tile: tile.clone(),
                 strides,
-            }))
+                ..source.clone()
+            };
+            if matches!(view, View::Reshape) && !source.is_dense() {
+                if size_of_element(tile.lane()) != size_of_element(source.tile.lane()) {
+                    return Err(Stop::unsupported(
+                        "another element type for a view with gaps",
+                    ));
+                }
+                let offsets = source.offsets()?.into();
+                result.detour = Some(Detour { offsets, first: 0 });
+            }
+            match &mut result.detour {
+                Some(detour) => detour.first += offset,
+                None => result.start = source.start.offset(offset),
+            }
+            Flow::result(Value::from_opaque(result))
         },
     )
 }
@@ -261,12 +342,7 @@ fn define_view<'o>(
 /// As in the lowered kernel, an op that runs again gets the same memory.
 fn allocate((tile, initial): &(Type, Option<Operand>), cx: &mut OpContext<'_>) -> Step {
     let origin = cx.op().id();
-    let mut buffer = Buffer {
-        origin,
-        start: Pointer::NULL,
-        tile: tile.clone(),
-        strides: dense_strides(tile),
-    };
+    let mut buffer = Buffer::new(cx, Pointer::NULL, tile);
     buffer.start = cx.shared_memory((origin, 0), buffer.size(), ALIGNMENT)?;
     let was_released = released(cx)?.remove(&origin).is_some();
     if let Some(initial) = *initial {

@@ -2,7 +2,7 @@
 //! for its index along one axis.
 
 use mliri_kit::atomic::Update;
-use mliri_kit::shape::Indices;
+use mliri_kit::shape::{row_major_strides, sizes_of};
 use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
@@ -64,9 +64,10 @@ impl Selection {
         let indices = indices.tensor()?;
         let shape = indices.shape();
         let extent = extents(&buffer.tile)[self.axis] as i64;
-        let mut other_strides: Indices = buffer.strides.clone();
+        let offsets = buffer.offsets()?;
+        let mut other_strides = row_major_strides(&sizes_of(&extents(&buffer.tile)));
         let stride = std::mem::take(&mut other_strides[self.axis]);
-        let starts = positions(buffer.start.address() as i64, shape, &other_strides);
+        let starts = positions(0, shape, &other_strides);
         let mut addresses = Vec::with_capacity(starts.len());
         for (lane, start) in starts.into_iter().enumerate() {
             let index = match mask {
@@ -74,7 +75,10 @@ impl Selection {
                 _ => index_below(&indices.get(lane), extent)
                     .map_err(|stop| in_lane(stop, shape, lane))?,
             };
-            addresses.push((start + index * stride) as u64);
+            let Some(&offset) = offsets.get((start + index * stride) as usize) else {
+                return Err(Stop::invalid("the indices have more lanes than the buffer"));
+            };
+            addresses.push(buffer.start.offset(offset).address());
         }
         let pointers = Tensor::from_addresses(shape, buffer.start, addresses);
         Places::new(&pointers, mask, buffer.tile.lane())

@@ -6,6 +6,7 @@ mod asynchronous;
 mod atomic_access;
 mod atomics;
 mod barriers;
+mod blackwell;
 mod block_pointers;
 mod debugging;
 mod descriptors;
@@ -47,6 +48,7 @@ pub fn register(ops: &mut Ops) {
     atomic_access::register(ops);
     atomics::register(ops);
     barriers::register(ops);
+    blackwell::register(ops);
     block_pointers::register(ops);
     debugging::register(ops);
     descriptors::register(ops);

@@ -1,5 +1,6 @@
 //! Tensor maps that a kernel makes, and the copies of the TMA unit.
 
+use mliri_ir::Type;
 use mliri_kit::shape::index_operands;
 use mliri_machine::plan::{OpView, Operand, Operands};
 use mliri_machine::registry::Ops;
@@ -7,11 +8,13 @@ use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Tensor, Value};
 use mliri_machine::{Flow, OpContext, Step};
 
+use super::access::Places;
 use super::atomics::{descriptor_reduction, reduce_into};
 use super::count;
-use super::descriptors::{Block, MappedTensor};
-use super::local::Buffer;
+use super::descriptors::{Block, MappedTensor, Rows};
+use super::local::{Buffer, sharing_blocks};
 use super::pointers::size_of_element;
+use super::windows::Window;
 use crate::hardware::copies::{self, Delivery};
 use crate::hardware::groups::{self, Queue};
 use crate::hardware::reduction::Rule;
@@ -31,6 +34,12 @@ pub(super) fn register(ops: &mut Ops) {
         "ttng.async_tma_copy_global_to_local",
         Load::prepare,
         Load::run,
+    );
+    ops.define("ttng.async_tma_gather", Load::prepare, Load::run);
+    ops.define(
+        "ttng.async_tma_scatter",
+        |op| Store::prepare(op, None),
+        Store::run,
     );
     ops.define(
         "ttng.async_tma_copy_local_to_global",
@@ -118,9 +127,44 @@ impl CreateMap {
     }
 }
 
+/// The part of a descriptor's tensor that a copy moves.
+enum Selection {
+    Block(Block),
+    /// With the type that the rows have together.
+    Rows(Rows, Type),
+}
+
+impl Selection {
+    /// `buffer` is the name of the operand in shared memory.
+    fn prepare(op: OpView<'_>, buffer: &str) -> Result<Self> {
+        if op.operands_named("x_offsets").is_none() {
+            return Block::prepare(op, "coord").map(Self::Block);
+        }
+        let tile = op.type_of(op.named(buffer)?).memdesc_tile();
+        let tile = tile.ok_or_else(|| Stop::invalid("the buffer is no memory descriptor"))?;
+        Ok(Self::Rows(Rows::prepare(op)?, tile))
+    }
+
+    fn ty(&self) -> &Type {
+        match self {
+            Self::Block(block) => block.ty(),
+            Self::Rows(_, tile) => tile,
+        }
+    }
+
+    fn locate(&self, cx: &mut OpContext<'_>) -> Result<(Window, Places<'_>)> {
+        match self {
+            Self::Block(block) => block.locate(cx),
+            Self::Rows(rows, tile) => rows.locate(cx, tile),
+        }
+    }
+}
+
 /// Copies a block to a shared buffer, and completes its bytes on an mbarrier.
 struct Load {
-    block: Block,
+    selection: Selection,
+    /// The barrier counts the bytes of one of so many blocks.
+    blocks: u64,
     barrier: Operand,
     buffer: Operand,
     predicate: Option<Operand>,
@@ -129,7 +173,8 @@ struct Load {
 impl Load {
     fn prepare(op: OpView<'_>) -> Result<Self> {
         Ok(Self {
-            block: Block::prepare(op, "coord")?,
+            selection: Selection::prepare(op, "dst")?,
+            blocks: sharing_blocks(op.type_of(op.named("dst")?)),
             barrier: op.named("barrier")?,
             buffer: op.named("dst")?,
             predicate: op.optional("pred")?,
@@ -142,14 +187,10 @@ impl Load {
         }
         let barrier = Buffer::operand(cx, self.barrier)?;
         let buffer = Buffer::operand(cx, self.buffer)?;
-        let (window, places) = self.block.locate(cx)?;
-        let delivery = Delivery {
-            target: buffer.start,
-            barrier: barrier.start,
-            multicast: None,
-        };
-        delivery.complete(cx, buffer.size(), |cx, _| {
-            let values = window.load(cx, &places, self.block.ty())?;
+        let (window, places) = self.selection.locate(cx)?;
+        let delivery = Delivery::new(buffer.start, barrier.start);
+        delivery.complete(cx, buffer.size() / self.blocks, |cx, _| {
+            let values = window.load(cx, &places, self.selection.ty())?;
             buffer.store(cx, &values)
         })?;
         Flow::done()
@@ -158,7 +199,7 @@ impl Load {
 
 /// Copies or reduces a shared buffer to a block, as one committed bulk group.
 struct Store {
-    block: Block,
+    selection: Selection,
     buffer: Operand,
     reduction: Option<Rule>,
 }
@@ -166,7 +207,7 @@ struct Store {
 impl Store {
     fn prepare(op: OpView<'_>, reduction: Option<Rule>) -> Result<Self> {
         Ok(Self {
-            block: Block::prepare(op, "coord")?,
+            selection: Selection::prepare(op, "src")?,
             buffer: op.named("src")?,
             reduction,
         })
@@ -174,7 +215,7 @@ impl Store {
 
     fn run(&self, cx: &mut OpContext<'_>) -> Step {
         let buffer = Buffer::operand(cx, self.buffer)?;
-        let (_, places) = self.block.locate(cx)?;
+        let (_, places) = self.selection.locate(cx)?;
         let write = |cx: &mut OpContext<'_>, values: Tensor| match self.reduction {
             Some(rule) => reduce_into(cx, rule, &places, &values),
             None => places.store(cx, &values),

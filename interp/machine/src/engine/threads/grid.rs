@@ -72,6 +72,15 @@ impl Grid {
         self.resident < SIDE_BY_SIDE
     }
 
+    fn take_next_cluster(&mut self) -> u32 {
+        self.admitted += 1;
+        if self.is_backwards {
+            self.launch.cluster_count() - self.admitted
+        } else {
+            self.admitted - 1
+        }
+    }
+
     pub fn has_run_serially(&self) -> bool {
         self.admitted == self.end && self.resident == 0 && !self.has_overlapped
     }
@@ -177,12 +186,8 @@ impl<'p> OpContext<'p> {
         };
         let launch = grid.launch;
         let size = grid.launch.block_threads();
-        let number = if grid.is_backwards {
-            launch.cluster_count() - 1 - grid.admitted
-        } else {
-            grid.admitted
-        };
-        (grid.admitted, grid.resident) = (grid.admitted + 1, grid.resident + 1);
+        let number = grid.take_next_cluster();
+        grid.resident += 1;
 
         let seat = threads.idle_teams.pop().unwrap_or_else(|| {
             threads.teams.push(Team::default());
@@ -337,6 +342,19 @@ impl<'p> OpContext<'p> {
         Err(Stop::invalid(format!(
             "{subject} runs outside a kernel; `--grid` and `--block` launch the entry point as one"
         )))
+    }
+
+    /// Takes the next cluster that has not started out of the launch, so that the running one can do
+    /// its work. Gives the coordinates of its first block. Under other seeds it may also fail.
+    pub fn cancel_cluster(&mut self) -> Option<[u32; 3]> {
+        // Copies of the machine that run on other cores would each take other clusters.
+        self.state_uses += 1;
+        let grid = self.threads.grid.as_mut()?;
+        if grid.admitted == grid.end || self.env.chooser.either(Choice::Schedule, false, true) {
+            return None;
+        }
+        let number = grid.take_next_cluster();
+        Some(grid.launch.block_at(number, 0))
     }
 
     /// Everything that happens before the running kernel.

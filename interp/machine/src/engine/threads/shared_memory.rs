@@ -29,6 +29,8 @@ pub(super) struct SharedMemory {
     /// For each key, a pointer for each rank.
     parts: Vec<(Key, SmallVec<[Pointer; 1]>)>,
     end: u64,
+    /// Other memory that ends with the cluster, unless it is freed before.
+    owned: Vec<AllocationId>,
 }
 
 impl SharedMemory {
@@ -43,6 +45,11 @@ impl SharedMemory {
         for id in self.allocations() {
             memory.checks.races.histories.remove(id, 0, OFFSET);
             memory.release(id);
+        }
+        for id in self.owned.drain(..) {
+            if memory.is_live(id) {
+                memory.release(id);
+            }
         }
         memory.set_shared(std::iter::empty());
         self.parts.clear();
@@ -68,6 +75,15 @@ impl OpContext<'_> {
     pub fn dynamic_shared_memory(&mut self) -> Result<Pointer> {
         let size = self.position()?.launch.shared_bytes;
         self.shared_part(None, size, DYNAMIC_OFFSET)
+    }
+
+    /// Allocates memory that ends with the running cluster.
+    pub fn allocate_for_cluster(&mut self, request: Request) -> Result<Pointer> {
+        self.require_grid()?;
+        let pointer = self.memory.allocate(request)?;
+        let owned = &mut self.threads.team().cluster.shared.owned;
+        owned.extend(pointer.allocation());
+        Ok(pointer)
     }
 
     fn shared_part(&mut self, key: Key, size: u64, align: u64) -> Result<Pointer> {

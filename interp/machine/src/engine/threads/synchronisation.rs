@@ -122,6 +122,19 @@ impl OpContext<'_> {
         }
     }
 
+    /// For `accesses` alone, these earlier ones happen before the running thread's.
+    pub fn following<T>(
+        &mut self,
+        earlier: &VectorClock,
+        accesses: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let known = self.memory.checks.races.current.clock.clone();
+        self.acquire(earlier);
+        let result = accesses(self);
+        self.memory.checks.races.current.clock = known;
+        result
+    }
+
     /// While `reads` runs, a read is a fault unless it can see the last write.
     pub fn with_visibility<T>(
         &mut self,

@@ -8,6 +8,7 @@ use super::{Intrinsic, Rule, planned, rule};
 use crate::hardware::groups::{self, Queue};
 use crate::hardware::mbarrier::PendingCount;
 use crate::hardware::reduction::Reduction;
+use crate::hardware::tma::Mode;
 use crate::nvvm::copies::{self, AsyncCopy, BulkLoad, Destination, TensorLoad, TensorStore};
 use crate::operands::{optional_unsigned, unsigned};
 
@@ -92,6 +93,7 @@ fn destination(
         barrier,
         multicast: None,
         uses_multicast: None,
+        is_paired: false,
     };
     if let Reach::Cluster = reach {
         let [mask, _cache_hint, uses_mask] = options.first()?;
@@ -140,6 +142,7 @@ fn tensor_load(call: Intrinsic<'_>, rank: &str, reach: Reach) -> Result<Rule> {
     let load = TensorLoad {
         destination,
         map,
+        mode: Mode::Tile,
         coordinates,
     };
     // Older versions of LLVM have no operand for the group.
@@ -162,6 +165,7 @@ fn tensor_store(call: Intrinsic<'_>, rank: &str, reduction: Option<Reduction>) -
         TensorStore {
             source,
             map,
+            mode: Mode::Tile,
             coordinates,
             reduction,
         },

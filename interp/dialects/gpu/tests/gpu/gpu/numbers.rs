@@ -164,7 +164,7 @@ fn unknown_functions_and_later_hardware_are_named() {
         Reason::Unsupported,
     );
     assert_stops(
-        "func.func @main() {\nnvvm.tcgen05.wait <load> // here\nreturn }",
+        "func.func @main() {\n%p = llvm.mlir.zero : !llvm.ptr<6>\nnvvm.tcgen05.shift %p : !llvm.ptr<6> // here\nreturn }",
         Reason::Unsupported,
     );
 }

@@ -254,15 +254,7 @@ fn an_assumed_multiple_is_checked() {
 fn what_cannot_run_is_named() {
     let ops = [
         (
-            "%tensor = mosaic_gpu.tmem_alloc smem_ptr(%cell : memref<i32, #shared>) -> memref<128x32xf32, #mosaic_gpu.tmem>",
-            "mosaic_gpu.tmem_alloc",
-        ),
-        (
-            r#""mosaic_gpu.tcgen05_commit_arrive"(%barrier) : (!barrier) -> ()"#,
-            "mosaic_gpu.tcgen05_commit_arrive",
-        ),
-        (
-            &BOX.store_with("is_global_broadcast = true,"),
+            &*BOX.store_with("is_global_broadcast = true,"),
             "another device",
         ),
         (

@@ -1,5 +1,6 @@
 //! Triton's dialects, and inline PTX.
 
+mod blackwell;
 mod layouts;
 mod memory;
 mod pipelines;

@@ -64,7 +64,7 @@ const MAPPED: &str = "%raw = ttg.global_scratch_alloc {alignment = 128 : i32, nb
       {elem_type = 3 : i32, fill_mode = 0 : i32, interleave_layout = 0 : i32, swizzle_mode = 0 : i32}
       : (!tt.ptr<i8>, !tt.ptr<i32>, i32, i32, i32) -> ()
     %d = ttng.reinterpret_tensor_descriptor %raw : !tt.ptr<i8> to !tt.tensordesc<tensor<4xsi32>>
-    %b = ttg.local_alloc %r : (!t) -> !buffer\n";
+    %b = ttg.local_alloc %r : (!t) -> !buffer ttng.fence_async_shared {bCluster = false}\n";
 
 #[test]
 fn a_tensor_copy_completes_on_its_barrier() {

@@ -198,7 +198,7 @@ fn a_loop_that_waits_for_another_thread_lets_it_run() {
 
 #[test]
 fn what_is_not_known_is_named_when_it_is_reached() {
-    for name in ["tcgen05.fence::before_thread_sync", "add.odd.s32"] {
+    for name in ["tcgen05.shift.down", "add.odd.s32"] {
         let (reason, _, message) = threads(1, &format!("{name} a, a, a;")).unwrap_err();
         assert!(
             reason == Reason::Unsupported && message.contains(name),

@@ -1,0 +1,309 @@
+//! `tcgen05.mma`: dense products into tensor memory, with or without block scaling.
+//!
+//! In a pair, each block has half of the rows of A and D, and half of the columns of B.
+
+use mliri_machine::OpContext;
+use mliri_machine::stop::{Result, Stop};
+use mliri_semantics::Number;
+use mliri_semantics::float::Format;
+
+use super::memory::Cell;
+use super::{Blocks, descriptor, issue};
+use crate::hardware::broken;
+use crate::hardware::matrix::{Entry, Product};
+
+/// One instruction takes this many bits of each row of A.
+const ROW_BITS: usize = 256;
+/// Narrow floats that are not packed lie in shared memory as 16 of them in each 16 bytes.
+const PADDED_RUN: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    F16,
+    Tf32,
+    I8,
+    /// `f8f6f4` and `mxf8f6f4`, whose entries each take a byte.
+    Bytes,
+    /// `mxf4` and `mxf4nvf4`, whose entries are packed.
+    Nibbles,
+}
+
+impl Kind {
+    pub fn from_name(name: &str) -> Option<Self> {
+        Some(match name {
+            "f16" => Self::F16,
+            "tf32" => Self::Tf32,
+            "i8" => Self::I8,
+            "f8f6f4" | "mxf8f6f4" => Self::Bytes,
+            "mxf4" | "mxf4nvf4" => Self::Nibbles,
+            _ => return None,
+        })
+    }
+
+    /// The type of A or B, by its number in the instruction descriptor.
+    fn factor(self, number: u64) -> Option<Entry> {
+        Some(Entry::Float(match (self, number) {
+            (Self::Tf32, 2) => return Some(Entry::Tf32),
+            (Self::I8, 0) => return Some(Entry::Unsigned(8)),
+            (Self::I8, 1) => return Some(Entry::Signed(8)),
+            (Self::F16, 0) => Format::F16,
+            (Self::F16, 1) => Format::BF16,
+            (Self::Bytes, 0) => Format::F8E4M3FN,
+            (Self::Bytes, 1) => Format::F8E5M2,
+            (Self::Bytes, 3) => Format::F6E2M3FN,
+            (Self::Bytes, 4) => Format::F6E3M2FN,
+            (Self::Bytes, 5) | (Self::Nibbles, 1) => Format::F4E2M1FN,
+            _ => return None,
+        }))
+    }
+
+    /// The bits that an entry takes in a row.
+    fn slot_width(self) -> u32 {
+        match self {
+            Self::Nibbles => 4,
+            Self::I8 | Self::Bytes => 8,
+            Self::F16 => 16,
+            Self::Tf32 => 32,
+        }
+    }
+}
+
+/// Where A is.
+#[derive(Clone, Copy)]
+pub(crate) enum Left {
+    /// By its descriptor.
+    Shared(u64),
+    /// By its address.
+    TensorMemory(u64),
+}
+
+/// The scales of A and of B, in tensor memory.
+#[derive(Clone, Copy)]
+pub(crate) struct Scales {
+    pub addresses: [u64; 2],
+    /// How many entries along `k` share one.
+    pub block: usize,
+}
+
+/// The operands of one instruction.
+pub(crate) struct Mma {
+    pub blocks: Blocks,
+    pub kind: Kind,
+    pub d: u64,
+    pub a: Left,
+    pub b: u64,
+    pub instruction: u64,
+    /// `enable-input-d`.
+    pub accumulates: bool,
+    pub scales: Option<Scales>,
+    /// A bit for each lane of each block that keeps its sums. Empty if none does.
+    pub disabled_lanes: Vec<u64>,
+}
+
+impl Mma {
+    /// Some bits of the instruction descriptor.
+    fn field(&self, first: u32, width: u32) -> u64 {
+        self.instruction >> first & ((1 << width) - 1)
+    }
+
+    fn block_count(&self) -> usize {
+        if self.blocks == Blocks::Pair { 2 } else { 1 }
+    }
+
+    /// The product that one block computes.
+    fn product(&self) -> Result<Product> {
+        let is_sparse = self.field(2, 1) == 1;
+        let has_longer_rows = self.kind == Kind::Nibbles && self.field(31, 1) == 1;
+        if is_sparse || has_longer_rows {
+            return Err(Stop::unsupported(
+                "a tcgen05.mma that is sparse, or has K = 96",
+            ));
+        }
+        let sums = match (self.scales, self.kind, self.field(4, 2)) {
+            (None, Kind::I8, 2) => Some(Entry::Signed(32)),
+            (None, Kind::F16 | Kind::Bytes, 0) => Some(Entry::Float(Format::F16)),
+            (Some(_), ..) | (None, Kind::F16 | Kind::Bytes | Kind::Tf32, 1) => {
+                Some(Entry::Float(Format::F32))
+            }
+            _ => None,
+        };
+        let [a, b] = [7, 10].map(|first| self.kind.factor(self.field(first, 3)));
+        let m = 16 * self.field(24, 5) as usize / self.block_count();
+        let n = 8 * self.field(17, 6) as usize;
+        let k = ROW_BITS / self.kind.slot_width() as usize;
+        let is_shape = matches!(m, 64 | 128)
+            && (8..=256).contains(&n)
+            && n.is_multiple_of(8 * self.block_count());
+        match (a, b, sums) {
+            _ if self.scales.is_some() && m == 64 && self.blocks == Blocks::Pair => Err(
+                Stop::unsupported("a scaled tcgen05.mma of 128 rows for a pair of blocks"),
+            ),
+            (Some(a), Some(b), Some(sums)) if is_shape => Ok(Product {
+                saturates: self.field(3, 1) == 1,
+                is_negated: self.field(13, 1) != self.field(14, 1),
+                ..Product::new([m, n, k], a, b, sums)
+            }),
+            _ => Err(broken(format!(
+                "{:#x} is no instruction descriptor for this tcgen05.mma",
+                self.instruction
+            ))),
+        }
+    }
+
+    /// The lane of a row (PTX ISA, "Data Path Layout Organization"). A single block with 64 rows
+    /// uses half the lanes of each warp.
+    fn lane(&self, product: Product, row: usize) -> usize {
+        if product.m == 64 && self.blocks == Blocks::One {
+            row / 16 * 32 + row % 16
+        } else {
+            row
+        }
+    }
+
+    /// The runs of cells that hold D, in row-major order, and their length. A block of a pair with
+    /// 64 rows has the second half of each in its upper lanes.
+    fn runs_of_d(&self, product: Product, rank: u32) -> (Vec<Cell>, usize) {
+        let halves = if product.m == 64 {
+            self.block_count()
+        } else {
+            1
+        };
+        let first = Cell::at(rank, self.d);
+        let runs = (0..product.m * halves)
+            .map(|run| first.moved(self.lane(product, run / halves) + 64 * (run % halves), 0));
+        (runs.collect(), product.n / halves)
+    }
+
+    fn read_shared(
+        &self,
+        cx: &mut OpContext<'_>,
+        (bits, is_transposed): (u64, bool),
+        rank: u32,
+        entry: Entry,
+        [lines, k]: [usize; 2],
+    ) -> Result<Vec<Number>> {
+        let source = descriptor(cx, bits, is_transposed, rank)?;
+        let slots = source.read(cx, Entry::Unsigned(self.kind.slot_width()), lines, k)?;
+        let width = entry.width();
+        if width == self.kind.slot_width() {
+            return Ok(slots);
+        }
+        if is_transposed {
+            return Err(Stop::unsupported(
+                "a transposed factor of 4 or 6 bits in tcgen05.mma",
+            ));
+        }
+        let unpad = |bytes: &[Number]| {
+            let run = bytes
+                .iter()
+                .fold(Number::zero(0), |low, byte| low.concat(byte));
+            (0..PADDED_RUN as u32).map(move |index| run.extract(index * width, width))
+        };
+        Ok(slots.chunks(PADDED_RUN).flat_map(unpad).collect())
+    }
+
+    fn read_a(&self, cx: &mut OpContext<'_>, product: Product, rank: u32) -> Result<Vec<Number>> {
+        let address = match self.a {
+            Left::Shared(bits) => {
+                let source = (bits, self.field(15, 1) == 1);
+                return self.read_shared(cx, source, rank, product.a, [product.m, product.k]);
+            }
+            Left::TensorMemory(address) => address,
+        };
+        let width = product.a.width();
+        // An entry of 4 bits lies in the middle of its byte.
+        let padding = if (self.kind, width) == (Kind::Bytes, 4) {
+            2
+        } else {
+            0
+        };
+        let mut entries = Vec::new();
+        for row in 0..product.m {
+            let first = Cell::at(rank, address).moved(self.lane(product, row), 0);
+            for cell in first.load(cx, ROW_BITS / 32)? {
+                let slots = (0..32).step_by(self.kind.slot_width() as usize);
+                entries.extend(slots.map(|slot| cell.extract(slot + padding, width)));
+            }
+        }
+        Ok(entries)
+    }
+
+    /// The scales of each line of a factor, in order. Line `i` has them in lane `i % 32` of each
+    /// warp's lanes, in column `i / 32`, from the byte that the instruction descriptor names.
+    fn read_scales(
+        cx: &mut OpContext<'_>,
+        first: Cell,
+        lines: usize,
+        bytes: std::ops::Range<u32>,
+    ) -> Result<Vec<Number>> {
+        if bytes.end > 4 {
+            return Err(broken("the scales of a tcgen05.mma reach past their cell"));
+        }
+        let mut scales = Vec::new();
+        for line in 0..lines {
+            let cell = first.moved(line % 32, line / 32).load(cx, 1)?;
+            scales.extend(bytes.clone().map(|byte| cell[0].extract(8 * byte, 8)));
+        }
+        Ok(scales)
+    }
+
+    fn compute(
+        &self,
+        cx: &mut OpContext<'_>,
+        product: Product,
+        rank: u32,
+        [a, b]: [&[Number]; 2],
+        sums: Option<&[Number]>,
+    ) -> Result<Vec<Number>> {
+        let Some(Scales { addresses, block }) = self.scales else {
+            return Ok(product.compute(a, b, sums, &mut cx.env));
+        };
+        let bytes = |first: u32| {
+            let first = self.field(first, 2) as u32;
+            first..first + (product.k / block).max(1) as u32
+        };
+        let [of_a, of_b] = addresses.map(|address| Cell::at(rank, address));
+        let of_a = Self::read_scales(cx, of_a, product.m, bytes(29))?;
+        let of_b = Self::read_scales(cx, of_b, product.n, bytes(4))?;
+        let format = match self.field(23, 1) {
+            0 => Format::F8E4M3FN,
+            _ => Format::F8E8M0FNU,
+        };
+        Ok(product.compute_scaled([a, b], [&of_a, &of_b], format, sums, &mut cx.env))
+    }
+
+    fn is_disabled(&self, block: usize, lane: u32) -> bool {
+        let word = self.disabled_lanes.get(4 * block + lane as usize / 32);
+        word.is_some_and(|word| word >> (lane % 32) & 1 == 1)
+    }
+
+    pub fn issue(&self, cx: &mut OpContext<'_>) -> Result<()> {
+        let product = self.product()?;
+        let ranks = self.blocks.ranks(cx)?;
+        issue(cx, |cx| {
+            let mut b = Vec::new();
+            for rank in ranks.clone() {
+                let source = (self.b, self.field(16, 1) == 1);
+                let share = [product.n / self.block_count(), product.k];
+                b.extend(self.read_shared(cx, source, rank, product.b, share)?);
+            }
+            for (block, rank) in ranks.enumerate() {
+                let a = self.read_a(cx, product, rank)?;
+                let (runs, length) = self.runs_of_d(product, rank);
+                let mut sums = Vec::new();
+                for run in runs.iter().filter(|_| self.accumulates) {
+                    let cells = run.load(cx, length)?;
+                    sums.extend(cells.iter().map(|cell| cell.extract(0, product.c.width())));
+                }
+                let sums = self.accumulates.then_some(&sums[..]);
+                let sums = self.compute(cx, product, rank, [&a, &b], sums)?;
+                for (run, sums) in runs.iter().zip(sums.chunks(length)) {
+                    if !self.is_disabled(block, run.lane) {
+                        run.store(cx, sums)?;
+                    }
+                }
+            }
+            Ok(())
+        })
+    }
+}
