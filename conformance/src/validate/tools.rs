@@ -60,6 +60,9 @@ impl Tools {
         }
         // Only the name counts, so that a test cannot point at a program of its own.
         let name = file_name(Path::new(tool));
+        if name == "opt" {
+            return Ok(Compiler::of_llvm(&name)?.with_time_limit(self.time_limit));
+        }
         let path = process::find(&name).ok_or_else(|| {
             Failure::unavailable(format!("there is no `{name}` on PATH: name it with --opt"))
         })?;
