@@ -1,7 +1,9 @@
 //! Logs in the form that `iree-compile` gives them, of a program that doubles eight floats.
 
-use mliri_conformance::{Bisection, Settings, bisect, read_log};
-use mliri_interp::Target;
+use mliri_conformance::{Argument, Bisection, Settings, bisect, read_log};
+use mliri_interp::{Target, Tensor};
+use mliri_ir::parse_type;
+use mliri_semantics::Number;
 
 const INPUT: &str = "func.func @main(%x: tensor<8xf32>) -> tensor<8xf32> {
   %y = arith.addf %x, %x : tensor<8xf32>
@@ -23,7 +25,10 @@ fn bisect_with(change: (&str, &str)) -> Bisection {
     let text = replacements.fold(LOG.to_owned(), |text, (old, new)| text.replace(old, new));
     let log = read_log(&text, Some(INPUT)).unwrap();
     assert!(log.has_host_stages && log.breakdown.is_none());
-    bisect(log.stages, Target::default(), &Settings::default()).unwrap()
+    let threes = Tensor::splat(&[8], Number::from_f32(3.0).into());
+    let argument = Argument::new(threes.into(), parse_type("tensor<8xf32>").unwrap());
+    let settings = Settings::default().with_arguments(vec![argument]);
+    bisect(log.stages, Target::default(), &settings).unwrap()
 }
 
 #[track_caller]
