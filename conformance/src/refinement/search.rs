@@ -145,6 +145,9 @@ impl Search<'_> {
     fn explain(&self, position: u64, evidence: Box<Evidence>, patience: Patience) -> Mismatch {
         let interface = self.before.interface;
         let mut found = (self.inputs.get(position).unwrap_or_default(), evidence);
+        // Shrinking leaves mostly zeros, among which unrelated values look alike.
+        let original = found.0.clone();
+        let original_options = found.1.options;
         if !self.inputs.is_given() {
             self.settings
                 .tell(|| format!("@{}, shrinking the arguments", interface.name));
@@ -165,7 +168,7 @@ impl Search<'_> {
         let last = mismatch.op.filter(|_| mismatch.rung == Rung::OtherValue);
         let first = last.and_then(|last| {
             let last = self.after.program.module().op(last);
-            divergence::first([self.before, self.after], &input, evidence.options, last)
+            divergence::first([self.before, self.after], &original, original_options, last)
         });
         if first.is_some() && first != last {
             mismatch.op = first;

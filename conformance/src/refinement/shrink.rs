@@ -90,7 +90,7 @@ impl Shrinker<'_, '_> {
         self.try_input(input)
     }
 
-    /// Keeps the input if the mismatch stays on its rung.
+    /// Keeps the input if the mismatch stays on its rung, or needs less of the caller.
     fn try_input(&mut self, input: Input) -> bool {
         if self.is_spent() {
             return false;
@@ -99,9 +99,11 @@ impl Shrinker<'_, '_> {
         self.attempts += 1;
         self.steps +=
             trial.steps.iter().sum::<u64>() + trial.other_steps + weight(self.interface, &input);
-        let evidence = trial
-            .evidence
-            .filter(|evidence| evidence.first().rung == self.best.1.first().rung);
+        let need_count = |input: &Input| input.needs(self.interface).len();
+        let evidence = trial.evidence.filter(|evidence| {
+            evidence.first().rung == self.best.1.first().rung
+                || need_count(&input) < need_count(&self.best.0)
+        });
         evidence
             .map(|evidence| self.best = (input, evidence))
             .is_some()

@@ -364,7 +364,9 @@ fn choose_launch(
     (program, function, globals): (&Program, Op<'_>, &[PlacedBuffer]),
     settings: &Settings,
 ) -> Result<()> {
-    let settings = settings.clone().with_inputs(LAUNCH_INPUTS);
+    let mut settings = settings.clone().with_inputs(LAUNCH_INPUTS);
+    // Threads that store one value to one place show that the launch is not the intended one.
+    settings.options.strict = true;
     for launch in launches
         .into_iter()
         .filter(|_| interface.results.is_empty())

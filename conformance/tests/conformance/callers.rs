@@ -226,6 +226,22 @@ fn memory_that_is_returned_is_compared() {
 }
 
 #[test]
+fn memory_that_is_returned_is_compared_to_its_end() {
+    let with = |value: u8| {
+        format!(
+            "declare ptr @malloc(i64)
+             define ptr @f() {{
+               %p = call ptr @malloc(i64 8000)
+               %last = getelementptr i8, ptr %p, i64 7999
+               store i8 {value}, ptr %last
+               ret ptr %p
+             }}"
+        )
+    };
+    mismatch(&with(1), &with(2), Rung::OtherMemory);
+}
+
+#[test]
 fn each_use_of_undef_may_differ_and_none_may_be_poison() {
     let with = |body: &str| format!("define i8 @f(i8 %x) {{\n{body}\nret i8 %r\n}}");
     let shift = with("%r = shl i8 %x, 1");
@@ -350,8 +366,9 @@ fn a_gpu_op_is_judged_in_a_launch() {
              }}"
         )
     };
-    assert_refines(&with("x"), &with("x"));
-    mismatch(&with("x"), &with("y"), Rung::OtherMemory);
+    let [same, other] = ["x", "y"].map(|it| assuming("ordinary", &with("x"), &with(it)));
+    assert!(matches!(same.verdict, Verdict::Refines));
+    assert_eq!(other.mismatch().unwrap().rung, Rung::OtherMemory);
 }
 
 #[test]

@@ -543,7 +543,7 @@ fn dynamic_shapes_vary_and_mostly_agree() {
     let inputs = generate(
         &program,
         program.entry(None).unwrap(),
-        &Settings::default().with_inputs(200),
+        &Settings::default().with_inputs(200).with_ordinary_callers(),
     )
     .unwrap();
     let extents =

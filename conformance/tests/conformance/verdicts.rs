@@ -23,7 +23,8 @@ fn one_function_does_not_outvote_another() {
     let before = beside_keep("%r = arith.addi %x, %x : i8");
     assert_inconclusive(&before, &beside_keep(FOREIGN), "my.twice");
     assert_inconclusive(&before, KEEP, "@f is gone");
-    let unchanged = assert_refines(&beside_keep(FOREIGN), &beside_keep(FOREIGN));
+    let unrunnable = beside_keep(r#"%r = "my.scope"() ({}) : () -> i8"#);
+    let unchanged = assert_refines(&unrunnable, &unrunnable);
     assert_eq!(omissions(&unchanged), [("f", Exemption::Unchanged)]);
 }
 

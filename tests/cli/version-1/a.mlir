@@ -20,7 +20,7 @@ func.func @stale() -> i32 {
 }
 
 func.func @foreign() {
-  "acme.op"() : () -> ()
+  "acme.op"() ({}) : () -> ()
   return
 }
 
