@@ -282,7 +282,7 @@ impl<'a> Summary<'a> {
                 row.describe(None).unwrap_or_default()
             });
         }
-        files::print_aside(printable(&(text + &self.table())).to_string());
+        files::print_aside(printable(&(text + &self.table())));
 
         let skipped = self.reports.iter().flat_map(|report| {
             let file = report.path.display().to_string();

@@ -39,7 +39,8 @@ impl Lanes {
             .map(number)
             .collect::<Option<_>>()?;
         sorted.sort_by(f64::total_cmp);
-        let slack = format.map_or(0.0, |format| 0.5f64.powi(format.precision() as i32 * 3 / 4));
+        let trusted_bits = format.map(|format| format.precision() * 3 / 4);
+        let slack = trusted_bits.map_or(0.0, |bits| 1.0 / (1u128 << bits) as f64);
         Some(Self { sorted, slack })
     }
 

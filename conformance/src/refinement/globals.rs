@@ -93,7 +93,8 @@ impl<'p> Global<'p> {
         let refusal =
             |change: &str| Stop::unsupported(format!("the public global @{} {change}", self.name));
         let op = op.ok_or_else(|| refusal("is gone"))?;
-        if !is_public(op) && !(self.is_external && !is_defined(op)) {
+        let is_still_external = self.is_external && !is_defined(op);
+        if !is_public(op) && !is_still_external {
             return Err(refusal("is no longer public"));
         }
         let later = Global::new(op, program.layout())?;

@@ -1,5 +1,6 @@
 //! Judging the functions of one test.
 
+use std::collections::hash_map::Entry;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -86,10 +87,10 @@ impl<'a> Examiner<'a> {
             let texts: Vec<_> = parts.iter().map(|part| part.text).collect();
             let tool = &recipe.calls[0].tool;
             let key = (tool, &recipe.marker);
-            if !originals.contains_key(&key) {
+            if let Entry::Vacant(entry) = originals.entry(key) {
                 let printed = self.tools.reprint(tool, &texts)?.into_iter().zip(&parts);
                 let load = |(printed, part)| self.original(printed, part, &mut skipped);
-                originals.insert(key, printed.map(load).collect::<Vec<_>>());
+                entry.insert(printed.map(load).collect::<Vec<_>>());
             }
             let outputs = self.tools.compile(&recipe.calls, &texts)?;
             for ((part, before), output) in parts.iter().zip(&originals[&key]).zip(outputs) {

@@ -7,6 +7,7 @@ use mliri_interp::invocation::{BufferId, Region};
 use mliri_interp::{Result, Shape, Stop, Value, lane_count};
 use mliri_ir::Dim;
 use mliri_semantics::Number;
+use num_integer::Roots;
 
 use super::plan::{ArgumentPlan, ValuePlan};
 use super::scalars::{ScalarSource, Scale, Style};
@@ -25,7 +26,7 @@ const FIRST_UNUSUAL: u64 = 5;
 const LARGE_INPUTS: [u64; 3] = [6, 10, 14];
 const MAX_ELEMENTS: usize = 1 << 24;
 /// An extent that all dynamic dimensions share makes no tensor larger than this.
-const USUAL_ELEMENTS: f64 = (1 << 16) as f64;
+const USUAL_ELEMENTS: usize = 1 << 16;
 
 /// The making of one input.
 pub(super) struct Draw<'a> {
@@ -67,8 +68,8 @@ fn shared_extent(inputs: &Inputs<'_>, index: u64, rng: &mut Rng) -> usize {
         return 2 + index as usize % 8;
     }
     let fixed = &inputs.fixed_extents;
-    let rank = inputs.dynamic_rank.max(1) as f64;
-    let most = USUAL_ELEMENTS.powf(1.0 / rank) as usize;
+    let rank = inputs.dynamic_rank.max(1) as u32;
+    let most = USUAL_ELEMENTS.nth_root(rank);
     match rng.u8(0..32) {
         _ if LARGE_INPUTS.contains(&index) => inputs.pools.size(rng).min(most),
         0..12 if !fixed.is_empty() => fixed[rng.usize(..fixed.len())],
