@@ -216,7 +216,7 @@ fn floats(format: Format) -> impl Strategy<Value = Value> {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn programs() -> BoxedStrategy<String> {
-    let drawn = (select(Theme::ALL.to_vec()), any::<u64>()).no_shrink();
+    let drawn = (select(Theme::UPSTREAM.to_vec()), any::<u64>()).no_shrink();
     drawn
         .prop_map(|(theme, seed)| generate_program(theme, seed))
         .boxed()

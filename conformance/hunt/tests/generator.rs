@@ -11,9 +11,19 @@ fn load(text: &str) -> Program {
 #[test]
 fn programs_are_defined_and_mean_the_same_on_both_tiers() {
     let dialects = [
-        "arith.", "arith.", "scf.", "affine.", "memref.", "linalg.", "vector.", "llvm.", "tosa.",
+        "arith.",
+        "arith.",
+        "scf.",
+        "affine.",
+        "memref.",
+        "linalg.",
+        "vector.",
+        "llvm.",
+        "tosa.",
+        "stablehlo.",
     ];
-    for (theme, dialect) in Theme::ALL.into_iter().zip(dialects) {
+    let themes = Theme::UPSTREAM.into_iter().chain([Theme::StableHlo]);
+    for (theme, dialect) in themes.zip(dialects) {
         let texts = [0, 1, 2, 3].map(|seed| generate_program(theme, seed));
         assert!(texts.iter().any(|text| text.contains(dialect)), "{theme:?}");
         assert_eq!(texts[0], generate_program(theme, 0));

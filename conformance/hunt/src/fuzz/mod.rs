@@ -77,6 +77,7 @@ pub struct Campaign {
     seed: u64,
     pipeline: Vec<String>,
     catalogue: Option<Catalogue>,
+    themes: Vec<Theme>,
     toolchain: Option<Toolchain>,
     corpus: Vec<String>,
     parse_options: ParseOptions,
@@ -98,6 +99,17 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// StableHLO is for the compilers that read it, and is all that a pipeline for it gets.
+fn themes_for(compiler: &Compiler, pipeline: &[String]) -> Vec<Theme> {
+    if pipeline.iter().any(|flag| flag.contains("stablehlo")) {
+        return vec![Theme::StableHlo];
+    }
+    let sample = "%0 = stablehlo.constant dense<0> : tensor<i32>";
+    let reads_it = compiler.run(sample, &[] as &[&str]).is_ok();
+    let extra = reads_it.then_some(Theme::StableHlo);
+    Theme::UPSTREAM.into_iter().chain(extra).collect()
+}
+
 impl Campaign {
     /// With no flags in `pipeline`, it draws pipelines from the compiler's passes.
     ///
@@ -111,6 +123,7 @@ impl Campaign {
         compiler.run("module {}", &pipeline)?;
         let (known, statistics) = Default::default();
         Ok(Self {
+            themes: themes_for(&compiler, &pipeline),
             compiler,
             seed,
             pipeline,
@@ -176,8 +189,8 @@ impl Campaign {
         let mut rng =
             Rng::with_seed(Rng::with_seed(self.seed).u64(..) ^ Rng::with_seed(!round).u64(..));
         // Each stretch of rounds has every theme once, and each shard meets them all.
-        let count = Theme::ALL.len() as u64;
-        let mut themes = Theme::ALL;
+        let count = self.themes.len() as u64;
+        let mut themes = self.themes.clone();
         Rng::with_seed(self.seed ^ (round / count)).shuffle(&mut themes);
         let theme = themes[(round % count) as usize];
         let programs = self.programs(theme, &mut rng);

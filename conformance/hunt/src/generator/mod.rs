@@ -57,7 +57,8 @@ pub enum Theme {
 }
 
 impl Theme {
-    pub const ALL: [Self; 9] = [
+    /// Those that `mlir-opt` reads.
+    pub const UPSTREAM: [Self; 9] = [
         Self::Integers,
         Self::Floats,
         Self::Loops,

@@ -3,6 +3,7 @@
 //! IREE passes the dynamic sizes of a tensor beside it, and writes them after its type as
 //! `tensor<?x4xf32>{%rows}`. The rows name those groups `…dims`.
 
+mod linalg_ext;
 mod syntax;
 
 use super::func::{call, function, referent, returns, type_of};
@@ -26,7 +27,8 @@ pub(super) const FLOW: Dialect<'_> = dialect("flow", &[DISPATCHES, TENSORS]);
 pub(super) const HAL: Dialect<'_> = dialect("hal", &[HAL_ROWS]);
 pub(super) const TENSOR_EXT: Dialect<'_> = dialect("iree_tensor_ext", &[TENSOR_EXT_ROWS]);
 pub(super) const CODEGEN: Dialect<'_> = dialect("iree_codegen", &[CODEGEN_ROWS]);
-pub(super) const LINALG_EXT: Dialect<'_> = dialect("iree_linalg_ext", &[LINALG_EXT_ROWS]);
+pub(super) const LINALG_EXT: Dialect<'_> =
+    dialect("iree_linalg_ext", &[LINALG_EXT_ROWS, linalg_ext::ROWS]);
 pub(super) const MLIRI: Dialect<'_> = dialect("mliri", &[MLIRI_ROWS]);
 
 const WORDS: &[Word] = &[

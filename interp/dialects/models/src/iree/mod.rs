@@ -7,6 +7,7 @@ mod abi;
 mod buffers;
 mod dispatch;
 mod kernel;
+mod linalg_ext;
 mod map_store;
 mod tensors;
 mod util;
@@ -19,6 +20,7 @@ pub fn register(ops: &mut Ops) {
     buffers::register(ops);
     dispatch::register(ops);
     kernel::register(ops);
+    linalg_ext::register(ops);
     map_store::register(ops);
     tensors::register(ops);
     util::register(ops);

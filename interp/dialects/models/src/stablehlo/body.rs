@@ -45,6 +45,8 @@ pub(super) trait Caller: Clone + Send + Sync + 'static {
 #[derive(Clone, Copy)]
 enum Callee {
     Region(RegionId),
+    /// A region of another dialect, which takes and gives elements with no tensor around them.
+    BareRegion(RegionId),
     Function(OpId),
 }
 
@@ -61,7 +63,13 @@ pub(super) struct Body {
 impl Body {
     pub fn of_region(op: OpView<'_>, index: usize) -> Self {
         let region = op.region(index);
-        Self::new(Callee::Region(region.id()), region.entry(), op.program())
+        let mut arguments = region.entry().into_iter().flat_map(Block::arguments);
+        let callee = if arguments.any(|argument| argument.ty().ranked_shape().is_none()) {
+            Callee::BareRegion(region.id())
+        } else {
+            Callee::Region(region.id())
+        };
+        Self::new(callee, region.entry(), op.program())
     }
 
     pub fn of_function(function: Op<'_>, program: &Program) -> Self {
@@ -108,13 +116,21 @@ fn serve_by_machine(cx: &mut OpContext<'_>, callee: Callee, mut caller: impl Cal
         return caller.finish(cx);
     }
     cx.then(move |cx, returned| {
-        let returned: Values = returned.iter().map(element_of).collect::<Result<_>>()?;
+        let returned: Values = match callee {
+            Callee::BareRegion(_) => returned,
+            _ => returned.iter().map(element_of).collect::<Result<_>>()?,
+        };
         caller.accept(&returned, &mut cx.env)?;
         serve_by_machine(cx, callee, caller)
     });
-    let arguments = arguments.into_iter().map(scalar).collect();
+    let arguments = match callee {
+        Callee::BareRegion(_) => arguments.into_iter().collect(),
+        _ => arguments.into_iter().map(scalar).collect(),
+    };
     match callee {
-        Callee::Region(region) => Ok(Flow::Enter { region, arguments }),
+        Callee::Region(region) | Callee::BareRegion(region) => {
+            Ok(Flow::Enter { region, arguments })
+        }
         Callee::Function(function) => cx.call(cx.program().module().op(function), arguments),
     }
 }

@@ -31,6 +31,8 @@ mod sorting;
 
 use mliri_machine::registry::Ops;
 
+pub(crate) use self::sorting::Sort;
+
 pub fn register(ops: &mut Ops) {
     checking::register(ops);
     chlo::register(ops);

@@ -25,14 +25,14 @@ pub(super) fn register(ops: &mut Ops) {
     define(ops, "chlo.top_k", TopK::prepare, TopK::run);
 }
 
-struct Sort {
+pub(crate) struct Sort {
     comparator: Body,
     axis: usize,
     is_stable: bool,
 }
 
 impl Sort {
-    fn prepare(op: OpView<'_>) -> Result<Self> {
+    pub fn prepare(op: OpView<'_>) -> Result<Self> {
         let rank = op.operand(0).ty().ranked_shape().map_or(1, <[_]>::len);
         Ok(Self {
             comparator: Body::of_region(op, 0),
@@ -41,7 +41,7 @@ impl Sort {
         })
     }
 
-    fn run(&self, cx: &mut OpContext<'_>, inputs: Values) -> Step {
+    pub fn run(&self, cx: &mut OpContext<'_>, inputs: Values) -> Step {
         let first = inputs[0].tensor()?;
         let length = first.shape()[self.axis];
         if length <= 1 || first.is_empty() {
