@@ -1,9 +1,10 @@
 //! The loops that apply a primitive to whole columns of defined numbers. A column holds one value
 //! of each thread of a block, each lane of a tensor, or each point of a structured op.
 
-use mliri_semantics::float::{self, FastMath, Format, UnaryOp};
+use mliri_semantics::float::{self, BinaryOp, FastMath, Format, UnaryOp};
 use mliri_semantics::{Choice, Chooser};
 
+use super::primitive::LOOSE;
 use super::rules::{self, Compiled, Rule};
 use super::{Primitive, padded};
 use crate::stop::{Attempt, Declined, decline_unless};
@@ -40,6 +41,24 @@ impl<L: Lane> Loop<L> {
                     Primitive::Select.evaluate(row, None)
                 })
             },
+            Primitive::Fma {
+                format: Format::F32,
+                flags: FastMath::NONE,
+            } => |operands, results, _, _| {
+                each_row(&operands, results, |[a, b, c]| {
+                    float::fma_word(Format::F32, a, b, c)
+                })
+            },
+            Primitive::MultiplyAdd {
+                format: Format::F32,
+                flags: FastMath::NONE,
+            } => |operands, results, _, plain| {
+                decline_unless(plain.is_some())?;
+                each_row(&operands, results, |[a, b, c]| {
+                    let product = float::binary_word(BinaryOp::Mul, Format::F32, a, b)?;
+                    float::binary_word(BinaryOp::Add, Format::F32, product, c)
+                })
+            },
             Primitive::FloatUnary {
                 op,
                 format: Format::F32,
@@ -59,11 +78,23 @@ impl<L: Lane> Loop<L> {
 pub struct ColumnLoop<L> {
     run: LoopFunction<L>,
     parameters: [u32; 2],
-    is_unary: bool,
+    arity: usize,
+    /// The flags of an operation on `f32`, which `run` does not know of.
+    flags: FastMath,
 }
 
 impl<L: Lane> ColumnLoop<L> {
-    pub fn of(primitive: Primitive) -> Option<Self> {
+    pub fn of(mut primitive: Primitive) -> Option<Self> {
+        let flags = match &mut primitive {
+            Primitive::Float { format, flags, .. }
+            | Primitive::FloatUnary { format, flags, .. }
+            | Primitive::Fma { format, flags }
+                if *format == Format::F32 =>
+            {
+                std::mem::replace(flags, FastMath::NONE)
+            }
+            _ => FastMath::NONE,
+        };
         let (Loop(run), parameters) = if let Some(compiled) = rules::scalar(primitive) {
             (compiled, [0; 2])
         } else if let Some(compiled) = rules::unary(primitive) {
@@ -76,7 +107,8 @@ impl<L: Lane> ColumnLoop<L> {
         Some(Self {
             run,
             parameters,
-            is_unary: primitive.arity() == 1,
+            arity: primitive.arity(),
+            flags,
         })
     }
 
@@ -88,9 +120,23 @@ impl<L: Lane> ColumnLoop<L> {
         results: &mut [L],
         plain: Option<&mut Chooser>,
     ) -> Attempt {
-        let operands = if self.is_unary { [a; 3] } else { [a, b, c] };
-        (self.run)(operands, results, self.parameters, plain)
+        let operands = if self.arity == 1 { [a; 3] } else { [a, b, c] };
+        decline_unless(plain.is_some() || !self.flags.intersects(LOOSE))?;
+        (self.run)(operands, results, self.parameters, plain)?;
+        if LOOSE.contains(self.flags) {
+            return Ok(());
+        }
+        let is_unaffected = |column: &[L]| is_unaffected(self.flags, &column[..results.len()]);
+        let mut operands = operands[..self.arity].iter().copied();
+        decline_unless(operands.all(is_unaffected) && is_unaffected(results))
     }
+}
+
+/// Whether `nnan`, `ninf` and `nsz` leave every `f32` of a column alone.
+fn is_unaffected<L: Lane>(flags: FastMath, column: &[L]) -> bool {
+    column.iter().fold(true, |all, &lane| {
+        all & float::fastmath_ignores_word(Format::F32, flags, lane.into())
+    })
 }
 
 /// An approximate function of each `f32`. The rule gives the few results that have no estimate.
@@ -179,5 +225,49 @@ impl Primitive {
             Int IntUnary IntCompare Overflows Wrapped IntCast FunnelShift Float FloatUnary
             FloatCompare Fma MultiplyAdd Convert FromInt ToInt Select Identity
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_column_under_fast_math_gives_what_each_row_would() {
+        let format = Format::F32;
+        let numbers = [1.5, -3.1, 0.0, -0.0, 3e38, 1e-44, f32::INFINITY, f32::NAN];
+        let words = numbers.map(|number| u64::from(number.to_bits()));
+        let rows = (0..512).map(|row| [row / 64, row / 8 % 8, row % 8].map(|at| words[at]));
+        let sets = [
+            FastMath::NONE,
+            FastMath::CONTRACT,
+            FastMath::NINF,
+            FastMath::NSZ,
+            FastMath::NNAN.union(FastMath::AFN),
+        ];
+        let primitives = sets.into_iter().flat_map(|flags| {
+            let binary = |op| Primitive::Float { op, format, flags };
+            let unary = |op| Primitive::FloatUnary { op, format, flags };
+            [
+                binary(BinaryOp::Mul),
+                binary(BinaryOp::Maximum),
+                unary(UnaryOp::Neg),
+                unary(UnaryOp::Exp),
+                Primitive::Fma { format, flags },
+                Primitive::MultiplyAdd { format, flags },
+            ]
+        });
+        for primitive in primitives {
+            for (row, is_plain) in rows.clone().flat_map(|row| [(row, false), (row, true)]) {
+                let mut chooser = is_plain.then(Chooser::default);
+                let padded_row = padded(&row[..primitive.arity()]);
+                let expected = primitive.evaluate(padded_row, chooser.as_mut());
+                let columns = row.each_ref().map(std::slice::from_ref);
+                let mut results = [0];
+                let attempt = primitive.evaluate_columns(columns, &mut results, chooser.as_mut());
+                let actual = attempt.ok().map(|()| results[0]);
+                assert_eq!(actual, expected, "{primitive:?} of {row:x?}");
+            }
+        }
     }
 }

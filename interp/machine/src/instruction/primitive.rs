@@ -349,7 +349,7 @@ impl Evaluation {
 }
 
 /// The flags under which a result may differ from IEEE's, whatever the operands are.
-const LOOSE: FastMath = FastMath::ARCP
+pub(super) const LOOSE: FastMath = FastMath::ARCP
     .union(FastMath::CONTRACT)
     .union(FastMath::AFN)
     .union(FastMath::REASSOC);

@@ -1,4 +1,5 @@
-//! The checks of the C library. `conformance/real-programs libc` compares its values with glibc's.
+//! The checks of the runtime libraries. `conformance/real-programs libc` compares the values of the
+//! C library with those of glibc.
 
 use mliri_interp::Ub;
 
@@ -235,5 +236,65 @@ fn rtrand_gives_the_sequence_of_the_runner_library() {
         &with_fixtures(symbols, body),
         ("%buffer", "not a live generator"),
         ("%generator", "16"),
+    );
+}
+
+/// Calls `memrefCopy` on 2 × 2 bytes of a buffer that holds 0 to 7, and returns its last four.
+/// Each side is given by its offset and its two strides.
+fn copying(from: [&str; 3], to: [&str; 3]) -> String {
+    let describe = |name: &str, [offset, rows, columns]: [&str; 3]| {
+        format!(
+            "%{name}.numbers = llvm.mlir.constant(dense<[0, 0, {offset}, 2, 2, {rows}, {columns}]>
+                 : tensor<7xi64>) : !llvm.array<7 x i64>
+             %{name}.ranked = llvm.alloca %i1 x !llvm.array<7 x i64> : (i32) -> !llvm.ptr
+             llvm.store %{name}.numbers, %{name}.ranked : !llvm.array<7 x i64>, !llvm.ptr
+             %{name}.base = llvm.getelementptr %{name}.ranked[1] : (!llvm.ptr) -> !llvm.ptr, i64
+             llvm.store %buffer, %{name}.base : !llvm.ptr, !llvm.ptr
+             %{name} = llvm.alloca %i1 x !llvm.array<2 x i64> : (i32) -> !llvm.ptr
+             llvm.store %rank, %{name} : i64, !llvm.ptr
+             %{name}.second = llvm.getelementptr %{name}[1] : (!llvm.ptr) -> !llvm.ptr, i64
+             llvm.store %{name}.ranked, %{name}.second : !llvm.ptr, !llvm.ptr"
+        )
+    };
+    let body = format!(
+        "%bytes = llvm.mlir.constant(0x0706050403020100 : i64) : i64
+         llvm.store %bytes, %buffer : i64, !llvm.ptr
+         %rank = llvm.mlir.constant(2 : i64) : i64
+         %size = llvm.mlir.constant(1 : i64) : i64
+         {}
+         {}
+         llvm.call @memrefCopy(%size, %from, %to) : (i64, !llvm.ptr, !llvm.ptr) -> () // here
+         %last = llvm.load %middle : !llvm.ptr -> i32
+         llvm.return %last : i32",
+        describe("from", from),
+        describe("to", to),
+    );
+    with_fixtures("llvm.func @memrefCopy(i64, !llvm.ptr, !llvm.ptr)", &body)
+}
+
+fn word(bytes: [u8; 4]) -> String {
+    i32::from_le_bytes(bytes).to_string()
+}
+
+#[test]
+fn memref_copy_follows_the_strides_of_both_sides() {
+    let target = ["4", "2", "1"];
+    assert_returns(&copying(["0", "2", "1"], target), &word([0, 1, 2, 3]));
+    assert_returns(&copying(["0", "1", "1"], target), &word([0, 1, 1, 2]));
+    assert_returns(&copying(["0", "1", "2"], target), &word([0, 2, 1, 3]));
+}
+
+#[test]
+fn memref_copy_goes_element_by_element_where_its_sides_overlap() {
+    let text = copying(["3", "2", "1"], ["4", "2", "1"]);
+    assert_returns(&text, &word([3; 4]));
+}
+
+#[test]
+fn memref_copy_checks_the_last_element_of_each_row() {
+    assert_twins(
+        &copying(["0", "2", "1"], ["$", "2", "1"]),
+        ("5", Ub::OutOfBounds),
+        ("4", &word([0, 1, 2, 3])),
     );
 }

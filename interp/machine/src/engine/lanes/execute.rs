@@ -90,7 +90,9 @@ impl<'a, 'm> Executor<'a, 'm> {
             .expect("they were just added");
         for &(register, bits) in &schedule.constants {
             let column = &mut registers[register.index as usize];
-            with_packing!(register.packing, L => view_mut(column, schedule.most_lanes).fill(L::truncate(bits)));
+            with_packing!(register.packing, L => {
+                view_mut(column, schedule.most_lanes).fill(L::truncate(bits));
+            });
         }
         Self {
             schedule,
@@ -215,7 +217,9 @@ impl<'a, 'm> Executor<'a, 'm> {
             }
             Step::Keep { column, output } => {
                 let numbers = &self.registers[column.index as usize];
-                self.outputs[output] = with_packing!(column.packing, L => Into::<u64>::into(view::<L>(numbers, lanes)[lanes - 1]));
+                self.outputs[output] = with_packing!(column.packing, L => {
+                    Into::<u64>::into(view::<L>(numbers, lanes)[lanes - 1])
+                });
             }
             Step::Begin(_) | Step::End { .. } => unreachable!("`run` takes the turns of loops"),
         }

@@ -63,7 +63,8 @@ impl Footprint {
 /// How many bytes some accesses cover, if they plainly leave no gap. They must be in the order of
 /// their addresses.
 ///
-/// A run of adjacent bytes grows by each loop, and each group of accesses, that moves by its length.
+/// A run of adjacent bytes grows by each loop, and each group of accesses, that moves by its
+/// length.
 fn adjacent_bytes(accesses: &[Touch], counters: &Counters) -> Option<i64> {
     let first = accesses[0].place;
     let is_alike = |touch: &Touch| {

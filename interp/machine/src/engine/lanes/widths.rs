@@ -1,7 +1,8 @@
 //! Chooses how many iterations of each loop run at a time.
 //!
 //! The lanes at a statement are the product of the widths of the loops around it. Inner loops get
-//! theirs first, because their accesses tend to be adjacent, and outer ones make up what is lacking.
+//! theirs first, because their accesses tend to be adjacent, and outer ones make up what is
+//! lacking.
 
 use super::dependence::is_independent;
 use super::nest::{Loop, LoopId, Nest, NodeId, Piece, Statement, touches};

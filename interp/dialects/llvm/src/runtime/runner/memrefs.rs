@@ -5,14 +5,15 @@ use std::iter::repeat_n;
 use mliri_ir::{Type, TypeKind};
 use mliri_kit::printing::{Scalar, undefined_text};
 use mliri_machine::OpContext;
+use mliri_machine::memory::Action;
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Result, Stop, Ub};
-use mliri_machine::value::{MemRef, Value};
+use mliri_machine::value::{MemRef, Pointer, Value};
 use mliri_semantics::Number;
 use mliri_semantics::float::{self, Format};
 
 use super::define;
-use super::view::{View, positions};
+use super::view::{View, check_count, positions};
 use crate::runtime::native::Arguments;
 
 /// The most that one call may print.
@@ -292,11 +293,46 @@ fn copy(cx: &mut OpContext<'_>, element_size: u64, source: &View, target: &View)
             "the source and target of a copy differ in rank",
         ));
     }
-    let target_positions = positions(&from.sizes, &to.strides, to.offset)?;
-    for ((read, _), (written, _)) in source.positions()?.zip(target_positions) {
-        let written = target.address(written, element_size)?;
-        let read = source.address(read, element_size)?;
-        cx.memory.copy(written, read, element_size)?;
+    check_count(&from.sizes)?;
+    let (outer_sizes, length) = rows(from, to);
+    let row_size = element_size.saturating_mul(length as u64);
+    let read_rows = positions(outer_sizes, &from.strides, from.offset)?;
+    let written_rows = positions(outer_sizes, &to.strides, to.offset)?;
+    for ((read, _), (written, _)) in read_rows.zip(written_rows) {
+        let addresses = |index: i64| -> Result<[Pointer; 2]> {
+            Ok([
+                target.address(written.saturating_add(index), element_size)?,
+                source.address(read.saturating_add(index), element_size)?,
+            ])
+        };
+        let [written, read] = addresses(0)?;
+        // A row that would fault goes by elements, so that the report names the one at fault.
+        let is_plain = length > 1
+            && written.address().abs_diff(read.address()) >= row_size
+            && cx.memory.probe(read, row_size, 1, Action::Read).is_ok()
+            && cx.memory.probe(written, row_size, 1, Action::Write).is_ok();
+        let (count, size) = match is_plain {
+            true => (1, row_size),
+            false => (length, element_size),
+        };
+        for index in 0..count {
+            let [written, read] = addresses(index)?;
+            cx.memory.copy(written, read, size)?;
+        }
     }
     Ok(())
+}
+
+/// Splits a copy into rows whose elements are adjacent on both sides. Gives the sizes of the
+/// dimensions outside a row, and its length.
+fn rows<'a>(from: &'a MemRef, to: &MemRef) -> (&'a [i64], i64) {
+    let mut outer_sizes = &from.sizes[..];
+    let mut length = 1;
+    while let [rest @ .., size] = outer_sizes
+        && [from.strides[rest.len()], to.strides[rest.len()]] == [length; 2]
+    {
+        length *= size;
+        outer_sizes = rest;
+    }
+    (outer_sizes, length)
 }

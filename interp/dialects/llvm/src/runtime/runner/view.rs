@@ -139,20 +139,26 @@ impl View {
     }
 }
 
+/// Stops if a memref has more elements than one call may visit.
+pub(super) fn check_count(sizes: &[i64]) -> Result<()> {
+    let count = sizes.iter().fold(1u64, |count, &size| {
+        count.saturating_mul(size.max(1) as u64)
+    });
+    if count > MAX_ELEMENTS {
+        return Err(Stop::limit(format!(
+            "a memref of the sizes {sizes:?} is over the limit of {MAX_ELEMENTS} elements"
+        )));
+    }
+    Ok(())
+}
+
 /// As [`View::positions`]. A size of 0 counts as 1.
 pub(super) fn positions(
     sizes: &[i64],
     strides: &[i64],
     offset: i64,
 ) -> Result<impl Iterator<Item = (i64, Option<usize>)>> {
-    if sizes.iter().fold(1u64, |count, &size| {
-        count.saturating_mul(size.max(1) as u64)
-    }) > MAX_ELEMENTS
-    {
-        return Err(Stop::limit(format!(
-            "a memref of the sizes {sizes:?} is over the limit of {MAX_ELEMENTS} elements"
-        )));
-    }
+    check_count(sizes)?;
     let mut index = vec![0i64; sizes.len()];
     // The position is kept exactly, so that one which overflows lies outside every allocation.
     let exact = std::iter::successors(

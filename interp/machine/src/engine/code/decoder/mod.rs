@@ -150,7 +150,8 @@ impl<'p> Decoder<'p> {
             self.bind(next);
         }
         self.cost += 1;
-        if matches!(op.result_ids(), [result] if matches!(self.code.place(*result), Place::Constant(_)))
+        if let [result] = op.result_ids()
+            && matches!(self.code.place(*result), Place::Constant(_))
         {
             return;
         }

@@ -285,8 +285,8 @@ impl Tracer<'_, '_> {
         self.settle(comparison)
     }
 
-    /// The value of an index that an op must know to go on, such as the size of the last tile. If it
-    /// depends on one counter, that loop's piece ends after this iteration.
+    /// The value of an index that an op must know to go on, such as the size of the last tile. If
+    /// it depends on one counter, that loop's piece ends after this iteration.
     pub fn fixed(&mut self, index: Scalar) -> Attempt<i64> {
         decline_unless(index.meta == 0)?;
         let value = index.affine().ok_or(Declined)?;
@@ -294,8 +294,8 @@ impl Tracer<'_, '_> {
         Ok(value.constant)
     }
 
-    /// Leaves one iteration to the loop that a value depends on, other than `spared`. It declines if
-    /// there are several.
+    /// Leaves one iteration to the loop that a value depends on, other than `spared`. It declines
+    /// if there are several.
     pub(super) fn end_piece_of(&mut self, value: Affine, spared: Option<LoopId>) -> Attempt {
         let counters = self
             .nest

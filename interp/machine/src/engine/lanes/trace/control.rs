@@ -57,7 +57,8 @@ impl Tracer<'_, '_> {
         self.region_then(region, arguments, |_, yielded| Ok(yielded))
     }
 
-    /// As [`Self::region`], where `finish` gets those operands while the block's values still exist.
+    /// As [`Self::region`], where `finish` gets those operands while the block's values still
+    /// exist.
     pub fn region_then<T>(
         &mut self,
         region: Region<'_>,

@@ -330,9 +330,11 @@ impl<'p> Tracer<'_, 'p> {
 
     /// The buffer from which a tensor that never changes is loaded.
     fn buffer_of_given(&mut self, given: &Arc<Tensor>) -> Attempt<BufferId> {
-        let holds_it = |&id: &BufferId| {
-            matches!(&self.nest.buffers[id.0], Buffer::Tensor { tensor, .. } if Arc::ptr_eq(tensor, given))
-                && !self.versions.contains_key(&id)
+        let holds_it = |id: &BufferId| match &self.nest.buffers[id.0] {
+            Buffer::Tensor { tensor, .. } => {
+                Arc::ptr_eq(tensor, given) && !self.versions.contains_key(id)
+            }
+            _ => false,
         };
         match (0..self.nest.buffers.len()).map(BufferId).find(holds_it) {
             Some(id) => Ok(id),
