@@ -196,11 +196,11 @@ fn a_watched_allocation_is_not_accessed_as_lanes() {
     assert_eq!(stop.reason(), Reason::Undefined(Ub::Noalias));
 }
 
-/// Each call adds one to 64 elements of the source, and puts them in the target.
+/// Each call adds one to 1,024 elements of the source, and puts them in the target.
 fn calls(second_call: &str) -> String {
     format!(
         "llvm.func @bump(%target: !llvm.ptr, %source: !llvm.ptr) {{
-          affine.for %i = 0 to 64 {{
+          affine.for %i = 0 to 1024 {{
             %n = arith.index_cast %i : index to i64
             %from = llvm.getelementptr %source[%n] : (!llvm.ptr, i64) -> !llvm.ptr, i32
             %to = llvm.getelementptr %target[%n] : (!llvm.ptr, i64) -> !llvm.ptr, i32
@@ -211,19 +211,19 @@ fn calls(second_call: &str) -> String {
           }}
           llvm.return
         }}
-        llvm.func @main() -> vector<80xi32> {{
-          %count = llvm.mlir.constant(80 : i32) : i32
-          %zeros = llvm.mlir.constant(dense<0> : vector<80xi32>) : vector<80xi32>
+        llvm.func @main() -> vector<1040xi32> {{
+          %count = llvm.mlir.constant(1040 : i32) : i32
+          %zeros = llvm.mlir.constant(dense<0> : vector<1040xi32>) : vector<1040xi32>
           %a = llvm.alloca %count x i32 : (i32) -> !llvm.ptr
           %b = llvm.alloca %count x i32 : (i32) -> !llvm.ptr
-          llvm.store %zeros, %a {{alignment = 4}} : vector<80xi32>, !llvm.ptr
+          llvm.store %zeros, %a {{alignment = 4}} : vector<1040xi32>, !llvm.ptr
           %next = llvm.getelementptr %a[1] : (!llvm.ptr) -> !llvm.ptr, i32
           %late = llvm.getelementptr %a[17] : (!llvm.ptr) -> !llvm.ptr, i32
           %odd = llvm.getelementptr %a[2] : (!llvm.ptr) -> !llvm.ptr, i8
           llvm.call @bump(%b, %a) : (!llvm.ptr, !llvm.ptr) -> ()
           llvm.call @bump({second_call}) : (!llvm.ptr, !llvm.ptr) -> ()
-          %all = llvm.load %a {{alignment = 4}} : !llvm.ptr -> vector<80xi32>
-          llvm.return %all : vector<80xi32>
+          %all = llvm.load %a {{alignment = 4}} : !llvm.ptr -> vector<1040xi32>
+          llvm.return %all : vector<1040xi32>
         }}"
     )
 }
@@ -231,7 +231,8 @@ fn calls(second_call: &str) -> String {
 #[test]
 fn a_trace_serves_other_pointers_only_where_it_still_holds() {
     let run = |arguments| run_both(&calls(arguments), Options::default());
-    assert!(run("%next, %b").share_as_lanes > 0.9);
+    let share = run("%next, %b").share_as_lanes;
+    assert!(share > 0.9, "only {share} of the steps ran as lanes");
     assert!(run("%next, %a").share_as_lanes < 0.6);
     let reason = |arguments| run(arguments).ending.unwrap_err().reason();
     assert_eq!(reason("%late, %b"), Reason::Undefined(Ub::OutOfBounds));
