@@ -14,7 +14,7 @@ const FORMS: [(&str, &str); 2] = [
 fn argument(ty: &Type) -> Value {
     let shape = ty.static_shape().unwrap();
     let shape: Vec<_> = shape.into_iter().map(|size| size as usize).collect();
-    let weight = |index: usize| Ok(Number::from_f32((index as f32).sin() / 32.0).into());
+    let weight = |index: usize| Ok(Number::from_f32(((index % 61) as f32 - 30.0) / 1024.0).into());
     Tensor::from_fn(&shape, weight).unwrap().into()
 }
 
