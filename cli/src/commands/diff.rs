@@ -72,7 +72,7 @@ impl Diff {
             // missing is reported later, since the file's language says which one is needed.
             _ = self.flags.compiler();
         }
-        let load = |path| Input::load(path, &self.flags.run.syntax);
+        let load = |path| self.flags.read(path);
         let before = load(&self.before)?;
         let program = self.flags.run.load(&before)?;
         let refuse = |stop: Stop| before.report(&stop);

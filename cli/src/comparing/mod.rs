@@ -17,6 +17,8 @@ pub(crate) use self::pipeline::Pipeline;
 pub(crate) use self::replay::{Replay, inline_argument};
 use crate::arguments::Written;
 use crate::diagnostic::Diagnostic;
+use crate::files::Input;
+
 pub(crate) use crate::progress::Ticker;
 use crate::report::{Outcome, Report};
 use crate::run_flags::RunFlags;
@@ -137,6 +139,11 @@ impl CompareFlags {
                 .map(|argument| format!("--arg={argument}")),
         );
         words
+    }
+
+    /// Reads a file, with the help of the compiler that `--opt` names if it needs any.
+    pub(crate) fn read(&self, path: &Path) -> Result<Input, Report> {
+        Input::load(path, self.run.syntax.with_reader(self.opt.as_deref()))
     }
 
     /// Files that are loaded and settings that are made after this read text as the compiler does.

@@ -43,6 +43,13 @@ fn the_compiler_reads_a_needed_function_and_the_report_has_the_files_line() {
 }
 
 #[test]
+fn diff_asks_the_compiler_that_it_was_given() {
+    let folder = with_compiler(PROGRAM, GENERIC);
+    let finished = folder.mliri("diff a.mlir a.mlir --arg 1 --opt ./opt");
+    assert_eq!(finished.report["outcome"], "ub", "{}", finished.stderr);
+}
+
+#[test]
 fn the_compiler_is_not_asked_for_a_function_that_nobody_calls() {
     let folder = with_compiler(PROGRAM, GENERIC);
     assert_eq!(folder.mliri("run a.mlir -e plain --opt ./opt").status, 0);
