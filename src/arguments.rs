@@ -6,7 +6,8 @@ use mliri_interp::{Program, Result, Stop};
 use mliri_ir::Type;
 
 use crate::buffer::{Buffer, View};
-use crate::conversion::{Maker, check_nesting, is_memref};
+use crate::conversion::{Maker, check_nesting};
+use crate::module::is_memref;
 use crate::value::Value;
 
 /// Adds arguments to an invocation.

@@ -7,9 +7,9 @@ use mliri_interp::{self as interp, MemRefs, OpContext, Stop};
 use mliri_ir::{Attr, Type};
 
 use crate::array::Array;
-use crate::conversion::{self, Maker, is_memref};
+use crate::conversion::{self, Maker};
 use crate::error::Error;
-use crate::module::Op;
+use crate::module::{Op, is_memref};
 use crate::value::{Pointer, Value};
 
 /// What a supplied op or function sees. Its accesses to memory are checked like the program's own.

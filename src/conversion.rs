@@ -8,14 +8,11 @@ use mliri_interp::{self as interp, Fill, NO_OP, OpContext, Program, Result, Stop
 use mliri_ir::{IntegerSign, Type, TypeKind};
 use mliri_semantics::{Cause, Number, Poison, float};
 
+use crate::module::is_memref;
 use crate::value::{Pointer, Tensor, Value};
 
 const MAX_ELEMENTS: usize = 1 << 24;
 const MAX_NESTING: u32 = 64;
-
-pub(crate) fn is_memref(ty: &Type) -> bool {
-    matches!(ty.kind(), TypeKind::MemRef { .. })
-}
 
 pub(crate) fn check_nesting(ty: &Type) -> Result<()> {
     if ty.depth() > MAX_NESTING {

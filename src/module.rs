@@ -123,7 +123,7 @@ impl Type {
 
     /// Whether it is a memref.
     pub fn is_memref(&self) -> bool {
-        crate::conversion::is_memref(&self.0)
+        is_memref(&self.0)
     }
 
     /// Whether it is a float, of any format.
@@ -193,4 +193,8 @@ impl fmt::Debug for Op<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} at line {}", self.name(), self.line())
     }
+}
+
+pub(crate) fn is_memref(ty: &mliri_ir::Type) -> bool {
+    matches!(ty.kind(), mliri_ir::TypeKind::MemRef { .. })
 }
