@@ -25,6 +25,9 @@ const MAX_GUESSES: usize = 4;
 /// The tracer recurses for each loop.
 const MAX_DEPTH: usize = 32;
 
+/// Traces one iteration of a nest, from its indices and the values that it carries.
+type NestBody<'f, T> = dyn FnMut(&mut T, &[Scalar], TracedValues) -> Attempt<TracedValues> + 'f;
+
 /// Names a loop of the program.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum LoopKey {
@@ -176,7 +179,7 @@ impl Tracer<'_, '_> {
         &mut self,
         loops: &[Iterations],
         inits: TracedValues,
-        body: &mut dyn FnMut(&mut Self, &[Scalar], TracedValues) -> Attempt<TracedValues>,
+        body: &mut NestBody<'_, Self>,
     ) -> Attempt<TracedValues> {
         let Some((&outermost, inner)) = loops.split_first() else {
             return body(self, &[], inits);
