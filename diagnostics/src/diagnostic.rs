@@ -5,7 +5,8 @@ use std::io::Write;
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer};
 use serde_json::{Map, Value as Json};
 
-use crate::excerpt::{CONTEXT_AFTER, CONTEXT_BEFORE, Excerpt, printable};
+use crate::excerpt::{CONTEXT_AFTER, CONTEXT_BEFORE, Excerpt};
+use crate::printable::printable;
 
 /// A headline, the place that it is about, and notes.
 pub struct Diagnostic {

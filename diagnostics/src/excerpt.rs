@@ -7,6 +7,7 @@ use mliri_ir::{Op, Position};
 use serde_json::{Map, Value as Json};
 
 use crate::origin::SourcePlace;
+use crate::printable::printable;
 
 /// How many bytes of a long line are shown before the underlined part, and from its start on.
 pub(crate) const CONTEXT_BEFORE: usize = 80;
@@ -147,12 +148,4 @@ impl Excerpt {
         }
         json
     }
-}
-
-/// Text from the input, made unable to command a terminal.
-pub fn printable(text: &str) -> String {
-    text.replace(
-        |character: char| character.is_control() && character != '\n',
-        "\u{FFFD}",
-    )
 }

@@ -5,9 +5,13 @@
 mod diagnostic;
 mod excerpt;
 mod origin;
+mod printable;
+
 mod source_file;
 
 pub use diagnostic::Diagnostic;
-pub use excerpt::{Excerpt, printable};
+pub use excerpt::Excerpt;
 pub use origin::origin;
+pub use printable::printable;
+
 pub use source_file::{SourceFile, function_name, opening_words};

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use mliri_ir::{Attr, AttrKind, Location, Op, Position};
 
-use crate::excerpt::printable;
+use crate::printable::printable;
 
 /// How many nodes of a `loc(…)` are searched for file names.
 const LOCATION_SEARCH_LIMIT: usize = 1000;

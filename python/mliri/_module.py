@@ -174,7 +174,7 @@ class Execution:
 
     def __init__(self, call: Call) -> None:
         self._call = call
-        self._native = call.native.start()
+        self._native = _native.Execution(call.native)
 
     def step(self) -> Event | None:
         """Runs one op, of whichever thread is next. Gives `None` once the program has ended."""

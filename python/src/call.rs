@@ -6,7 +6,6 @@ use mliri::{Canceller, Value};
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 
-use crate::execution::Execution;
 use crate::interruptible::interruptible;
 use crate::memory::{Array, Buffer};
 use crate::module::{Loaded, Module};
@@ -30,7 +29,7 @@ struct Settings {
 /// It holds copies of its arguments, so each of its runs starts from the same ones.
 #[pyclass(frozen, module = "mliri._native")]
 pub struct Call {
-    loaded: Arc<Loaded>,
+    pub loaded: Arc<Loaded>,
     function: String,
     arguments: Vec<Value>,
     buffers: Vec<mliri::Buffer>,
@@ -109,10 +108,6 @@ impl Call {
     fn run(&self, py: Python<'_>) -> PyResult<Outcome> {
         let outcome = self.perform(py, |call| call.run())?;
         Ok(Outcome::new(outcome, &self.loaded))
-    }
-
-    fn start(&self, py: Python<'_>) -> PyResult<Execution> {
-        Execution::start(py, self, &self.loaded)
     }
 
     fn page(&self, py: Python<'_>) -> PyResult<String> {

@@ -28,8 +28,12 @@ pub struct Execution {
     canceller: Canceller,
 }
 
+#[pymethods]
 impl Execution {
-    pub fn start(py: Python<'_>, call: &Call, loaded: &Arc<Loaded>) -> PyResult<Self> {
+    #[new]
+    fn new(py: Python<'_>, call: &Call) -> PyResult<Self> {
+        let loaded = &call.loaded;
+
         let canceller = Canceller::new();
         let paused = Paused::try_new(Arc::clone(loaded), |loaded| {
             call.of(&loaded.module, &canceller).start()
@@ -37,10 +41,7 @@ impl Execution {
         let paused = paused.map_err(|error| loaded.exception(py, &error))?;
         Ok(Self { paused, canceller })
     }
-}
 
-#[pymethods]
-impl Execution {
     /// Gives the fields of an `Event`, or `None` once the program has ended.
     fn step<'py>(&mut self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyDict>>> {
         self.paused.with_dependent_mut(|loaded, execution| {

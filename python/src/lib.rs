@@ -10,6 +10,8 @@ mod interruptible;
 mod memory;
 mod module;
 mod supplied;
+mod types;
+
 mod values;
 
 use std::collections::HashMap;
@@ -52,7 +54,7 @@ fn _native(native: &Bound<'_, PyModule>) -> PyResult<()> {
     native.add_class::<memory::Buffer>()?;
     native.add_class::<memory::View>()?;
     native.add_class::<module::Module>()?;
-    native.add_class::<module::Type>()?;
+    native.add_class::<types::Type>()?;
     native.add_class::<values::Elements>()?;
     native.add_class::<values::Pointer>()?;
     native.add_class::<values::Undefined>()

@@ -8,7 +8,7 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 
-use crate::module::wrap;
+use crate::types::wrap;
 use crate::values::{to_object, to_objects, to_value, to_values};
 
 const RAISED: &str = "the Python callable raised an exception";

@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 
 use super::operation::Operation;
 use super::outline::Outline;
+use crate::dialects::built_in_dialects;
 use crate::layout::DataLayout;
 use crate::uniqued::{Interner, Type, TypeKind};
 
@@ -95,7 +96,10 @@ impl Target {
     fn sizes(&self) -> Option<&DataLayout> {
         let of_empty_module = || {
             let layout = self.layout.as_ref()?;
-            let module = crate::parse(format!("target datalayout = \"{layout}\"")).ok()?;
+            let text = format!("target datalayout = \"{layout}\"");
+            let unverified = super::read(&text, &built_in_dialects()).ok()?;
+            let module = unverified.verify(text).ok()?;
+
             DataLayout::of(&module, 1).ok()
         };
         self.sizes.get_or_init(of_empty_module).as_ref()

@@ -165,7 +165,6 @@ def test_a_missing_proxy_fence(stage, reported):
     if stage == "llvm" and not triton.__version__.startswith("3.6"):
         pytest.skip("the lowering adds this fence")
 
-
     @gluon.jit
     def copy(x, target, FENCE: gl.constexpr):
         shared = gl.allocate_shared_memory(gl.float16, [64, 64], SHARED, gl.load(x + square_offsets(BLOCKED)))

@@ -77,7 +77,7 @@ fn empty(&dynamic: &Operands, t: &mut Tracer<'_, '_>) -> Attempt<TracedValues> {
     let mut sizes = Vec::new();
     for &size in ty.ranked_shape().ok_or(Declined)? {
         sizes.push(match size {
-            Some(size) => size as i64,
+            Some(size) => size,
             None => t.fixed(dynamic.next().ok_or(Declined)?)?,
         });
     }

@@ -134,18 +134,18 @@ fn a_restricted_fence_orders_no_global_memory() {
 
 #[test]
 fn a_remote_arrival_passes_on_stores_only_at_the_scope_of_the_cluster() {
-    let text = cluster(&format!(
+    let text = cluster(
         "nvvm.mbarrier.init %sp, %i1 : !llvm.ptr<3>, i32
         nvvm.fence.mbarrier.init nvvm.cluster.arrive.relaxed nvvm.cluster.wait
-        scf.if %is_first {{
-          %done = nvvm.mbarrier.try_wait %sp, %i0 {{scope = #nvvm.mem_scope<WAIT>}} : !llvm.ptr<3>, i32 -> i1
+        scf.if %is_first {
+          %done = nvvm.mbarrier.try_wait %sp, %i0 {scope = #nvvm.mem_scope<WAIT>} : !llvm.ptr<3>, i32 -> i1
           %r = llvm.load %second_word : !llvm.ptr<1> -> i32 // here
           llvm.store %r, %op : i32, !llvm.ptr<1>
-        }} else {{
+        } else {
           llvm.store %i8, %second_word : i32, !llvm.ptr<1>
-          nvvm.mbarrier.arrive %remote {{scope = #nvvm.mem_scope<ARRIVE>}} : !llvm.ptr<7>
-        }}"
-    ));
+          nvvm.mbarrier.arrive %remote {scope = #nvvm.mem_scope<ARRIVE>} : !llvm.ptr<7>
+        }"
+    );
     for [narrow, wide] in [["WAIT", "ARRIVE"], ["ARRIVE", "WAIT"]] {
         let text = text.replace(narrow, "$").replace(wide, "cluster");
         assert_twins(&text, ("cta", Ub::DataRace), ("cluster", "[8]"));
