@@ -60,6 +60,18 @@ fn memcmp_needs_all_its_bytes_and_passes_undef_on() {
 }
 
 #[test]
+fn memcmp_passes_poison_on() {
+    let before = "%bad = llvm.mlir.poison : i8\nllvm.store %bad, %buffer : i8, !llvm.ptr";
+    let text = calling(
+        before,
+        "memcmp",
+        "%abc, %buffer, %n4",
+        "(ptr, ptr, i64) -> i32",
+    );
+    assert_returns(&text, "poison");
+}
+
+#[test]
 fn a_copy_must_fit_and_must_not_overlap() {
     let before =
         format!("{FILL}\n%second = llvm.getelementptr %buffer[1] : (!llvm.ptr) -> !llvm.ptr, i8");

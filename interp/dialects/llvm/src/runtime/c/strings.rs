@@ -277,7 +277,7 @@ fn difference(cx: &mut OpContext<'_>, [a, b]: [u8; 2]) -> i32 {
 }
 
 /// LLVM turns loads and comparisons into `memcmp` and back, so all bytes must be there, and one
-/// that is not defined only makes the result undef.
+/// that is not defined only makes the result poison or undef.
 fn compare_bytes(cx: &mut OpContext<'_>, ranges: [Pointer; 2], size: u64) -> Result<Number> {
     for start in ranges.into_iter().filter(|_| size > 0) {
         cx.memory.probe(start, size, 1, Action::Read)?;
@@ -287,9 +287,27 @@ fn compare_bytes(cx: &mut OpContext<'_>, ranges: [Pointer; 2], size: u64) -> Res
             let order = last.map_or(0, |bytes| difference(cx, bytes));
             Ok(Number::from_i64(32, order.into()))
         }
-        Err(stop) if stop.reason() == Reason::Undefined(Ub::PoisonUse) => Ok(Number::undef(32)),
+        Err(stop) if stop.reason() == Reason::Undefined(Ub::PoisonUse) => {
+            indeterminate_order(cx, ranges, size)
+        }
         Err(stop) => Err(stop),
     }
+}
+
+/// The result is poison if a poison byte comes before the first two that surely differ, and
+/// otherwise undef.
+fn indeterminate_order(cx: &mut OpContext<'_>, ranges: [Pointer; 2], size: u64) -> Result<Number> {
+    for index in 0..size as i64 {
+        let a = cx.memory.load_word(ranges[0].offset(index), 8, 1)?;
+        let b = cx.memory.load_word(ranges[1].offset(index), 8, 1)?;
+        if let Some(poison) = a.as_poison().or(b.as_poison()) {
+            return Ok(Number::poison(32, poison));
+        }
+        if a.is_defined() && b.is_defined() && a.bits != b.bits {
+            break;
+        }
+    }
+    Ok(Number::undef(32))
 }
 
 fn at(start: Pointer, position: Option<usize>) -> Pointer {
