@@ -10,15 +10,17 @@ use crate::formats::assert_keeps;
 use crate::{Finished, Folder, in_project};
 
 /// `--sloppy` takes the minimum for the maximum, `--fragile` crashes on a maximum, and other passes
-/// change nothing.
+/// change nothing. `--cloak` makes a maximum unreadable, and `--unveil` makes a minimum of that.
 const COMPILER: &str = r#"#!/bin/sh
 text=$(cat)
 dump() { printf '// -----// IR Dump %s Pass (%s) //----- //\nmodule {\n%s\n}\n\n' "$1" "$2" "$(printf '%s\n' "$text" | sed 's/^/  /')" >&2; }
 for flag; do
-  case $flag in --sloppy|--fragile|--harmless) ;; *) continue ;; esac
+  case $flag in --sloppy|--fragile|--harmless|--cloak|--unveil) ;; *) continue ;; esac
   case "$*" in *print-ir*) dump Before "${flag#--}" ;; esac
   case $flag$text in
     --sloppy*) text=$(printf '%s\n' "$text" | sed 's/arith.maxsi/arith.minsi/') ;;
+        --cloak*) text=$(printf '%s\n' "$text" | sed 's/arith.maxsi/acme.most/') ;;
+    --unveil*) text=$(printf '%s\n' "$text" | sed 's/acme.most/arith.minsi/') ;;
     --fragile*arith.maxsi*) kill -KILL $$ ;;
   esac
   case "$*" in *print-ir*) dump After "${flag#--}" ;; esac
@@ -73,6 +75,14 @@ fn reduce_keeps_only_the_broken_op_and_the_guilty_pass() {
         "sloppy"
     );
     assert_eq!(fs::read_to_string(folder.path("a.mlir")).unwrap(), PROGRAM);
+}
+
+#[test]
+fn reduce_names_all_suspects_if_a_stage_cannot_be_judged() {
+    let reduced = folder(PROGRAM)
+        .mliri("reduce a.mlir -o b.mlir --opt ./opt --inputs 100 -- --cloak --unveil");
+    let accused = "after one of the passes from `cloak` to `unveil`";
+    assert!(reduced.stderr.contains(accused), "{}", reduced.stderr);
 }
 
 #[test]

@@ -61,7 +61,7 @@ impl Reduce {
             .map_err(|why| acquittal(why, &input))?;
         let save = |best: &Fault| {
             files::write(&self.output, best.program.as_bytes()).map_err(|failure| {
-                let verdict = format!("the pass at fault is `{}` ({})", best.pass, best.kind());
+                let verdict = format!("the pass at fault is {} ({})", best.accused(), best.kind());
                 failure.with_note(verdict).with("pass", best.pass.as_str())
             })
         };
@@ -120,9 +120,9 @@ impl Reduce {
 
 /// What the guilty pass does to the program. Long arguments are saved through `replay`.
 fn symptom_text(fault: &Fault, replay: &mut Replay<'_>) -> String {
-    let pass = &fault.pass;
+    let accused = fault.accused();
     let Some(mismatch) = fault.mismatch() else {
-        return format!("`{pass}` still ends in a {}", fault.kind());
+        return format!("{accused} still ends in a {}", fault.kind());
     };
     let types: Vec<_> = mismatch
         .arguments
@@ -131,7 +131,7 @@ fn symptom_text(fault: &Fault, replay: &mut Replay<'_>) -> String {
         .collect();
     let arguments = clipped(&replay.arguments(mismatch, &types).join(", "));
     format!(
-        "after `{pass}`, @{}({arguments}) {}\nbefore: {}\nafter:  {}",
+        "after {accused}, @{}({arguments}) {}\nbefore: {}\nafter:  {}",
         mismatch.function,
         mismatch.rung.describe(),
         mismatch.before,

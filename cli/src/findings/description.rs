@@ -56,6 +56,9 @@ impl NamedCompiler {
             }
             Symptom::Failure(failure) => json["diagnostics"] = json!(failure.diagnostics),
         }
+        if !fault.earlier_suspects.is_empty() {
+            json["earlier_suspects"] = json!(fault.earlier_suspects);
+        }
         json["replay"] = json!(self.replay_command(fault));
         json
     }
@@ -107,12 +110,12 @@ impl NamedCompiler {
                 (title, details)
             }
         };
-        let pass = &fault.pass;
+        let accused = fault.accused();
         let version = &self.version;
         let program = fenced("mlir", &fault.program);
         let replay = fenced("sh", &self.replay_command(fault));
         format!(
-            "# [mlir] `{pass}` {title}\n\n\
+            "# [mlir] {accused} {title}\n\n\
              With {version}, and this as `{PROGRAM}`:\n\n{program}\n\
              {details}\n\
              To see it again:\n\n{replay}"

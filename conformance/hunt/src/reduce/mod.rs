@@ -32,6 +32,8 @@ pub struct Fault {
     pub flags: Vec<String>,
     /// The flag name of the guilty pass, or `native`.
     pub pass: String,
+    /// The passes just before it whose stages could not be judged. Any of them may be guilty instead.
+    pub earlier_suspects: Vec<String>,
     /// What that pass gave.
     pub output: Option<String>,
     pub symptom: Symptom,
@@ -51,9 +53,18 @@ impl Fault {
             program,
             flags,
             pass,
+            earlier_suspects: Vec::new(),
             output: None,
             symptom,
             is_minimal: false,
+        }
+    }
+
+    /// Words for the pass or passes that are to blame.
+    pub fn accused(&self) -> String {
+        match self.earlier_suspects.first() {
+            Some(first) => format!("one of the passes from `{first}` to `{}`", self.pass),
+            None => format!("`{}`", self.pass),
         }
     }
 
@@ -186,7 +197,10 @@ impl<'a> Reducer<'a> {
                 let after = &stages[culprit.after];
                 let symptom = Symptom::Mismatch(Box::new(culprit.mismatch));
                 let fault = Fault::new(program, flags, after.pass().unwrap_or_default(), symptom);
+                let unjudged = stages[culprit.before + 1..culprit.after].iter();
+                let suspects = unjudged.filter_map(|stage| stage.pass());
                 Ok(Fault {
+                    earlier_suspects: suspects.map(String::from).collect(),
                     entering: stages[culprit.before].text.clone(),
                     output: Some(after.text.clone()),
                     ..fault
