@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::{Folder, has_mlir, pair};
+use crate::{Folder, has_mlir, in_project, pair};
 
 fn adding(op: &str) -> String {
     format!(
@@ -82,6 +82,22 @@ fn no_judgement_is_not_ok() {
     pair(&adding("divui"), &adding("addi"))
         .mliri("diff a.mlir b.mlir --arg 1 --arg 0")
         .assert_failure(3, "ub", "zero");
+}
+
+#[test]
+fn the_verdict_on_a_log_of_iree_says_that_dispatches_ran_on_other_inputs() {
+    let log = std::fs::read_to_string(in_project("conformance/tests/conformance/iree.log"));
+    let log = log
+        .unwrap()
+        .replace("{OUTLINED}", "addf")
+        .replace("{TILE}", "4")
+        .replace("{COUNT}", "2")
+        .replace("{BINDING}", "1");
+    let finished = Folder::with(log).mliri("bisect --dump a.mlir --arg dense<3.0>");
+    assert_eq!(finished.status, 0, "{}", finished.stderr);
+    let left_out = finished.report["left_out"].as_array().unwrap();
+    assert!(left_out.contains(&json!({ "reason": "dispatch-inputs" })));
+    assert!(finished.stderr.contains("ran on generated inputs"));
 }
 
 #[test]

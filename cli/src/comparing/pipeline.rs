@@ -23,6 +23,8 @@ use crate::words::counted;
 const SHOWN_GAPS: usize = 5;
 const HOST_STAGES: &str =
     "the `stream`, `hal` and `vm` stages of the host, which schedule the dispatches";
+const DISPATCH_INPUTS: &str =
+    "the values that the model gives its dispatches, which ran on generated inputs";
 
 /// What is known of a pipeline once it has been bisected.
 pub(crate) struct Pipeline<'a> {
@@ -80,7 +82,11 @@ impl Pipeline<'_> {
             .into_iter()
             .map(|(pass, lack)| json!({ "pass": pass, "reason": format!("no-{lack}") }));
         let host = json!({ "stages": ["stream", "hal", "vm"], "reason": "host" });
-        let passes = passes.chain(self.has_host_stages.then_some(host));
+        let dispatches = json!({ "reason": "dispatch-inputs" });
+        let passes = passes
+            .chain(self.has_host_stages.then_some(host))
+            .chain(self.has_dispatches().then_some(dispatches));
+
         let left_out: Json = passes.chain(verdicts::omissions_json(omissions)).collect();
         let gaps: Json = gaps.iter().map(|gap| self.gap_json(gap)).collect();
         report
@@ -204,7 +210,14 @@ impl Pipeline<'_> {
             format!("`{pass}` (the log lacks its {lack}{advice})")
         });
         let host = self.has_host_stages.then(|| HOST_STAGES.to_owned());
-        verdicts::left_out(passes.chain(host), &self.bisection.omissions)
+        let dispatches = self.has_dispatches().then(|| DISPATCH_INPUTS.to_owned());
+        let parts = passes.chain(host).chain(dispatches);
+        verdicts::left_out(parts, &self.bisection.omissions)
+    }
+
+    fn has_dispatches(&self) -> bool {
+        let stages = &self.bisection.stages;
+        stages.iter().any(|stage| stage.dispatch.is_some())
     }
 
     fn name(&self, index: usize) -> String {
