@@ -1,6 +1,6 @@
 //! The `stablehlo` dialect, with `chlo` above it and the dialects of its tests.
 //!
-//! The verifier has held each op's types to the constraints of the specification, and [`boundary`]
+//! The verifier has held each op's types to the constraints of the specification, and `boundary`
 //! does so for sizes that are known only now. So the functions here are the rules alone.
 
 mod body;
