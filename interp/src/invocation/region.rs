@@ -1,10 +1,11 @@
 //! The part of a buffer that an argument sees.
 
 use mliri_ir::{Attr, AttrKind, Dim, Type, TypeKind};
+use mliri_kit::shape::row_major_strides;
 
 use super::buffer::{Buffer, BufferId, PlacedBuffer, check_element_size};
 use super::npy::Dtype;
-use super::types::{admits_shape, row_major_strides};
+use super::types::admits_shape;
 use crate::{Machine, MemRef, Pointer, Result, Stop, Value};
 
 #[derive(Clone, Debug)]
@@ -204,7 +205,7 @@ fn default_strides(ty: Option<&Type>, sizes: &[i64]) -> Result<Vec<i64>> {
             *stride = demanded.unwrap_or(*stride);
         }
     }
-    Ok(strides)
+    Ok(strides.into_vec())
 }
 
 /// The offset and the strides that a memref type fixes.

@@ -1,6 +1,7 @@
 //! Types as whoever passes values into a program, or reads them out of it, needs to know them.
 
 use mliri_ir::{DataLayout, Dim, Type, TypeKind};
+use mliri_kit::shape::row_major_strides;
 
 use crate::{MemRef, Pointer, Value, static_shape};
 
@@ -45,13 +46,8 @@ pub fn memref_at(base: Pointer, shape: &[usize]) -> Value {
         allocated: base,
         base,
         offset: 0,
-        strides: row_major_strides(&sizes).into(),
+        strides: row_major_strides(&sizes),
         sizes: sizes.into(),
     };
     memref.into()
-}
-
-pub(super) fn row_major_strides(sizes: &[i64]) -> Vec<i64> {
-    let stride = |axis: usize| sizes[axis + 1..].iter().copied().fold(1, i64::wrapping_mul);
-    (0..sizes.len()).map(stride).collect()
 }
