@@ -10,44 +10,68 @@ use crate::dump_log::{Outline, Part, Stage};
 use crate::refinement::{Mismatch, Settings, Transformation, Verdict};
 
 /// Splits the culprit's stage in two, so that the second has only the guilty dump. The stages
-/// after it are dropped.
-pub(super) fn narrow(bisection: &mut Bisection, target: Target, settings: &Settings) -> Option<()> {
-    let culprit = bisection.culprit.as_mut()?;
+/// after it are dropped. If no one dump can be shown guilty, the stage stays as it is.
+pub(super) fn narrow(bisection: &mut Bisection, target: Target, settings: &Settings) {
     let stages = &mut bisection.stages;
-    if stages[culprit.after].parts.is_empty() || culprit.before + 1 != culprit.after {
-        return None;
-    }
-    let load = |index: usize| Loaded::new(&stages[index], index, target, settings).ok();
-    let search = Search {
-        origin: load(culprit.origin)?,
-        base: load(culprit.before)?,
-        parts: &stages[culprit.after].parts,
-        function: &culprit.mismatch.function,
-        target,
-        settings,
+    let Some(culprit) = &mut bisection.culprit else {
+        return;
     };
-    let guilty = search.first_guilty_part()?;
-    let innocent = (guilty > 0).then(|| search.stage_with(guilty)).flatten();
-    let before = match &innocent {
-        Some(stage) => search.load(stage)?,
-        None => Arc::clone(&search.base),
+    let Some(split) = Split::find(stages, culprit, target, settings) else {
+        return;
     };
-    let text = search.stage_with(guilty + 1)?.text;
-    let guilty_stage = Stage::of_parts(&search.parts[guilty..=guilty], text);
-    let after = search.load(&guilty_stage)?;
-    let mismatch = search.mismatch(&before, &after)?;
-
-    let origin = search.origin;
-
     stages.truncate(culprit.after);
-    stages.extend(innocent);
-    stages.push(guilty_stage);
+    stages.extend(split.innocent);
+    stages.push(split.guilty);
     *culprit = Culprit {
         before: stages.len() - 2,
         after: stages.len() - 1,
-        ..Culprit::new([&origin, &before, &after], mismatch)
+        ..split.culprit
     };
-    Some(())
+}
+
+/// What replaces a joined stage.
+struct Split {
+    /// The stage that the dumps before the guilty one make, if there are any.
+    innocent: Option<Stage>,
+    guilty: Stage,
+    culprit: Culprit,
+}
+
+impl Split {
+    fn find(
+        stages: &[Stage],
+        culprit: &Culprit,
+        target: Target,
+        settings: &Settings,
+    ) -> Option<Self> {
+        if stages[culprit.after].parts.is_empty() || culprit.before + 1 != culprit.after {
+            return None;
+        }
+        let load = |index: usize| Loaded::new(&stages[index], index, target, settings).ok();
+        let search = Search {
+            origin: load(culprit.origin)?,
+            base: load(culprit.before)?,
+            parts: &stages[culprit.after].parts,
+            function: &culprit.mismatch.function,
+            target,
+            settings,
+        };
+        let part = search.first_guilty_part()?;
+        let innocent = (part > 0).then(|| search.stage_with(part)).flatten();
+        let before = match &innocent {
+            Some(stage) => search.load(stage)?,
+            None => Arc::clone(&search.base),
+        };
+        let text = search.stage_with(part + 1)?.text;
+        let guilty = Stage::of_parts(&search.parts[part..=part], text);
+        let after = search.load(&guilty)?;
+        let mismatch = search.mismatch(&before, &after)?;
+        Some(Self {
+            innocent,
+            guilty,
+            culprit: Culprit::new([&search.origin, &before, &after], mismatch),
+        })
+    }
 }
 
 struct Search<'a> {

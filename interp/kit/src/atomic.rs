@@ -4,7 +4,7 @@ use mliri_ir::{Op, Type};
 use mliri_machine::OpContext;
 use mliri_machine::code::Decoder;
 use mliri_machine::instruction::{AtomicUpdate, Form, Instruction, Primitive, Slot};
-use mliri_machine::stop::{Result, require};
+use mliri_machine::stop::{Attempt, Declined, Result, decline_unless};
 use mliri_machine::threads::Atomic;
 use mliri_machine::value::{Pointer, Value};
 use mliri_semantics::float::{FastMath, Format};
@@ -67,20 +67,20 @@ impl Update {
     /// Emits the instruction for an op whose result is the old value.
     pub fn decode<'p>(
         self,
-        d: &mut Decoder<'p>,
+        decoder: &mut Decoder<'p>,
         op: Op<'p>,
         [pointer, operand]: [Slot; 2],
         atomic: Atomic,
-    ) -> Option<()> {
+    ) -> Attempt {
         let result = op.result(0);
         let Self::Combine(combiner) = self else {
-            return None;
+            return Err(Declined);
         };
         let Form::Number {
             width: width @ (32 | 64),
-        } = d.form(result)?
+        } = decoder.form(result)?
         else {
-            return None;
+            return Err(Declined);
         };
         let operation = match (combiner, result.ty().float_format()) {
             (Combiner::Assign, _) => None,
@@ -94,14 +94,18 @@ impl Update {
                 format,
                 flags: FastMath::NONE,
             }),
-            _ => return None,
+            _ => return Err(Declined),
         };
         let size = (width / 8) as u8;
-        let is_used = d.users(result).next().is_some();
-        let to = if is_used { Some(d.slot(result)?) } else { None };
-        require(atomic.align <= Some(size.into()))?;
-        let index = d.tables().updates.len() as u32;
-        d.tables().updates.push(AtomicUpdate {
+        let is_used = decoder.users(result).next().is_some();
+        let to = if is_used {
+            Some(decoder.slot(result)?)
+        } else {
+            None
+        };
+        decline_unless(atomic.align <= Some(size.into()))?;
+        let index = decoder.tables().updates.len() as u32;
+        decoder.tables().updates.push(AtomicUpdate {
             to,
             pointer,
             operand,
@@ -109,8 +113,8 @@ impl Update {
             operation,
             atomic,
         });
-        d.emit(Instruction::Update(index));
-        Some(())
+        decoder.emit(Instruction::Update(index));
+        Ok(())
     }
 
     /// Updates a number, a pointer or a vector in memory. Gives its old value.

@@ -7,7 +7,7 @@ use mliri_machine::Flow;
 use mliri_machine::code::Decoder;
 use mliri_machine::instruction::{Instruction, Primitive, Unary};
 use mliri_machine::registry::Ops;
-use mliri_machine::stop::{Result, Stop, require};
+use mliri_machine::stop::{Attempt, Declined, Result, Stop, decline_unless};
 use mliri_machine::value::{Tensor, Value, static_shape};
 use mliri_semantics::Number;
 
@@ -33,19 +33,19 @@ pub fn define_bitcast(ops: &mut Ops, name: &str) {
     .decode(decode);
 }
 
-fn decode<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
-    let from = op.operands().next()?;
+fn decode<'p>(decoder: &mut Decoder<'p>, op: Op<'p>) -> Attempt {
+    let from = op.operands().next().ok_or(Declined)?;
     let to = op.result(0);
-    if d.form(from)? == d.form(to)? {
-        return d.copy(from, to);
+    if decoder.form(from)? == decoder.form(to)? {
+        return decoder.copy(from, to);
     }
-    require(!d.program.layout().is_big_endian())?;
-    let source = d.slots(from)?;
-    let target = d.slots(to)?;
-    let from_width = word_width(from)?;
-    let to_width = word_width(to)?;
-    require(source.len() * usize::from(from_width) == target.len() * usize::from(to_width))?;
-    d.emit(Instruction::Repack {
+    decline_unless(!decoder.program.layout().is_big_endian())?;
+    let source = decoder.slots(from)?;
+    let target = decoder.slots(to)?;
+    let from_width = word_width(from).ok_or(Declined)?;
+    let to_width = word_width(to).ok_or(Declined)?;
+    decline_unless(source.len() * usize::from(from_width) == target.len() * usize::from(to_width))?;
+    decoder.emit(Instruction::Repack {
         slots: Unary {
             to: target.start,
             a: source.start,
@@ -53,7 +53,7 @@ fn decode<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
         lanes: source.len() as u8,
         widths: [from_width, to_width],
     });
-    Some(())
+    Ok(())
 }
 
 fn have_one_lane_width(from: &Type, to: &Type) -> bool {

@@ -5,7 +5,7 @@ use mliri_machine::code::Decoder;
 use mliri_machine::instruction::Expectation;
 use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
-use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::stop::{Attempt, Declined, Result, Stop, Ub};
 
 use mliri_machine::value::Values;
 use mliri_machine::{Flow, OpContext, Step};
@@ -17,7 +17,7 @@ use crate::lanewise::lane_width;
 /// Goes to its only successor.
 pub fn define_branch(ops: &mut Ops, name: &str) {
     ops.add(name, |_| Flow::branch(0))
-        .decode(|d, op| d.branch_to(op, 0));
+        .decode(|decoder, op| decoder.branch_to(op, 0));
 }
 
 /// LangRef, `br`: goes to the first successor if the condition holds, and else to the second. A
@@ -34,14 +34,14 @@ pub fn define_conditional_branch(ops: &mut Ops, name: &str) {
     .decode(decode_conditional_branch);
 }
 
-fn decode_conditional_branch<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
-    let condition = op.operands().next()?;
-    let slot = d.slot(condition)?;
-    let [if_true, if_false] = d.successor_labels(op)?[..] else {
-        return None;
+fn decode_conditional_branch<'p>(decoder: &mut Decoder<'p>, op: Op<'p>) -> Attempt {
+    let condition = op.operands().next().ok_or(Declined)?;
+    let slot = decoder.slot(condition)?;
+    let [if_true, if_false] = decoder.successor_labels(op)?[..] else {
+        return Err(Declined);
     };
-    d.branch(condition, slot, if_true, if_false);
-    Some(())
+    decoder.branch(condition, slot, if_true, if_false);
+    Ok(())
 }
 
 /// LangRef, `switch`: goes to the successor of the case that equals the value, or else to the
@@ -82,28 +82,30 @@ impl Switch {
         Flow::branch(successor.unwrap_or(Self::DEFAULT_SUCCESSOR))
     }
 
-    fn decode<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
-        let view = OpView::new(op, d.program);
-        let switch = Self::prepare(view).ok()?;
-        let value = d.slot(view.value_of(switch.value))?;
-        let labels = d.successor_labels(op)?;
-        let labelled =
-            |(case, successor): (Number, usize)| Some((case.to_u64()?, *labels.get(successor)?));
+    fn decode<'p>(decoder: &mut Decoder<'p>, op: Op<'p>) -> Attempt {
+        let view = OpView::new(op, decoder.program);
+        let switch = Self::prepare(view)?;
+        let value = decoder.slot(view.value_of(switch.value))?;
+        let labels = decoder.successor_labels(op)?;
+        let label_of = |successor: usize| labels.get(successor).copied().ok_or(Declined);
+        let labelled = |(case, successor): (Number, usize)| {
+            Ok((case.to_u64().ok_or(Declined)?, label_of(successor)?))
+        };
         let cases = switch
             .cases
             .into_iter()
             .map(labelled)
-            .collect::<Option<_>>()?;
-        let default = *labels.get(Self::DEFAULT_SUCCESSOR)?;
-        d.switch(value, Expectation::NUMBER.undef_mask, cases, Some(default));
-        Some(())
+            .collect::<Attempt<_>>()?;
+        let default = label_of(Self::DEFAULT_SUCCESSOR)?;
+        decoder.switch(value, Expectation::NUMBER.undef_mask, cases, Some(default));
+        Ok(())
     }
 }
 
 /// Ends the running function, with the op's operands as its results.
 pub fn define_return(ops: &mut Ops, name: &str) {
     ops.add(name, |cx| Ok(Flow::Return(passed_values(cx)?)))
-        .decode(|d, op| d.ret(op));
+        .decode(|decoder, op| decoder.ret(op));
 }
 
 /// Hands its operands to the op whose region it ends.

@@ -6,7 +6,7 @@ use mliri_ir::{Attr, Op};
 use mliri_machine::code::Decoder;
 use mliri_machine::instruction::Instruction;
 use mliri_machine::registry::Ops;
-use mliri_machine::stop::{Result, Stop, Ub, require};
+use mliri_machine::stop::{Attempt, Result, Stop, Ub, decline_unless};
 use mliri_machine::threads::{Coordinate, Launch};
 use mliri_machine::value::Value;
 use mliri_machine::{Flow, OpContext, Step};
@@ -23,7 +23,7 @@ pub fn define_coordinate(
 ) {
     let prepare = move |op: Op<'_>| Query::prepare(op, coordinate, axis(op));
     ops.define(name, move |op| prepare(*op), Query::run)
-        .decode(move |d, op| prepare(op).ok()?.decode(d, op));
+        .decode(move |decoder, op| prepare(op)?.decode(decoder, op));
 }
 
 struct Query {
@@ -66,22 +66,22 @@ impl Query {
         }
     }
 
-    fn decode<'p>(&self, d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
+    fn decode<'p>(&self, decoder: &mut Decoder<'p>, op: Op<'p>) -> Attempt {
         let result = op.result(0);
-        require(matches!(result.ty().bit_width(), Some(32 | 64)))?;
-        require(self.known_sizes.0.is_empty())?;
+        decline_unless(matches!(result.ty().bit_width(), Some(32 | 64)))?;
+        decline_unless(self.known_sizes.0.is_empty())?;
         let promised = match &self.promise {
             Some(Promise::Range(range) | Promise::UpperBound(range)) => [range.start, range.end],
             None => [0, i64::MAX],
         };
-        let to = d.slot(result)?;
-        d.emit(Instruction::Coordinate {
+        let to = decoder.slot(result)?;
+        decoder.emit(Instruction::Coordinate {
             to,
             coordinate: self.coordinate,
             axis: self.axis as u8,
             bounds: promised.map(|bound| bound.clamp(0, u32::MAX.into()) as u32),
         });
-        Some(())
+        Ok(())
     }
 }
 

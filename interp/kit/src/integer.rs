@@ -5,7 +5,7 @@ use mliri_machine::code::Decoder;
 use mliri_machine::instruction::{Compared, Custom, Form, Operation, Pair, Primitive, comparison};
 use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
-use mliri_machine::stop::{Result, Stop, require};
+use mliri_machine::stop::{Attempt, Result, Stop, decline_unless, require};
 use mliri_machine::value::Value;
 use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::int::{self, BinaryOp, Cast, Predicate, UnaryOp};
@@ -138,30 +138,24 @@ fn address_width(op: OpView<'_>) -> Option<u32> {
     }
 }
 
-fn decode_compare<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
-    let view = OpView::new(op, d.program);
+fn decode_compare<'p>(decoder: &mut Decoder<'p>, op: Op<'p>) -> Attempt {
+    let view = OpView::new(op, decoder.program);
     let Some(width) = address_width(view) else {
-        return d.compute(op, compare_numbers(view).ok()?);
+        return decoder.compute(op, compare_numbers(view)?);
     };
     let [lhs, rhs] = view
         .all_operands()
-        .first()
-        .ok()?
+        .first()?
         .map(|operand| view.value_of(operand));
-    require(d.form(lhs)? == Form::Pointer && !promises_same_sign(op))?;
-    let to = d.slot(op.result(0))?;
+    decline_unless(decoder.form(lhs)? == Form::Pointer && !promises_same_sign(op))?;
+    let to = decoder.slot(op.result(0))?;
     let pair = Pair {
-        a: d.slot(lhs)?,
-        b: d.slot(rhs)?,
+        a: decoder.slot(lhs)?,
+        b: decoder.slot(rhs)?,
         width: width as u8,
     };
-    d.emit(comparison(
-        to,
-        predicate(op).ok()?,
-        pair,
-        Compared::Pointers,
-    ));
-    Some(())
+    decoder.emit(comparison(to, predicate(op)?, pair, Compared::Pointers));
+    Ok(())
 }
 
 /// Truncates to a narrower type, and extends to a wider one.

@@ -5,7 +5,7 @@ use mliri_machine::code::Decoder;
 use mliri_machine::instruction::{Instruction, Primitive};
 use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
-use mliri_machine::stop::{Result, Stop, require};
+use mliri_machine::stop::{Attempt, Result, Stop, decline_unless, require};
 use mliri_machine::value::{MemRef, Pointer, Tensor, Value, with_lane_type};
 use mliri_machine::{Flow, OpContext, Step, meter};
 use mliri_semantics::float::{FastMath, Format, apply_fastmath};
@@ -62,35 +62,35 @@ impl Select {
     }
 }
 
-fn decode<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
-    let view = OpView::new(op, d.program);
-    let plan = Select::prepare(view).ok()?;
-    require(plan.fastmath.is_none())?;
-    let conditions = d.slots(view.value_of(plan.condition))?;
-    let result = d.slots(op.result(0))?;
-    let if_true = d.slots(view.value_of(plan.if_true))?;
-    let if_false = d.slots(view.value_of(plan.if_false))?;
+fn decode<'p>(decoder: &mut Decoder<'p>, op: Op<'p>) -> Attempt {
+    let view = OpView::new(op, decoder.program);
+    let plan = Select::prepare(view)?;
+    decline_unless(plan.fastmath.is_none())?;
+    let conditions = decoder.slots(view.value_of(plan.condition))?;
+    let result = decoder.slots(op.result(0))?;
+    let if_true = decoder.slots(view.value_of(plan.if_true))?;
+    let if_false = decoder.slots(view.value_of(plan.if_false))?;
     if conditions.len() == 1 {
         let condition = conditions.start;
         for (to, (a, b)) in result.zip(if_true.zip(if_false)) {
-            d.emit(Instruction::Select {
+            decoder.emit(Instruction::Select {
                 to,
                 condition,
                 a,
                 b,
             });
         }
-        return Some(());
+        return Ok(());
     }
-    require(conditions.len() == result.len())?;
-    d.emit(Instruction::SelectLanes {
+    decline_unless(conditions.len() == result.len())?;
+    decoder.emit(Instruction::SelectLanes {
         to: result.start,
         conditions: conditions.start,
         a: if_true.start,
         b: if_false.start,
-        lanes: u8::try_from(result.len()).ok()?,
+        lanes: u8::try_from(result.len())?,
     });
-    Some(())
+    Ok(())
 }
 
 /// The condition is one bit for the whole, or a bit for each lane.

@@ -7,7 +7,7 @@ use mliri_machine::code::{Callable, Decoder};
 use mliri_machine::memory::{Kind, Request};
 use mliri_machine::plan::{OpView, Operand, Operands};
 use mliri_machine::registry::Ops;
-use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::stop::{Attempt, Declined, Result, Stop, Ub};
 use mliri_machine::{OpContext, Step};
 
 const CONVENTION: &str = "func";
@@ -29,10 +29,10 @@ pub fn register(ops: &mut Ops) {
     ops.keep_no_operands_except(&[]);
 }
 
-fn decode_call<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
-    let callee = d.callee(op.resolve_attr("callee")?)?;
-    let arguments = OpView::new(op, d.program).all_operands();
-    d.call(op, callee, CONVENTION, arguments.positions())
+fn decode_call<'p>(decoder: &mut Decoder<'p>, op: Op<'p>) -> Attempt {
+    let callee = decoder.callee(op.resolve_attr("callee").ok_or(Declined)?)?;
+    let arguments = OpView::new(op, decoder.program).all_operands();
+    decoder.call(op, callee, CONVENTION, arguments.positions())
 }
 
 /// The type of a `func.func`. Functions of other dialects have none.

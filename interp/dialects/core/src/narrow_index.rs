@@ -11,7 +11,7 @@ use mliri_kit::scalar::Scalar;
 use mliri_machine::instruction::{Custom, Operation, Primitive};
 use mliri_machine::plan::OpView;
 use mliri_machine::registry::OpDef;
-use mliri_machine::stop::{Result, Stop};
+use mliri_machine::stop::{Declined, Result, Stop};
 use mliri_machine::value::Value;
 use mliri_semantics::Signedness::{self, Signed};
 use mliri_semantics::{Env, Number, int};
@@ -95,10 +95,12 @@ pub(crate) fn follow_target(def: &mut OpDef, extension: Signedness) {
         }));
     }
     if let Some(decode) = def.decode.take() {
-        def.decode(move |d, op| match is_affected(OpView::new(op, d.program)) {
-            true => d.compute(op, d.program.operation(op)?),
-            false => decode(d, op),
-        });
+        def.decode(
+            move |decoder, op| match is_affected(OpView::new(op, decoder.program)) {
+                true => decoder.compute(op, decoder.program.operation(op).ok_or(Declined)?),
+                false => decode(decoder, op),
+            },
+        );
     }
     let prepare = |op: OpView<'_>| {
         if !is_affected(op) {

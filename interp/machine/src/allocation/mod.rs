@@ -210,11 +210,11 @@ impl<S: ShadowState> Allocation<S> {
         }
     }
 
-    /// `None` unless the allocation has a plane of types, and these bytes.
+    /// It declines unless the allocation has a plane of types, and these bytes.
     #[inline(always)]
-    pub(crate) fn quick_set_type<const N: usize>(&mut self, at: usize, tag: u16) -> Option<()> {
-        *chunk_mut(&mut self.types, at)? = [tag; N];
-        Some(())
+    pub(crate) fn quick_set_type<const N: usize>(&mut self, at: usize, tag: u16) -> Attempt {
+        *chunk_mut(&mut self.types, at).ok_or(Declined)? = [tag; N];
+        Ok(())
     }
 
     /// A store that declares no type.
@@ -228,7 +228,8 @@ impl<S: ShadowState> Allocation<S> {
     pub(crate) fn quick_forget_type<const N: usize>(&mut self, at: usize) {
         if !self.types.is_empty() {
             cold_path();
-            self.quick_set_type::<N>(at, 0);
+            // Bytes that the plane lacks are out of bounds, so the store itself declines.
+            _ = self.quick_set_type::<N>(at, 0);
         }
     }
 

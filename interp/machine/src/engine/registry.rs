@@ -6,7 +6,6 @@ use std::sync::{Arc, OnceLock};
 use mliri_ir::Op;
 use rustc_hash::FxHashMap;
 
-use crate::engine::code::Decoded;
 use crate::engine::code::{Callable, Decoder};
 use crate::engine::lanes::{TracedValues, Tracer};
 use crate::engine::machine::{Binding, Flow, Interface, OpContext, RegisterCode, Step};
@@ -15,14 +14,14 @@ use crate::engine::program::{Program, Signature};
 use crate::geometry::{Launch, SubgroupSize};
 use crate::instruction::Operation;
 use crate::memory::Request;
-use crate::stop::{Attempt, Result, require};
+use crate::stop::{Attempt, Declined, Result, decline_unless};
 use crate::value::{Pointer, Value, Values};
 
 /// An op's general function.
 pub type General<'a> = &'a dyn Fn(&mut OpContext<'_>) -> Step;
 type GeneralFunction = Box<dyn Fn(&mut OpContext<'_>) -> Step + Send + Sync>;
 type PlanCheck = Box<dyn Fn(OpView<'_>) -> Result<()> + Send + Sync>;
-type Decode = Box<dyn for<'p> Fn(&mut Decoder<'p>, Op<'p>) -> Decoded + Send + Sync>;
+type Decode = Box<dyn for<'p> Fn(&mut Decoder<'p>, Op<'p>) -> Attempt + Send + Sync>;
 type Declare = Box<dyn Fn(OpView<'_>) -> Result<Operation> + Send + Sync>;
 type Trace = Box<dyn Fn(&mut Tracer<'_, '_>) -> Attempt<TracedValues> + Send + Sync>;
 type Evaluate = fn(Op<'_>, &Program) -> Result<Value>;
@@ -87,10 +86,10 @@ impl OpDef {
         self
     }
 
-    /// Emits block-tier instructions for the op, or declines with `None`.
+    /// Emits block-tier instructions for the op, or declines.
     pub fn decode(
         &mut self,
-        decode: impl for<'p> Fn(&mut Decoder<'p>, Op<'p>) -> Decoded + Send + Sync + 'static,
+        decode: impl for<'p> Fn(&mut Decoder<'p>, Op<'p>) -> Attempt + Send + Sync + 'static,
     ) -> &mut Self {
         self.decode = Some(Box::new(decode));
         self
@@ -102,7 +101,7 @@ impl OpDef {
             return self;
         };
         self.decode(move |decoder, op| {
-            require(!is_special(OpView::new(op, decoder.program)))?;
+            decline_unless(!is_special(OpView::new(op, decoder.program)))?;
             decode(decoder, op)
         })
     }
@@ -115,7 +114,9 @@ impl OpDef {
         declare: impl Fn(OpView<'_>) -> Result<Operation> + Send + Sync + 'static,
     ) -> &mut Self {
         self.operation = Some(Box::new(declare));
-        self.decode(|decoder, op| decoder.compute(op, decoder.program.operation(op)?))
+        self.decode(|decoder, op| {
+            decoder.compute(op, decoder.program.operation(op).ok_or(Declined)?)
+        })
     }
 
     /// Lets a loop around the op run as [lanes](crate::lanes), where the op has no instruction.
@@ -449,7 +450,7 @@ impl Ops {
 
     /// An op that means nothing when it runs.
     pub fn inert(&mut self, name: &str) -> &mut OpDef {
-        self.add(name, |_| Flow::done()).decode(|_, _| Some(()))
+        self.add(name, |_| Flow::done()).decode(|_, _| Ok(()))
     }
 }
 

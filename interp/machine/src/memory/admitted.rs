@@ -100,7 +100,7 @@ impl BlockAccess<'_> {
         if self.tag != TypeTag::UNTYPED {
             self.entry.prepare_types()?;
             for &at in &offsets[..admitted] {
-                self.entry.quick_set_type::<N>(at as usize, self.tag.0);
+                self.entry.quick_set_type::<N>(at as usize, self.tag.0)?;
             }
         }
         decline_unless(admitted == threads.len())

@@ -13,7 +13,7 @@ use mliri_semantics::Word;
 use super::{Address, Allocation, Memory};
 use crate::allocation::bytes::chunk;
 use crate::host::zeroed;
-use crate::stop::{Attempt, Declined, Result, decline_unless};
+use crate::stop::{Attempt, Result, decline_unless};
 use crate::value::Pointer;
 
 /// A dialect's number for the type that an access declares.
@@ -155,7 +155,7 @@ impl Memory {
         tag: TypeTag,
     ) -> Attempt {
         let (entry, at) = self.writable(address)?;
-        entry.quick_set_type::<N>(at, tag.0).ok_or(Declined)?;
+        entry.quick_set_type::<N>(at, tag.0)?;
         entry.quick_store_bits::<N>(at, bits)
     }
 
@@ -168,7 +168,7 @@ impl Memory {
         tag: TypeTag,
     ) -> Attempt {
         let (entry, at) = self.writable(address)?;
-        entry.quick_set_type::<8>(at, tag.0).ok_or(Declined)?;
+        entry.quick_set_type::<8>(at, tag.0)?;
         entry.quick_store_pointer(at, word)
     }
 

@@ -21,3 +21,10 @@ impl From<Stop> for Declined {
         Self
     }
 }
+
+/// A number is too large for the field of an instruction.
+impl From<std::num::TryFromIntError> for Declined {
+    fn from(_: std::num::TryFromIntError) -> Self {
+        Self
+    }
+}

@@ -5,7 +5,7 @@ use mliri_kit::shape::Indices;
 use mliri_machine::instruction::Primitive;
 use mliri_machine::plan::{OpView, Operands};
 use mliri_machine::program::Program;
-use mliri_machine::stop::{Result, Stop, require};
+use mliri_machine::stop::{Attempt, Declined, Result, Stop, require};
 use mliri_semantics::float::{BinaryOp, Format};
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
@@ -25,29 +25,35 @@ impl Linear {
             constant: 0,
             factors: smallvec![0; loops],
         };
-        linear.add(index, 1)?;
+        linear.add(index, 1).ok()?;
         Some(linear)
     }
 
     /// Adds `factor * index`. `None` if that is not linear, or overflows.
-    fn add(&mut self, index: &AffineExpr, factor: i64) -> Option<()> {
+    fn add(&mut self, index: &AffineExpr, factor: i64) -> Attempt {
         let (total, term) = match index {
-            AffineExpr::Constant(value) => (&mut self.constant, value.checked_mul(factor)?),
-            AffineExpr::Dim(axis) => (self.factors.get_mut(*axis as usize)?, factor),
+            AffineExpr::Constant(value) => (
+                &mut self.constant,
+                value.checked_mul(factor).ok_or(Declined)?,
+            ),
+            AffineExpr::Dim(axis) => (
+                self.factors.get_mut(*axis as usize).ok_or(Declined)?,
+                factor,
+            ),
             AffineExpr::Binary(AffineOperator::Add, left, right) => {
                 self.add(left, factor)?;
                 return self.add(right, factor);
             }
             AffineExpr::Binary(AffineOperator::Mul, left, right) => {
                 let AffineExpr::Constant(scale) = **right else {
-                    return None;
+                    return Err(Declined);
                 };
-                return self.add(left, scale.checked_mul(factor)?);
+                return self.add(left, scale.checked_mul(factor).ok_or(Declined)?);
             }
-            _ => return None,
+            _ => return Err(Declined),
         };
-        *total = total.checked_add(term)?;
-        Some(())
+        *total = total.checked_add(term).ok_or(Declined)?;
+        Ok(())
     }
 }
 

@@ -7,7 +7,7 @@ use mliri_machine::code::Decoder;
 use mliri_machine::instruction::{Direction, Expectation, Form, Instruction, Slot, memref_slot};
 use mliri_machine::plan::{OpView, Operands};
 use mliri_machine::registry::Ops;
-use mliri_machine::stop::require;
+use mliri_machine::stop::{Attempt, Declined, decline_unless};
 
 use super::access::{AtomicRmw, Load, Store};
 
@@ -18,106 +18,118 @@ pub(super) fn register(ops: &mut Ops) {
     ops.def("memref.dim").decode(dim);
 }
 
-fn load<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
-    let op = OpView::new(op, d.program);
+fn load<'p>(decoder: &mut Decoder<'p>, op: Op<'p>) -> Attempt {
+    let op = OpView::new(op, decoder.program);
     let Load {
         element,
         align,
         is_invariant,
-    } = Load::prepare(op).ok()?;
-    require(align.is_none() && !is_invariant)?;
-    let indices = slots_of(d, op, element.indices)?;
+    } = Load::prepare(op)?;
+    decline_unless(align.is_none() && !is_invariant)?;
+    let indices = slots_of(decoder, op, element.indices)?;
     let memref = op.value_of(element.memref);
-    access_element(d, Direction::Load, op.result(0), memref, &indices)
+    access_element(decoder, Direction::Load, op.result(0), memref, &indices)
 }
 
-fn store<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
-    let op = OpView::new(op, d.program);
+fn store<'p>(decoder: &mut Decoder<'p>, op: Op<'p>) -> Attempt {
+    let op = OpView::new(op, decoder.program);
     let Store {
         value,
         element,
         align,
-    } = Store::prepare(op).ok()?;
-    require(align.is_none())?;
-    let indices = slots_of(d, op, element.indices)?;
+    } = Store::prepare(op)?;
+    decline_unless(align.is_none())?;
+    let indices = slots_of(decoder, op, element.indices)?;
     let memref = op.value_of(element.memref);
-    access_element(d, Direction::Store, op.value_of(value), memref, &indices)
+    access_element(
+        decoder,
+        Direction::Store,
+        op.value_of(value),
+        memref,
+        &indices,
+    )
 }
 
-fn atomic_rmw<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
-    let op = OpView::new(op, d.program);
-    let plan = AtomicRmw::prepare(op).ok()?;
-    let indices = slots_of(d, op, plan.element.indices)?;
-    let address = emit_address(d, op.value_of(plan.element.memref), &indices, 1)?;
-    let value = d.slot(op.value_of(plan.value))?;
-    plan.update.decode(d, *op, [address, value], plan.atomic)
+fn atomic_rmw<'p>(decoder: &mut Decoder<'p>, op: Op<'p>) -> Attempt {
+    let op = OpView::new(op, decoder.program);
+    let plan = AtomicRmw::prepare(op)?;
+    let indices = slots_of(decoder, op, plan.element.indices)?;
+    let address = emit_address(decoder, op.value_of(plan.element.memref), &indices, 1)?;
+    let value = decoder.slot(op.value_of(plan.value))?;
+    plan.update
+        .decode(decoder, *op, [address, value], plan.atomic)
 }
 
 /// The size of a constant dimension is one of the memref's slots.
-fn dim<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
-    let op = OpView::new(op, d.program);
-    let [source, index] = op.all_named(["source", "index"]).ok()?;
+fn dim<'p>(decoder: &mut Decoder<'p>, op: Op<'p>) -> Attempt {
+    let op = OpView::new(op, decoder.program);
+    let [source, index] = op.all_named(["source", "index"])?;
     let memref = op.value_of(source);
-    let Form::MemRef { rank } = d.form(memref)? else {
-        return None;
+    let Form::MemRef { rank } = decoder.form(memref)? else {
+        return Err(Declined);
     };
-    let axis = usize::try_from(d.literal(op.value_of(index))?).ok()?;
-    require(axis < rank)?;
-    let first = d.slot(memref)?;
-    d.expect(first + memref_slot::BASE as Slot, Expectation::POINTER);
-    d.gather(op.result(0), [first + (memref_slot::SIZES + axis) as Slot])
+    let axis = usize::try_from(decoder.literal(op.value_of(index)).ok_or(Declined)?)?;
+    decline_unless(axis < rank)?;
+    let first = decoder.slot(memref)?;
+    decoder.expect(first + memref_slot::BASE as Slot, Expectation::POINTER);
+    decoder.gather(op.result(0), [first + (memref_slot::SIZES + axis) as Slot])
 }
 
 pub(crate) fn slots_of<'p>(
-    d: &mut Decoder<'p>,
+    decoder: &mut Decoder<'p>,
     op: OpView<'p>,
     operands: Operands,
-) -> Option<Vec<Slot>> {
+) -> Attempt<Vec<Slot>> {
     operands
         .iter()
-        .map(|operand| d.slot(op.value_of(operand)))
+        .map(|operand| decoder.slot(op.value_of(operand)))
         .collect()
 }
 
 /// Loads into or stores from `value`, which is an element, or a vector of those along the last
 /// dimension.
 pub(crate) fn access_element<'p>(
-    d: &mut Decoder<'p>,
+    decoder: &mut Decoder<'p>,
     direction: Direction,
     value: Value<'p>,
     memref: Value<'p>,
     indices: &[Slot],
-) -> Option<()> {
-    let element = memref.ty().element()?;
+) -> Attempt {
+    let element = memref.ty().element().ok_or(Declined)?;
     let mut count = 1;
     if value.ty() != element {
-        let size = element_size(memref.ty(), d.program.layout()).ok()?;
-        let has_no_padding = 8 * size == u64::from(element.bit_width()?);
-        let lane_count = d.slots(value)?.len();
-        require(has_no_padding && !indices.is_empty() && value.ty().element() == Some(element))?;
-        count = lane_count.try_into().ok()?;
+        let size = element_size(memref.ty(), decoder.program.layout())?;
+        let has_no_padding = 8 * size == u64::from(element.bit_width().ok_or(Declined)?);
+        let lane_count = decoder.slots(value)?.len();
+        decline_unless(
+            has_no_padding && !indices.is_empty() && value.ty().element() == Some(element),
+        )?;
+        count = lane_count.try_into()?;
     }
-    let address = emit_address(d, memref, indices, count)?;
-    d.access(direction, value, (address, None), 1)
+    let address = emit_address(decoder, memref, indices, count)?;
+    decoder.access(direction, value, (address, None), 1)
 }
 
 /// Gives the slot that gets the address of the first of `count` elements.
 fn emit_address<'p>(
-    d: &mut Decoder<'p>,
+    decoder: &mut Decoder<'p>,
     memref: Value<'p>,
     given: &[Slot],
     count: u8,
-) -> Option<Slot> {
+) -> Attempt<Slot> {
     let rank = given.len();
-    let is_strided = irregular_map(memref.ty()).ok()?.is_none();
-    require(is_strided && d.form(memref)? == Form::MemRef { rank })?;
-    let size = element_size(memref.ty(), d.program.layout()).ok()?;
-    let size = size.try_into().ok()?;
-    let to = d.scratch(1)?;
-    let memref = d.slot(memref)?;
+    let is_strided = irregular_map(memref.ty())?.is_none();
+    decline_unless(is_strided && decoder.form(memref)? == Form::MemRef { rank })?;
+    let size = element_size(memref.ty(), decoder.program.layout())?;
+    let size = size.try_into()?;
+    let to = decoder.scratch(1)?;
+    let memref = decoder.slot(memref)?;
     let mut indices = [0; _];
-    indices.get_mut(..rank)?.copy_from_slice(given);
-    d.emit(Instruction::Element {
+    indices
+        .get_mut(..rank)
+        .ok_or(Declined)?
+        .copy_from_slice(given);
+    decoder.emit(Instruction::Element {
         to,
         memref,
         indices,
@@ -125,5 +137,5 @@ fn emit_address<'p>(
         size,
         count,
     });
-    Some(to)
+    Ok(to)
 }

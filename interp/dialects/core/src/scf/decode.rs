@@ -8,7 +8,7 @@ use mliri_machine::code::{Decoder, Transfer};
 use mliri_machine::instruction::{Expectation, Pair, Slot, Test, Unary};
 use mliri_machine::plan::{OpView, Operands};
 use mliri_machine::registry::Ops;
-use mliri_machine::stop::require;
+use mliri_machine::stop::{Attempt, Declined, decline_unless};
 use mliri_semantics::int;
 
 use super::loops::{For, Signedness};
@@ -19,25 +19,25 @@ pub(super) fn register(ops: &mut Ops) {
     ops.def("scf.for").decode(for_loop);
 }
 
-fn for_loop<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
-    let op = OpView::new(op, d.program);
-    let plan = For::prepare(op).ok()?;
-    let lower = d.slot(op.value_of(plan.lower))?;
-    let upper = d.slot(op.value_of(plan.upper))?;
-    let step = d.slot(op.value_of(plan.step))?;
-    let width = word_width(op.value_of(plan.lower))?;
+fn for_loop<'p>(decoder: &mut Decoder<'p>, op: Op<'p>) -> Attempt {
+    let op = OpView::new(op, decoder.program);
+    let plan = For::prepare(op)?;
+    let lower = decoder.slot(op.value_of(plan.lower))?;
+    let upper = decoder.slot(op.value_of(plan.upper))?;
+    let step = decoder.slot(op.value_of(plan.step))?;
+    let width = word_width(op.value_of(plan.lower)).ok_or(Declined)?;
     let (test, greatest) = match plan.signedness {
         Signedness::Signed => (Test::Less, int::mask(u32::from(width) - 1)),
         Signedness::Unsigned => (Test::Below, int::mask(u32::from(width))),
     };
     let positive = Expectation {
         low: 1,
-        span: greatest.checked_sub(1)?,
+        span: greatest.checked_sub(1).ok_or(Declined)?,
         ..Expectation::NUMBER
     };
-    d.expect(lower, Expectation::NUMBER);
-    d.expect(upper, Expectation::NUMBER);
-    d.expect(step, positive);
+    decoder.expect(lower, Expectation::NUMBER);
+    decoder.expect(upper, Expectation::NUMBER);
+    decoder.expect(step, positive);
     let range = LoopRange {
         lower,
         upper,
@@ -45,7 +45,7 @@ fn for_loop<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
         width,
         test,
     };
-    counted_loop(d, op, range, plan.inits)
+    counted_loop(decoder, op, range, plan.inits)
 }
 
 /// The slots of a loop's defined bounds and positive step.
@@ -59,52 +59,52 @@ pub(crate) struct LoopRange {
 }
 
 /// A region's only block, and its terminator, if that is one that the machine knows.
-fn body<'p>(d: &Decoder<'p>, op: Op<'p>, region: usize) -> Option<(Block<'p>, Op<'p>)> {
+fn body<'p>(decoder: &Decoder<'p>, op: Op<'p>, region: usize) -> Attempt<(Block<'p>, Op<'p>)> {
     let region = op.region(region);
-    require(region.blocks().len() == 1)?;
-    let block = region.entry()?;
-    let terminator = block.terminator()?;
-    require(d.program.def(terminator).is_some())?;
-    Some((block, terminator))
+    decline_unless(region.blocks().len() == 1)?;
+    let block = region.entry().ok_or(Declined)?;
+    let terminator = block.terminator().ok_or(Declined)?;
+    decline_unless(decoder.program.def(terminator).is_some())?;
+    Ok((block, terminator))
 }
 
 /// Emits an `scf.for` or `affine.for`, whose carried values start as `inits`.
 pub(crate) fn counted_loop<'p>(
-    d: &mut Decoder<'p>,
+    decoder: &mut Decoder<'p>,
     op: OpView<'p>,
     range: LoopRange,
     inits: Operands,
-) -> Option<()> {
+) -> Attempt {
     let inits = inits.iter().map(|init| op.value_of(init));
-    let (block, terminator) = body(d, *op, 0)?;
+    let (block, terminator) = body(decoder, *op, 0)?;
     // Each iteration would have to release what it allocated.
-    require(!d.holds(*op, "memref.alloca"))?;
-    let counter = d.slot(block.arguments().next()?)?;
+    decline_unless(!decoder.holds(*op, "memref.alloca"))?;
+    let counter = decoder.slot(block.arguments().next().ok_or(Declined)?)?;
     let carried = || block.arguments().skip(1);
-    let start = d.transfer_slots(vec![Unary {
+    let start = decoder.transfer_slots(vec![Unary {
         to: counter,
         a: range.lower,
     }])?;
-    let enter = d.transfer(inits, carried())?;
-    let repeat = d.transfer(terminator.operands(), carried())?;
-    let leave = d.transfer(carried(), op.results())?;
-    let top = d.label();
-    let end = d.label();
+    let enter = decoder.transfer(inits, carried())?;
+    let repeat = decoder.transfer(terminator.operands(), carried())?;
+    let leave = decoder.transfer(carried(), op.results())?;
+    let top = decoder.label();
+    let end = decoder.label();
     let pair = Pair {
         a: counter,
         b: range.upper,
         width: range.width,
     };
-    d.emit_transfer(&start);
-    d.emit_transfer(&enter);
-    d.branch_on(range.test, pair, top, end);
-    d.bind(top);
-    d.inline(block);
-    d.emit_transfer(&repeat);
-    d.iterate(pair, range.step, top, end);
-    d.bind(end);
-    d.emit_transfer(&leave);
-    Some(())
+    decoder.emit_transfer(&start);
+    decoder.emit_transfer(&enter);
+    decoder.branch_on(range.test, pair, top, end);
+    decoder.bind(top);
+    decoder.inline(block);
+    decoder.emit_transfer(&repeat);
+    decoder.iterate(pair, range.step, top, end);
+    decoder.bind(end);
+    decoder.emit_transfer(&leave);
+    Ok(())
 }
 
 /// A region of an `scf.if`.
@@ -115,58 +115,62 @@ struct Arm<'p> {
 }
 
 impl<'p> Arm<'p> {
-    fn new(d: &mut Decoder<'p>, op: Op<'p>, region: usize) -> Option<Self> {
-        let (block, terminator) = body(d, op, region)?;
-        Some(Self {
+    fn new(decoder: &mut Decoder<'p>, op: Op<'p>, region: usize) -> Attempt<Self> {
+        let (block, terminator) = body(decoder, op, region)?;
+        Ok(Self {
             block,
-            results: d.transfer(terminator.operands(), op.results())?,
+            results: decoder.transfer(terminator.operands(), op.results())?,
         })
     }
 }
 
-fn conditional<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
-    let condition = op.operands().next()?;
-    let slot = d.slot(condition)?;
-    let end = d.label();
-    let then_arm = Arm::new(d, op, 0)?;
+fn conditional<'p>(decoder: &mut Decoder<'p>, op: Op<'p>) -> Attempt {
+    let condition = op.operands().next().ok_or(Declined)?;
+    let slot = decoder.slot(condition)?;
+    let end = decoder.label();
+    let then_arm = Arm::new(decoder, op, 0)?;
     let else_arm = match op.region(1).entry() {
-        Some(_) => Some(Arm::new(d, op, 1)?),
+        Some(_) => Some(Arm::new(decoder, op, 1)?),
         None => None,
     };
-    let if_true = d.label();
-    let if_false = if else_arm.is_some() { d.label() } else { end };
-    d.branch(condition, slot, if_true, if_false);
+    let if_true = decoder.label();
+    let if_false = if else_arm.is_some() {
+        decoder.label()
+    } else {
+        end
+    };
+    decoder.branch(condition, slot, if_true, if_false);
     for (arm, label) in [(Some(then_arm), if_true), (else_arm, if_false)] {
         if let Some(Arm { block, results }) = arm {
-            d.bind(label);
-            d.inline(block);
-            d.jump(&results, end);
+            decoder.bind(label);
+            decoder.inline(block);
+            decoder.jump(&results, end);
         }
     }
-    d.bind(end);
-    Some(())
+    decoder.bind(end);
+    Ok(())
 }
 
-fn while_loop<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
-    let (before, test) = body(d, op, 0)?;
-    let (after, terminator) = body(d, op, 1)?;
-    let condition = test.operands().next()?;
+fn while_loop<'p>(decoder: &mut Decoder<'p>, op: Op<'p>) -> Attempt {
+    let (before, test) = body(decoder, op, 0)?;
+    let (after, terminator) = body(decoder, op, 1)?;
+    let condition = test.operands().next().ok_or(Declined)?;
     let forwarded = || test.operands().skip(1);
-    let enter = d.transfer(op.operands(), before.arguments())?;
-    let slot = d.slot(condition)?;
-    let go_on = d.transfer(forwarded(), after.arguments())?;
-    let leave = d.transfer(forwarded(), op.results())?;
-    let repeat = d.transfer(terminator.operands(), before.arguments())?;
-    let [top, middle, end] = [d.label(), d.label(), d.label()];
-    d.jump(&enter, top);
-    d.bind(top);
-    d.inline(before);
-    d.branch(condition, slot, middle, end);
-    d.bind(middle);
-    d.emit_transfer(&go_on);
-    d.inline(after);
-    d.jump(&repeat, top);
-    d.bind(end);
-    d.emit_transfer(&leave);
-    Some(())
+    let enter = decoder.transfer(op.operands(), before.arguments())?;
+    let slot = decoder.slot(condition)?;
+    let go_on = decoder.transfer(forwarded(), after.arguments())?;
+    let leave = decoder.transfer(forwarded(), op.results())?;
+    let repeat = decoder.transfer(terminator.operands(), before.arguments())?;
+    let [top, middle, end] = [decoder.label(), decoder.label(), decoder.label()];
+    decoder.jump(&enter, top);
+    decoder.bind(top);
+    decoder.inline(before);
+    decoder.branch(condition, slot, middle, end);
+    decoder.bind(middle);
+    decoder.emit_transfer(&go_on);
+    decoder.inline(after);
+    decoder.jump(&repeat, top);
+    decoder.bind(end);
+    decoder.emit_transfer(&leave);
+    Ok(())
 }

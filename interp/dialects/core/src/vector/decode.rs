@@ -6,7 +6,7 @@ use mliri_machine::code::Decoder;
 use mliri_machine::instruction::{Direction, Form, Slot};
 use mliri_machine::plan::OpView;
 use mliri_machine::registry::Ops;
-use mliri_machine::stop::require;
+use mliri_machine::stop::{Attempt, Declined, decline_unless};
 
 use super::lanes::{Extract, Insert, Position};
 use super::memory::{Access, Load, Mode, Store};
@@ -29,108 +29,118 @@ pub(super) fn register(ops: &mut Ops) {
     ];
     for (name, hook) in hooks {
         ops.def(name)
-            .decode(move |d, op: Op<'_>| hook(d, OpView::new(op, d.program)));
+            .decode(move |decoder, op: Op<'_>| hook(decoder, OpView::new(op, decoder.program)));
     }
 }
 
-type Hook = for<'p> fn(&mut Decoder<'p>, OpView<'p>) -> Option<()>;
+type Hook = for<'p> fn(&mut Decoder<'p>, OpView<'p>) -> Attempt;
 
-fn load<'p>(d: &mut Decoder<'p>, op: OpView<'p>) -> Option<()> {
-    let Load { access, .. } = Load::prepare(op).ok()?;
-    plain_access(d, op, &access, Direction::Load, op.result(0))
+fn load<'p>(decoder: &mut Decoder<'p>, op: OpView<'p>) -> Attempt {
+    let Load { access, .. } = Load::prepare(op)?;
+    plain_access(decoder, op, &access, Direction::Load, op.result(0))
 }
 
-fn store<'p>(d: &mut Decoder<'p>, op: OpView<'p>) -> Option<()> {
-    let Store { access, value, .. } = Store::prepare(op, Mode::Plain).ok()?;
-    plain_access(d, op, &access, Direction::Store, op.value_of(value))
+fn store<'p>(decoder: &mut Decoder<'p>, op: OpView<'p>) -> Attempt {
+    let Store { access, value, .. } = Store::prepare(op, Mode::Plain)?;
+    plain_access(decoder, op, &access, Direction::Store, op.value_of(value))
 }
 
 fn plain_access<'p>(
-    d: &mut Decoder<'p>,
+    decoder: &mut Decoder<'p>,
     op: OpView<'p>,
     access: &Access,
     direction: Direction,
     vector: Value<'p>,
-) -> Option<()> {
-    require(access.masks.are_absent() && access.align.is_none())?;
-    let indices = slots_of(d, op, access.indices)?;
-    access_element(d, direction, vector, op.value_of(access.base), &indices)
+) -> Attempt {
+    decline_unless(access.masks.are_absent() && access.align.is_none())?;
+    let indices = slots_of(decoder, op, access.indices)?;
+    access_element(
+        decoder,
+        direction,
+        vector,
+        op.value_of(access.base),
+        &indices,
+    )
 }
 
-fn transfer_read<'p>(d: &mut Decoder<'p>, op: OpView<'p>) -> Option<()> {
-    let Read { transfer, .. } = Read::prepare(op).ok()?;
-    row_transfer(d, op, &transfer, Direction::Load, op.result(0))
+fn transfer_read<'p>(decoder: &mut Decoder<'p>, op: OpView<'p>) -> Attempt {
+    let Read { transfer, .. } = Read::prepare(op)?;
+    row_transfer(decoder, op, &transfer, Direction::Load, op.result(0))
 }
 
-fn transfer_write<'p>(d: &mut Decoder<'p>, op: OpView<'p>) -> Option<()> {
-    let Write { transfer, value } = Write::prepare(op).ok()?;
-    row_transfer(d, op, &transfer, Direction::Store, op.value_of(value))
+fn transfer_write<'p>(decoder: &mut Decoder<'p>, op: OpView<'p>) -> Attempt {
+    let Write { transfer, value } = Write::prepare(op)?;
+    row_transfer(decoder, op, &transfer, Direction::Store, op.value_of(value))
 }
 
 /// A transfer along the last dimension of a memref is a plain access while all of its lanes are in
 /// bounds.
 fn row_transfer<'p>(
-    d: &mut Decoder<'p>,
+    decoder: &mut Decoder<'p>,
     op: OpView<'p>,
     transfer: &Transfer,
     direction: Direction,
     vector: Value<'p>,
-) -> Option<()> {
+) -> Attempt {
     let base = op.value_of(transfer.base);
-    let is_memref = matches!(d.form(base)?, Form::MemRef { .. });
-    require(is_memref && transfer.is_one_row() && transfer.masks.are_absent())?;
-    let indices = slots_of(d, op, transfer.indices)?;
-    access_element(d, direction, vector, base, &indices)
+    let is_memref = matches!(decoder.form(base)?, Form::MemRef { .. });
+    decline_unless(is_memref && transfer.is_one_row() && transfer.masks.are_absent())?;
+    let indices = slots_of(decoder, op, transfer.indices)?;
+    access_element(decoder, direction, vector, base, &indices)
 }
 
-fn broadcast<'p>(d: &mut Decoder<'p>, op: OpView<'p>) -> Option<()> {
-    let lane = scalar_slot(d, op.value_of(op.named("source").ok()?))?;
-    let count = lane_slots(d, op.result(0))?.len();
-    d.gather(op.result(0), vec![lane; count])
+fn broadcast<'p>(decoder: &mut Decoder<'p>, op: OpView<'p>) -> Attempt {
+    let lane = scalar_slot(decoder, op.value_of(op.named("source")?))?;
+    let count = lane_slots(decoder, op.result(0))?.len();
+    decoder.gather(op.result(0), vec![lane; count])
 }
 
-fn from_elements<'p>(d: &mut Decoder<'p>, op: OpView<'p>) -> Option<()> {
-    let lanes = op.operands().map(|lane| scalar_slot(d, lane));
-    let lanes: Vec<_> = lanes.collect::<Option<_>>()?;
-    d.gather(op.result(0), lanes)
+fn from_elements<'p>(decoder: &mut Decoder<'p>, op: OpView<'p>) -> Attempt {
+    let lanes = op.operands().map(|lane| scalar_slot(decoder, lane));
+    let lanes: Vec<_> = lanes.collect::<Attempt<_>>()?;
+    decoder.gather(op.result(0), lanes)
 }
 
-fn extract<'p>(d: &mut Decoder<'p>, op: OpView<'p>) -> Option<()> {
-    let plan = Extract::prepare(op, Position::of_lists).ok()?;
-    let lanes = lane_slots(d, op.value_of(plan.source))?;
-    let lane = *lanes.get(static_lane(&plan.position)?)?;
-    d.gather(op.result(0), [lane])
+fn extract<'p>(decoder: &mut Decoder<'p>, op: OpView<'p>) -> Attempt {
+    let plan = Extract::prepare(op, Position::of_lists)?;
+    let lanes = lane_slots(decoder, op.value_of(plan.source))?;
+    let lane = *lanes
+        .get(static_lane(&plan.position).ok_or(Declined)?)
+        .ok_or(Declined)?;
+    decoder.gather(op.result(0), [lane])
 }
 
-fn insert<'p>(d: &mut Decoder<'p>, op: OpView<'p>) -> Option<()> {
-    let plan = Insert::prepare(op, Position::of_lists).ok()?;
-    let mut lanes = lane_slots(d, op.value_of(plan.dest))?;
-    let lane = lanes.get_mut(static_lane(&plan.position)?)?;
-    *lane = scalar_slot(d, op.value_of(plan.value))?;
-    d.gather(op.result(0), lanes)
+fn insert<'p>(decoder: &mut Decoder<'p>, op: OpView<'p>) -> Attempt {
+    let plan = Insert::prepare(op, Position::of_lists)?;
+    let mut lanes = lane_slots(decoder, op.value_of(plan.dest))?;
+    let lane = lanes
+        .get_mut(static_lane(&plan.position).ok_or(Declined)?)
+        .ok_or(Declined)?;
+    *lane = scalar_slot(decoder, op.value_of(plan.value))?;
+    decoder.gather(op.result(0), lanes)
 }
 
-fn shuffle<'p>(d: &mut Decoder<'p>, op: OpView<'p>) -> Option<()> {
-    let plan = Shuffle::prepare(op).ok()?;
-    let mut lanes = lane_slots(d, op.value_of(plan.first))?;
-    lanes.extend(lane_slots(d, op.value_of(plan.second))?);
-    let pick = |&index: &i64| lanes.get(index as usize).copied();
-    let picked: Vec<_> = plan.mask.iter().map(pick).collect::<Option<_>>()?;
-    d.gather(op.result(0), picked)
+fn shuffle<'p>(decoder: &mut Decoder<'p>, op: OpView<'p>) -> Attempt {
+    let plan = Shuffle::prepare(op)?;
+    let mut lanes = lane_slots(decoder, op.value_of(plan.first))?;
+    lanes.extend(lane_slots(decoder, op.value_of(plan.second))?);
+    let pick = |&index: &i64| lanes.get(index as usize).copied().ok_or(Declined);
+    let picked: Vec<_> = plan.mask.iter().map(pick).collect::<Attempt<_>>()?;
+    decoder.gather(op.result(0), picked)
 }
 
-fn scalar_slot<'p>(d: &mut Decoder<'p>, value: Value<'p>) -> Option<Slot> {
-    require(matches!(d.form(value)?, Form::Number { .. }))?;
-    d.slot(value)
+fn scalar_slot<'p>(decoder: &mut Decoder<'p>, value: Value<'p>) -> Attempt<Slot> {
+    decline_unless(matches!(decoder.form(value)?, Form::Number { .. }))?;
+    decoder.slot(value)
 }
 
 /// The slots of a vector of numbers.
-fn lane_slots<'p>(d: &mut Decoder<'p>, vector: Value<'p>) -> Option<Vec<Slot>> {
-    let Form::Lanes { lane, .. } = d.form(vector)? else {
-        return None;
+fn lane_slots<'p>(decoder: &mut Decoder<'p>, vector: Value<'p>) -> Attempt<Vec<Slot>> {
+    let Form::Lanes { lane, .. } = decoder.form(vector)? else {
+        return Err(Declined);
     };
-    require(matches!(*lane, Form::Number { .. }))?;
-    d.slots(vector).map(Vec::from_iter)
+    decline_unless(matches!(*lane, Form::Number { .. }))?;
+    decoder.slots(vector).map(Vec::from_iter)
 }
 
 /// The position, if it is one index that is known before the op runs.

@@ -5,7 +5,7 @@ use mliri_ir::Attr;
 use mliri_machine::instruction::Instruction;
 use mliri_machine::plan::OpView;
 use mliri_machine::registry::Ops;
-use mliri_machine::stop::{Result, Stop, require};
+use mliri_machine::stop::{Result, Stop, decline_unless};
 use mliri_machine::threads::{Collective, Only, Participants, VectorClock};
 use mliri_machine::value::Value;
 use mliri_machine::{Flow, OpContext, Step};
@@ -18,10 +18,10 @@ const BARRIER: Collective = Collective::new("barrier", Participants::Block).unif
 pub(super) fn register(ops: &mut Ops) {
     ops.define("gpu.barrier", Fenced::prepare, Fenced::run)
         .decode(|decoder, op| {
-            let fenced = Fenced::prepare(OpView::new(op, decoder.program)).ok()?;
-            require(fenced == Fenced::Everything)?;
+            let fenced = Fenced::prepare(OpView::new(op, decoder.program))?;
+            decline_unless(fenced == Fenced::Everything)?;
             decoder.emit(Instruction::Barrier);
-            Some(())
+            Ok(())
         })
         .partial("named barriers, other scopes, and a fence of global memory alone");
 }

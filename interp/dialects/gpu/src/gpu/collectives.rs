@@ -5,7 +5,7 @@ use mliri_machine::code::Decoder;
 use mliri_machine::instruction::{Instruction, LaneRule};
 use mliri_machine::plan::{OpView, Operand, Operands};
 use mliri_machine::registry::Ops;
-use mliri_machine::stop::Result;
+use mliri_machine::stop::{Attempt, Declined, Result};
 use mliri_machine::threads::{Collective, Participants};
 use mliri_machine::value::{Fill, Value, Values};
 use mliri_machine::{Flow, OpContext, Step};
@@ -140,12 +140,12 @@ impl Shuffle {
         exchange(cx, "gpu.shuffle", self.value, width, source)
     }
 
-    fn decode<'p>(decoder: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
+    fn decode<'p>(decoder: &mut Decoder<'p>, op: Op<'p>) -> Attempt {
         let op = OpView::new(op, decoder.program);
-        let plan = Self::prepare(op).ok()?;
+        let plan = Self::prepare(op)?;
         let value_slots = decoder.slots(op.value_of(plan.value))?;
         if value_slots.len() != 1 {
-            return None;
+            return Err(Declined);
         }
         let offset = decoder.slot(op.value_of(plan.offset))?;
         let width = decoder.slot(op.value_of(plan.width))?;
@@ -158,7 +158,7 @@ impl Shuffle {
             operands: [offset, width, offset],
             rule: plan.mode.lane_rule(),
         });
-        Some(())
+        Ok(())
     }
 }
 

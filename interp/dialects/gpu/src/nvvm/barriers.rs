@@ -21,7 +21,7 @@ pub(super) fn register(ops: &mut Ops) {
     })
     .decode(|decoder, _| {
         decoder.emit(Instruction::Barrier);
-        Some(())
+        Ok(())
     });
     for name in ["nvvm.barrier", "nvvm.barrier.reduction"] {
         ops.define(name, BlockBarrier::prepare_sync, BlockBarrier::run);

@@ -6,7 +6,7 @@ use mliri_machine::code::Decoder;
 use mliri_machine::instruction::Instruction;
 use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::{OpDef, Ops};
-use mliri_machine::stop::{Result, Stop};
+use mliri_machine::stop::{Attempt, Declined, Result, Stop};
 use mliri_machine::value::Values;
 use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Number;
@@ -118,11 +118,11 @@ pub(super) fn shuffle(
     warp::shuffle(cx, mode, mask, value, [offset, clamp], answer)
 }
 
-fn decode_shuffle<'p>(decoder: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
+fn decode_shuffle<'p>(decoder: &mut Decoder<'p>, op: Op<'p>) -> Attempt {
     let op = OpView::new(op, decoder.program);
-    let (mode, operands) = prepare_shuffle(op).ok()?;
+    let (mode, operands) = prepare_shuffle(op)?;
     let mut result_slots = decoder.slots(op.result(0))?;
-    let results = (result_slots.next()?, result_slots.next());
+    let results = (result_slots.next().ok_or(Declined)?, result_slots.next());
     let [mask, value, offset, clamp] = operands.map(|operand| decoder.slot(op.value_of(operand)));
     decoder.emit(Instruction::Shuffle {
         results,
@@ -130,7 +130,7 @@ fn decode_shuffle<'p>(decoder: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
         operands: [mask?, offset?, clamp?],
         rule: mode.rule(),
     });
-    Some(())
+    Ok(())
 }
 
 /// `vote.sync`: combines one predicate of each lane.

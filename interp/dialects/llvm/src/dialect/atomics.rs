@@ -7,7 +7,7 @@ use mliri_machine::code::Decoder;
 use mliri_machine::memory::{Effect, layout_of};
 use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
-use mliri_machine::stop::{Result, Stop};
+use mliri_machine::stop::{Attempt, Result, Stop, decline_unless};
 use mliri_machine::threads::{Atomic, Exchange, Ordering, Scope};
 use mliri_machine::value::Value;
 use mliri_machine::{Flow, OpContext, Step};
@@ -154,14 +154,14 @@ impl ReadModifyWrite {
         Flow::result(old)
     }
 
-    fn decode<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
-        let view = OpView::new(op, d.program);
-        let plan = Self::prepare(view)
-            .ok()
-            .filter(|it| it.metadata.is_empty())?;
-        let pointer = d.slot(view.value_of(plan.address))?;
-        let value = d.slot(view.value_of(plan.value))?;
-        plan.update.decode(d, op, [pointer, value], plan.atomic)
+    fn decode<'p>(decoder: &mut Decoder<'p>, op: Op<'p>) -> Attempt {
+        let view = OpView::new(op, decoder.program);
+        let plan = Self::prepare(view)?;
+        decline_unless(plan.metadata.is_empty())?;
+        let pointer = decoder.slot(view.value_of(plan.address))?;
+        let value = decoder.slot(view.value_of(plan.value))?;
+        plan.update
+            .decode(decoder, op, [pointer, value], plan.atomic)
     }
 }
 

@@ -9,7 +9,7 @@ use mliri_kit::scalar::Scalar;
 use mliri_machine::instruction::{Custom, Operation};
 use mliri_machine::plan::OpView;
 use mliri_machine::registry::{General, OpDef, Ops};
-use mliri_machine::stop::{Result, Stop, decline_unless};
+use mliri_machine::stop::{Declined, Result, Stop, decline_unless};
 use mliri_machine::value::Value;
 use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::float::{self, Classes, Format};
@@ -226,11 +226,11 @@ fn follow_modes(def: &mut OpDef) {
     }
     if let Some(decode) = def.decode.take() {
         let declare = declare.clone();
-        def.decode(move |d, op| {
-            let view = OpView::new(op, d.program);
+        def.decode(move |decoder, op| {
+            let view = OpView::new(op, decoder.program);
             match Modes::of(view) {
-                Some(_) => d.compute(op, declare.as_ref()?(view).ok()?),
-                None => decode(d, op),
+                Some(_) => decoder.compute(op, declare.as_ref().ok_or(Declined)?(view)?),
+                None => decode(decoder, op),
             }
         });
     }

@@ -2,7 +2,7 @@
 
 use mliri_kit::scalar::plain_case;
 use mliri_machine::instruction::{Operation, Primitive};
-use mliri_machine::stop::{Result, require};
+use mliri_machine::stop::{Attempt, Result, require};
 use mliri_machine::value::{Lane, Tensor, with_lane_type};
 use mliri_machine::{OpContext, meter};
 use mliri_semantics::float::{BinaryOp, Format, FreeProduct, FreeSum};
@@ -67,7 +67,7 @@ fn fold_packed(
     let width = terms.packed_width()?;
     require(results.packed_width() == Some(width))?;
     with_lane_type!(width, L => {
-        fold_columns::<L>(operation, nest, terms.packed()?, results.packed_mut()?, plain)?;
+        fold_columns::<L>(operation, nest, terms.packed()?, results.packed_mut()?, plain).ok()?;
     });
     Some(results)
 }
@@ -79,7 +79,7 @@ fn fold_columns<L: Lane>(
     terms: &[L],
     results: &mut [L],
     mut plain: Option<&mut Chooser>,
-) -> Option<()> {
+) -> Attempt {
     let (outer, reductions) = nest.split();
     let mut outer = outer.points().peekable();
     while outer.peek().is_some() {
@@ -89,21 +89,19 @@ fn fold_columns<L: Lane>(
         let mut column = partials.clone();
         let mut next = partials.clone();
         for (turn, [offset, _]) in reductions.points().enumerate() {
-            meter::check_at(turn).ok()?;
+            meter::check_at(turn)?;
             for (term, &[start, _]) in column.iter_mut().zip(&starts) {
                 *term = terms[(start + offset) as usize].into();
             }
             let operands = [&partials[..], &column[..], &partials[..]];
-            operation
-                .evaluate_columns(operands, &mut next, plain.as_deref_mut())
-                .ok()?;
+            operation.evaluate_columns(operands, &mut next, plain.as_deref_mut())?;
             std::mem::swap(&mut partials, &mut next);
         }
         for (&[_, result], total) in starts.iter().zip(partials) {
             results[result as usize] = L::truncate(total);
         }
     }
-    Some(())
+    Ok(())
 }
 
 /// Shows how far regrouping the terms could move each float sum or product.

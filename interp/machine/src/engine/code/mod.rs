@@ -27,7 +27,7 @@ use crate::meter;
 use crate::stop::Result;
 use crate::value::Value;
 pub use callable::Callable;
-pub use decoder::{Decoded, Decoder, Transfer};
+pub use decoder::{Decoder, Transfer};
 pub use frame_plan::Locality;
 use lifetimes::Lifetimes;
 pub use loops::{LoopIndex, Loops};

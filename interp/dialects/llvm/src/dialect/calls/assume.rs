@@ -5,7 +5,7 @@ use mliri_machine::code::Decoder;
 use mliri_machine::instruction::Expectation;
 use mliri_machine::plan::{OpView, Operand, Operands};
 use mliri_machine::registry::Ops;
-use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::stop::{Attempt, Declined, Result, Stop, Ub};
 use mliri_machine::value::{Pointer, Value};
 use mliri_machine::{Flow, OpContext, Step};
 
@@ -136,18 +136,18 @@ impl Assume {
     }
 }
 
-fn decode<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
+fn decode<'p>(decoder: &mut Decoder<'p>, op: Op<'p>) -> Attempt {
     const IS_TRUE: Expectation = Expectation {
         low: 1,
         span: 0,
         ..Expectation::NUMBER
     };
-    let op = OpView::new(op, d.program);
-    let plan = Assume::prepare(op).ok()?;
+    let op = OpView::new(op, decoder.program);
+    let plan = Assume::prepare(op)?;
     if !plan.bundles.is_empty() {
-        return None;
+        return Err(Declined);
     }
-    let condition = d.slot(op.value_of(plan.condition))?;
-    d.expect(condition, IS_TRUE);
-    Some(())
+    let condition = decoder.slot(op.value_of(plan.condition))?;
+    decoder.expect(condition, IS_TRUE);
+    Ok(())
 }

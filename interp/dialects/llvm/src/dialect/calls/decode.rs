@@ -6,7 +6,7 @@ use mliri_machine::instruction::{Callee, Expectation, Form, Slot};
 use mliri_machine::plan::OpView;
 use mliri_machine::program::Program;
 use mliri_machine::registry::Ops;
-use mliri_machine::stop::Result;
+use mliri_machine::stop::{Attempt, Declined, Result};
 use mliri_machine::{Flow, OpContext, Step};
 
 use super::contract::Contract;
@@ -19,9 +19,9 @@ use super::values::{Range, ValuePromises};
 pub(super) fn register(ops: &mut Ops) {
     ops.def("llvm.func").callable(callable);
     ops.def("llvm.call").decode(call);
-    ops.def("llvm.invoke").decode(|d, op| {
-        call(d, op)?;
-        d.branch_to(op, 0)
+    ops.def("llvm.invoke").decode(|decoder, op| {
+        call(decoder, op)?;
+        decoder.branch_to(op, 0)
     });
     ops.def("llvm.return").decode(ret);
     ops.def("llvm.indirectbr").decode(indirect_branch);
@@ -76,12 +76,12 @@ fn expectations(
 
 /// As [`expectations`], with the slot that each tests.
 pub(crate) fn checks<'p>(
-    d: &mut Decoder<'p>,
+    decoder: &mut Decoder<'p>,
     value: Value<'p>,
     promises: &ValuePromises,
-) -> Option<impl Iterator<Item = (Slot, Expectation)> + use<>> {
-    let slots = d.slots(value)?;
-    Some(slots.zip(expectations(promises, value.ty(), d.program.layout())?))
+) -> Attempt<impl Iterator<Item = (Slot, Expectation)> + use<>> {
+    let slots = decoder.slots(value)?;
+    Ok(slots.zip(expectations(promises, value.ty(), decoder.program.layout()).ok_or(Declined)?))
 }
 
 fn callable(op: Op<'_>, program: &Program) -> Option<Callable> {
@@ -121,36 +121,36 @@ pub(super) fn callable_as(
 
 /// Declines a call that adds more than [`ValuePromises`] to what its callee declares. A promise
 /// that the callee makes too is checked there.
-fn call<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
-    let program = d.program;
+fn call<'p>(decoder: &mut Decoder<'p>, op: Op<'p>) -> Attempt {
+    let program = decoder.program;
     let view = OpView::new(op, program);
-    let site = CallSite::prepare(view).ok()?;
+    let site = CallSite::prepare(view)?;
     let (callee, declared) = match site.target {
-        Target::Symbol(_) => return None,
+        Target::Symbol(_) => return Err(Declined),
         Target::Matching(function) => {
             let function = program.module().op(function);
-            let callee = d.callee(function)?;
-            (callee, Some(Function::of(function, program).ok()?))
+            let callee = decoder.callee(function)?;
+            (callee, Some(Function::of(function, program)?))
         }
         // The instruction checks that the function has the call's types, convention and ABI.
-        Target::Pointer(pointer) => (Callee::Pointer(d.slot(view.value_of(pointer))?), None),
+        Target::Pointer(pointer) => (Callee::Pointer(decoder.slot(view.value_of(pointer))?), None),
     };
     let adds_promises = declared.is_none() && site.contract.exceeds(&Contract::default());
     let needs_watchers = site.tail.is_doubtful || site.claims.is_some();
     if adds_promises || needs_watchers || site.tail.is_mandatory || !site.flags.is_empty() {
-        return None;
+        return Err(Declined);
     }
     let arguments = site.arguments.iter().zip(&site.argument_promises);
     for (index, (argument, promises)) in arguments.enumerate() {
         let of_callee = declared.and_then(|function| function.parameter_promises.get(index));
         if of_callee != Some(promises) {
-            for (slot, expectation) in checks(d, view.value_of(argument), promises)? {
-                d.expect(slot, expectation);
+            for (slot, expectation) in checks(decoder, view.value_of(argument), promises)? {
+                decoder.expect(slot, expectation);
             }
         }
     }
     let abi = declared.map_or(&site.abi, |function| &function.abi);
-    d.call(
+    decoder.call(
         op,
         callee,
         &abi.qualify(convention(op)),
@@ -160,11 +160,11 @@ fn call<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
     if let Some(result) = op.results().next()
         && of_callee != Some(&site.result_promises)
     {
-        for (slot, expectation) in checks(d, result, &site.result_promises)? {
-            d.expect_or(slot, expectation, check_result_in_frame);
+        for (slot, expectation) in checks(decoder, result, &site.result_promises)? {
+            decoder.expect_or(slot, expectation, check_result_in_frame);
         }
     }
-    Some(())
+    Ok(())
 }
 
 /// Applies the running call's promises to the result that is already in its frame.
@@ -175,32 +175,32 @@ fn check_result_in_frame(cx: &mut OpContext<'_>) -> Step {
     Ok(Flow::Next(site.check_results(cx, results)?))
 }
 
-fn ret<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
-    let plan = Return::prepare(OpView::new(op, d.program)).ok()?;
-    if plan.is_forbidden || op.parent()?.name() != "llvm.func" {
-        return None;
+fn ret<'p>(decoder: &mut Decoder<'p>, op: Op<'p>) -> Attempt {
+    let plan = Return::prepare(OpView::new(op, decoder.program))?;
+    if plan.is_forbidden || op.parent().ok_or(Declined)?.name() != "llvm.func" {
+        return Err(Declined);
     }
     for result in op.operands() {
-        for (slot, expectation) in checks(d, result, &plan.promises)? {
-            d.expect(slot, expectation);
+        for (slot, expectation) in checks(decoder, result, &plan.promises)? {
+            decoder.expect(slot, expectation);
         }
     }
-    d.ret(op)
+    decoder.ret(op)
 }
 
 /// An `indirectbr` is a switch on the address, with no default.
-fn indirect_branch<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
-    let view = OpView::new(op, d.program);
-    let plan = IndirectBranch::prepare(view).ok()?;
-    let address = d.slot(view.value_of(plan.address))?;
-    let labels = d.successor_labels(op)?;
+fn indirect_branch<'p>(decoder: &mut Decoder<'p>, op: Op<'p>) -> Attempt {
+    let view = OpView::new(op, decoder.program);
+    let plan = IndirectBranch::prepare(view)?;
+    let address = decoder.slot(view.value_of(plan.address))?;
+    let labels = decoder.successor_labels(op)?;
     let cases = plan.successors.into_iter();
     let cases = cases.map(|(target, successor)| (target, labels[successor]));
-    d.switch(
+    decoder.switch(
         address,
         Expectation::POINTER.undef_mask,
         cases.collect(),
         None,
     );
-    Some(())
+    Ok(())
 }

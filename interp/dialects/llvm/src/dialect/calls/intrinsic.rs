@@ -5,7 +5,7 @@ use mliri_machine::code::Decoder;
 use mliri_machine::memory::Action;
 use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::{General, OpDef};
-use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::stop::{Attempt, Declined, Result, Stop, Ub};
 use mliri_machine::value::{self, Fill};
 use mliri_machine::{Flow, OpContext, Step};
 
@@ -80,17 +80,17 @@ impl IntrinsicPromises {
 
     /// Emits the tests under which the arguments keep their promises. Declines if the result has
     /// any.
-    fn decode<'p>(&self, d: &mut Decoder<'p>, op: OpView<'p>) -> Option<()> {
+    fn decode<'p>(&self, decoder: &mut Decoder<'p>, op: OpView<'p>) -> Attempt {
         if !self.result.is_empty() {
-            return None;
+            return Err(Declined);
         }
         for (operand, promises) in &self.arguments {
             let argument: Value<'p> = op.value_of(*operand);
-            for (slot, expectation) in checks(d, argument, promises)? {
-                d.expect(slot, expectation);
+            for (slot, expectation) in checks(decoder, argument, promises)? {
+                decoder.expect(slot, expectation);
             }
         }
-        Some(())
+        Ok(())
     }
 }
 
@@ -103,12 +103,12 @@ pub(crate) fn check_attributes(def: &mut OpDef) {
         },
     );
     if let Some(decode) = def.decode.take() {
-        def.decode(move |d, op| {
-            let view = OpView::new(op, d.program);
+        def.decode(move |decoder, op| {
+            let view = OpView::new(op, decoder.program);
             if let Some(promises) = IntrinsicPromises::of(view) {
-                promises.decode(d, view)?;
+                promises.decode(decoder, view)?;
             }
-            decode(d, op)
+            decode(decoder, op)
         });
     }
 }

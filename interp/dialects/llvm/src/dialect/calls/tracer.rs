@@ -5,6 +5,7 @@
 
 use mliri_ir::{Attr, BlockId, Op, OpId, Type, TypeKind, Value, ValueId};
 use mliri_machine::program::Program;
+use mliri_machine::stop::{Attempt, Declined, decline_unless};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::contract::{Contract, Flags, Rights};
@@ -79,7 +80,7 @@ pub(super) fn trace<'p>(
     for _ in 0..MAX_PASSES {
         tracer.has_changed = false;
         for &op in &ops {
-            tracer.visit(op)?;
+            tracer.visit(op).ok()?;
         }
         if !tracer.has_changed {
             tracer.find_calls_apart_from_stack(function);
@@ -143,9 +144,9 @@ impl Tracer<'_, '_> {
         }
     }
 
-    /// Gives `None` for an op whose accesses do not show in its operands.
-    fn visit(&mut self, op: Op<'_>) -> Option<()> {
-        let of_results = self.visit_effects(op)?;
+    /// Declines at an op whose accesses do not show in its operands.
+    fn visit(&mut self, op: Op<'_>) -> Attempt {
+        let of_results = self.visit_effects(op).ok_or(Declined)?;
         let inner_blocks = op.regions().flat_map(|region| region.blocks());
         let inner_arguments = inner_blocks.flat_map(|block| block.arguments());
         for value in op.results().chain(inner_arguments) {
@@ -153,14 +154,12 @@ impl Tracer<'_, '_> {
         }
         for (successor, positions) in op.successors().zip(op.successor_operands()) {
             // An unknown terminator may produce its successors' arguments itself.
-            if positions.end > op.operand_ids().len() {
-                return None;
-            }
+            decline_unless(positions.end <= op.operand_ids().len())?;
             for (argument, position) in successor.arguments().zip(positions) {
                 self.add(argument, self.origins_of(op.operand(position)));
             }
         }
-        Some(())
+        Ok(())
     }
 
     /// Records what the op accesses and lets escape, and gives the origins of its results.

@@ -8,6 +8,7 @@ use mliri_machine::code::Decoder;
 use mliri_machine::instruction::{self, Form, Instruction, Unary};
 use mliri_machine::plan::OpView;
 use mliri_machine::registry::Ops;
+use mliri_machine::stop::{Attempt, Declined, decline_unless};
 use smallvec::SmallVec;
 
 use crate::dialect::gep::{Gep, Index};
@@ -29,7 +30,7 @@ struct Offset {
 }
 
 impl Offset {
-    fn of<'p>(d: &mut Decoder<'p>, op: OpView<'p>, gep: &Gep) -> Option<Self> {
+    fn of<'p>(decoder: &mut Decoder<'p>, op: OpView<'p>, gep: &Gep) -> Attempt<Self> {
         let mut offset = Self {
             in_bounds: gep.nusw || gep.nuw || gep.index_width < 64,
             ..Self::default()
@@ -42,56 +43,57 @@ impl Offset {
                 }
                 Index::Operand(operand) => op.value_of(operand),
             };
-            let Form::Number { width: width @ 1.. } = d.form(index)? else {
-                return None;
+            let Form::Number { width: width @ 1.. } = decoder.form(index)? else {
+                return Err(Declined);
             };
-            if let Some(literal) = d.literal(index) {
+            if let Some(literal) = decoder.literal(index) {
                 offset.add_constant(gep, literal, term.scale)?;
                 continue;
             }
             // Adding an earlier constant last reaches as far, unless this index goes back.
             let may_be_negative = !gep.nuw && (!offset.in_bounds || offset.constant == 0);
+            decline_unless(term.scale > 0)?;
             offset.indices.push(instruction::Index {
-                slot: d.slot(index)?,
+                slot: decoder.slot(index)?,
                 width: width as u8,
                 may_be_negative,
-                scale: u32::try_from(term.scale).ok().filter(|&scale| scale > 0)?,
+                scale: term.scale.try_into()?,
             });
         }
-        Some(offset)
+        Ok(offset)
     }
 
     /// Declines where the sum would hide a step that may break a flag.
-    fn add_constant(&mut self, gep: &Gep, index: i64, scale: u64) -> Option<()> {
+    fn add_constant(&mut self, gep: &Gep, index: i64, scale: u64) -> Attempt {
         if scale == 0 && index != 0 {
-            return None;
+            return Err(Declined);
         }
-        let bytes = index.checked_mul(scale.try_into().ok()?)?;
+        let bytes = index.checked_mul(scale.try_into()?).ok_or(Declined)?;
         self.constant_terms += usize::from(bytes != 0);
         let wraps_unsigned = gep.nuw && bytes < 0;
         let may_turn_back = self.constant_terms > 1 && (bytes < 0 || self.constant < 0);
         if self.in_bounds && (wraps_unsigned || may_turn_back) {
-            return None;
+            return Err(Declined);
         }
-        self.constant = self.constant.checked_add(bytes)?;
-        Some(())
+        self.constant = self.constant.checked_add(bytes).ok_or(Declined)?;
+        Ok(())
     }
 }
 
 /// Emits one instruction for each index that is not constant, and at least one.
-fn decode<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
-    let op = OpView::new(op, d.program);
-    let gep = Gep::prepare(op).ok()?;
-    if d.form(op.result(0))? != Form::Pointer {
-        return None;
+fn decode<'p>(decoder: &mut Decoder<'p>, op: Op<'p>) -> Attempt {
+    let op = OpView::new(op, decoder.program);
+    let gep = Gep::prepare(op)?;
+    if decoder.form(op.result(0))? != Form::Pointer {
+        return Err(Declined);
     }
-    let mut offset = Offset::of(d, op, &gep)?;
-    let result = d.slot(op.result(0))?;
-    let mut base = d.slot(op.value_of(gep.base))?;
+    let mut offset = Offset::of(decoder, op, &gep)?;
+    let result = decoder.slot(op.result(0))?;
+    let mut base = decoder.slot(op.value_of(gep.base))?;
     let last_index = offset.indices.pop();
     for &index in &offset.indices {
-        let partial = d.scratch(1)?;
-        d.emit(Instruction::Offset {
+        let partial = decoder.scratch(1)?;
+        decoder.emit(Instruction::Offset {
             slots: Unary {
                 to: partial,
                 a: base,
@@ -103,7 +105,7 @@ fn decode<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
         base = partial;
     }
     let may_move = last_index.is_some() || offset.constant != 0;
-    d.emit(Instruction::Offset {
+    decoder.emit(Instruction::Offset {
         slots: Unary {
             to: result,
             a: base,
@@ -112,5 +114,5 @@ fn decode<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
         offset: offset.constant,
         in_bounds: offset.in_bounds && may_move,
     });
-    Some(())
+    Ok(())
 }

@@ -9,7 +9,7 @@ use mliri_machine::instruction::{Direction, Form, Instruction, Slot};
 use mliri_machine::memory::{Kind, Request, TypeTag};
 use mliri_machine::plan::OpView;
 use mliri_machine::registry::Ops;
-use mliri_machine::stop::require;
+use mliri_machine::stop::{Attempt, Declined, decline_unless};
 use mliri_machine::value::Pointer;
 use mliri_semantics::Word;
 
@@ -25,17 +25,21 @@ pub(super) fn register(ops: &mut Ops) {
     ops.def("llvm.load").decode(access);
     ops.def("llvm.store").decode(access);
     ops.def("llvm.intr.lifetime.start")
-        .decode(|d, op| marker(d, op, Instruction::StartLifetime));
+        .decode(|decoder, op| marker(decoder, op, Instruction::StartLifetime));
     ops.def("llvm.intr.lifetime.end")
-        .decode(|d, op| marker(d, op, Instruction::EndLifetime));
+        .decode(|decoder, op| marker(decoder, op, Instruction::EndLifetime));
 }
 
-fn marker<'p>(d: &mut Decoder<'p>, op: Op<'p>, instruction: fn(Slot) -> Instruction) -> Option<()> {
-    let op = OpView::new(op, d.program);
-    let object = marked_object(op).ok()?;
-    let slot = d.slot(op.value_of(object))?;
-    d.emit(instruction(slot));
-    Some(())
+fn marker<'p>(
+    decoder: &mut Decoder<'p>,
+    op: Op<'p>,
+    instruction: fn(Slot) -> Instruction,
+) -> Attempt {
+    let op = OpView::new(op, decoder.program);
+    let object = marked_object(op)?;
+    let slot = decoder.slot(op.value_of(object))?;
+    decoder.emit(instruction(slot));
+    Ok(())
 }
 
 /// A load or a store that only moves bytes.
@@ -52,8 +56,8 @@ struct PlainAccess<'p> {
 
 impl<'p> PlainAccess<'p> {
     /// `None` for any other op.
-    fn of(d: &Decoder<'p>, op: Op<'p>) -> Option<Self> {
-        let view = OpView::new(op, d.program);
+    fn of(decoder: &Decoder<'p>, op: Op<'p>) -> Option<Self> {
+        let view = OpView::new(op, decoder.program);
         let mut has_spare_bits = false;
         let mut promises = ResultPromises(None);
         let (direction, value, address, metadata) = match op.name() {
@@ -78,7 +82,7 @@ impl<'p> PlainAccess<'p> {
             direction,
             value,
             pointer: view.value_of(address),
-            align: alignment_or_natural(d, op, value.ty())?,
+            align: alignment_or_natural(decoder, op, value.ty())?,
             metadata: Some(metadata).filter(Metadata::has_instructions)?,
             promises,
             has_spare_bits,
@@ -86,11 +90,11 @@ impl<'p> PlainAccess<'p> {
     }
 }
 
-fn alignment_or_natural(d: &Decoder<'_>, op: Op<'_>, ty: &Type) -> Option<u64> {
-    alignment(op).or_else(|| Some(d.program.layout().layout(ty)?.align))
+fn alignment_or_natural(decoder: &Decoder<'_>, op: Op<'_>, ty: &Type) -> Option<u64> {
+    alignment(op).or_else(|| Some(decoder.program.layout().layout(ty)?.align))
 }
 
-fn access<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
+fn access<'p>(decoder: &mut Decoder<'p>, op: Op<'p>) -> Attempt {
     let PlainAccess {
         direction,
         value,
@@ -99,53 +103,58 @@ fn access<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
         metadata,
         promises,
         has_spare_bits,
-    } = PlainAccess::of(d, op)?;
-    if lives_in_slot(d, pointer) {
+    } = PlainAccess::of(decoder, op).ok_or(Declined)?;
+    if lives_in_slot(decoder, pointer) {
         return match direction {
-            Direction::Load => d.copy(pointer, value),
-            Direction::Store => d.copy(value, pointer),
+            Direction::Load => decoder.copy(pointer, value),
+            Direction::Store => decoder.copy(value, pointer),
         };
     }
-    require(!has_spare_bits)?;
+    decline_unless(!has_spare_bits)?;
     let expectations = match &promises.0 {
-        Some(promises) => checks(d, value, promises)?.collect(),
+        Some(promises) => checks(decoder, value, promises)?.collect(),
         None => Vec::new(),
     };
-    let base = d.slot(pointer)?;
-    let size = d.program.layout().layout(value.ty())?.size;
-    metadata.decode_claim(d, base, size.try_into().ok()?, direction.action());
-    d.access(direction, value, (base, Some(pointer)), align)?;
+    let base = decoder.slot(pointer)?;
+    let size = decoder
+        .program
+        .layout()
+        .layout(value.ty())
+        .ok_or(Declined)?
+        .size;
+    metadata.decode_claim(decoder, base, size.try_into()?, direction.action());
+    decoder.access(direction, value, (base, Some(pointer)), align)?;
     if metadata.tag != TypeTag::UNTYPED {
-        d.declare_type(metadata.tag);
+        decoder.declare_type(metadata.tag);
     }
     for (slot, expectation) in expectations {
-        d.expect_or(slot, expectation, Load::check_result_in_frame);
+        decoder.expect_or(slot, expectation, Load::check_result_in_frame);
     }
-    Some(())
+    Ok(())
 }
 
 /// What the slot of a stack object holds at first, if it is of a type that can live there.
-fn undefined(d: &Decoder<'_>, ty: &Type) -> Option<Word> {
-    match Form::of(ty, d.program.layout())? {
+fn undefined(decoder: &Decoder<'_>, ty: &Type) -> Option<Word> {
+    match Form::of(ty, decoder.program.layout())? {
         Form::Number { width: width @ 1.. } => Some(Word::undef(width)),
-        Form::Pointer if d.is_wide_pointer(ty) => Some(Pointer::UNDEF.0),
+        Form::Pointer if decoder.is_wide_pointer(ty) => Some(Pointer::UNDEF.0),
         _ => None,
     }
 }
 
 /// Whether the pointer is to a stack object that needs no memory.
-fn lives_in_slot<'p>(d: &mut Decoder<'p>, pointer: Value<'p>) -> bool {
+fn lives_in_slot<'p>(decoder: &mut Decoder<'p>, pointer: Value<'p>) -> bool {
     let Some(alloca) = pointer.defining_op() else {
         return false;
     };
     alloca.name() == "llvm.alloca"
-        && d.verdict(pointer, |d| {
-            lasts_until_return(d, alloca) && is_private_scalar(d, alloca)
+        && decoder.verdict(pointer, |decoder| {
+            lasts_until_return(decoder, alloca) && is_private_scalar(decoder, alloca)
         })
 }
 
 /// `stackrestore` ends what was allocated after a `stacksave`, which a call may spell too.
-fn lasts_until_return<'p>(d: &mut Decoder<'p>, alloca: Op<'p>) -> bool {
+fn lasts_until_return<'p>(decoder: &mut Decoder<'p>, alloca: Op<'p>) -> bool {
     const MAY_SAVE_STACK: [&str; 3] = ["llvm.intr.stacksave", "llvm.call", "llvm.call_intrinsic"];
     let is_in_entry = alloca
         .block()
@@ -153,31 +162,33 @@ fn lasts_until_return<'p>(d: &mut Decoder<'p>, alloca: Op<'p>) -> bool {
     is_in_entry
         && !MAY_SAVE_STACK
             .into_iter()
-            .any(|name| d.follows(alloca, name))
+            .any(|name| decoder.follows(alloca, name))
 }
 
 /// Whether the object is one scalar, which its own function only loads and stores whole.
-fn is_private_scalar<'p>(d: &Decoder<'p>, alloca: Op<'p>) -> bool {
+fn is_private_scalar<'p>(decoder: &Decoder<'p>, alloca: Op<'p>) -> bool {
     let pointer = alloca.result(0);
     let Ok(ty) = type_attr(alloca, "elem_type") else {
         return false;
     };
-    let Some(align) = alignment_or_natural(d, alloca, ty) else {
+    let Some(align) = alignment_or_natural(decoder, alloca, ty) else {
         return false;
     };
-    let count = operand_named(alloca, "count").and_then(|count| d.literal(count));
+    let count = operand_named(alloca, "count").and_then(|count| decoder.literal(count));
     let fits_slot = count == Some(1)
-        && undefined(d, ty).is_some()
-        && d.is_wide_pointer(pointer.ty())
+        && undefined(decoder, ty).is_some()
+        && decoder.is_wide_pointer(pointer.ty())
         && align.is_power_of_two()
         && align <= u32::MAX.into();
     // A slot has no record of types or claims, so there must be nothing to learn from one.
-    let accesses = d.users(pointer).filter_map(|user| PlainAccess::of(d, user));
+    let accesses = decoder
+        .users(pointer)
+        .filter_map(|user| PlainAccess::of(decoder, user));
     let mut tags = accesses
         .map(|it| it.metadata.tag)
         .filter(|&it| it != TypeTag::UNTYPED);
     let has_one_type = tags.next().is_none_or(|first| tags.all(|tag| tag == first));
-    let keeps_it_private = |user: Op<'p>| match PlainAccess::of(d, user) {
+    let keeps_it_private = |user: Op<'p>| match PlainAccess::of(decoder, user) {
         Some(access) => {
             access.value.ty() == ty
                 && access.value != pointer
@@ -187,41 +198,45 @@ fn is_private_scalar<'p>(d: &Decoder<'p>, alloca: Op<'p>) -> bool {
         }
         None => user.name() == "llvm.intr.dbg.declare",
     };
-    d.has_private_slots()
+    decoder.has_private_slots()
         && fits_slot
         && has_one_type
-        && d.users(pointer)
+        && decoder
+            .users(pointer)
             .all(|user| user.parent() == alloca.parent() && keeps_it_private(user))
 }
 
-fn alloca<'p>(d: &mut Decoder<'p>, op: Op<'p>) -> Option<()> {
-    let object = StackObject::of(OpView::new(op, d.program)).ok()?;
-    let count = d.literal(operand_named(op, "count")?)?.try_into().ok()?;
+fn alloca<'p>(decoder: &mut Decoder<'p>, op: Op<'p>) -> Attempt {
+    let object = StackObject::of(OpView::new(op, decoder.program))?;
+    let count = decoder
+        .literal(operand_named(op, "count").ok_or(Declined)?)
+        .ok_or(Declined)?
+        .try_into()?;
     let size = object.size(count);
     let align = object.align(count);
     let pointer = op.result(0);
-    let to = d.slot(pointer)?;
-    if lives_in_slot(d, pointer) {
-        let ty = type_attr(op, "elem_type").ok()?;
-        d.emit(Instruction::AllocateInSlot {
+    let to = decoder.slot(pointer)?;
+    if lives_in_slot(decoder, pointer) {
+        let ty = type_attr(op, "elem_type")?;
+        decoder.emit(Instruction::AllocateInSlot {
             to,
-            undefined: undefined(d, ty)?.meta,
+            undefined: undefined(decoder, ty).ok_or(Declined)?.meta,
             size: size as u32,
             align: align as u32,
         });
-        return Some(());
+        return Ok(());
     }
-    let pointer_width = d.program.layout().pointer_width(object.address_space);
-    let requests = &mut d.tables().requests;
+    let pointer_width = decoder.program.layout().pointer_width(object.address_space);
+    let requests = &mut decoder.tables().requests;
     let request = requests.len() as u32;
     requests.push(Request::new(Kind::Stack, size, align).pointer_width(pointer_width));
-    let dormant = d
+    let dormant = decoder
         .users(pointer)
         .any(|user| user.name() == "llvm.intr.lifetime.start");
-    d.emit(Instruction::Allocate {
+    decoder.emit(Instruction::Allocate {
         to,
         request,
         dormant,
     });
-    Some(())
+    Ok(())
 }

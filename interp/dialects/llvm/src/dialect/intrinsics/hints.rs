@@ -2,7 +2,7 @@
 
 use mliri_machine::plan::Operand;
 use mliri_machine::registry::Ops;
-use mliri_machine::stop::{Result, Stop};
+use mliri_machine::stop::{Declined, Result, Stop};
 use mliri_machine::value::Value;
 use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Choice;
@@ -61,9 +61,9 @@ fn register_identities(ops: &mut Ops) {
     ] {
         with_op(name, signature)
             .define_on(ops, identity)
-            .decode(|d, op| {
-                let [value] = leading_operands(op)?;
-                d.copy(value, op.result(0))
+            .decode(|decoder, op| {
+                let [value] = leading_operands(op).ok_or(Declined)?;
+                decoder.copy(value, op.result(0))
             });
     }
     with_op("llvm.arithmetic.fence", "F -> F").define_on(ops, identity);

@@ -8,7 +8,7 @@ use mliri_machine::code::Decoder;
 use mliri_machine::instruction::Primitive;
 use mliri_machine::plan::Operand;
 use mliri_machine::registry::Ops;
-use mliri_machine::stop::{Result, Stop};
+use mliri_machine::stop::{Attempt, Declined, Result, Stop, decline_unless};
 use mliri_machine::{OpContext, Step};
 use mliri_semantics::Signedness::{Signed, Unsigned};
 use mliri_semantics::int::{self, BinaryOp, Direction, FixedPointOp, OverflowOp, UnaryOp};
@@ -172,7 +172,7 @@ fn register_overflowing(ops: &mut Ops) {
             .define_on(ops, move |operands, cx| {
                 with_overflow(cx, operation, operands)
             })
-            .decode(move |d, op| decode_with_overflow(d, op, operation));
+            .decode(move |decoder, op| decode_with_overflow(decoder, op, operation));
     }
 }
 
@@ -187,16 +187,17 @@ fn with_overflow(cx: &mut OpContext<'_>, operation: OverflowOp, [lhs, rhs]: [Ope
 }
 
 /// For scalars, each of the two fields of the result is one instruction.
-fn decode_with_overflow<'p>(d: &mut Decoder<'p>, call: Op<'p>, op: OverflowOp) -> Option<()> {
-    let [lhs, rhs] = leading_operands(call)?;
-    let fields = d.slots(call.result(0)).filter(|slots| slots.len() == 2)?;
-    let width = word_width(lhs)?.into();
-    let lhs = d.slot(lhs)?;
-    let rhs = d.slot(rhs)?;
+fn decode_with_overflow<'p>(decoder: &mut Decoder<'p>, call: Op<'p>, op: OverflowOp) -> Attempt {
+    let [lhs, rhs] = leading_operands(call).ok_or(Declined)?;
+    let fields = decoder.slots(call.result(0))?;
+    decline_unless(fields.len() == 2)?;
+    let width = word_width(lhs).ok_or(Declined)?.into();
+    let lhs = decoder.slot(lhs)?;
+    let rhs = decoder.slot(rhs)?;
     let inputs = [lhs, rhs, lhs];
-    d.compute_slot(fields.start, inputs, Primitive::Wrapped { op, width });
-    d.compute_slot(fields.start + 1, inputs, Primitive::Overflows { op, width });
-    Some(())
+    decoder.compute_slot(fields.start, inputs, Primitive::Wrapped { op, width });
+    decoder.compute_slot(fields.start + 1, inputs, Primitive::Overflows { op, width });
+    Ok(())
 }
 
 /// LangRef, "Fixed Point Arithmetic Intrinsics".

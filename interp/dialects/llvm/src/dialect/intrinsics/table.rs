@@ -8,7 +8,7 @@ use mliri_ir::{Attr, Op};
 use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::program::Program;
 use mliri_machine::registry::{OpDef, Ops};
-use mliri_machine::stop::{Result, Stop};
+use mliri_machine::stop::{Declined, Result, Stop};
 use mliri_machine::value::Value;
 use mliri_machine::{Flow, OpContext, Step};
 
@@ -22,9 +22,9 @@ pub(super) fn register(ops: &mut Ops) {
         |op| Named::find(op.program(), named_by(*op)),
         |intrinsic, cx| (intrinsic.def.run)(cx),
     )
-    .decode(|d, op| {
-        let def = find(d.program, named_by(op))?;
-        def.decode.as_ref()?(d, op)
+    .decode(|decoder, op| {
+        let def = find(decoder.program, named_by(op)).ok_or(Declined)?;
+        def.decode.as_ref().ok_or(Declined)?(decoder, op)
     })
     .partial(MISSING);
 }
@@ -157,12 +157,12 @@ impl Intrinsic {
             move |call| forwarding.prepare(call),
             |op, cx| (op.def.run)(cx),
         )
-        .decode(move |d, call| {
-            let view = OpView::new(call, d.program);
-            let def = for_decoding.prepare(view).ok()?.def;
+        .decode(move |decoder, call| {
+            let view = OpView::new(call, decoder.program);
+            let def = for_decoding.prepare(view)?.def;
             match &def.operation {
-                Some(operation) => d.compute(call, operation(view).ok()?),
-                None => def.decode.as_ref()?(d, call),
+                Some(operation) => decoder.compute(call, operation(view)?),
+                None => def.decode.as_ref().ok_or(Declined)?(decoder, call),
             }
         });
     }

@@ -134,12 +134,18 @@ impl Metadata {
     }
 
     /// Emits the instruction that enters an access in the ledger, if it has a claim.
-    pub fn decode_claim(&self, d: &mut Decoder<'_>, pointer: Slot, size: u32, action: Action) {
+    pub fn decode_claim(
+        &self,
+        decoder: &mut Decoder<'_>,
+        pointer: Slot,
+        size: u32,
+        action: Action,
+    ) {
         if let Some(claims) = &self.claims {
-            let table = &mut d.tables().claims;
+            let table = &mut decoder.tables().claims;
             let claim = table.len() as u32;
             table.push(claims.of(action).clone());
-            d.emit(Instruction::Claim {
+            decoder.emit(Instruction::Claim {
                 pointer,
                 size,
                 claim,

@@ -10,7 +10,7 @@ use mliri_machine::memory::{Action, Claim, Clash};
 use mliri_machine::plan::OpView;
 use mliri_machine::program::Program;
 use mliri_machine::registry::Ops;
-use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::stop::{Result, Stop, Ub, decline_unless};
 use mliri_machine::{Flow, OpContext};
 use rustc_hash::FxHashMap;
 
@@ -60,11 +60,9 @@ pub(super) fn register(ops: &mut Ops) {
             Flow::done()
         },
     )
-    .decode(|d, op| {
-        Resets::of(OpView::new(op, d.program))
-            .0
-            .is_empty()
-            .then_some(())
+    .decode(|decoder, op| {
+        let resets = Resets::of(OpView::new(op, decoder.program));
+        decline_unless(resets.0.is_empty())
     });
 }
 

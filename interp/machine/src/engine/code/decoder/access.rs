@@ -2,8 +2,9 @@
 
 use mliri_ir::{Type, TypeKind, Value};
 
-use super::{Decoded, Decoder};
+use super::Decoder;
 use crate::instruction::{Access, Content, Direction, Form, Instruction, Slot};
+use crate::stop::{Attempt, Declined, decline_unless};
 
 impl<'p> Decoder<'p> {
     /// Whether it is a pointer of 64 bits.
@@ -11,15 +12,14 @@ impl<'p> Decoder<'p> {
         matches!(ty.kind(), TypeKind::Pointer { space } if self.program.layout().pointer_width(*space) == 64)
     }
 
-    fn content(&self, value: Value<'p>) -> Option<Content> {
+    fn content(&self, value: Value<'p>) -> Attempt<Content> {
         match (self.form(value)?, value.ty().kind()) {
-            (Form::Number { width: width @ 1.. }, _) => {
-                Some(Content::Number { width: width as u8 })
-            }
-            (Form::Wide, _) => Some(Content::Lanes { lanes: 2, size: 8 }),
+            (Form::Number { width: width @ 1.. }, _) => Ok(Content::Number { width: width as u8 }),
+            (Form::Wide, _) => Ok(Content::Lanes { lanes: 2, size: 8 }),
             (Form::Pointer, _) => {
                 let is_like_default = self.program.layout().pointer_width(0) == 64;
-                (is_like_default && self.is_wide_pointer(value.ty())).then_some(Content::Pointer)
+                decline_unless(is_like_default && self.is_wide_pointer(value.ty()))?;
+                Ok(Content::Pointer)
             }
             (
                 Form::Lanes {
@@ -33,14 +33,14 @@ impl<'p> Decoder<'p> {
                     width: width @ (8 | 16 | 32 | 64),
                 } = *lane
                 else {
-                    return None;
+                    return Err(Declined);
                 };
-                Some(Content::Lanes {
+                Ok(Content::Lanes {
                     lanes: len as u8,
                     size: (width / 8) as u8,
                 })
             }
-            _ => None,
+            _ => Err(Declined),
         }
     }
 
@@ -52,8 +52,8 @@ impl<'p> Decoder<'p> {
         value: Value<'p>,
         (base, pointer): (Slot, Option<Value<'p>>),
         align: u64,
-    ) -> Decoded {
-        let misaligned = u8::try_from(align.checked_sub(1)?).ok()?;
+    ) -> Attempt {
+        let misaligned = u8::try_from(align.checked_sub(1).ok_or(Declined)?)?;
         let content = self.content(value)?;
         let value = self.slot(value)?;
         let mut access = Access {
@@ -84,7 +84,7 @@ impl<'p> Decoder<'p> {
             };
         }
         self.emit(Instruction::Access(access));
-        Some(())
+        Ok(())
     }
 
     /// Makes the access that was just emitted declare a type.

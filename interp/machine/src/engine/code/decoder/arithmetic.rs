@@ -3,14 +3,14 @@
 use mliri_ir::{Op, Value};
 use smallvec::SmallVec;
 
-use super::{Decoded, Decoder};
+use super::Decoder;
 use crate::instruction::{Form, Instruction, Operation, Primitive, Role, Slot, padded};
-use crate::stop::require;
+use crate::stop::{Attempt, Declined, decline_unless};
 
 impl<'p> Decoder<'p> {
     /// The op's first result is the operation of its first operands, lane by lane.
-    pub fn compute(&mut self, op: Op<'p>, operation: Operation) -> Decoded {
-        require(op.operands().len() >= operation.arity())?;
+    pub fn compute(&mut self, op: Op<'p>, operation: Operation) -> Attempt {
+        decline_unless(op.operands().len() >= operation.arity())?;
         if let Some(primitive) = operation.as_primitive()
             && primitive.wide_sides().is_some()
         {
@@ -20,7 +20,7 @@ impl<'p> Decoder<'p> {
         let to = self.slot(op.result(0))?;
         let mut operands = SmallVec::<[Slot; 3]>::new();
         for operand in op.operands().take(operation.arity()) {
-            require(self.word_lanes(operand)? == lanes)?;
+            decline_unless(self.word_lanes(operand)? == lanes)?;
             operands.push(self.slot(operand)?);
         }
         let operands = padded(&operands);
@@ -40,7 +40,7 @@ impl<'p> Decoder<'p> {
             }
         };
         self.emit(instruction);
-        Some(())
+        Ok(())
     }
 
     /// One step of an op's work, on one lane. The operands are [`padded`].
@@ -54,9 +54,9 @@ impl<'p> Decoder<'p> {
         ));
     }
 
-    fn compute_wide(&mut self, op: Op<'p>, operation: Primitive) -> Decoded {
+    fn compute_wide(&mut self, op: Op<'p>, operation: Primitive) -> Attempt {
         let mut scalar_slot = |value| {
-            require(matches!(
+            decline_unless(matches!(
                 self.form(value)?,
                 Form::Wide | Form::Number { width: 1.. }
             ))?;
@@ -70,17 +70,17 @@ impl<'p> Decoder<'p> {
             operands: [first, last],
             operation,
         });
-        Some(())
+        Ok(())
     }
 
     /// How many lanes the value has, if each is a number in one slot.
-    fn word_lanes(&self, value: Value<'p>) -> Option<u8> {
+    fn word_lanes(&self, value: Value<'p>) -> Attempt<u8> {
         match self.form(value)? {
-            Form::Number { width: 1.. } => Some(1),
+            Form::Number { width: 1.. } => Ok(1),
             Form::Lanes { len, lane, .. } if matches!(*lane, Form::Number { width: 1.. }) => {
-                u8::try_from(len).ok()
+                Ok(len.try_into()?)
             }
-            _ => None,
+            _ => Err(Declined),
         }
     }
 }

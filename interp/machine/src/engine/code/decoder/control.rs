@@ -2,10 +2,11 @@
 
 use mliri_ir::{Block, Op, Value};
 
-use super::{Decoded, Decoder, Transfer};
+use super::{Decoder, Transfer};
 use crate::engine::code::{Code, loops};
 use crate::engine::program::{Signature, Tier, has_body};
 use crate::instruction::{CallSite, Callee, Fork, Instruction, Pair, Slot, SwitchTable, Test};
+use crate::stop::{Attempt, Declined, decline_unless};
 
 /// A switch gets a table of all values from its least case on, if that is no sparser than this.
 const DENSE_FACTOR: u64 = 16;
@@ -41,11 +42,11 @@ impl<'p> Decoder<'p> {
     }
 
     /// Goes to one of a terminator's successors, with its operands.
-    pub fn branch_to(&mut self, op: Op<'p>, successor: usize) -> Decoded {
-        let passed = op.successor_operands().nth(successor)?;
+    pub fn branch_to(&mut self, op: Op<'p>, successor: usize) -> Attempt {
+        let passed = op.successor_operands().nth(successor).ok_or(Declined)?;
         let (transfer, label) = self.edge_to(op, passed, op.successor(successor))?;
         self.jump(&transfer, label);
-        Some(())
+        Ok(())
     }
 
     fn edge_to(
@@ -53,15 +54,15 @@ impl<'p> Decoder<'p> {
         op: Op<'p>,
         passed: std::ops::Range<usize>,
         block: Block<'p>,
-    ) -> Option<(Transfer, Label)> {
-        Some((
+    ) -> Attempt<(Transfer, Label)> {
+        Ok((
             self.transfer(passed.map(|index| op.operand(index)), block.arguments())?,
             self.block_label(block),
         ))
     }
 
     /// For each successor of a terminator, a label that passes its operands and goes there.
-    pub fn successor_labels(&mut self, op: Op<'p>) -> Option<Vec<Label>> {
+    pub fn successor_labels(&mut self, op: Op<'p>) -> Attempt<Vec<Label>> {
         let edges = op.successors().zip(op.successor_operands());
         edges
             .map(|(block, passed)| {
@@ -125,11 +126,9 @@ impl<'p> Decoder<'p> {
             } else {
                 fork
             };
-            self.code
-                .instructions
-                .last_mut()
-                .into_iter()
-                .for_each(|last| *last = Instruction::BranchOn(test, pair, fork));
+            if let Some(last) = self.code.instructions.last_mut() {
+                *last = Instruction::BranchOn(test, pair, fork);
+            }
         }
         self.emit(Instruction::Branch(slot, fork));
     }
@@ -193,8 +192,9 @@ impl<'p> Decoder<'p> {
     }
 
     /// The callee for a direct call, if it has a body.
-    pub fn callee(&self, function: Op<'p>) -> Option<Callee> {
-        has_body(function).then(|| self.program.symbol_index(function).ok().map(Callee::Symbol))?
+    pub fn callee(&self, function: Op<'p>) -> Attempt<Callee> {
+        decline_unless(has_body(function))?;
+        Ok(Callee::Symbol(self.program.symbol_index(function)?))
     }
 
     /// Calls a function that has at most one result. Instructions that follow run after it returns,
@@ -205,7 +205,7 @@ impl<'p> Decoder<'p> {
         callee: Callee,
         convention: &str,
         arguments: std::ops::Range<usize>,
-    ) -> Decoded {
+    ) -> Attempt {
         let parameters = arguments
             .clone()
             .map(|index| op.operand(index).ty().clone())
@@ -217,11 +217,11 @@ impl<'p> Decoder<'p> {
         let signature = self.program.signature_id(signature, convention);
         let arguments = arguments
             .map(|index| self.slots(op.operand(index)))
-            .collect::<Option<Vec<_>>>()?;
+            .collect::<Attempt<Vec<_>>>()?;
         let result = match op.result_ids().len() {
             0 => 0,
             1 => self.slot(op.result(0))?,
-            _ => return None,
+            _ => return Err(Declined),
         };
         let arguments = arguments.into_iter().flatten().collect();
         self.code.tables.calls.push(CallSite {
@@ -232,15 +232,15 @@ impl<'p> Decoder<'p> {
         });
         self.emit(Instruction::Call(self.code.tables.calls.len() as u32 - 1));
         self.continue_after_last();
-        Some(())
+        Ok(())
     }
 
     /// Returns the op's operands.
-    pub fn ret(&mut self, op: Op<'p>) -> Decoded {
+    pub fn ret(&mut self, op: Op<'p>) -> Attempt {
         let slots = match op.operand_ids().len() {
             0 => 0..0,
             1 => self.slots(op.operand(0))?,
-            _ => return None,
+            _ => return Err(Declined),
         };
         let cost = std::mem::take(&mut self.cost);
         self.emit(Instruction::Return {
@@ -248,7 +248,7 @@ impl<'p> Decoder<'p> {
             slots: slots.len() as u8,
             cost,
         });
-        Some(())
+        Ok(())
     }
 
     /// Decodes the only block of one of this op's regions in place, up to its terminator, which the
@@ -259,10 +259,9 @@ impl<'p> Decoder<'p> {
         let count = self.outline.blocks[block.id().0].ops.len();
         self.ops(block, 0..count.saturating_sub(1), false);
         self.cost += 1;
-        block
-            .terminator()
-            .into_iter()
-            .for_each(|terminator| self.attend(terminator));
+        if let Some(terminator) = block.terminator() {
+            self.attend(terminator);
+        }
     }
 
     pub(super) fn finish(mut self) -> Code {

@@ -1,7 +1,7 @@
 //! Turns a function's ops into instructions. The thinking is done here, so that the loop does none.
 //!
 //! A dialect's `decode` function asks for its operands' slots and emits instructions. Any step may
-//! return `None`, and then the op becomes one `General` instruction.
+//! decline, and then the op becomes one `General` instruction.
 
 mod access;
 mod arithmetic;
@@ -20,12 +20,9 @@ use super::{Cache, Code, Fallback, Place, Site};
 use crate::engine::machine::{Flow, OpContext, Step};
 use crate::engine::program::{Program, Tier};
 use crate::instruction::{ADDRESSABLE, Expectation, Form, Instruction, Slot, Tables};
+use crate::stop::{Attempt, Declined, decline_unless};
 use control::{Label, Stub};
 pub use moves::Transfer;
-
-/// What decoding an op, or a part of one, gives. `None` declines: the op then becomes one `General`
-/// instruction. It is an `Option` because a `decode` hook is mostly a chain of look-ups.
-pub type Decoded = Option<()>;
 
 /// The most instructions between two of `Pause`.
 const LONGEST_RUN: usize = 1 << 10;
@@ -165,7 +162,7 @@ impl<'p> Decoder<'p> {
             .and_then(|def| def.decode.as_ref())
             .filter(|_| self.tier == Tier::Block);
         let stubs = self.stubs.len();
-        if decode.is_none_or(|decode| decode(self, op).is_none()) {
+        if decode.is_none_or(|decode| decode(self, op).is_err()) {
             self.code.instructions.truncate(start);
             self.code.fallbacks.truncate(start);
             self.stubs.truncate(stubs);
@@ -229,11 +226,9 @@ impl<'p> Decoder<'p> {
     /// function.
     fn emit_with(&mut self, instruction: Instruction, run: fn(&mut OpContext<'_>) -> Step) {
         self.emit(instruction);
-        self.code
-            .fallbacks
-            .last_mut()
-            .into_iter()
-            .for_each(|fallback| fallback.run = Some(run));
+        if let Some(fallback) = self.code.fallbacks.last_mut() {
+            fallback.run = Some(run);
+        }
     }
 
     /// Makes the last instruction go on to the next one after it fell back, instead of ending the
@@ -248,49 +243,47 @@ impl<'p> Decoder<'p> {
         &mut self.code.tables
     }
 
-    pub fn form(&self, value: Value<'p>) -> Option<Form> {
-        Form::of(value.ty(), self.program.layout())
+    pub fn form(&self, value: Value<'p>) -> Attempt<Form> {
+        Form::of(value.ty(), self.program.layout()).ok_or(Declined)
     }
 
     /// The first of the value's slots.
-    pub fn slot(&mut self, value: Value<'p>) -> Option<Slot> {
+    pub fn slot(&mut self, value: Value<'p>) -> Attempt<Slot> {
         self.slots(value).map(|slots| slots.start)
     }
 
-    pub fn slots(&mut self, value: Value<'p>) -> Option<Range<Slot>> {
+    pub fn slots(&mut self, value: Value<'p>) -> Attempt<Range<Slot>> {
         match self.code.place(value.id()) {
             Place::Slots(first, form) => within_window(*first, form.slots()),
             Place::Constant(constant) => {
                 let form = self.form(value)?;
                 let mut words = vec![Word::default(); form.slots()];
-                form.write(constant, &mut words).ok()?;
+                form.write(constant, &mut words)?;
                 self.constants(words)
             }
-            Place::Shared(_) | Place::Nowhere => None,
+            Place::Shared(_) | Place::Nowhere => Err(Declined),
         }
     }
 
     /// A slot that holds this word in every frame.
-    pub fn constant(&mut self, word: Word) -> Option<Slot> {
-        self.has_room()
-            .then(|| self.constants(vec![word]))?
-            .map(|slots| slots.start)
+    pub fn constant(&mut self, word: Word) -> Attempt<Slot> {
+        decline_unless(self.has_room())?;
+        Ok(self.constants(vec![word])?.start)
     }
 
-    fn constants(&mut self, words: Vec<Word>) -> Option<Range<Slot>> {
+    fn constants(&mut self, words: Vec<Word>) -> Attempt<Range<Slot>> {
         if let Some(slots) = self.constant_slots.get(&words) {
-            return Some(slots.clone());
+            return Ok(slots.clone());
         }
         let slots = self.new_slots(words.len())?;
         self.constant_slots.insert(words, slots.clone());
-        Some(slots)
+        Ok(slots)
     }
 
     /// A slot that nothing else uses.
-    pub fn temporary(&mut self) -> Option<Slot> {
-        self.has_room()
-            .then(|| self.new_slots(1))?
-            .map(|slots| slots.start)
+    pub fn temporary(&mut self) -> Attempt<Slot> {
+        decline_unless(self.has_room())?;
+        Ok(self.new_slots(1)?.start)
     }
 
     /// Whether more slots are left than the function's own constants can need.
@@ -298,8 +291,10 @@ impl<'p> Decoder<'p> {
         (self.code.slots as usize) < ADDRESSABLE / 2
     }
 
-    fn new_slots(&mut self, count: usize) -> Option<Range<Slot>> {
-        within_window(self.code.slots, count).inspect(|_| self.code.slots += count as u32)
+    fn new_slots(&mut self, count: usize) -> Attempt<Range<Slot>> {
+        let slots = within_window(self.code.slots, count)?;
+        self.code.slots += count as u32;
+        Ok(slots)
     }
 
     /// The value of a constant that is a defined number, read as signed.
@@ -311,10 +306,9 @@ impl<'p> Decoder<'p> {
     }
 
     /// One of a few slots that hold nothing from one op to the next. Moves use the first.
-    pub fn scratch(&self, index: u32) -> Option<Slot> {
-        (index < SCRATCH_SLOTS)
-            .then(|| within_window(self.first_scratch + index, 1))?
-            .map(|slots| slots.start)
+    pub fn scratch(&self, index: u32) -> Attempt<Slot> {
+        decline_unless(index < SCRATCH_SLOTS)?;
+        Ok(within_window(self.first_scratch + index, 1)?.start)
     }
 
     /// Whether each scalar of the function is sure to have a slot that only its own users touch.
@@ -415,7 +409,8 @@ impl<'p> Decoder<'p> {
     }
 }
 
-fn within_window(first: u32, count: usize) -> Option<Range<Slot>> {
+fn within_window(first: u32, count: usize) -> Attempt<Range<Slot>> {
     let end = first as usize + count;
-    (end < ADDRESSABLE).then_some(first as Slot..end as Slot)
+    decline_unless(end < ADDRESSABLE)?;
+    Ok(first as Slot..end as Slot)
 }

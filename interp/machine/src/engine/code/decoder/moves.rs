@@ -3,8 +3,9 @@
 use mliri_ir::Value;
 use rustc_hash::FxHashMap;
 
-use super::{Decoded, Decoder};
+use super::Decoder;
 use crate::instruction::{Instruction, Slot, TableRange, Unary};
+use crate::stop::{Attempt, decline_unless};
 
 /// Moves in an order in which none overwrites what a later one reads.
 #[derive(Clone, Default)]
@@ -22,29 +23,29 @@ impl<'p> Decoder<'p> {
         &mut self,
         sources: impl Iterator<Item = Value<'p>>,
         targets: impl Iterator<Item = Value<'p>>,
-    ) -> Option<Transfer> {
+    ) -> Attempt<Transfer> {
         let mut moves = Vec::new();
         for (source, target) in sources.zip(targets) {
             let from = self.slots(source)?;
             let to = self.slots(target)?;
-            (from.len() == to.len())
-                .then(|| moves.extend(from.zip(to).map(|(a, to)| Unary { to, a })))?;
+            decline_unless(from.len() == to.len())?;
+            moves.extend(from.zip(to).map(|(a, to)| Unary { to, a }));
         }
         self.transfer_slots(moves)
     }
 
     /// No two moves have the same target.
-    pub fn transfer_slots(&mut self, mut moves: Vec<Unary>) -> Option<Transfer> {
+    pub fn transfer_slots(&mut self, mut moves: Vec<Unary>) -> Attempt<Transfer> {
         moves.retain(|one| one.to != one.a);
         if moves.len() < 2 {
-            return Some(Transfer(moves));
+            return Ok(Transfer(moves));
         }
         let scratch = self.scratch(0)?;
         let mut sources: FxHashMap<Slot, Slot> = moves.iter().map(|one| (one.to, one.a)).collect();
         let mut readers: FxHashMap<Slot, u32> = FxHashMap::default();
-        moves
-            .iter()
-            .for_each(|one| *readers.entry(one.a).or_default() += 1);
+        for one in &moves {
+            *readers.entry(one.a).or_default() += 1;
+        }
         let mut ordered = Vec::new();
         for one in &moves {
             let mut to = one.to;
@@ -72,15 +73,14 @@ impl<'p> Decoder<'p> {
                 to = a;
             }
         }
-        Some(Transfer(ordered))
+        Ok(Transfer(ordered))
     }
 
     pub fn emit_transfer(&mut self, transfer: &Transfer) {
-        if transfer.0.len() <= 1 {
-            return transfer
-                .0
-                .iter()
-                .for_each(|&one| self.emit(Instruction::Move(one)));
+        match transfer.0[..] {
+            [] => return,
+            [only] => return self.emit(Instruction::Move(only)),
+            _ => {}
         }
         let start = self.code.tables.moves.len() as u32;
         self.code.tables.moves.extend(&transfer.0);
@@ -95,22 +95,23 @@ impl<'p> Decoder<'p> {
         &mut self,
         target: Value<'p>,
         sources: impl IntoIterator<Item = Slot>,
-    ) -> Decoded {
+    ) -> Attempt {
         let targets = self.slots(target)?;
         let moves: Vec<_> = targets
             .clone()
             .zip(sources)
             .map(|(to, a)| Unary { to, a })
             .collect();
-        let transfer = (moves.len() == targets.len()).then(|| self.transfer_slots(moves))??;
+        decline_unless(moves.len() == targets.len())?;
+        let transfer = self.transfer_slots(moves)?;
         self.emit_transfer(&transfer);
-        Some(())
+        Ok(())
     }
 
     /// The target has the same slots as the source, whatever their types.
-    pub fn copy(&mut self, source: Value<'p>, target: Value<'p>) -> Decoded {
+    pub fn copy(&mut self, source: Value<'p>, target: Value<'p>) -> Attempt {
         let transfer = self.transfer([source].into_iter(), [target].into_iter())?;
         self.emit_transfer(&transfer);
-        Some(())
+        Ok(())
     }
 }
