@@ -1,5 +1,6 @@
 //! Sizes, alignments and field offsets, by the rules of LangRef's "Data Layout".
 
+mod modules;
 mod spec;
 #[cfg(test)]
 mod tests;
@@ -9,8 +10,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 use rustc_hash::FxHashMap;
 
 use self::spec::Spec;
-use crate::error::Error;
-use crate::module::{Module, Op, OpId};
+use crate::module::OpId;
 use crate::uniqued::{StructType, Type, TypeKind};
 
 /// How a type lies in memory, in bytes. Sizes saturate at `u64::MAX`.
@@ -57,57 +57,19 @@ struct StructLayout {
 pub struct DataLayout {
     spec: Spec,
     triple: Box<str>,
-    /// The modules whose layout is another.
+    /// The modules in which some type would lie otherwise.
     foreign_modules: Vec<OpId>,
+    /// The modules whose `index` has 32 bits.
+    narrow_modules: Vec<OpId>,
     vscale: u32,
     /// Aliases make types into graphs whose trees are exponential, so each struct is laid out once.
     structs: RwLock<FxHashMap<Type, Option<StructLayout>>>,
 }
 
 impl DataLayout {
-    /// That of the nearest module around `main`, or else around the first function. It reads
-    /// `llvm.data_layout`, else `dlti.dl_spec`. With neither, the target is x86-64 Linux.
-    pub fn of(module: &Module, vscale: u32) -> Result<Self, Error> {
-        let modules = modules_in(module.root());
-        let functions = modules.iter().flat_map(|it| it.children());
-        let mut functions = functions.filter(|op| op.has_attr("function_type"));
-        let first = functions.clone().next();
-        let entry = functions
-            .find(|op| op.symbol_name() == Some("main"))
-            .or(first);
-        let home = entry.and_then(Op::parent).or(modules.last().copied());
-        let home = home.unwrap_or(module.root());
-        let spec = spec_of(home)?;
-        let is_foreign = |other: &&Op<'_>| spec_of(**other).ok().as_ref() != Some(&spec);
-        let triple = enclosing(home).find_map(|op| op.attr("llvm.target_triple")?.as_str());
-        Ok(Self {
-            foreign_modules: modules
-                .iter()
-                .filter(is_foreign)
-                .map(|it| it.id())
-                .collect(),
-            triple: triple.unwrap_or_default().into(),
-            spec,
-            vscale,
-            structs: RwLock::default(),
-        })
-    }
-
-    /// Whether this is the layout of the nearest module around the op.
-    pub fn holds_for(&self, op: Op<'_>) -> bool {
-        let nearest = enclosing(op).find(|it| it.name() == "builtin.module");
-        nearest.is_none_or(|nearest| !self.foreign_modules.contains(&nearest.id()))
-    }
-
     /// The `llvm.target_triple`. It is empty if no module gives one.
     pub fn triple(&self) -> &str {
         &self.triple
-    }
-
-    /// The bits of MLIR's type `index`.
-    #[inline]
-    pub fn index_type_width(&self) -> u32 {
-        self.spec.index_type_width
     }
 
     pub fn vscale(&self) -> u32 {
@@ -229,38 +191,4 @@ impl DataLayout {
             offsets: offsets.into(),
         })
     }
-}
-
-/// The op, and then each op around it.
-fn enclosing(op: Op<'_>) -> impl Iterator<Item = Op<'_>> {
-    std::iter::successors(Some(op), |op| op.parent())
-}
-
-/// The root and the `builtin.module`s nested in it, outermost first.
-fn modules_in(root: Op<'_>) -> Vec<Op<'_>> {
-    let mut modules = vec![root];
-    let mut next = 0;
-    while let Some(&module) = modules.get(next) {
-        modules.extend(module.children().filter(|op| op.name() == "builtin.module"));
-        next += 1;
-    }
-    modules
-}
-
-/// The rules that the module declares, or else the nearest one around it.
-fn spec_of(module: Op<'_>) -> Result<Spec, Error> {
-    let located = |op: Op<'_>, error: Error| error.at(op.module().source(), op.span());
-    let mut spec = None;
-    let mut index_type_width = None;
-    for op in enclosing(module) {
-        if spec.is_none() {
-            spec = Spec::declared_by(op).map_err(|error| located(op, error))?;
-        }
-        if index_type_width.is_none() {
-            index_type_width = spec::index_type_width(op).map_err(|error| located(op, error))?;
-        }
-    }
-    let mut spec = spec.unwrap_or_else(Spec::x86_64);
-    spec.index_type_width = index_type_width.unwrap_or(spec.index_type_width);
-    Ok(spec)
 }

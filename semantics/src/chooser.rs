@@ -20,6 +20,7 @@ described_enum! {
     WeakRead => "the store that an atomic load reads",
     SpuriousFailure => "whether a weak compare-exchange fails without cause",
     Flush => "whether a subnormal result is flushed to zero",
+    Precision => "the format to which the operands of a product are rounded",
 }
 
 /// How a [`Chooser`] whose seed is not 0 answers. All but the first serve to map out what a run may
@@ -77,6 +78,10 @@ impl Chooser {
 
     pub fn seed(&self) -> u64 {
         self.seed
+    }
+
+    pub fn strategy(&self) -> Strategy {
+        self.strategy
     }
 
     /// One of `0..alternatives`. A single alternative is no choice, and is not recorded.

@@ -320,6 +320,9 @@ impl Inquiry<'_, '_> {
             self.sample()?;
         }
         let approximations = self.perturb()?;
+        if self.subject.interface.rules.gains_narrow_floats {
+            self.lower_precision()?;
+        }
         if self.suspects.iter().all(Suspect::is_excused) {
             return Ok(Coverage::Partial);
         }
@@ -412,6 +415,26 @@ impl Inquiry<'_, '_> {
             }
         }
         Ok(coverage)
+    }
+
+    /// Lets each product that may do so round its operands to a narrower format.
+    fn lower_precision(&mut self) -> Result<(), Judgement> {
+        for seed in 1..=SAMPLES {
+            if self.suspects.iter().all(Suspect::is_excused) {
+                break;
+            }
+            let (witness, chooser) =
+                self.run_witness(seed, Strategy::Only(Choice::Precision), 0)?;
+            if chooser.count(Choice::Precision) == 0 {
+                break;
+            }
+            let weight = Weight {
+                spreads: Some(SAMPLED_SPREADS),
+                is_local: true,
+            };
+            self.weigh(&witness, weight);
+        }
+        Ok(())
     }
 
     /// Runs at other addresses. That is complete only if nothing depends on them.

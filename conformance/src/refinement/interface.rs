@@ -38,6 +38,8 @@ pub(crate) struct Rules {
     pub replaces_approximations: bool,
     /// The program before narrows a float under `contract`, which lets that rounding be left out.
     pub has_loose_casts: bool,
+    /// The program after computes more in formats below `f32` than the one before.
+    pub gains_narrow_floats: bool,
 }
 
 pub(crate) struct Interface<'p> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use mliri_interp::{Launch, fastmath, has_body};
-use mliri_ir::{Attr, Op};
+use mliri_ir::{Attr, Op, Type};
 use mliri_semantics::Choice;
 use mliri_semantics::float::FastMath;
 
@@ -101,6 +101,21 @@ impl<'p> Code<'p> {
         self.0.iter().copied().filter(gives_float)
     }
 
+    /// How many ops give a float that is narrower than `f32`, or say how they round their operands.
+    fn narrow_float_count(&self) -> usize {
+        let is_narrow = |ty: &Type| {
+            ty.lane()
+                .float_format()
+                .is_some_and(|format| format.width() < 32)
+        };
+        let is_counted = |op: &&Op<'_>| {
+            op.has_attr("algorithm")
+                || op.name() == "stablehlo.reduce_precision"
+                || op.results().any(|result| is_narrow(result.ty()))
+        };
+        self.0.iter().filter(is_counted).count()
+    }
+
     /// The ops and the declared functions that may be approximate, and how often each occurs.
     fn approximations(&self) -> BTreeMap<&'p str, usize> {
         let mut counts = BTreeMap::new();
@@ -157,6 +172,7 @@ pub(super) fn rules(declaring: &Code<'_>, before: &Code<'_>, after: &Code<'_>) -
     let mut approximations = before.approximations().into_iter();
     let has_fewer = approximations.any(|(name, count)| remaining.get(name) < Some(&count));
     Rules {
+        gains_narrow_floats: after.narrow_float_count() > before.narrow_float_count(),
         has_loose_casts: before.float_ops().any(is_loose_cast),
         is_llvm,
         keeps_nans: is_llvm && !before.declares_function(),

@@ -1,5 +1,6 @@
 //! The evidence for mliri's semantics. `docs/evidence.md` describes it.
 
+mod accuracy;
 mod bisection;
 mod callers;
 mod events;

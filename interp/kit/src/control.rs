@@ -161,3 +161,8 @@ pub fn fail(cx: &mut OpContext<'_>, trap: Stop) -> Step {
         None => Err(trap),
     }
 }
+
+pub fn step_not_positive(step: impl std::fmt::Display) -> Stop {
+    let message = format!("the loop's step is {step}, and must be positive");
+    Stop::ub(Ub::Precondition, message)
+}

@@ -21,6 +21,7 @@ pub mod maps;
 pub mod memref;
 pub mod mixed_list;
 mod packed;
+pub mod parallel;
 pub mod printing;
 pub mod regroup;
 pub mod scalar;

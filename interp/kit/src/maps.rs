@@ -5,6 +5,7 @@ use mliri_ir::{AffineExpr, AffineMap, AffineOperator, IntegerSet};
 use mliri_machine::OpContext;
 use mliri_machine::plan::Operands;
 use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_semantics::int::sign_extend;
 use mliri_semantics::{Cause, Env, Number, Poison};
 use smallvec::SmallVec;
 
@@ -79,17 +80,33 @@ pub fn inputs(cx: &OpContext<'_>, operands: Operands) -> Result<SmallVec<[Number
 }
 
 /// The value of one expression. The first `dims` inputs are the dimensions.
-pub fn evaluate(expr: &AffineExpr, dims: u32, inputs: &[impl Input]) -> Result<i64, MapError> {
+fn evaluate(
+    expr: &AffineExpr,
+    dims: u32,
+    inputs: &[impl Input],
+    width: u32,
+) -> Result<i64, MapError> {
     let input = |position: usize| inputs.get(position).ok_or(MapError::MissingInput)?.index();
     match expr {
         AffineExpr::Constant(value) => Ok(*value),
         AffineExpr::Dim(position) => input(*position as usize),
         AffineExpr::Symbol(position) => input(dims as usize + *position as usize),
         AffineExpr::Binary(operator, left, right) => {
-            let right = evaluate(right, dims, inputs)?;
-            let left = evaluate(left, dims, inputs)?;
-            combine(*operator, left, right)
+            let right = evaluate(right, dims, inputs, width)?;
+            let left = evaluate(left, dims, inputs, width)?;
+            within(width, combine(*operator, left, right)?)
         }
+    }
+}
+
+/// The value, unless it overflows an `index` of this many bits.
+#[inline]
+pub fn within(width: u32, value: i64) -> Result<i64, MapError> {
+    let fits = sign_extend(width, value as u64) == value;
+    if fits {
+        Ok(value)
+    } else {
+        Err(MapError::Overflow)
     }
 }
 
@@ -108,15 +125,24 @@ pub fn combine(operator: AffineOperator, left: i64, right: i64) -> Result<i64, M
 
 /// Each of the map's results.
 pub fn apply(map: &AffineMap, inputs: &[impl Input]) -> Result<Indices, MapError> {
+    apply_at_width(map, inputs, i64::BITS)
+}
+
+/// As [`apply`], for an `index` of this many bits.
+pub fn apply_at_width(
+    map: &AffineMap,
+    inputs: &[impl Input],
+    width: u32,
+) -> Result<Indices, MapError> {
     map.results
         .iter()
-        .map(|result| evaluate(result, map.dims, inputs))
+        .map(|result| evaluate(result, map.dims, inputs, width))
         .collect()
 }
 
 /// Whether the point lies in the set. One constraint that fails decides, whatever the others are.
-pub fn contains(set: &IntegerSet, inputs: &[impl Input]) -> Result<bool, MapError> {
-    let value = |expr| evaluate(expr, set.dims, inputs);
+pub fn contains(set: &IntegerSet, inputs: &[impl Input], width: u32) -> Result<bool, MapError> {
+    let value = |expr| evaluate(expr, set.dims, inputs, width);
     let equalities = set.equalities.iter().map(|expr| Ok(value(expr)? == 0));
     let inequalities = set.inequalities.iter().map(|expr| Ok(value(expr)? >= 0));
     let mut first_error = None;

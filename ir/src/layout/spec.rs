@@ -24,7 +24,6 @@ pub(super) struct Spec {
     pointers: BTreeMap<u32, PointerSpec>,
     pub aggregate_align: u64,
     pub is_big_endian: bool,
-    pub index_type_width: u32,
 }
 
 impl Spec {
@@ -43,7 +42,6 @@ impl Spec {
             pointers: BTreeMap::new(),
             aggregate_align: 1,
             is_big_endian: false,
-            index_type_width: 64,
         }
     }
 
@@ -134,6 +132,13 @@ impl Spec {
             }
         }
         Ok(())
+    }
+
+    /// Takes from a device the pointers of each address space that the host says nothing of.
+    pub(super) fn adopt_address_spaces(&mut self, device: &Self) {
+        for (&space, &pointer) in &device.pointers {
+            self.pointers.entry(space).or_insert(pointer);
+        }
     }
 
     pub(super) fn pointer(&self, space: u32) -> PointerSpec {

@@ -1,6 +1,7 @@
 //! The expected figures are those of LLVM 22's `DataLayout`.
 
 use super::*;
+use crate::Error;
 use crate::{ErrorKind, parse};
 
 /// The layout that the module attributes give, and the type.

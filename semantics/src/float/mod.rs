@@ -39,7 +39,7 @@ pub use free_sum::FreeSum;
 pub use operation::{apply_fastmath, fastmath_ignores_word};
 pub use ops::{BinaryOp, FastMath, Mode, Predicate, Rounding, UnaryOp};
 pub use parts::{Decomposed, Magnitude, decompose, frexp, ldexp, modf};
-pub use perturb::perturb_partial;
+pub use perturb::{Tolerance, perturb_partial, perturb_within};
 pub use rewrite::{Producer, binary_rewritten, fmuladd, reduce, reduce_unordered};
 pub use special::{Special, approximation, special};
 pub use word::{

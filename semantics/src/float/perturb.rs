@@ -102,3 +102,27 @@ pub fn perturb_partial(op: BinaryOp, format: Format, partial: &Number, env: &mut
     let mode = FastMath::REASSOC.into();
     arithmetic(op, format, mode, [partial; 2], partial.clone(), env)
 }
+
+/// The error that a program allows a function. The larger of the two bounds counts.
+#[derive(Clone, Copy, Debug)]
+pub struct Tolerance {
+    pub absolute: f64,
+    pub relative: f64,
+}
+
+/// In a perturbed run, moves a result by a sixteenth of its tolerance for each unit. The largest
+/// perturbation is of 8 units, and twice its spread is allowed, which makes the whole tolerance.
+pub fn perturb_within(
+    format: Format,
+    result: &Number,
+    tolerance: Tolerance,
+    env: &mut Env,
+) -> Number {
+    let value = super::to_f64(format, result).filter(|value| value.is_finite());
+    let Some(value) = value.filter(|_| env.chooser.perturbs()) else {
+        return result.clone();
+    };
+    let allowed = tolerance.absolute.max(tolerance.relative * value.abs());
+    let error = allowed * f64::from(env.chooser.perturbation()) / 16.0;
+    super::from_f64(format, value + error)
+}

@@ -203,7 +203,7 @@ pub(super) fn constant(op: Op<'_>, program: &Program) -> Result<Value> {
         return Err(Stop::unsupported("a constant memref outside a run"));
     }
     let value = Value::from_attr(value, ty, program.module(), program.layout())?;
-    narrow_index::wrap_constant(value, ty, program.layout())
+    narrow_index::wrap_constant(value, ty, OpView::new(op, program))
 }
 
 /// An op that gives two results for each lane.

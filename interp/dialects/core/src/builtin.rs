@@ -3,10 +3,13 @@
 use mliri_kit::conversion::unrealized_conversion_cast;
 use mliri_machine::registry::Ops;
 
+use crate::narrow_index;
+
 pub fn register(ops: &mut Ops) {
     ops.inert("builtin.module");
-    ops.add(
+    let cast = ops.add(
         "builtin.unrealized_conversion_cast",
         unrealized_conversion_cast,
     );
+    narrow_index::refuse_memrefs_of_indices(cast);
 }

@@ -40,8 +40,8 @@ pub fn register(ops: &mut Ops) {
     integer::define_cast(ops, "index.castu", Unsigned);
     ops.constant("index.constant", arith::constant);
     ops.constant("index.bool.constant", arith::constant);
-    ops.constant("index.sizeof", |_, program| {
-        Ok(Value::index(program.layout().index_type_width().into()))
+    ops.constant("index.sizeof", |op, program| {
+        Ok(Value::index(program.layout().index_type_width(op).into()))
     });
     for name in BINARY
         .map(|(name, _)| name)

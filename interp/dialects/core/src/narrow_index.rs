@@ -4,14 +4,14 @@
 //! target it is the sign extension of the narrow number: an op cuts its operands, computes at the
 //! target's width, and extends its result.
 
-use mliri_ir::{DataLayout, Type, TypeKind};
+use mliri_ir::{Type, TypeKind};
 use mliri_kit::integer::resizing;
 use mliri_kit::lanewise::{self, lane_width};
 use mliri_kit::scalar::Scalar;
 use mliri_machine::instruction::{Custom, Operation, Primitive};
 use mliri_machine::plan::OpView;
-use mliri_machine::registry::OpDef;
-use mliri_machine::stop::{Declined, Result, Stop};
+use mliri_machine::registry::{OpDef, Ops};
+use mliri_machine::stop::{Declined, Result, Stop, decline_unless};
 use mliri_machine::value::Value;
 use mliri_semantics::Signedness::{self, Signed};
 use mliri_semantics::{Env, Number, int};
@@ -22,9 +22,13 @@ fn is_index(ty: &Type) -> bool {
     matches!(ty.lane().kind(), TypeKind::Index)
 }
 
+pub(crate) fn width_at(op: OpView<'_>) -> u32 {
+    op.layout().index_type_width(*op)
+}
+
 fn is_affected(op: OpView<'_>) -> bool {
     let mut values = op.operands().chain(op.results());
-    op.layout().index_type_width() != HELD && values.any(|value| is_index(value.ty()))
+    width_at(op) != HELD && values.any(|value| is_index(value.ty()))
 }
 
 fn resize(number: &Number, width: u32, env: &mut Env) -> Number {
@@ -33,8 +37,8 @@ fn resize(number: &Number, width: u32, env: &mut Env) -> Number {
 }
 
 /// A constant of this type, with each `index` wrapped to the target's width.
-pub(crate) fn wrap_constant(value: Value, ty: &Type, layout: &DataLayout) -> Result<Value> {
-    let width = layout.index_type_width();
+pub(crate) fn wrap_constant(value: Value, ty: &Type, op: OpView<'_>) -> Result<Value> {
+    let width = width_at(op);
     if width == HELD || !is_index(ty) {
         return Ok(value);
     }
@@ -48,7 +52,7 @@ pub(crate) fn wrap_constant(value: Value, ty: &Type, layout: &DataLayout) -> Res
 /// says.
 fn narrowed(op: OpView<'_>, wide: &Operation, extension: Signedness) -> Result<Operation> {
     let width_of = |ty| match is_index(ty) {
-        true => Ok(op.layout().index_type_width()),
+        true => Ok(width_at(op)),
         false => lane_width(ty),
     };
     let width = width_of(lanewise::first_operand_type(op)?)?;
@@ -81,7 +85,7 @@ fn narrowed(op: OpView<'_>, wide: &Operation, extension: Signedness) -> Result<O
 }
 
 fn unsupported(op: OpView<'_>) -> Stop {
-    let width = op.layout().index_type_width();
+    let width = width_at(op);
     Stop::unsupported(format!("`{}` on an `index` of {width} bits", op.name()))
 }
 
@@ -112,10 +116,42 @@ pub(crate) fn follow_target(def: &mut OpDef, extension: Signedness) {
         Ok(Narrowed(Some(scalar)))
     };
     def.around(move |cx, general| {
-        if cx.layout().index_type_width() != HELD
+        if cx.layout().has_narrow_index()
             && let Narrowed(Some(scalar)) = cx.prepared(prepare)?
         {
             return scalar.run(cx);
+        }
+        general(cx)
+    });
+}
+
+/// Takes the fast paths from these ops where `index` is narrow, since they compute in 64 bits.
+pub(crate) fn leave_to_general_functions(ops: &mut Ops, names: &[&str]) {
+    for name in names {
+        let def = ops.def(name).decode_unless(|op| width_at(op) != HELD);
+        if let Some(trace) = def.trace.take() {
+            def.trace = Some(Box::new(move |tracer| {
+                decline_unless(width_at(tracer.op()) == HELD)?;
+                trace(tracer)
+            }));
+        }
+    }
+}
+
+/// For an op that shows how the elements of a memref lie in its bytes. An `index` takes 8 of them
+/// on any target, so where it is narrow the op would show the wrong ones.
+pub(crate) fn refuse_memrefs_of_indices(def: &mut OpDef) {
+    def.around(|cx, general| {
+        let op = cx.view();
+        if width_at(op) == HELD {
+            return general(cx);
+        }
+        let holds_indices = |ty: &Type| {
+            ty.element().is_some_and(is_index) && matches!(ty.kind(), TypeKind::MemRef { .. })
+        };
+        let mut values = op.operands().chain(op.results());
+        if values.any(|value| holds_indices(value.ty())) {
+            return Err(unsupported(op));
         }
         general(cx)
     });

@@ -250,6 +250,16 @@ impl Program {
         &self.layout
     }
 
+    /// Unsupported unless memory lies as the function's own module says.
+    pub(crate) fn require_layout_of(&self, function: Op<'_>) -> Result<()> {
+        if self.layout.holds_for(function) {
+            return Ok(());
+        }
+        let message = "a function whose module has another data layout than that of `main`, or \
+                       else of the first function";
+        Err(Stop::unsupported(message).at(function.id()))
+    }
+
     /// The functions that have a body, in any nested module.
     pub fn functions(&self) -> impl Iterator<Item = Op<'_>> {
         let ops = self.symbols.iter().map(|symbol| self.module.op(symbol.op));

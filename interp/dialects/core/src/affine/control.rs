@@ -70,7 +70,8 @@ impl If {
     }
 
     fn run(&self, cx: &mut OpContext<'_>) -> Step {
-        let holds = maps::contains(&self.set, &maps::inputs(cx, self.inputs)?)?;
+        let inputs = maps::inputs(cx, self.inputs)?;
+        let holds = maps::contains(&self.set, &inputs, crate::narrow_index::width_at(cx.view()))?;
         Flow::enter(cx.op().region(if holds { 0 } else { 1 }), Values::new())
     }
 }

@@ -12,6 +12,7 @@ use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::{Cause, Number};
 
 use super::AppliedMap;
+use crate::narrow_index;
 
 pub(super) fn register(ops: &mut Ops) {
     // The map of `affine.apply` has one result, which is also its least.
@@ -39,7 +40,7 @@ pub(super) fn prepare_map(op: OpView<'_>) -> Result<AppliedMap> {
 /// The least or greatest of the map's results. It is poison if one of them overflows.
 fn extreme(applied: &AppliedMap, pick: fn(i64, i64) -> i64, cx: &mut OpContext<'_>) -> Step {
     let inputs = maps::inputs(cx, applied.inputs)?;
-    let results = match maps::apply(&applied.map, &inputs) {
+    let results = match maps::apply_at_width(&applied.map, &inputs, applied.width) {
         Ok(results) => results,
         Err(error) => return Flow::result(error.deferred(&cx.env)?),
     };
@@ -142,7 +143,10 @@ impl Linearize {
         let indices = maps::inputs(cx, self.indices)?;
         let basis = read_basis(cx, &self.basis)?;
         match self.linearize(&indices, &basis) {
-            Ok(Some(linear)) => Flow::result(Value::index(linear)),
+            Ok(Some(linear)) => {
+                let width = narrow_index::width_at(cx.view());
+                Flow::result(Value::index(maps::within(width, linear)?))
+            }
             Ok(None) => Flow::result(Number::poison(64, cx.env.poison(Cause::IndexOutsideBasis))),
             Err(error @ MapError::Input(_)) => Flow::result(error.deferred(&cx.env)?),
             Err(error) => Err(error.into()),

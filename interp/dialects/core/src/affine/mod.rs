@@ -15,6 +15,23 @@ use mliri_machine::plan::{OpView, Operands};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 
+use crate::narrow_index;
+
+/// The ops that compute indices, or evaluate a map or a set.
+const COMPUTING: [&str; 11] = [
+    "affine.apply",
+    "affine.min",
+    "affine.max",
+    "affine.for",
+    "affine.if",
+    "affine.parallel",
+    "affine.load",
+    "affine.store",
+    "affine.vector_load",
+    "affine.vector_store",
+    "affine.linearize_index",
+];
+
 pub fn register(ops: &mut Ops) {
     control::register(ops);
     indices::register(ops);
@@ -22,6 +39,7 @@ pub fn register(ops: &mut Ops) {
     parallel::register(ops);
     decode::register(ops);
     trace::register(ops);
+    narrow_index::leave_to_general_functions(ops, &COMPUTING);
     ops.keep_no_operands_except(&[]);
 }
 
@@ -29,6 +47,8 @@ pub fn register(ops: &mut Ops) {
 struct AppliedMap {
     map: AffineMap,
     inputs: Operands,
+    /// The bits of `index`, beyond which an expression overflows.
+    width: u32,
 }
 
 impl AppliedMap {
@@ -50,13 +70,14 @@ impl AppliedMap {
         Ok(Self {
             map: map.clone(),
             inputs,
+            width: narrow_index::width_at(op),
         })
     }
 
     /// Undefined behaviour if a result has no value.
     fn results(&self, cx: &OpContext<'_>) -> Result<Indices> {
         let inputs = maps::inputs(cx, self.inputs)?;
-        Ok(maps::apply(&self.map, &inputs)?)
+        Ok(maps::apply_at_width(&self.map, &inputs, self.width)?)
     }
 }
 

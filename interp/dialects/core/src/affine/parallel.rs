@@ -5,6 +5,7 @@ use std::ops::Range;
 use mliri_ir::{Attr, AttrKind, DataLayout, Type};
 use mliri_kit::combining::Combiner;
 use mliri_kit::lanewise::{lane_width, map_numbers};
+use mliri_kit::parallel::{Axis, Iterations, Order, Workers};
 use mliri_machine::plan::OpView;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
@@ -14,7 +15,6 @@ use mliri_semantics::Env;
 use mliri_semantics::float::Format;
 
 use super::{AppliedMap, tightest};
-use crate::scf::iterations::{Axis, Iterations, Order};
 
 pub(super) fn register(ops: &mut Ops) {
     ops.define("affine.parallel", Parallel::prepare, Parallel::run);
@@ -88,7 +88,7 @@ impl Parallel {
             let range = tightest(&lower_bounds[lower.clone()], &upper_bounds[upper.clone()])?;
             axes.push(Axis::new(range.start, range.end, *step)?);
         }
-        let iterations = Iterations::start(cx, axes, self.order)?;
+        let iterations = Iterations::start(cx, axes, self.order, Workers::Threads)?;
         let totals = self
             .reductions
             .iter()

@@ -34,6 +34,9 @@ pub fn register(ops: &mut Ops) {
     views::register(ops);
     decode::register(ops);
     trace::register(ops);
+    for name in ["memref.view", "memref.extract_aligned_pointer_as_index"] {
+        crate::narrow_index::refuse_memrefs_of_indices(ops.def(name));
+    }
     ops.keep_no_operands_except(&["memref.extract_aligned_pointer_as_index"]);
 }
 

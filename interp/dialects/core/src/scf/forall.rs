@@ -4,6 +4,7 @@
 
 use mliri_ir::{Definition, Op, OpId};
 use mliri_kit::mixed_list::MixedList;
+use mliri_kit::parallel::{Axis, Iterations, Order, Workers};
 use mliri_kit::shape::indices_at;
 use mliri_kit::slice::Slice;
 use mliri_kit::slice_lists::SliceLists;
@@ -14,7 +15,7 @@ use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Fill, Value, Values};
 use mliri_machine::{Flow, OpContext, Step};
 
-use super::iterations::{Axis, Iterations, Order};
+use super::iree;
 
 pub(super) fn register(ops: &mut Ops) {
     ops.define("scf.forall", Forall::prepare, Forall::run);
@@ -33,6 +34,7 @@ pub(super) struct Forall {
     pub step: MixedList,
     pub inits: Operands,
     pub order: Order,
+    workers: Workers,
 }
 
 impl Forall {
@@ -46,6 +48,7 @@ impl Forall {
             step: list("staticStep", "step", "a step")?,
             inits: op.variadic("inits")?,
             order: Order::of_body(*op),
+            workers: iree::workers(*op),
         })
     }
 
@@ -60,7 +63,7 @@ impl Forall {
         for ((lower, upper), step) in lower.into_iter().zip(upper).zip(step) {
             axes.push(Axis::new(lower, upper, step)?);
         }
-        let iterations = Iterations::start(cx, axes, self.order)?;
+        let iterations = Iterations::start(cx, axes, self.order, self.workers)?;
         let inits = cx.consume_each(self.inits)?;
         let running = RunningForall {
             iterations,
@@ -105,7 +108,7 @@ pub(super) struct ParallelInsert {
     pub output: usize,
     pub source: Operand,
     pub slice: SliceLists,
-    /// See [`scatters_in_place`].
+    /// See [`iree::scatters_in_place`].
     writes_only_changes: bool,
 }
 
@@ -124,7 +127,7 @@ impl ParallelInsert {
             output,
             source: op.named("source")?,
             slice: SliceLists::prepare(op)?,
-            writes_only_changes: terminator.parent().is_some_and(scatters_in_place),
+            writes_only_changes: terminator.parent().is_some_and(iree::scatters_in_place),
         })
     }
 
@@ -138,14 +141,6 @@ impl ParallelInsert {
             writes_only_changes: self.writes_only_changes,
         })
     }
-}
-
-/// Whether the op is or holds IREE's `map_store`. IREE tiles that by letting each iteration store
-/// into the shared tensor and insert all of it again, which means to write what it has changed.
-fn scatters_in_place(op: Op<'_>) -> bool {
-    let blocks = op.regions().flat_map(|region| region.blocks());
-    op.name() == "iree_linalg_ext.map_store"
-        || blocks.flat_map(|block| block.ops()).any(scatters_in_place)
 }
 
 /// Which of the loop's results a value stands for, if it is one of the `shared_outs`. Those are the
@@ -274,7 +269,7 @@ impl RunningForall {
     fn apply(&mut self, cx: &mut OpContext<'_>, update: &Update) -> Result<()> {
         let writer = Writer {
             op: update.op,
-            turn: self.iterations.begun - 1,
+            turn: self.iterations.turn(),
         };
         self.writers.push(writer);
         let number = u32::try_from(self.writers.len())
@@ -309,8 +304,8 @@ impl RunningForall {
 
     fn race(&self, writer: Writer, overwrite: &Overwrite, shape: &[usize]) -> Stop {
         let earlier = self.writers[overwrite.first_writer as usize - 1];
-        let this = self.iterations.schedule.describe(writer.turn);
-        let other = self.iterations.schedule.describe(earlier.turn);
+        let this = self.iterations.describe(writer.turn);
+        let other = self.iterations.describe(earlier.turn);
         let element = indices_at(shape, overwrite.position);
         let message =
             format!("the updates in {this} and {other} both write the element {element:?}");

@@ -1,9 +1,10 @@
 //! Sequential loops.
 
 use mliri_kit::allocation_scope::AllocationScope;
+use mliri_kit::control::step_not_positive;
 use mliri_machine::plan::{OpView, Operand, Operands};
 use mliri_machine::registry::Ops;
-use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::stop::Result;
 use mliri_machine::value::Values;
 use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::int::{self, OverflowOp, Predicate};
@@ -78,11 +79,6 @@ fn run_before_region(cx: &mut OpContext<'_>, carried: Values) -> Step {
         Flow::enter(cx.op().region(1), forwarded)
     });
     Flow::enter(cx.op().region(0), carried)
-}
-
-pub(super) fn step_not_positive(step: impl std::fmt::Display) -> Stop {
-    let message = format!("the loop's step is {step}, and must be positive");
-    Stop::ub(Ub::Precondition, message)
 }
 
 /// How a loop reads its bounds and step.

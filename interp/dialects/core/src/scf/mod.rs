@@ -2,10 +2,10 @@
 
 pub(crate) mod decode;
 mod forall;
-pub(crate) mod iterations;
+mod iree;
 pub(crate) mod loops;
 mod parallel;
-mod races;
+
 pub(crate) mod trace;
 
 use mliri_kit::control;

@@ -3,13 +3,12 @@
 use mliri_ir::{Op, Region};
 use mliri_kit::control;
 use mliri_kit::flags::{fastmath, integer_flags};
+use mliri_kit::parallel::{Axis, Iterations, Order, Workers};
 use mliri_machine::plan::{OpView, Operands};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Value, Values};
 use mliri_machine::{Flow, OpContext, Step};
-
-use super::iterations::{Axis, Iterations, Order};
 
 pub(super) fn register(ops: &mut Ops) {
     ops.define("scf.parallel", Parallel::prepare, Parallel::run);
@@ -63,7 +62,7 @@ impl Parallel {
             }
             axes.push(Axis::new(lower, upper, step)?);
         }
-        let iterations = Iterations::start(cx, axes, self.order)?;
+        let iterations = Iterations::start(cx, axes, self.order, Workers::Threads)?;
         let totals = cx.consume_each(self.inits)?;
         iterate(cx, iterations, totals)
     }

@@ -1,13 +1,13 @@
 //! Structured control flow as lanes, where it carries tensors or is parallel, and so has no
 //! instructions.
 
+use mliri_kit::parallel::Order;
 use mliri_machine::lanes::{self, Iterations, Traced, TracedValues, Tracer};
 use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Attempt, Declined, decline_unless};
 
 use super::forall::{Forall, InParallel};
-use super::iterations::Order;
 use super::loops::{For, Signedness};
 use super::parallel::{Parallel, reduce_op};
 use crate::traced::{Block, Elements, list, no_results};

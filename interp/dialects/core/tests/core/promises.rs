@@ -103,3 +103,18 @@ fn an_index_has_the_width_that_the_target_gives_it() {
         "2147483648, 2147483648, 0, 1073741824, 64",
     );
 }
+
+#[test]
+fn an_affine_expression_overflows_at_the_width_of_an_index() {
+    let text = "module attributes {dlti.dl_spec = #dlti.dl_spec<index = $ : i32>} {
+      func.func @main() {
+        %big = arith.constant 0x40000000 : index
+        %half = affine.apply affine_map<(i) -> ((i * 2) floordiv 4)>(%big)
+        %is_less = index.cmp slt(%half, %big)
+        scf.if %is_less { // here
+        }
+        return
+      }
+    }";
+    assert_twins(text, ("32", Ub::PoisonUse), ("64", ""));
+}

@@ -3,6 +3,7 @@
 mod dxsa;
 mod gpu;
 mod grid;
+mod layouts;
 mod lockstep;
 mod mosaic;
 mod preconditions;

@@ -290,6 +290,19 @@ fn an_allocator_gives_the_size_that_it_promises() {
 }
 
 #[test]
+fn an_allocator_gives_the_contents_that_it_promises() {
+    let allocator = "llvm.func @f(%p: !llvm.ptr, %size: i64) -> !llvm.ptr
+        attributes {passthrough = [[\"allockind\", \"$\"], [\"allocsize\", \"1\"]]} {
+      llvm.return %p : !llvm.ptr
+    }";
+    let body = "%p = llvm.call @f(%middle, %n4) : (!llvm.ptr, i64) -> !llvm.ptr // here
+      %r = llvm.load %p : !llvm.ptr -> i32";
+    let text = program(allocator, body);
+    assert_twins(&text, ("alloc,zeroed", Ub::Attribute), ("alloc", "1"));
+    assert_twins(&text, ("17", Ub::Attribute), ("9", "undef"));
+}
+
+#[test]
 fn an_indirect_call_must_pass_values_as_its_callee_takes_them() {
     let callee = "llvm.func @f(%x: i8 {llvm.signext}) -> i32 {
       %r = llvm.sext %x : i8 to i32

@@ -8,6 +8,7 @@ use mliri_kit::control::referenced;
 use mliri_kit::lanewise::lane_width;
 use mliri_kit::memref::layout::{Strides, lay_out};
 use mliri_kit::memref::view::{View, element_size};
+use mliri_kit::parallel::{Axis, Iterations, Order, Workers};
 use mliri_kit::shape::{dynamic_sizes, sizes_of};
 use mliri_machine::memory::{Kind, Request};
 use mliri_machine::plan::{OpView, Operand, Operands};
@@ -63,17 +64,6 @@ impl Kernel {
         kernel.ok_or_else(|| {
             Stop::unsupported("the interface of a dispatch outside `mliri.dispatch`")
         })
-    }
-
-    /// Steps to the next workgroup, and gives whether there is one.
-    fn advance(&mut self) -> bool {
-        for (id, &count) in self.workgroup.iter_mut().zip(&self.workgroups) {
-            *id = (*id + 1) % count;
-            if *id != 0 {
-                return true;
-            }
-        }
-        false
     }
 }
 
@@ -225,16 +215,16 @@ impl Launch {
         };
         let outputs = self.fill_bindings(cx, &kernel)?;
         let arguments = self.takes_state.then(|| Arguments::new(cx, &kernel));
+        let axes = self.workgroups.map(|count| Axis::new(0, count.into(), 1));
+        let axes = axes.into_iter().collect::<Result<_>>()?;
         let grid = Grid {
             function: self.function,
             arguments: arguments.transpose()?,
             kernel,
             outputs,
+            workgroups: Iterations::start(cx, axes, Order::Irrelevant, Workers::Workgroups)?,
         };
-        if self.workgroups.contains(&0) {
-            return grid.finish(cx);
-        }
-        grid.run_workgroup(cx)
+        grid.run_next_workgroup(cx)
     }
 
     /// Each binding ends with its last tensor.
@@ -278,17 +268,24 @@ impl Launch {
     }
 }
 
-/// The workgroups that are left. They run one after another.
+/// The workgroups that are left. They run one after another, and must not race.
 #[derive(Clone)]
 struct Grid {
     function: OpId,
     arguments: Option<Arguments>,
     kernel: Kernel,
     outputs: Vec<View>,
+    workgroups: Iterations,
 }
 
 impl Grid {
-    fn run_workgroup(mut self, cx: &mut OpContext<'_>) -> Step {
+    fn run_next_workgroup(mut self, cx: &mut OpContext<'_>) -> Step {
+        let Some(ids) = self.workgroups.next(cx)? else {
+            return self.finish(cx);
+        };
+        for (coordinate, id) in self.kernel.workgroup.iter_mut().zip(&ids) {
+            *coordinate = id.to_i64("the id of a workgroup")? as u32;
+        }
         *cx.state() = Some(self.kernel.clone());
         let function = cx.program().module().op(self.function);
         let arguments = match &self.arguments {
@@ -301,11 +298,7 @@ impl Grid {
             {
                 return Err(Stop::trap("a workgroup has failed"));
             }
-            if self.kernel.advance() {
-                self.run_workgroup(cx)
-            } else {
-                self.finish(cx)
-            }
+            self.run_next_workgroup(cx)
         });
         cx.call(function, arguments)
     }
@@ -314,11 +307,9 @@ impl Grid {
         *cx.state::<Option<Kernel>>() = None;
         let results = self.outputs.iter().map(|view| Ok(view.read(cx)?.into()));
         let results = results.collect::<Result<_>>()?;
-        for (memory, _) in self.kernel.bindings.values() {
-            memory
-                .allocation()
-                .into_iter()
-                .for_each(|id| cx.memory.release(id));
+        let bindings = self.kernel.bindings.values();
+        for allocation in bindings.filter_map(|(memory, _)| memory.allocation()) {
+            cx.memory.release(allocation);
         }
         Ok(Flow::Next(results))
     }

@@ -20,7 +20,7 @@ use super::boundary::{self, define_arithmetic, element, element_of, scalar};
 use super::rules::{
     self, complex_derived, complex_unary, float_unary, int_unary, of_complex, on_bits,
 };
-use super::{comparing, conversion};
+use super::{accuracy, comparing, conversion};
 use crate::tensors::Element::{Bool, Complex, Float, Int};
 use crate::tensors::Rule;
 use crate::tensors::moving::broadcast_trailing;
@@ -83,7 +83,8 @@ pub(super) fn rule_of(op: Op<'_>) -> Option<Rule> {
 /// The rule of the op `mnemonic`, for the types and attributes of `op`.
 pub(super) fn rule(op: Op<'_>, mnemonic: &str) -> Result<Rule> {
     let ty = op.operand(0).ty();
-    let found = match (mnemonic, element(ty)?) {
+    let element = element(ty)?;
+    let found = match (mnemonic, element) {
         ("compare", element) => Some(comparing::compare(op, element)),
         ("reduce_precision", Float(format)) => Some(reduce_precision(op, format)),
         ("add", element) => Some(element.addition()),
@@ -97,7 +98,12 @@ pub(super) fn rule(op: Op<'_>, mnemonic: &str) -> Result<Rule> {
         (_, Float(format)) => on_floats(mnemonic, format),
         (_, Complex(format)) => on_complex_numbers(mnemonic, format),
     };
-    found.ok_or_else(|| Stop::unsupported(format!("`{}` on the type {ty}", op.name())))
+    let unsupported = || Stop::unsupported(format!("`{}` on the type {ty}", op.name()));
+    Ok(accuracy::with_tolerance(
+        found.ok_or_else(unsupported)?,
+        op,
+        element,
+    ))
 }
 
 fn on_integers(mnemonic: &str, width: u32, signedness: Signedness) -> Option<Rule> {

@@ -3,6 +3,7 @@
 //! The verifier has held each op's types to the constraints of the specification, and `boundary`
 //! does so for sizes that are known only now. So the functions here are the rules alone.
 
+mod accuracy;
 mod body;
 mod boundary;
 mod checking;

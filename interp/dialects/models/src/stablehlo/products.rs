@@ -10,6 +10,7 @@ use mliri_machine::value::{Tensor, Value, Values};
 use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::float::Format;
 
+use super::accuracy::OperandPrecision;
 use super::boundary::{define_arithmetic, element, integers, result_sizes, scalar, tensors};
 use super::conversion::convert;
 use crate::tensors::convolution::Convolution;
@@ -41,6 +42,8 @@ pub(super) fn register(ops: &mut Ops) {
 struct Precision {
     /// For each operand: its own, and the one that it is rounded to first.
     operands: [[Element; 2]; 2],
+    /// How much further each operand may be rounded.
+    config: [OperandPrecision; 2],
     /// That of the products and their sums.
     sums: Element,
     result: Element,
@@ -74,6 +77,7 @@ impl Precision {
         let widest = formats.max_by_key(|format| format.width());
         Ok(Self {
             operands,
+            config: [0, 1].map(|position| OperandPrecision::of(*op, position)),
             sums: with_format(result, format("accumulation_type").or(widest)),
             result,
         })
@@ -84,6 +88,7 @@ impl Precision {
         let one = scalar(Value::bool(true));
         let mut factor = |side: usize| {
             let [own, rounded] = self.operands[side];
+            let rounded = with_format(rounded, self.config[side].choose(own, &mut cx.env.chooser));
             let value = convert(cx, operands.get(side).unwrap_or(&one), own, rounded)?;
             convert(cx, &value, rounded, self.sums)
         };

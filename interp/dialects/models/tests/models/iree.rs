@@ -111,6 +111,26 @@ fn each_workgroup_sees_the_bindings_and_only_outputs_are_writable() {
 }
 
 #[test]
+fn the_workgroups_of_a_dispatch_race_on_an_output() {
+    let text = "#layout = #hal.pipeline.layout<bindings = []>
+    func.func @kernel() {
+      %zero = arith.constant 0 : index
+      %out = hal.interface.binding.subspan layout(#layout) binding(0) : memref<2xi32>
+      %id = hal.interface.workgroup.id[1] : index
+      %v = arith.index_cast %id : index to i32
+      memref.store %v, %out[$] : memref<2xi32> // here
+      return
+    }
+    func.func @main() -> tensor<2xi32> {
+      %b = arith.constant dense<7> : tensor<2xi32>
+      %r = mliri.dispatch @kernel ins(%b : tensor<2xi32>) outs(%b : tensor<2xi32>)
+          bindings [1, 0] offsets [0, 0] constants [] workgroups [1, 2, 1]
+      return %r : tensor<2xi32>
+    }";
+    assert_twins(text, ("%zero", Ub::DataRace), ("%id", "[0, 1]"));
+}
+
+#[test]
 fn a_map_store_moves_the_elements_that_its_mask_keeps() {
     let text = host(
         "iree_linalg_ext.map_store %b into %b {
@@ -152,4 +172,35 @@ fn workgroups_do_not_race_on_the_stack_that_stands_before_their_loop() {
     }";
     let workgroups = "{mapping = [#iree_codegen.workgroup_mapping<x>]}";
     assert_twins(text, ("", Ub::DataRace), (workgroups, ""));
+}
+
+#[test]
+fn workgroups_race_on_a_buffer() {
+    let text = "func.func @main() {
+      %zero = arith.constant 0 : index
+      %out = memref.alloc() : memref<2xindex>
+      scf.forall (%i) in (2) {
+        memref.store %i, %out[$] : memref<2xindex> // here
+      } {mapping = [#iree_codegen.workgroup_mapping<x>]}
+      return
+    }";
+    assert_twins(text, ("%zero", Ub::DataRace), ("%i", ""));
+}
+
+#[test]
+fn a_workgroup_does_not_see_the_stack_of_another() {
+    let text = "func.func @main() -> index {
+      %one = arith.constant 1 : index
+      %scratch = memref.alloca() : memref<index>
+      %out = memref.alloc() : memref<2xindex>
+      memref.store %one, %scratch[] : memref<index>
+      scf.forall (%i) in (2) {
+        %seen = memref.load %scratch[] : memref<index>
+        memref.store %seen, %out[%i] : memref<2xindex>
+        memref.store %i, %scratch[] : memref<index>
+      } {mapping = [#iree_codegen.workgroup_mapping<x>]}
+      %second = memref.load %out[%one] : memref<2xindex>
+      return %second : index
+    }";
+    assert_returns(text, "1");
 }

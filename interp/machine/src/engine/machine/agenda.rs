@@ -5,7 +5,6 @@ use mliri_ir::OpId;
 use super::{Ending, Flow, OpContext, Step};
 use crate::engine::threads::Start;
 use crate::geometry::Launch;
-use crate::stop::Stop;
 use crate::value::Values;
 
 #[derive(Clone)]
@@ -96,11 +95,8 @@ fn insert(list: &mut Vec<(i64, OpId)>, priority: i64, function: OpId) {
 impl OpContext<'_> {
     pub fn call_from_outside(&mut self, function: OpId, arguments: Values) -> Step {
         self.env.op = function.0;
-        if !self.layout().holds_for(self.program.module().op(function)) {
-            let message = "a function whose module has another data layout than that of `main`, or \
-                           else of the first function";
-            return Err(Stop::unsupported(message).at(function));
-        }
+        self.program
+            .require_layout_of(self.program.module().op(function))?;
         self.call(self.program.module().op(function), arguments)
             .map_err(|stop| stop.at(function))
     }

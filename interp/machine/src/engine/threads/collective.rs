@@ -14,6 +14,7 @@ use super::scheduler::{Status, ThreadEntry, ThreadIndex};
 use crate::checks::races::clock::{Span, VectorClock};
 use crate::engine::machine::{OpContext, Step};
 use crate::geometry::{LaneMask, SubgroupSize};
+use crate::memory::Effect;
 use crate::stop::{Divergence, Fault, Result, Stop, ThreadName};
 use crate::value::{Value, Values};
 
@@ -188,6 +189,7 @@ impl OpContext<'_> {
     /// Waits for the participants. The op then goes on with no results.
     #[inline]
     pub fn barrier(&mut self, collective: Collective) -> Step {
+        self.memory.note_effect(Effect::Synchronisation)?;
         self.arrive(collective, None)
     }
 

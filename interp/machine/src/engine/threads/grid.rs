@@ -105,11 +105,12 @@ impl<'p> OpContext<'p> {
             return Err(Stop::unsupported("a launch from within a kernel"));
         }
         launch.check()?;
-        if let Some(call) = &start.call
-            && let kernel = self.program().module().op(call.function)
-            && let Some(check) = self.program().def(kernel).and_then(|def| def.checks_launch)
-        {
-            check(kernel, &launch).map_err(|stop| stop.at(kernel.id()))?;
+        if let Some(call) = &start.call {
+            let kernel = self.program().module().op(call.function);
+            self.program().require_layout_of(kernel)?;
+            if let Some(check) = self.program().def(kernel).and_then(|def| def.checks_launch) {
+                check(kernel, &launch).map_err(|stop| stop.at(kernel.id()))?;
+            }
         }
         let launch = Launch {
             subgroup: self.program().subgroup_size(),

@@ -292,6 +292,10 @@ bitflags! {
         const NORECURSE = 1 << 3;
         /// The result is `noalias`.
         const FRESH_RESULT = 1 << 4;
+        /// LangRef, `allockind`: the result is a new block, all of whose bytes are zero.
+        const ZEROED = 1 << 5;
+        /// The same, for a block that is uninitialised.
+        const UNINITIALISED = 1 << 6;
     }
 }
 
@@ -320,6 +324,7 @@ impl Contract {
         }
         let noalias = result_attributes(op).and_then(|result| result.get("llvm.noalias"));
         flags.set(Flags::FRESH_RESULT, noalias.is_some());
+        flags |= allockind(op);
         let dictionaries = array_attr(op, "arg_attrs").iter();
         Self {
             parameters: dictionaries.map(Parameter::from_attributes).collect(),
@@ -354,19 +359,46 @@ impl Contract {
     }
 }
 
+/// The value of an LLVM attribute that the dialect only passes through.
+fn passed_value<'m>(op: Op<'m>, attribute: &str) -> Option<&'m str> {
+    let mut pairs = array_attr(op, "passthrough")
+        .iter()
+        .filter_map(Attr::as_array);
+    pairs.find_map(|pair| match pair {
+        [name, value] if name.as_str() == Some(attribute) => value.as_str(),
+        _ => None,
+    })
+}
+
+/// What `allockind` promises of a new block. MLIR 22 makes its list of words a mask.
+fn allockind(op: Op<'_>) -> Flags {
+    const BY_BIT: [&str; 5] = ["alloc", "realloc", "free", "uninitialized", "zeroed"];
+    let Some(kinds) = passed_value(op, "allockind") else {
+        return Flags::empty();
+    };
+    let has = |kind: &str| match kinds.parse::<u32>() {
+        Ok(mask) => BY_BIT
+            .iter()
+            .zip(0..)
+            .any(|(&word, bit)| word == kind && mask >> bit & 1 == 1),
+        Err(_) => kinds.split(',').any(|word| word == kind),
+    };
+    let mut flags = Flags::empty();
+    if has("alloc") {
+        flags.insert(Flags::FRESH_RESULT);
+        flags.set(Flags::ZEROED, has("zeroed"));
+        flags.set(Flags::UNINITIALISED, has("uninitialized"));
+    }
+    flags
+}
+
 /// The two positions may be passed through as `0,1`. MLIR 22 makes them the halves of one number,
 /// where a lower half of all ones is none.
 fn allocsize(op: Op<'_>) -> Option<Vec<usize>> {
     if let Some(positions) = op.attr("allocsize").and_then(Attr::as_dense_array) {
         return Some(positions.iter().map(|&it| it as usize).collect());
     }
-    let mut pairs = array_attr(op, "passthrough")
-        .iter()
-        .filter_map(Attr::as_array);
-    let text = pairs.find_map(|pair| match pair {
-        [name, value] if name.as_str() == Some("allocsize") => value.as_str(),
-        _ => None,
-    })?;
+    let text = passed_value(op, "allocsize")?;
     let listed = text.split(',').map(|number| number.trim().parse().ok());
     let listed: Vec<usize> = listed.collect::<Option<_>>()?;
     // No function has so many parameters. A packed pair is smaller only if its first half is 0.

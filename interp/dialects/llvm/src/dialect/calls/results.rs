@@ -1,15 +1,15 @@
 //! What a call promises of its result in terms of its arguments, or of other memory: `noreturn`,
-//! `returned`, `allocsize`, `allocalign`, `captures(ret: ...)` and `noalias`.
+//! `returned`, `allocsize`, `allocalign`, `allockind`, `captures(ret: ...)` and `noalias`.
 
 use std::ops::RangeInclusive;
 
 use mliri_ir::{Op, OpId};
-use mliri_machine::memory::{Access, Action, ByteSet, Exclusion, Promise, Route};
+use mliri_machine::memory::{Access, Action, ByteSet, Exclusion, Memory, Promise, Route};
 use mliri_machine::program::has_body;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Pointer, Tag, Value};
 use mliri_machine::{Flow, OpContext, Owned};
-use mliri_semantics::Poison;
+use mliri_semantics::{Number, Poison};
 
 use super::contract::{Captures, Contract, Flags, Rights};
 use super::parameters::{Argument, Uncaptured, offsets};
@@ -24,6 +24,8 @@ pub(super) struct ResultDoubts {
     returned: Option<usize>,
     allocsize: Vec<usize>,
     allocalign: Option<usize>,
+    /// What `allockind` says of the bytes that `allocsize` counts.
+    contents: Flags,
     /// The arguments that the result may capture more of than other copies may, with its rights.
     captured: Vec<(usize, Rights)>,
 }
@@ -70,6 +72,7 @@ impl ResultDoubts {
             returned: returned.filter(|&index| !always_returns(function, index)),
             allocsize,
             allocalign,
+            contents: contract.flags & (Flags::ZEROED | Flags::UNINITIALISED),
             captured: Vec::from_iter(widened.map(|(index, it)| (index, it.returned))),
         }
     }
@@ -163,7 +166,26 @@ impl ResultDoubts {
             .map(|&index| number(index).unwrap_or(0));
         let size = factors.reduce(u64::saturating_mul).unwrap_or(0);
         let what = || "the result of a call with `allocsize`".into();
-        require_dereferenceable(cx, result, size, Ub::Attribute, what)
+        require_dereferenceable(cx, result, size, Ub::Attribute, what)?;
+        self.check_contents(cx, result, size)
+    }
+
+    /// LangRef, `allockind`. The program itself makes no access here, so no other promise sees one.
+    fn check_contents(&self, cx: &mut OpContext<'_>, block: Pointer, size: u64) -> Result<()> {
+        if self.contents.contains(Flags::UNINITIALISED) {
+            return cx
+                .memory
+                .unobserved(|memory| memory.fill(block, size, &Number::undef(8)));
+        }
+        let is_zeroed = |memory: &mut Memory| {
+            let bytes = memory.read_bytes(block, size, "the block");
+            bytes.is_ok_and(|bytes| bytes.iter().all(|&byte| byte == 0))
+        };
+        if self.contents.contains(Flags::ZEROED) && !cx.memory.unobserved(is_zeroed) {
+            let message = "the result of a call with `allockind(\"zeroed\")` is not all zeros";
+            return Err(self.breach(message.into()));
+        }
+        Ok(())
     }
 }
 

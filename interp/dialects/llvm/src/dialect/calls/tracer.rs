@@ -214,6 +214,7 @@ impl Tracer<'_, '_> {
                     return None;
                 }
                 self.footprint.add_access(operands, Rights::ALL);
+                self.footprint.synchronises |= name.starts_with("nvvm.bar");
                 self.escape(op, operands);
                 if matches!(name, "memref.dealloc" | "memref.realloc") {
                     self.footprint.frees |= operands;

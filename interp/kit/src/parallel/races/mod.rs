@@ -17,7 +17,7 @@ use mliri_machine::stop::Result;
 
 use self::detector::Detector;
 pub(super) use self::detector::is_atomic;
-use super::iterations::Schedule;
+use super::Schedule;
 
 /// A thread's detector, which watches memory only while a parallel loop runs.
 #[derive(Clone, Default)]

@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use mliri_ir::{Attr, Module, Op, OpId};
-use mliri_machine::memory::{Access, Action, Atomicity, Watcher};
+use mliri_machine::memory::{Access, Action, Atomicity, Kind, Watcher};
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::AllocationId;
 use smallvec::SmallVec;
 
 use super::shadow::{Class, Epoch, Shadow};
-use crate::scf::iterations::Schedule;
+use crate::parallel::{Schedule, Workers};
 
-pub(in crate::scf) fn is_atomic(op: Op<'_>) -> bool {
+pub(in crate::parallel) fn is_atomic(op: Op<'_>) -> bool {
     match op.name() {
         "memref.atomic_rmw"
         | "memref.generic_atomic_rmw"
@@ -51,6 +51,11 @@ impl RunningLoop {
     /// Whether the time belongs to an earlier iteration of this loop.
     fn has_passed(&self, time: u32) -> bool {
         (self.first_time..self.current_time).contains(&time)
+    }
+
+    /// Whether its iterations see each other's accesses to this kind of memory.
+    fn shares(&self, kind: Kind) -> bool {
+        kind != Kind::Stack || self.schedule.workers == Workers::Threads
     }
 
     fn begin_iteration(&mut self, start: Start) {
@@ -159,13 +164,14 @@ impl Detector {
         let offset = access.offset;
         let message =
             format!("a {action} at byte {offset} in {this} races with a {other_action} in {other}");
+        let why = match running.schedule.workers {
+            Workers::Threads => "the iterations of this loop may run in parallel",
+            Workers::Workgroups => "these workgroups may run in parallel",
+        };
         let stop = Stop::ub(Ub::DataRace, message)
             .at(access.op)
             .with_note(earlier.op, format!("the {other_action} in {other} is here"))
-            .with_note(
-                running.op,
-                "the iterations of this loop may run in parallel",
-            );
+            .with_note(running.op, why);
         access.extent.explain(stop)
     }
 }
@@ -198,7 +204,7 @@ impl Watcher for Detector {
         let is_concurrent = |epoch: Epoch| {
             self.loops
                 .iter()
-                .any(|running| running.has_passed(epoch.time))
+                .any(|running| running.has_passed(epoch.time) && running.shares(access.extent.kind))
         };
         let now = Epoch {
             time: self.time,

@@ -1,21 +1,35 @@
 //! The iterations of a parallel loop of any dialect: their order, and the check that they do not
 //! conflict.
 
+mod private_stack;
+mod races;
+
 use std::sync::Arc;
 
-use mliri_ir::{Attr, Block, Op, Region};
-use mliri_kit::allocation_scope::AllocationScope;
+use mliri_ir::{Block, Op, Region};
+
 use mliri_machine::OpContext;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Value, Values};
 use mliri_semantics::Choice;
 
-use super::loops::step_not_positive;
-use super::races::{self, WatchedLoop};
+use self::private_stack::PrivateStack;
+use self::races::WatchedLoop;
+use crate::allocation_scope::AllocationScope;
+use crate::control::step_not_positive;
+
+/// Who runs the iterations of a parallel loop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Workers {
+    /// They share all memory that is older than the loop.
+    Threads,
+    /// Each has a stack of its own, even where its allocations stand before the loop.
+    Workgroups,
+}
 
 /// The values of one induction variable.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Axis {
+pub struct Axis {
     lower: i64,
     step: i64,
     count: u64,
@@ -43,11 +57,12 @@ impl Axis {
 /// The points of a loop nest, and the order in which they run: row-major from `first`, forward or
 /// backward, and around the end.
 #[derive(Clone, Debug)]
-pub(super) struct Schedule {
+struct Schedule {
     axes: Arc<[Axis]>,
     count: u64,
     first: u64,
     is_backward: bool,
+    workers: Workers,
 }
 
 impl Schedule {
@@ -68,45 +83,43 @@ impl Schedule {
     }
 
     /// How a report names the iteration that runs after `turn` others.
-    pub fn describe(&self, turn: u64) -> String {
+    fn describe(&self, turn: u64) -> String {
         let indices: Vec<_> = self.point(turn).map(|index| index.to_string()).collect();
-        format!("iteration ({})", indices.join(", "))
+        let noun = match self.workers {
+            Workers::Threads => "iteration",
+            Workers::Workgroups => "workgroup",
+        };
+        format!("{noun} ({})", indices.join(", "))
     }
 }
 
 /// A parallel loop that is under way.
 #[derive(Clone)]
-pub(crate) struct Iterations {
-    pub(super) schedule: Schedule,
+pub struct Iterations {
+    schedule: Schedule,
     /// How many iterations have begun.
-    pub(super) begun: u64,
+    begun: u64,
     /// The loop's place in the race detector. It is `None` where there are too few iterations to
     /// conflict.
     watched: Option<WatchedLoop>,
     scope: AllocationScope,
+    /// It is empty unless the workers have stacks of their own.
+    private_stack: PrivateStack,
 }
 
 /// Where the order of the iterations can show, in a program that is free of races.
 #[derive(Clone, Copy)]
-pub(crate) enum Order {
+pub enum Order {
     Irrelevant,
     /// The body prints, or has atomic accesses.
     ShowsInEffects,
     /// A reduction is not associative and commutative.
     ShowsInResults,
-    /// The iterations are workgroups of IREE. Each has a stack of its own, although its
-    /// `memref.alloca` stands before the loop, so what looks like a race is none.
-    OfWorkgroups,
 }
 
 impl Order {
     /// For a loop whose reductions, if it has any, do not depend on the order.
     pub fn of_body(loop_op: Op<'_>) -> Self {
-        let mapping = loop_op.attr("mapping").and_then(Attr::as_array);
-        let mut mapping = mapping.into_iter().flatten().filter_map(Attr::as_dialect);
-        if mapping.any(|item| &*item.name == "iree_codegen.workgroup_mapping") {
-            return Self::OfWorkgroups;
-        }
         let mut unvisited = vec![loop_op];
         while let Some(op) = unvisited.pop() {
             if op.name() == "vector.print" || races::is_atomic(op) {
@@ -120,7 +133,12 @@ impl Order {
 
 impl Iterations {
     /// The chooser picks the order, if that can change anything.
-    pub fn start(cx: &mut OpContext<'_>, axes: Vec<Axis>, order: Order) -> Result<Self> {
+    pub fn start(
+        cx: &mut OpContext<'_>,
+        axes: Vec<Axis>,
+        order: Order,
+        workers: Workers,
+    ) -> Result<Self> {
         let count = axes
             .iter()
             .map(|axis| axis.count)
@@ -143,19 +161,34 @@ impl Iterations {
             count,
             first: chosen / 2,
             is_backward: chosen % 2 == 1,
+            workers,
         };
-        let may_race = count > 1 && !matches!(order, Order::OfWorkgroups);
-        let watched = may_race.then(|| WatchedLoop::open(cx, schedule.clone()));
+        let private_stack = match workers {
+            Workers::Workgroups if count > 1 => PrivateStack::save(cx)?,
+            _ => PrivateStack::default(),
+        };
+        let watched = (count > 1).then(|| WatchedLoop::open(cx, schedule.clone()));
         Ok(Self {
             schedule,
             begun: 0,
             watched,
             scope: AllocationScope::open(cx),
+            private_stack,
         })
     }
 
     pub fn count(&self) -> u64 {
         self.schedule.count
+    }
+
+    /// How many iterations ran before the one that is running.
+    pub fn turn(&self) -> u64 {
+        self.begun - 1
+    }
+
+    /// How a report names the iteration that runs after `turn` others.
+    pub fn describe(&self, turn: u64) -> String {
+        self.schedule.describe(turn)
     }
 
     /// Ends the iteration that ran last, and gives the induction variables of the next, if there is
@@ -169,7 +202,11 @@ impl Iterations {
         }
         self.scope.end_iteration(cx);
         if is_over {
+            self.private_stack.release(cx);
             return Ok(None);
+        }
+        if self.begun > 0 {
+            self.private_stack.restore(cx)?;
         }
         let point = self.schedule.point(self.begun).map(Value::index).collect();
         self.begun += 1;
