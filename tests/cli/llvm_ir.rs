@@ -91,3 +91,33 @@ fn a_native_mismatch_is_followed_down_to_the_pass() {
     let found = folder.mliri("diff a.ll --native --inputs 50 --opt ./faulty-opt --out-dir out");
     assert_eq!(found.report["pass"], "instcombine", "{}", found.stderr);
 }
+
+#[test]
+#[cfg(unix)]
+fn a_native_mismatch_that_no_pass_makes_is_of_the_translation_or_of_code_generation() {
+    if !has_llvm() || !has_mlir() {
+        return;
+    }
+    let folder = Folder::with(
+        "llvm.func @shifted(%x: i32) -> i32 {
+          %c = llvm.mlir.constant(12345 : i32) : i32
+          %y = llvm.add %x, %c : i32
+          llvm.return %y : i32
+        }",
+    );
+    let install = |tool: &str, edit: &str| {
+        let script = format!("#!/bin/sh\nsed '{edit}' | {tool}-22 \"$@\"\n");
+        folder.write_script(tool, &script);
+    };
+    let guilty_step = || {
+        let found = folder.mliri("diff a.mlir --native --inputs 20 --opt ./mlir-opt --out-dir out");
+        assert_eq!(found.status, 1, "{}", found.stderr);
+        std::fs::remove_dir_all(folder.path("out")).unwrap();
+        found.report["pass"].clone()
+    };
+    install("mlir-opt", "");
+    install("mlir-runner", "s/12345/12346/");
+    assert_eq!(guilty_step(), "codegen");
+    install("mlir-translate", "s/12345/12346/");
+    assert_eq!(guilty_step(), "mlir-to-llvmir");
+}

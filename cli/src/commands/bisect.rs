@@ -51,14 +51,6 @@ pub(crate) struct Bisect {
     pub(super) flags: CompareFlags,
 }
 
-fn read_text(path: &Path) -> Result<String, Report> {
-    let bytes = files::read(path, MAX_SOURCE_BYTES)?;
-    if files::is_bitcode(&bytes) {
-        return files::disassemble(&files::display_name(path), &bytes);
-    }
-    Ok(mliri_ir::decode(&bytes))
-}
-
 impl Bisect {
     pub(super) fn execute(self) -> Conclusion {
         Page::around(self.html.as_deref(), |page| self.search(page))
@@ -66,7 +58,10 @@ impl Bisect {
 
     fn search(&self, page: &mut Page) -> Conclusion {
         let source = self.file.as_deref().or(self.input.as_deref());
-        let text = source.map(read_text).transpose()?;
+        let syntax = self.flags.syntax();
+        let text = source
+            .map(|path| files::read_text(path, syntax))
+            .transpose()?;
         let ticker = Ticker::new("collecting the stages");
         let (log, failure) = match &self.dump {
             Some(path) => (read_dumps(path, text.as_deref())?, None),
@@ -102,7 +97,8 @@ impl Bisect {
 }
 
 fn read_dumps(path: &Path, input: Option<&str>) -> Result<Log, Report> {
-    read_log(&read_text(path)?, input).ok_or_else(|| {
+    let log = mliri_ir::decode(&files::read(path, MAX_SOURCE_BYTES)?);
+    read_log(&log, input).ok_or_else(|| {
         let name = files::display_name(path);
         Report::invalid(format!(
             "{name} has no `IR Dump` header; make it from the standard error of a compiler that \

@@ -18,6 +18,7 @@ pub(crate) use self::replay::{Replay, inline_argument};
 use crate::arguments::Written;
 use crate::diagnostic::Diagnostic;
 use crate::files::Input;
+use crate::syntax_flags::SyntaxFlags;
 
 pub(crate) use crate::progress::Ticker;
 use crate::report::{Outcome, Report};
@@ -143,7 +144,11 @@ impl CompareFlags {
 
     /// Reads a file, with the help of the compiler that `--opt` names if it needs any.
     pub(crate) fn read(&self, path: &Path) -> Result<Input, Report> {
-        Input::load(path, self.run.syntax.with_reader(self.opt.as_deref()))
+        Input::load(path, self.syntax())
+    }
+
+    pub(crate) fn syntax(&self) -> &SyntaxFlags {
+        self.run.syntax.with_reader(self.opt.as_deref())
     }
 
     /// Files that are loaded and settings that are made after this read text as the compiler does.

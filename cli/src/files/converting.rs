@@ -4,9 +4,13 @@
 use std::collections::HashSet;
 use std::ffi::OsStr;
 
-use mliri_conformance::{Compiler, Failure, FailureKind};
-use mliri_ir::{Attr, AttrKind, Module, Op};
+use std::path::Path;
 
+use mliri_conformance::{Compiler, Failure, FailureKind};
+use mliri_ir::{Attr, AttrKind, MAX_SOURCE_BYTES, Module, Op};
+
+use super::bitcode::{disassemble, is_bitcode};
+use super::{display_name, read};
 use crate::diagnostic::Diagnostic;
 use crate::report::{Outcome, Report};
 use crate::syntax_flags::SyntaxFlags;
@@ -21,6 +25,19 @@ const FLAGS: [&str; 3] = [
 
 pub(super) fn generic_form_of_text(compiler: &Compiler, text: &str) -> Result<String, Failure> {
     compiler.run(text, &FLAGS)
+}
+
+/// The text of a program, which may be stored as bytecode or bitcode.
+pub(crate) fn read_text(path: &Path, syntax: &SyntaxFlags) -> Result<String, Report> {
+    let name = display_name(path);
+    let bytes = read(path, MAX_SOURCE_BYTES)?;
+    if bytes.starts_with(BYTECODE_MAGIC) {
+        text_of_bytecode(&name, &bytes, syntax)
+    } else if is_bitcode(&bytes) {
+        disassemble(&name, &bytes)
+    } else {
+        Ok(mliri_ir::decode(&bytes))
+    }
 }
 
 /// The generic form of the bytecode in the file `name`.

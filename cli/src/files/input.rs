@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use mliri_ir::{ErrorKind, MAX_SOURCE_BYTES, Module, Op};
 
+use super::bitcode::{disassemble, is_bitcode};
 use super::converting::{self, BYTECODE_MAGIC, text_of_bytecode};
 use super::original_lines::on_original_lines;
-use super::{disassemble, display_name, is_bitcode, read, refusal};
+use super::{display_name, read, refusal};
 use crate::diagnostic::{Diagnostic, Excerpt};
 use crate::report::{Outcome, Report};
 use crate::syntax_flags::SyntaxFlags;

@@ -13,7 +13,7 @@ mod writing;
 use std::io::{self, IsTerminal};
 use std::path::Path;
 
-pub(crate) use self::bitcode::{disassemble, is_bitcode};
+pub(crate) use self::converting::read_text;
 pub(crate) use self::held::HeldFiles;
 pub(crate) use self::identity::is_output_stream;
 pub(crate) use self::input::Input;

@@ -94,6 +94,27 @@ fn bytecode_is_what_the_compiler_prints_for_it() {
 }
 
 #[test]
+fn bisect_takes_bytecode() {
+    if !crate::has_mlir() {
+        return;
+    }
+    let folder = Folder::with(include_str!("../../../docs/peeling.mlir"));
+    let mut emit = std::process::Command::new("mlir-opt-22");
+    emit.arg("--emit-bytecode")
+        .arg(folder.path("a.mlir"))
+        .arg("-o")
+        .arg(folder.path("a.mlirbc"));
+    assert!(emit.status().unwrap().success());
+    let found =
+        folder.mliri("bisect a.mlirbc --opt mlir-opt-22 -- --scf-for-loop-peeling=peel-front=true");
+    assert_eq!(
+        found.report["pass"], "scf-for-loop-peeling",
+        "{}",
+        found.stderr
+    );
+}
+
+#[test]
 fn a_ptx_file_is_refused_as_what_it_is() {
     let folder = Folder::with("// Generated\n\n.version 8.0\n.target sm_90\n");
     let finished = folder.mliri("run a.mlir");

@@ -36,6 +36,7 @@ pub use admitted::BlockAccess;
 pub(crate) use concurrent::Fingerprint;
 pub use ledgers::{Claim, Clash, Ledger, LedgerId};
 pub use quick::Address;
+pub(crate) use span::DeclaredTypes;
 pub use typed::layout_of;
 pub use types::TypeTag;
 pub use watch::Moment;

@@ -41,7 +41,7 @@ impl Compatibility {
 
     /// The first type among these that is not known to be compatible.
     #[inline]
-    fn first_doubt(&self, reader: TypeTag, writers: &[u16]) -> Option<TypeTag> {
+    pub fn first_doubt(&self, reader: TypeTag, writers: &[u16]) -> Option<TypeTag> {
         let is_doubtful = |writer: &u16| *writer != reader.0 && !self.is_known(reader, *writer);
         writers.iter().copied().find(is_doubtful).map(TypeTag)
     }

@@ -4,6 +4,7 @@
 mod examples;
 mod nests;
 mod tiles;
+mod typed;
 
 use fastrand::Rng;
 use mliri_interp::{BuiltIn, Ending, Machine, Options, Program, Stop, Target, Tier};
@@ -58,7 +59,7 @@ fn run_both(text: &str, options: Options) -> Agreed {
 }
 
 /// Runs seeded programs on both tiers. `MLIRI_PROGRAMS` asks for more of them.
-fn check_programs(generate: fn(&mut Rng) -> String) {
+fn check_programs(aliases: &str, generate: fn(&mut Rng) -> String) {
     let count = std::env::var("MLIRI_PROGRAMS").map_or(150, |count| count.parse().unwrap());
     let mut as_lanes = 0;
     let mut undefined = 0;
@@ -70,7 +71,7 @@ fn check_programs(generate: fn(&mut Rng) -> String) {
         }
         let mut options = Options::default();
         options.seed = if rng.u8(..8) == 0 { seed } else { 0 };
-        let run = run_both(&text, options);
+        let run = run_both(&format!("{aliases}\n{text}"), options);
         as_lanes += u64::from(run.share_as_lanes > 0.0);
         undefined += u64::from(run.ending.is_err());
     }
@@ -140,10 +141,10 @@ impl Text {
 
 #[test]
 fn random_nests_on_memory_end_as_on_the_reference_tier() {
-    check_programs(nests::generate);
+    check_programs("", nests::generate);
 }
 
 #[test]
 fn random_nests_on_tiles_end_as_on_the_reference_tier() {
-    check_programs(tiles::generate);
+    check_programs("", tiles::generate);
 }

@@ -4,7 +4,7 @@
 use mliri_ir::{Attr, Op, Type, TypeKind};
 use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
-use mliri_machine::stop::{Result, Stop};
+use mliri_machine::stop::{Result, Stop, require};
 use mliri_machine::value::Value;
 use mliri_machine::{Flow, OpContext, Step};
 
@@ -76,6 +76,9 @@ fn find_ties(constraints: &str) -> Option<Vec<usize>> {
             inputs.push(constraint);
         }
     }
+    // An input that is tied to an indirect output would be stored there.
+    let mut ties = inputs.iter().filter_map(|input| input.parse().ok());
+    require(ties.all(|output| outputs.contains(&output)))?;
     let tied_to = |output| inputs.iter().position(|input| input.parse() == Ok(output));
     outputs.into_iter().map(tied_to).collect()
 }

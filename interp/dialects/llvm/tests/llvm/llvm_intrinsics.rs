@@ -293,6 +293,7 @@ fn only_empty_assembly_runs() {
     };
     assert_returns(&text("", "=r,r,0,~{memory}"), "2");
     assert_stops(&text("", "=r,r,r"), Reason::Unsupported);
+    assert_stops(&text("", "=r,=*imr,0,1"), Reason::Unsupported);
     assert_stops(&text("nop", "=r,r,0"), Reason::Unsupported);
 }
 

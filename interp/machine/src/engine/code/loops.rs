@@ -10,7 +10,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{Code, Fallback};
 use crate::engine::program::Program;
-use crate::instruction::{Access, Content, Direction, Instruction, Target};
+use crate::instruction::{Content, Direction, Instruction, Target};
 
 /// A position among the loops of a function. An inner loop comes before those around it.
 pub type LoopIndex = u32;
@@ -147,7 +147,7 @@ fn is_traceable(code: &Code, pc: Target) -> bool {
             let def = code.site_at(pc).def;
             def.is_some_and(|def| def.trace.is_some() || def.operation.is_some())
         }
-        I::Access(access) => !matches!(access.content, Content::Pointer),
+        I::Access(access) | I::Typed(access, _) => !matches!(access.content, Content::Pointer),
         I::Pause | I::Move(_) | I::Moves(_) | I::Expect(..) => true,
         I::Select { .. } | I::SelectLanes { .. } | I::ExtractLane { .. } | I::InsertLane { .. } => {
             true
@@ -162,14 +162,12 @@ fn is_traceable(code: &Code, pc: Target) -> bool {
 }
 
 fn may_store(instruction: &Instruction) -> bool {
-    matches!(
-        instruction,
-        Instruction::General
-            | Instruction::Access(Access {
-                direction: Direction::Store,
-                ..
-            })
-    )
+    match instruction {
+        Instruction::Access(access) | Instruction::Typed(access, _) => {
+            access.direction == Direction::Store
+        }
+        other => matches!(other, Instruction::General),
+    }
 }
 
 /// Finds the loops from the inside out, and treats each that it has found as its header alone.

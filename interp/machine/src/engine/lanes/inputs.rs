@@ -9,13 +9,14 @@ use std::sync::Arc;
 
 use mliri_ir::ValueId;
 use mliri_semantics::Word;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::nest::{Affine, Buffer, BufferId, MAX_MAGNITUDE, Nest};
 use super::trace::MAX_TILE;
 use crate::allocation::Action;
 use crate::engine::machine::OpContext;
+use crate::memory::DeclaredTypes;
 use crate::stop::{Attempt, Declined, decline_unless};
 use crate::value::{Pointer, Shape, Tensor, Value, provenance};
 
@@ -33,6 +34,8 @@ pub struct Observations {
     /// Each address that must lie in its allocation, and how many bytes must follow it there. It is
     /// `None` if the address depends on data.
     pub in_bounds: Vec<(BufferId, Option<Affine>, u8)>,
+    /// The types that the accesses to each buffer declare.
+    pub types: FxHashMap<BufferId, DeclaredTypes>,
     /// The bits that the alignment of some access needs clear.
     pub misaligned: i64,
     /// Whether the trace depends on something else of the machine.

@@ -4,7 +4,7 @@
 //! | --- | --- |
 //! | `trace` | runs the nest once with unknown counters, and records a `nest` |
 //! | `dependence` | tells whether the iterations of a loop are independent |
-//! | `simplify` | removes loads and stores |
+//! | `simplify`, `reroll` | remove loads and stores, and make the lanes of short vectors a loop |
 //! | `widths` | chooses how many iterations of each independent loop run at a time |
 //! | `schedule`, `registers`, `pattern` | turn the nest into steps on columns |
 //! | `staging`, `execute` | run those on copies of what they store to |
@@ -21,6 +21,7 @@ mod nest;
 mod pattern;
 mod recording;
 mod registers;
+mod reroll;
 mod schedule;
 mod simplify;
 mod staging;

@@ -262,6 +262,7 @@ pub struct Bounds {
     pub misaligned: u64,
 }
 
+#[derive(Clone)]
 pub enum Statement {
     /// Gives each lane its value of a function of the counters.
     Index {
@@ -330,6 +331,7 @@ impl Statement {
 }
 
 /// A loop of at least two iterations. After it, a node of its body has its value from the last.
+#[derive(Clone)]
 pub struct Loop {
     pub id: LoopId,
     pub carried: Vec<Carried>,

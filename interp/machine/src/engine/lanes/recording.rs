@@ -9,7 +9,7 @@ use super::nest::NodeId;
 use super::schedule::{Schedule, schedule};
 use super::staging::{Effect, Footprint, Staged, footprints};
 use super::trace::{Bits, Cost, Scalar, Trace, Traced, TracedValues};
-use super::{dependence, simplify, widths};
+use super::{dependence, reroll, simplify, widths};
 use crate::engine::machine::OpContext;
 use crate::instruction::{Form, Target};
 use crate::stop::{Attempt, Declined, decline_unless};
@@ -85,7 +85,11 @@ impl Recording {
         nest.outputs.dedup();
         simplify::simplify(&mut nest);
 
-        let footprints = footprints(&nest);
+        let mut footprints = footprints(&nest);
+        for (buffer, types) in seen.types.drain() {
+            footprints[buffer.0].types = types;
+        }
+        reroll::reroll(&mut nest);
         let mut copied_bytes = 0;
         let mut scanned_bytes = 0;
         for footprint in &footprints {
@@ -154,7 +158,7 @@ impl Recording {
                 Sequel::Results(values.collect::<Attempt<_>>()?)
             }
         };
-        outcome.commit(cx);
+        outcome.commit(cx)?;
         cx.env = env;
         cx.count_steps(self.cost.steps);
         Ok(sequel)
@@ -216,18 +220,30 @@ impl Outcome<'_> {
     }
 
     /// Writes memory and the slots.
-    fn commit(self, cx: &mut OpContext<'_>) {
-        for (source, staged) in self.binding.sources.iter().zip(&self.written) {
-            if let (Source::Memory(relocation), Some(staged)) = (source, staged) {
-                let address = (staged.origin + relocation.shift) as u64;
-                let defined = staged.defined.as_deref();
-                cx.memory
-                    .overwrite_span(relocation.meta, address, &staged.bytes, defined);
-            }
+    fn commit(self, cx: &mut OpContext<'_>) -> Attempt {
+        let buffers = self.binding.sources.iter().zip(&self.recording.footprints);
+        let stored = buffers
+            .zip(&self.written)
+            .filter_map(|((source, footprint), staged)| match source {
+                Source::Memory(relocation) => {
+                    Some((relocation, footprint.types.writer(), staged.as_ref()?))
+                }
+                Source::Tensor(..) => None,
+            });
+        // Nothing may fail once a byte has changed.
+        for (relocation, tag, _) in stored.clone() {
+            cx.memory.prepare_span_for(relocation.meta, tag)?;
+        }
+        for (relocation, tag, staged) in stored {
+            let address = (staged.origin + relocation.shift) as u64;
+            let defined = staged.defined.as_deref();
+            cx.memory
+                .overwrite_span(relocation.meta, address, &staged.bytes, defined, tag);
         }
         let frame = cx.thread.frame_slots_mut();
         for &(slot, scalar) in &self.recording.slots {
             frame[slot] = self.word(scalar);
         }
+        Ok(())
     }
 }

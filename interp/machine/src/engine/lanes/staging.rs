@@ -7,7 +7,7 @@ use super::inputs::{Relocation, Source};
 use super::nest::{Buffer, Counters, Nest, Touch, TouchKind, touches};
 use crate::allocation::Action;
 use crate::host::zeroed;
-use crate::memory::Memory;
+use crate::memory::{DeclaredTypes, Memory};
 use crate::stop::{Attempt, decline_unless};
 use crate::value::{Lane, Tensor, with_lane_type};
 
@@ -17,6 +17,9 @@ pub struct Footprint {
     /// From the first address that it accesses to the last. For a tensor, all of them.
     pub addresses: Range<i64>,
     pub effect: Effect,
+    /// Whether it stores to every byte.
+    is_covered: bool,
+    pub types: DeclaredTypes,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -47,16 +50,22 @@ impl Footprint {
         let end = accesses.iter().map(|touch| reached(touch).end).max();
         let addresses = start.unwrap_or(0)..end.unwrap_or(0);
         let is_store = |touch: &Touch| touch.kind == TouchKind::Store;
-        let effect = if !accesses.iter().any(is_store) {
+        let stores: Vec<_> = accesses.iter().copied().filter(is_store).collect();
+        let is_covered = !stores.is_empty()
+            && adjacent_bytes(&stores, counters) == Some(addresses.end - addresses.start);
+        let effect = if stores.is_empty() {
             Effect::Reads
-        } else if accesses.iter().all(is_store)
-            && adjacent_bytes(accesses, counters) == Some(addresses.end - addresses.start)
-        {
+        } else if is_covered && stores.len() == accesses.len() {
             Effect::Overwrites
         } else {
             Effect::Updates
         };
-        Self { addresses, effect }
+        Self {
+            addresses,
+            effect,
+            is_covered,
+            types: DeclaredTypes::default(),
+        }
     }
 }
 
@@ -179,6 +188,11 @@ impl<'a> Staged<'a> {
     pub fn new(source: &'a Source, footprint: &Footprint, memory: &'a Memory) -> Attempt<Self> {
         let (bytes, defined) = match source {
             _ if footprint.effect == Effect::Overwrites || footprint.addresses.is_empty() => {
+                if let Source::Memory(relocation) = source {
+                    // A load of what the nest itself has stored may have been simplified away.
+                    let span = memory.quick_span(relocation.meta, Action::Read)?;
+                    decline_unless(span.admits(&(0..0), &footprint.types))?;
+                }
                 (Bytes::zeros(footprint.len())?, None)
             }
             Source::Tensor(tensor, width) => with_lane_type!(*width, L => of_tensor::<L>(tensor)?),
@@ -231,7 +245,9 @@ fn of_memory<'a>(
     let start = (footprint.addresses.start + relocation.shift - span.addresses()?.start) as usize;
     let offsets = start..start + footprint.len();
     // The whole footprint is written back, also where the nest has stored nothing.
-    decline_unless(footprint.effect == Effect::Reads || span.has_only_numbers(&offsets))?;
+    let has_gaps = footprint.effect != Effect::Reads && !footprint.is_covered;
+    decline_unless(!has_gaps || span.has_only_numbers(&offsets, footprint.types.writer()))?;
+    decline_unless(span.admits(&offsets, &footprint.types))?;
     let mask = span.defined.get(offsets.clone());
     let mask = mask.filter(|mask| !is_all_ones(mask));
     Ok((

@@ -76,11 +76,18 @@ pub(super) fn trace<'p>(
             );
         }
     }
-    let ops = function.descendants();
+    let mut ops: Vec<_> = function
+        .descendants()
+        .into_iter()
+        .map(|op| (op, None))
+        .collect();
     for _ in 0..MAX_PASSES {
         tracer.has_changed = false;
-        for &op in &ops {
-            tracer.visit(op).ok()?;
+        for (op, last_knowledge) in &mut ops {
+            let knowledge = Some(tracer.knowledge_of_operands(*op));
+            if std::mem::replace(last_knowledge, knowledge) != knowledge {
+                tracer.visit(*op).ok()?;
+            }
         }
         if !tracer.has_changed {
             tracer.find_calls_apart_from_stack(function);
@@ -127,6 +134,15 @@ impl Tracer<'_, '_> {
     fn of_all_operands(&self, op: Op<'_>) -> Origins {
         let each = op.operands().map(|operand| self.origins_of(operand));
         each.fold(NOTHING, |all, origins| all | origins)
+    }
+
+    /// Origins are only ever added, so while this stays the same, a visit of the op adds nothing.
+    fn knowledge_of_operands(&self, op: Op<'_>) -> u32 {
+        let known = op
+            .operand_ids()
+            .iter()
+            .filter_map(|id| self.origins.get(id));
+        known.map(|origins| origins.count_ones()).sum()
     }
 
     fn add(&mut self, value: Value<'_>, origins: Origins) {

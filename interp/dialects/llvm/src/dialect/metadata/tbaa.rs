@@ -129,13 +129,16 @@ impl TypeTable {
     }
 
     pub fn tag_of(op: Op<'_>, program: &Program) -> Result<TypeTag> {
-        let is_restrictive = |tag: &&Attr| Place::of(tag).is_some_and(|it| it.ty.name() != CHAR);
-        let Some(attr) = tag_attr(op).filter(is_restrictive) else {
+        let Some(attr) = tag_attr(op) else {
             return Ok(TypeTag::UNTYPED);
         };
         let mut table = Self::of(program)?;
         if let Some(&known) = table.numbers.get(attr) {
             return Ok(known);
+        }
+        if Place::of(attr).is_none_or(|place| place.ty.name() == CHAR) {
+            table.numbers.insert(attr.clone(), TypeTag::UNTYPED);
+            return Ok(TypeTag::UNTYPED);
         }
         let too_many = |_| Stop::limit(format!("the run uses more than {} `tbaa` tags", u16::MAX));
         let tag = TypeTag((table.tags.len() + 1).try_into().map_err(too_many)?);

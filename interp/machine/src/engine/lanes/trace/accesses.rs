@@ -9,6 +9,7 @@ use crate::engine::lanes::nest::{Buffer, BufferId, Packing, Place, Statement};
 use crate::instruction::{
     Access, Content, Direction, Index, Primitive, Slot, memref_slot, starts_of_rows,
 };
+use crate::memory::TypeTag;
 use crate::stop::{Attempt, Declined, decline_unless};
 use crate::value::{AllocationId, Pointer, provenance};
 
@@ -123,7 +124,7 @@ impl Tracer<'_, '_> {
         Ok(address)
     }
 
-    pub(super) fn access(&mut self, access: &Access) -> Attempt {
+    pub(super) fn access(&mut self, access: &Access, tag: TypeTag) -> Attempt {
         let Access {
             direction,
             content,
@@ -155,12 +156,12 @@ impl Tracer<'_, '_> {
             let slot = value + Slot::from(lane);
             match direction {
                 Direction::Load => {
-                    let loaded = self.load(address, size)?;
+                    let loaded = self.load_as(address, size, tag)?;
                     self.frame.write(slot, loaded);
                 }
                 Direction::Store => {
                     let stored = self.frame.read(slot);
-                    self.store(address, size, stored)?;
+                    self.store_as(address, size, stored, tag)?;
                 }
             }
         }
@@ -178,13 +179,30 @@ impl Tracer<'_, '_> {
 
     /// Loads a number of 1, 2, 4 or 8 bytes from memory.
     pub fn load(&mut self, address: Scalar, size: u8) -> Attempt<Scalar> {
+        self.load_as(address, size, TypeTag::UNTYPED)
+    }
+
+    fn load_as(&mut self, address: Scalar, size: u8, tag: TypeTag) -> Attempt<Scalar> {
         let buffer = self.reach(address, size, Action::Read)?;
-        self.load_from(buffer, address, size)
+        let loaded = self.load_from(buffer, address, size)?;
+        if tag != TypeTag::UNTYPED
+            && let Bits::Node(node) = loaded.bits
+        {
+            // The types of its bytes are checked only if the load stays.
+            self.nest.required.push(node);
+            self.seen.types.entry(buffer).or_default().add_reader(tag);
+        }
+        Ok(loaded)
     }
 
     /// Stores a number of 1, 2, 4 or 8 bytes to memory.
     pub fn store(&mut self, address: Scalar, size: u8, value: Scalar) -> Attempt {
+        self.store_as(address, size, value, TypeTag::UNTYPED)
+    }
+
+    fn store_as(&mut self, address: Scalar, size: u8, value: Scalar, tag: TypeTag) -> Attempt {
         let buffer = self.reach(address, size, Action::Write)?;
+        self.seen.types.entry(buffer).or_default().add_writer(tag)?;
         self.store_to(buffer, address, size, value)
     }
 

@@ -6,6 +6,7 @@ use super::{Bits, Scalar, Tracer};
 use crate::instruction::{
     Expectation, Instruction, Operation, Pair, Primitive, Role, Slot, Unary, memref_slot,
 };
+use crate::memory::TypeTag;
 use crate::stop::{Attempt, Declined, decline_unless};
 use crate::value::provenance;
 
@@ -135,7 +136,8 @@ impl Tracer<'_, '_> {
                 let address = self.element(&descriptor, &indices, size.into(), count.into())?;
                 self.frame.write(to, address);
             }
-            Instruction::Access(ref access) => self.access(access)?,
+            Instruction::Access(ref access) => self.access(access, TypeTag::UNTYPED)?,
+            Instruction::Typed(ref access, tag) => self.access(access, tag)?,
             _ => return Err(Declined),
         }
         Ok(())
