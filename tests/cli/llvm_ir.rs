@@ -37,6 +37,24 @@ fn a_fault_is_shown_on_the_line_of_the_file() {
 }
 
 #[test]
+fn a_call_must_reach_one_of_its_listed_callees() {
+    let status_with = |listed: &str| {
+        let text = format!(
+            "{TWICE}
+             declare i32 @other(i32)
+             define i32 @main() {{
+               %f = freeze ptr @twice
+               %y = call i32 %f(i32 0), !callees !{{{listed}}}
+               ret i32 %y
+             }}"
+        );
+        with_file(&text).mliri("run a.ll").status
+    };
+    assert_eq!(status_with("ptr @other, ptr @twice"), 0);
+    assert_eq!(status_with("ptr @other"), 3);
+}
+
+#[test]
 fn a_trace_has_no_step_for_a_constant() {
     let run = with_file(TWICE).mliri("run a.ll --arg 4 --trace");
     assert!(run.stderr.contains("%y = 8"), "{}", run.stderr);
@@ -105,9 +123,8 @@ fn a_native_mismatch_that_no_pass_makes_is_of_the_translation_or_of_code_generat
           llvm.return %y : i32
         }",
     );
-    let install = |tool: &str, edit: &str| {
-        let script = format!("#!/bin/sh\nsed '{edit}' | {tool}-22 \"$@\"\n");
-        folder.write_script(tool, &script);
+    let install = |tool: &str, before: &str| {
+        folder.write_script(tool, &format!("#!/bin/sh\n{before} {tool}-22 \"$@\"\n"));
     };
     let guilty_step = || {
         let found = folder.mliri("diff a.mlir --native --inputs 20 --opt ./mlir-opt --out-dir out");
@@ -116,8 +133,8 @@ fn a_native_mismatch_that_no_pass_makes_is_of_the_translation_or_of_code_generat
         found.report["pass"].clone()
     };
     install("mlir-opt", "");
-    install("mlir-runner", "s/12345/12346/");
+    install("mlir-runner", "sed -i s/12345/12346/ program &&");
     assert_eq!(guilty_step(), "codegen");
-    install("mlir-translate", "s/12345/12346/");
+    install("mlir-translate", "sed s/12345/12346/ |");
     assert_eq!(guilty_step(), "mlir-to-llvmir");
 }

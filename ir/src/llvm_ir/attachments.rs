@@ -4,7 +4,7 @@
 use super::Reader;
 use super::attributes::constant_range;
 use super::metadata::{Metadata, Node};
-use super::operation::Operation;
+use super::operation::{OperandKind, Operation};
 use crate::builder::Built;
 use crate::uniqued::{Attr, AttrKind, Name};
 
@@ -104,6 +104,7 @@ impl Reader<'_> {
             "alias.scope" => ("alias_scopes", self.alias_scopes(node)?),
             "noalias" => ("noalias_scopes", self.alias_scopes(node)?),
             "llvm.access.group" => ("access_groups", self.access_groups(node)?),
+            "callees" => ("llvm.callees", self.callees(node)?),
             "invariant.load" => ("invariant", Some(self.make().unit())),
             "invariant.group" => ("invariantGroup", Some(self.make().unit())),
             _ if let Some(name) = promise_of_result(kind) => {
@@ -112,6 +113,18 @@ impl Reader<'_> {
             _ => return Ok(false),
         };
         Ok(value.map(|value| operation.set(name, value)).is_some())
+    }
+
+    /// `!{ptr @add, ptr @sub}`
+    fn callees(&mut self, node: Node) -> Built<Option<Attr>> {
+        let items = self.items(node)?;
+        let make = self.make();
+        let symbols = items.iter().map(|item| match &item.as_value()?.kind {
+            OperandKind::Symbol(name) => Some(make.attr(AttrKind::Symbol(vec![name.clone()]))),
+            _ => None,
+        });
+        let symbols: Option<Vec<_>> = symbols.collect();
+        Ok(symbols.map(|symbols| make.array(symbols)))
     }
 
     /// The `res_attrs` of the op, with the attribute `name` that the node gives.

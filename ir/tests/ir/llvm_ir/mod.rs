@@ -109,7 +109,7 @@ fn debug_information_gives_the_place_in_the_source() {
 #[test]
 fn what_cannot_be_honoured_is_an_unknown_property() {
     for (instruction, cause) in [
-        ("call void %p(), !callees !{}", "!callees"),
+        ("call void %p(), !mmra !{}", "!mmra"),
         (
             "store i8 0, ptr %p, !from_a_later_release !{}",
             "!from_a_later_release",

@@ -135,7 +135,8 @@ fn call<'p>(decoder: &mut Decoder<'p>, op: Op<'p>) -> Attempt {
         // The instruction checks that the function has the call's types, convention and ABI.
         Target::Pointer(pointer) => (Callee::Pointer(decoder.slot(view.value_of(pointer))?), None),
     };
-    let adds_promises = declared.is_none() && site.contract.exceeds(&Contract::default());
+    let adds_contract = declared.is_none() && site.contract.exceeds(&Contract::default());
+    let adds_promises = adds_contract || site.callees.is_some();
     let needs_watchers = site.tail.is_doubtful || site.claims.is_some();
     if adds_promises || needs_watchers || site.tail.is_mandatory || !site.flags.is_empty() {
         return Err(Declined);

@@ -4,7 +4,7 @@ use mliri_ir::{Attr, Op, OpId};
 use mliri_kit::flags::fastmath;
 use mliri_machine::plan::{OpView, Operand, Operands};
 use mliri_machine::program::has_body;
-use mliri_machine::stop::{Result, Stop};
+use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Values;
 use mliri_machine::{Flow, OpContext, Owned, Step};
 use mliri_semantics::float::FastMath;
@@ -38,6 +38,8 @@ pub(super) struct CallSite {
     pub contract: Contract,
     pub tail: Tail,
     pub claims: Option<CallClaims>,
+    /// The only functions that the call may reach, if it names them.
+    pub callees: Option<Vec<OpId>>,
     pub argument_promises: Vec<ValuePromises>,
     pub result_promises: ValuePromises,
     /// The fast-math flags that can change a value. They concern the arguments and the result.
@@ -53,6 +55,12 @@ fn unknown_bundle(call: Op<'_>) -> Option<&str> {
         .iter()
         .filter_map(Attr::as_str);
     tags.find(|&tag| matches!(tag, "preallocated" | "ptrauth" | "clang.arc.attachedcall"))
+}
+
+fn listed_callees(call: Op<'_>) -> Option<Vec<OpId>> {
+    let symbols = call.attr("llvm.callees")?.as_array()?;
+    let resolve = |symbol: &Attr| Some(call.resolve(symbol.as_symbol()?)?.id());
+    Some(symbols.iter().filter_map(resolve).collect())
 }
 
 /// How the running call op goes on with these results.
@@ -113,6 +121,7 @@ impl CallSite {
             contract,
             tail: Tail::of(*op, op.program()),
             claims: CallClaims::of(op),
+            callees: listed_callees(*op),
             result_promises,
             flags,
             has_epilogue: checks_result || op.name() == "llvm.invoke",
@@ -136,6 +145,7 @@ impl CallSite {
                 }
             }
         };
+        self.require_listed(callee)?;
         let arguments = self.take_arguments(cx)?;
         if self.has_epilogue {
             cx.then(|cx, results| {
@@ -149,6 +159,18 @@ impl CallSite {
         match self.target {
             Target::Matching(_) => function::enter(cx, callee, arguments, self.caller(None)),
             Target::Symbol(_) | Target::Pointer(_) => self.call_any(cx, callee, arguments),
+        }
+    }
+
+    /// LangRef, `callees` metadata: to reach a function that is not in the list is undefined.
+    fn require_listed(&self, callee: Op<'_>) -> Result<()> {
+        match &self.callees {
+            Some(listed) if !listed.contains(&callee.id()) => {
+                let name = callee.symbol_name().unwrap_or_default();
+                let message = format!("the call reaches `{name}`, which its `!callees` leave out");
+                Err(Stop::ub(Ub::Attribute, message))
+            }
+            _ => Ok(()),
         }
     }
 
