@@ -7,11 +7,13 @@ use rayon::ThreadPoolBuilder;
 
 const BLOCK: u32 = 256;
 /// The kernel, its threads, and the cores that it may use.
-const RUNS: [(&str, u32, usize); 4] = [
+const RUNS: [(&str, u32, usize); 6] = [
     ("saxpy", 102_400, 1),
     ("saxpy", 1_024_000, 1),
     ("pairs", 262_144, 1),
     ("pairs", 262_144, 2),
+    ("pairs_with_call", 262_144, 1),
+    ("pairs_with_array", 262_144, 1),
 ];
 
 fn launch(program: &Program, kernel: &str, threads: u32) {

@@ -14,7 +14,39 @@ use crate::seeded;
 const BLOCKS: u32 = 2;
 /// In elements, of each buffer. No grid has more threads.
 const LENGTH: usize = 128;
+const PRIVATE: &str = "memref<8xi32, #gpu.address_space<private>>";
 const SHARED: &str = "memref<128xi32, #gpu.address_space<workgroup>>";
+
+/// Functions that return at different places, call each other, read memory, leave lockstep in some
+/// threads, and wait for the block.
+const FUNCTIONS: &str = r#"
+    func.func @twice(%x: i32, %in: memref<?xi32>) -> i32 {
+      %y = arith.addi %x, %x : i32
+      return %y : i32
+    }
+    func.func @branching(%x: i32, %in: memref<?xi32>) -> i32 {
+      %is_odd = arith.trunci %x : i32 to i1
+      cf.cond_br %is_odd, ^odd, ^even
+    ^odd:
+      %y = func.call @twice(%x, %in) : (i32, memref<?xi32>) -> i32
+      return %y : i32
+    ^even:
+      %byte = arith.trunci %x : i32 to i7
+      %at = arith.index_castui %byte : i7 to index
+      %z = memref.load %in[%at] : memref<?xi32>
+      return %z : i32
+    }
+    func.func @printing(%x: i32, %in: memref<?xi32>) -> i32 {
+      %y = func.call @branching(%x, %in) : (i32, memref<?xi32>) -> i32
+      %is_odd = arith.trunci %y : i32 to i1
+      scf.if %is_odd { gpu.printf "%d ", %x : i32 }
+      return %y : i32
+    }
+    func.func @waiting(%x: i32, %in: memref<?xi32>) -> i32 {
+      gpu.barrier
+      %y = func.call @branching(%x, %in) : (i32, memref<?xi32>) -> i32
+      return %y : i32
+    }"#;
 
 /// Writes the body of a kernel that has `%in`, `%out`, `%shared`, and `%counts` and `%bins` for
 /// atomics, and works on values of `i32`.
@@ -26,6 +58,8 @@ struct Writer {
     names: usize,
     has_whole_warps: bool,
     has_atomics: bool,
+    /// Whether it has `%private` too.
+    has_private: bool,
 }
 
 impl Writer {
@@ -123,12 +157,31 @@ impl Writer {
         }
     }
 
+    fn call(&mut self, callee: &str) {
+        let value = self.operand();
+        self.keep(format!(
+            "func.call @{callee}({value}, %in) : (i32, memref<?xi32>) -> i32"
+        ));
+    }
+
+    /// A few are out of bounds, or read what the thread has not written.
+    fn private_access(&mut self) {
+        let value = self.operand();
+        let mask = self.random.pick(&[3, 3, 3, 3, 3, 3, 3, 7, 7, 11]);
+        let at = self.masked(mask);
+        let at = self.index(&at);
+        match self.random.below(2) {
+            0 => self.line(format!("memref.store {value}, %private[{at}] : {PRIVATE}")),
+            _ => self.keep(format!("memref.load %private[{at}] : {PRIVATE}")),
+        }
+    }
+
     /// Ops that threads cannot run in lockstep.
     fn interruption(&mut self) {
         let value = self.operand();
         match self.random.below(3) {
             0 => self.line(format!(r#"gpu.printf "%d ", {value} : i32"#)),
-            1 => self.keep(format!("func.call @twice({value}) : (i32) -> i32")),
+            1 => self.call("printing"),
             _ => drop(self.define(format!("arith.extui {value} : i32 to i128"))),
         }
     }
@@ -250,24 +303,30 @@ impl Writer {
 
     fn statements(&mut self, count: usize, depth: usize, is_uniform: bool) {
         for _ in 0..count {
-            match self.random.below(if depth < 2 { 30 } else { 24 }) {
+            match self.random.below(if depth < 2 { 36 } else { 30 }) {
                 0 => self.interruption(),
                 1..=3 if is_uniform => self.exchange(),
                 4..=5 if is_uniform && self.has_whole_warps => self.shuffle(),
                 6..=8 if self.has_atomics => self.update(),
                 1..=15 => self.arithmetic(),
                 16..=23 => self.access(),
+                24 if is_uniform => self.call("waiting"),
+                24..=25 => self.call("branching"),
+                26..=29 if self.has_private => self.private_access(),
+                26..=29 => self.call("twice"),
                 _ => self.structure(depth, is_uniform),
             }
         }
     }
 }
 
-fn random_kernel(seed: u64, statements: usize) -> (String, Launch) {
+/// The launch is `None` if `@main` runs on the host, and has a `gpu.launch`.
+fn random_kernel(seed: u64, statements: usize) -> (String, Option<Launch>) {
     let values = vec!["%block".into(), "%thread".into(), "%given".into()];
     let mut random = Random::new(seed);
     let block = random.pick(&[[16, 1, 1], [9, 4, 1], [32, 2, 1]]);
     let has_atomics = random.below(2) == 0;
+    let has_private = random.below(2) == 0;
     let mut writer = Writer {
         random,
         body: String::new(),
@@ -275,57 +334,83 @@ fn random_kernel(seed: u64, statements: usize) -> (String, Launch) {
         names: 0,
         has_whole_warps: block[0] == 32,
         has_atomics,
+        has_private,
     };
+    let mut attributions = format!("workgroup(%shared: {SHARED}, %bins: {SHARED})");
+    if has_private {
+        match writer.random.below(2) {
+            0 => attributions += &format!(" private(%private: {PRIVATE})"),
+            _ => writer.line(format!("%private = memref.alloca() : {PRIVATE}")),
+        }
+        for element in 0..4 {
+            let value = writer.operand();
+            let at = writer.define(format!("arith.constant {element} : index"));
+            writer.line(format!("memref.store {value}, %private[{at}] : {PRIVATE}"));
+        }
+    }
     writer.statements(statements, 0, true);
-    let last = writer.values[writer.values.len() - 1].clone();
-    // With private memory, each thread has to start by itself.
-    let private = writer.random.pick(&[
-        "",
-        "",
-        "private(%private: memref<1xi32, #gpu.address_space<private>>)",
-    ]);
+    let last = &writer.values[writer.values.len() - 1];
+    let body = format!(
+        "%width = gpu.block_dim x
+         %start = arith.muli %y, %width : index
+         %place = arith.addi %start, %x : index
+         %own = affine.apply affine_map<(b, t) -> (64 * b + t)>(%b, %place)
+         %thread = arith.index_cast %place : index to i32
+         %row = arith.index_cast %y : index to i32
+         %block = arith.index_cast %b : index to i32
+         %given = memref.load %in[%own] : memref<?xi32>
+         memref.store %given, %bins[%place] : {SHARED}
+         gpu.barrier
+         memref.store %thread, %out[%own] : memref<?xi32>
+         {}
+         gpu.barrier
+         %before = memref.load %out[%own] : memref<?xi32>
+         %bin = memref.load %bins[%place] : {SHARED}
+         %both = arith.xori %before, %bin : i32
+         %after = arith.addi %both, {last} : i32
+         memref.store %after, %out[%own] : memref<?xi32>",
+        writer.body
+    );
+    let parameters = "%in: memref<?xi32>, %out: memref<?xi32>, %counts: memref<?xi32>";
+    if writer.random.below(3) == 0 {
+        let [width, height, _] = block;
+        let text = format!(
+            "{FUNCTIONS}
+             func.func @main({parameters}) {{
+               %one = arith.constant 1 : index
+               %blocks = arith.constant {BLOCKS} : index
+               %columns = arith.constant {width} : index
+               %rows = arith.constant {height} : index
+               gpu.launch blocks(%b, %by, %bz) in (%gx = %blocks, %gy = %one, %gz = %one)
+                   threads(%x, %y, %z) in (%sx = %columns, %sy = %rows, %sz = %one) {attributions} {{
+                 {body}
+                 gpu.terminator
+               }}
+               return
+             }}"
+        );
+        return (text, None);
+    }
     let text = format!(
         "gpu.module @kernels {{
-           func.func @twice(%x: i32) -> i32 {{
-             %y = arith.addi %x, %x : i32
-             return %y : i32
-           }}
-           gpu.func @main(%in: memref<?xi32>, %out: memref<?xi32>, %counts: memref<?xi32>)
-               workgroup(%shared: {SHARED}, %bins: {SHARED}) {private} kernel {{
+           {FUNCTIONS}
+           gpu.func @main({parameters}) {attributions} kernel {{
              %x = gpu.thread_id x
              %y = gpu.thread_id y
              %b = gpu.block_id x
-             %width = gpu.block_dim x
-             %start = arith.muli %y, %width : index
-             %place = arith.addi %start, %x : index
-             %own = affine.apply affine_map<(b, t) -> (64 * b + t)>(%b, %place)
-             %thread = arith.index_cast %place : index to i32
-             %row = arith.index_cast %y : index to i32
-             %block = arith.index_cast %b : index to i32
-             %given = memref.load %in[%own] : memref<?xi32>
-             memref.store %given, %bins[%place] : {SHARED}
-             gpu.barrier
-             memref.store %thread, %out[%own] : memref<?xi32>
-             {}
-             gpu.barrier
-             %before = memref.load %out[%own] : memref<?xi32>
-             %bin = memref.load %bins[%place] : {SHARED}
-             %both = arith.xori %before, %bin : i32
-             %after = arith.addi %both, {last} : i32
-             memref.store %after, %out[%own] : memref<?xi32>
+             {body}
              gpu.return
            }}
-         }}",
-        writer.body
+         }}"
     );
-    (text, Launch::new([BLOCKS, 1, 1], block))
+    (text, Some(Launch::new([BLOCKS, 1, 1], block)))
 }
 
 /// What was printed, the steps, and the buffers that are written.
 type Outcome = Result<(Vec<u8>, u64, Vec<Value>), Stop>;
 
 /// The block tier pauses often, which must change nothing.
-fn results(text: &str, launch: Launch) -> [Outcome; 2] {
+fn results(text: &str, launch: Option<Launch>) -> [Outcome; 2] {
     TIERS.map(|tier| {
         let program = load(text, tier);
         let mut options = options(0);
@@ -342,11 +427,12 @@ fn results(text: &str, launch: Launch) -> [Outcome; 2] {
             sizes: [LENGTH as i64][..].into(),
             strides: [1][..].into(),
         };
-        machine.start_kernel(
-            program.entry(None).unwrap(),
-            buffers.map(|base| memref(base).into()).into(),
-            launch,
-        );
+        let entry = program.entry(None).unwrap();
+        let arguments = buffers.map(|base| memref(base).into()).into();
+        match launch {
+            Some(launch) => machine.start_kernel(entry, arguments, launch),
+            None => machine.start(entry, arguments),
+        }
         while machine.run(500)?.is_none() {}
         let load = |index: usize| {
             machine.memory().load(

@@ -32,8 +32,8 @@ pub fn show(value: &Value) -> String {
     }
 }
 
-pub fn run_with(text: &str, mut target: Target, options: Options) -> Run {
-    let [reference, block] = [Tier::Reference, Tier::Block].map(|tier| {
+pub fn run_on_each_tier(text: &str, mut target: Target, options: Options) -> [Run; 2] {
+    [Tier::Reference, Tier::Block].map(|tier| {
         target.tier = tier;
         let module = mliri_ir::parse(text.to_owned()).unwrap_or_else(|error| panic!("{error:?}"));
         let program = Program::new(module, target).unwrap();
@@ -55,7 +55,11 @@ pub fn run_with(text: &str, mut target: Target, options: Options) -> Run {
             ending,
             stdout: String::from_utf8_lossy(&machine.take_output().stdout).into_owned(),
         }
-    });
+    })
+}
+
+pub fn run_with(text: &str, target: Target, options: Options) -> Run {
+    let [reference, block] = run_on_each_tier(text, target, options);
     assert_eq!(reference, block, "the tiers disagree");
     block
 }

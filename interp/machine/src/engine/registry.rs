@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
-use mliri_ir::Op;
+use mliri_ir::{Op, ValueId};
 use rustc_hash::FxHashMap;
 
 use crate::engine::code::{Callable, Decoder};
@@ -52,6 +52,9 @@ pub struct OpDef {
     pub checks_launch: Option<LaunchCheck>,
     pub shapes_launch: Option<fn(Op<'_>, Launch) -> Launch>,
     pub register_code: Option<&'static RegisterCode>,
+    /// See [`Self::runs_region_on_grid`].
+    pub thread_ids: Option<fn(Op<'_>) -> [ValueId; 3]>,
+    pub ends_thread: bool,
     pub at_startup: bool,
     pub regions_run_once: bool,
     pub has_preset_result: bool,
@@ -157,6 +160,19 @@ impl OpDef {
     /// own sizes.
     pub fn shapes_launch(&mut self, shape: fn(Op<'_>, Launch) -> Launch) -> &mut Self {
         self.shapes_launch = Some(shape);
+        self
+    }
+
+    /// Each thread of a grid runs the op's region. In one block they start alike, but for their own
+    /// stack objects and these three arguments, which are their ids.
+    pub fn runs_region_on_grid(&mut self, thread_ids: fn(Op<'_>) -> [ValueId; 3]) -> &mut Self {
+        self.thread_ids = Some(thread_ids);
+        self
+    }
+
+    /// The op is the terminator of such a region.
+    pub fn ends_thread(&mut self) -> &mut Self {
+        self.ends_thread = true;
         self
     }
 
@@ -389,6 +405,8 @@ impl Ops {
             checks_launch: None,
             shapes_launch: None,
             register_code: None,
+            thread_ids: None,
+            ends_thread: false,
             at_startup: false,
             regions_run_once: false,
             has_preset_result: false,

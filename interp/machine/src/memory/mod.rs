@@ -7,6 +7,7 @@ mod concurrent;
 mod guesses;
 mod invariants;
 mod ledgers;
+mod private;
 mod promises;
 mod quick;
 mod span;

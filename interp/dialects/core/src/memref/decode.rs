@@ -1,21 +1,55 @@
 //! Accesses to elements of memrefs on the block tier.
 
-use mliri_ir::{Op, Value};
+use mliri_ir::{Op, TypeKind, Value};
+use mliri_kit::memref::allocation::AllocationPlan;
 use mliri_kit::memref::layout::irregular_map;
 use mliri_kit::memref::view::element_size;
 use mliri_machine::code::Decoder;
 use mliri_machine::instruction::{Direction, Expectation, Form, Instruction, Slot, memref_slot};
+use mliri_machine::memory::Kind;
 use mliri_machine::plan::{OpView, Operands};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Attempt, Declined, decline_unless};
+use mliri_semantics::Word;
 
 use super::access::{AtomicRmw, Load, Store};
+use super::alignment;
 
 pub(super) fn register(ops: &mut Ops) {
     ops.def("memref.load").decode(load);
     ops.def("memref.store").decode(store);
     ops.def("memref.atomic_rmw").decode(atomic_rmw);
     ops.def("memref.dim").decode(dim);
+    ops.def("memref.alloca").decode(alloca);
+}
+
+/// For a static shape and the plain layout, where only the two pointers are not constants.
+fn alloca<'p>(decoder: &mut Decoder<'p>, op: Op<'p>) -> Attempt {
+    let memref = op.result(0);
+    let TypeKind::MemRef { layout: None, .. } = memref.ty().kind() else {
+        return Err(Declined);
+    };
+    let shape = memref.ty().static_shape().ok_or(Declined)?;
+    let sizes = Vec::from_iter(shape.into_iter().map(|size| size as i64));
+    let layout = decoder.program.layout();
+    let plan = AllocationPlan::new(memref.ty(), &sizes, &[], Kind::Stack, alignment(op), layout)?;
+    let form = decoder.form(memref)?;
+    let mut words = vec![Word::default(); form.slots()];
+    form.write(&plan.memref.into(), &mut words)?;
+    let pointer = decoder.scratch(1)?;
+    let mut fields = vec![pointer; memref_slot::OFFSET];
+    for &word in &words[memref_slot::OFFSET..] {
+        fields.push(decoder.constant(word)?);
+    }
+    let requests = &mut decoder.tables().requests;
+    let request = requests.len() as u32;
+    requests.push(plan.request);
+    decoder.emit(Instruction::Allocate {
+        to: pointer,
+        request,
+        dormant: false,
+    });
+    decoder.gather(memref, fields)
 }
 
 fn load<'p>(decoder: &mut Decoder<'p>, op: Op<'p>) -> Attempt {

@@ -1,6 +1,6 @@
 //! Kernels and their launches.
 
-use mliri_ir::{Attr, Op, OpId, Type, TypeKind};
+use mliri_ir::{Attr, Op, OpId, Type, TypeKind, ValueId};
 use mliri_kit::control::{define_return, define_yield};
 use mliri_kit::conversion::convert;
 use mliri_kit::memref::descriptor::{flatten, ranked_descriptor};
@@ -27,10 +27,12 @@ pub(super) fn register(ops: &mut Ops) {
         .invoke(invoke)
         .checks_launch(launch_bounds::check);
     define_return(ops, "gpu.return");
-    ops.define("gpu.launch", Sizes::prepare, launch_region);
+    ops.define("gpu.launch", Sizes::prepare, launch_region)
+        .runs_region_on_grid(thread_ids);
     ops.define("gpu.launch_func", LaunchFunc::prepare, LaunchFunc::run)
         .partial("kernels that are already compiled to a `gpu.binary`");
     define_yield(ops, "gpu.terminator");
+    ops.def("gpu.terminator").ends_thread();
     ops.add("gpu.dynamic_shared_memory", dynamic_shared_memory);
 }
 
@@ -166,6 +168,12 @@ fn launch_region(sizes: &Sizes, cx: &mut OpContext<'_>) -> Step {
         Flow::enter(op.region(0), arguments)
     });
     run_kernel(cx, sizes.read(cx)?, start)
+}
+
+/// The ids of a thread follow those of its block.
+fn thread_ids(launch: Op<'_>) -> [ValueId; 3] {
+    let entry = launch.region(0).entry().expect("a thread has entered it");
+    [3, 4, 5].map(|position| entry.argument_ids()[position])
 }
 
 /// `gpu.launch_func`: each thread calls the kernel.

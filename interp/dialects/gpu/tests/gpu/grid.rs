@@ -3,7 +3,7 @@
 use mliri_interp::{BuiltIn, Machine, Options, Program, Reason, Target, Ub};
 
 use crate::preconditions::assert_breaks;
-use crate::support::{assert_returns, assert_stops, assert_twins, run, run_with};
+use crate::support::{assert_returns, assert_stops, assert_twins, run, run_on_each_tier, run_with};
 
 const BARRIER: &str = r#""gpu.barrier"() : () -> ()"#;
 
@@ -64,10 +64,16 @@ fn exchange(other: &str) -> String {
         %v = memref.load %s[%other] : memref<64xi32, 3>
         memref.store %v, %out[%t] : memref<256xi32>"
     );
-    launch([1, 64, 1], &body).replace(
-        "%s[%t] : memref<64xi32, 3>",
-        "%s[%t] : memref<64xi32, 3> // here",
-    )
+    launch([1, 64, 1], &body)
+}
+
+/// The message of the race on each tier. Their schedules meet it from different ends.
+fn races(text: &str) -> [String; 2] {
+    run_on_each_tier(text, Target::default(), Options::default()).map(|run| {
+        let (reason, _, message) = run.ending.unwrap_err();
+        assert_eq!(reason, Reason::Undefined(Ub::DataRace));
+        message
+    })
 }
 
 #[test]
@@ -81,30 +87,27 @@ fn every_thread_runs_once_with_its_coordinates() {
 
 #[test]
 fn a_barrier_orders_shared_memory() {
-    assert_twins(&exchange("%c32"), ("", Ub::DataRace), (BARRIER, "2016"));
+    assert_returns(&exchange("%c32").replace('$', BARRIER), "2016");
 }
 
 #[test]
 fn a_warp_barrier_orders_only_its_warp() {
     let sync = r#""nvvm.bar.warp.sync"(%all) : (i32) -> ()"#;
-    assert_twins(&exchange("%c1"), ("", Ub::DataRace), (sync, "2016"));
-    assert_eq!(
-        run(&exchange("%c32").replace('$', sync))
-            .ending
-            .unwrap_err()
-            .0,
-        Reason::Undefined(Ub::DataRace)
-    );
+    races(&exchange("%c1").replace('$', ""));
+    assert_returns(&exchange("%c1").replace('$', sync), "2016");
+    races(&exchange("%c32").replace('$', sync));
 }
 
 #[test]
 fn a_race_names_both_threads() {
-    let message = run(&exchange("%c32").replace('$', ""))
-        .ending
-        .unwrap_err()
-        .2;
-    let parties = "a write by thread (32, 0, 0) of block (0, 0, 0) races with a read by thread (0, 0, 0) of block";
-    assert!(message.starts_with(parties), "{message}");
+    for message in races(&exchange("%c32").replace('$', "")) {
+        for party in [
+            "a write by thread (32, 0, 0) of block (0, 0, 0)",
+            "a read by thread (0, 0, 0)",
+        ] {
+            assert!(message.contains(party), "{message}");
+        }
+    }
 }
 
 #[test]

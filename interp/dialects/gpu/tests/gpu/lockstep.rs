@@ -6,7 +6,18 @@ use mliri_interp::{BuiltIn, Launch, Machine, Options, Program, Target};
 /// runs as often as its number says. Other ops may come before and after a barrier.
 fn steps([before, after]: [&str; 2]) -> (u64, u64) {
     let text = format!(
-        "gpu.module @kernels {{ gpu.func @main() workgroup(%cell: memref<i32, 3>) kernel {{
+        "gpu.module @kernels {{
+             func.func @rounded_up(%x: index) -> index {{
+               %is_odd = arith.index_cast %x : index to i1
+               cf.cond_br %is_odd, ^odd, ^even
+             ^odd:
+               %one = arith.constant 1 : index
+               %next = arith.addi %x, %one : index
+               return %next : index
+             ^even:
+               return %x : index
+             }}
+             gpu.func @main() workgroup(%cell: memref<i32, 3>) kernel {{
                %zero = arith.constant 0 : index
                %one = arith.constant 1 : index
                %thread = gpu.thread_id x
@@ -56,6 +67,42 @@ fn threads_stay_in_lockstep_through_updates_and_shuffles() {
         let (together, all) = steps([clear, after]);
         assert_eq!(all - together, 128, "{after}");
     }
+}
+
+#[test]
+fn threads_stay_in_lockstep_through_calls_and_private_arrays() {
+    let call = "%even = func.call @rounded_up(%thread) : (index) -> index";
+    let store = "%array = memref.alloca() : memref<128xindex>
+            memref.store %one, %array[%thread] : memref<128xindex>";
+    let load = "%kept = memref.load %array[%thread] : memref<128xindex>";
+    for ops in [["", call], [store, load]] {
+        let (together, all) = steps(ops);
+        assert_eq!(all - together, 128, "{ops:?}");
+    }
+}
+
+#[test]
+fn the_region_of_a_launch_runs_in_lockstep() {
+    let text = "func.func @main() {
+          %one = arith.constant 1 : index
+          %size = arith.constant 128 : index
+          gpu.launch blocks(%bx, %by, %bz) in (%gx = %one, %gy = %one, %gz = %one)
+              threads(%x, %y, %z) in (%sx = %size, %sy = %one, %sz = %one) {
+            %sum = scf.for %i = %one to %x step %one iter_args(%sum = %one) -> index {
+              %next = arith.addi %sum, %i : index
+              scf.yield %next : index
+            }
+            gpu.terminator
+          }
+          return
+        }";
+    let program =
+        Program::new(mliri_ir::parse(text.to_owned()).unwrap(), Target::default()).unwrap();
+    let mut machine = Machine::new(&program, Options::default());
+    machine.start(program.entry(None).unwrap(), Vec::new());
+    machine.run_to_end().unwrap();
+    let alone = machine.steps() - machine.steps_in_lockstep();
+    assert_eq!(alone, 4 + 128, "the ops of the host, and the terminators");
 }
 
 #[test]

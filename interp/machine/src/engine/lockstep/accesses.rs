@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use super::Context;
 use super::active_set::{Half, Numbers, View};
+use super::private::{PrivateObject, PrivateObjects};
 use crate::instruction::{
     Access, Content, Index, Instruction, Slot, memref_slot, scaled, starts_of_rows,
 };
@@ -46,7 +47,8 @@ impl View<'_> {
     pub(super) fn address_or_access(
         &mut self,
         instruction: &Instruction,
-        c: &mut Context<'_>,
+        private: &mut PrivateObjects,
+        c: &mut Context<'_, '_>,
     ) -> Attempt {
         match *instruction {
             Instruction::Offset {
@@ -56,6 +58,8 @@ impl View<'_> {
                 in_bounds,
             } => {
                 let addressing = self.addressing(slots.a, index)?;
+                // A pointer to a stack object is found again by its address.
+                let in_bounds = in_bounds || private.find(addressing.meta).is_some();
                 let (delta, offset) = if index.is_none() {
                     (offset, 0)
                 } else {
@@ -85,8 +89,8 @@ impl View<'_> {
                 size.into(),
                 count.into(),
             ),
-            Instruction::Access(ref access) => self.access(access, TypeTag::UNTYPED, c),
-            Instruction::Typed(ref access, tag) => self.access(access, tag, c),
+            Instruction::Access(ref access) => self.access(access, TypeTag::UNTYPED, private, c),
+            Instruction::Typed(ref access, tag) => self.access(access, tag, private, c),
             _ => Err(Declined),
         }
     }
@@ -154,7 +158,13 @@ impl View<'_> {
         Ok(())
     }
 
-    fn access(&mut self, access: &Access, tag: TypeTag, c: &mut Context<'_>) -> Attempt {
+    fn access(
+        &mut self,
+        access: &Access,
+        tag: TypeTag,
+        private: &mut PrivateObjects,
+        c: &mut Context<'_, '_>,
+    ) -> Attempt {
         let (lanes, size) = match access.content {
             Content::Number {
                 width: width @ (8 | 16 | 32 | 64),
@@ -166,6 +176,10 @@ impl View<'_> {
         let action = access.direction.action();
         let op = c.code.site_at(self.active.pc).op;
         let mut memory = c.memory.for_block(addressing.meta, action, op)?.typed(tag);
+        let mut object = private.find(addressing.meta);
+        if let Some(object) = &mut object {
+            object.declare(tag)?;
+        }
         let mut loaded = SmallVec::<[Numbers; 1]>::new();
         for lane in 0..lanes {
             // Only the first lane has to be aligned.
@@ -183,7 +197,22 @@ impl View<'_> {
                     locate(addressing.address(operands, offset, misaligned)?)
                 }),
             }?;
-            if action.writes() {
+            if let Some(object) = &mut object {
+                offsets.resize(self.active.threads.len(), offsets[0]);
+                if action.writes() {
+                    self.store_privately(access.value + Slot::from(lane), size, &offsets, object)?;
+                    self.columns.recycle(offsets);
+                } else {
+                    let by_size = [
+                        PrivateObject::load::<1>,
+                        PrivateObject::load::<2>,
+                        PrivateObject::load::<4>,
+                        PrivateObject::load::<8>,
+                    ];
+                    by_size[size.ilog2() as usize](object, &self.active.threads, &mut offsets)?;
+                    loaded.push(offsets);
+                }
+            } else if action.writes() {
                 self.store(access.value + Slot::from(lane), size, &offsets, &mut memory)?;
                 self.columns.recycle(offsets);
             } else {
@@ -202,6 +231,24 @@ impl View<'_> {
             .zip(access.value..)
             .for_each(|(bits, to)| self.set(to, bits, 0));
         Ok(())
+    }
+
+    fn store_privately(
+        &mut self,
+        value: Slot,
+        size: u8,
+        offsets: &[u64],
+        object: &mut PrivateObject,
+    ) -> Attempt {
+        self.require_defined(value)?;
+        let (threads, [numbers, ..]) = self.operands(&[Half::bits(value)], offsets.len());
+        let by_size = [
+            PrivateObject::store::<1>,
+            PrivateObject::store::<2>,
+            PrivateObject::store::<4>,
+            PrivateObject::store::<8>,
+        ];
+        by_size[size.ilog2() as usize](object, threads, offsets, numbers)
     }
 
     /// Threads that all store to one address race.

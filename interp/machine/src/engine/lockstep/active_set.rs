@@ -34,7 +34,8 @@ pub type Numbers = Vec<u64>;
 
 #[derive(Clone, Default)]
 pub struct Columns {
-    rows: usize,
+    /// The threads of the block.
+    pub rows: usize,
     /// Each is empty until it is used.
     of_halves: Vec<Vec<u64>>,
     operands: [Numbers; MAX_OPERANDS],
@@ -89,6 +90,20 @@ impl ActiveSet {
                 .iter()
                 .flat_map(|word| [Some(word.bits), Some(word.meta)]),
         );
+    }
+
+    /// The same threads, at the start of a callee with this many slots.
+    pub fn in_new_frame(&self, slots: usize) -> Self {
+        Self {
+            pc: 0,
+            threads: self.threads.clone(),
+            halves: vec![Some(0); 2 * slots],
+        }
+    }
+
+    /// Forgets the later slots, so that they cost nothing to reconverge.
+    pub fn keep_only_first(&mut self, slots: Slot) {
+        self.halves.truncate(2 * usize::from(slots));
     }
 
     pub fn give_slots_of(&self, thread: u16, columns: &Columns, slots: &mut [Word]) {
@@ -311,6 +326,21 @@ impl View<'_> {
     pub fn set_uniform(&mut self, slot: Slot, word: Word) {
         self.active.halves[Half::bits(slot).0] = Some(word.bits);
         self.active.halves[Half::meta(slot).0] = Some(word.meta);
+    }
+
+    /// Copies a slot from another frame of the same threads.
+    pub fn copy_from(&mut self, to: Slot, source: &mut View<'_>, from: Slot) {
+        for half in [Half::bits, Half::meta] {
+            if let Some(number) = source.known(half(from)) {
+                self.active.halves[half(to).0] = Some(number);
+                continue;
+            }
+            let count = source.count_for(&[half(from)]);
+            let mut numbers = self.columns.numbers(count);
+            let (_, [given, ..]) = source.operands(&[half(from)], count);
+            numbers.copy_from_slice(given);
+            self.set_half(half(to), numbers);
+        }
     }
 
     pub fn copy(&mut self, Unary { to, a }: Unary) {

@@ -1,7 +1,7 @@
 //! Atomic updates and shuffles, through which the threads of an active set see each other.
 
 use super::active_set::{Half, View};
-use super::{Context, Lockstep, can_run};
+use super::{Context, Lockstep, can_run, returns};
 use crate::allocation::Action;
 use crate::engine::code::Code;
 use crate::geometry::SubgroupSize;
@@ -24,13 +24,16 @@ impl Lockstep {
         while let Some(pc) = ahead.pop() {
             match code.instructions[pc as usize] {
                 _ if std::mem::replace(&mut is_seen[pc as usize], true) => {}
-                Instruction::Barrier | Instruction::Return { .. } => {}
+                Instruction::Barrier => {}
+                _ if returns(code, pc) => {}
                 Instruction::Update(other)
                     if !update.commutes_with(&code.tables.updates[other as usize]) =>
                 {
                     return false;
                 }
-                Instruction::Switch { .. } => return false,
+                Instruction::Switch { .. } | Instruction::Call(_) | Instruction::EnterLoop(_) => {
+                    return false;
+                }
                 Instruction::Jump { target, .. } => ahead.push(target),
                 ref instruction if !can_run(instruction) => return false,
                 mut instruction => match instruction.fork_mut() {
@@ -44,7 +47,7 @@ impl Lockstep {
 }
 
 impl View<'_> {
-    pub(super) fn update(&mut self, update: &AtomicUpdate, c: &mut Context<'_>) -> Attempt {
+    pub(super) fn update(&mut self, update: &AtomicUpdate, c: &mut Context<'_, '_>) -> Attempt {
         let &AtomicUpdate {
             to,
             pointer,
@@ -115,7 +118,7 @@ impl View<'_> {
         (to, is_valid): (Slot, Option<Slot>),
         (value, operands): (Slot, [Slot; 3]),
         rule: LaneRule,
-        c: &mut Context<'_>,
+        c: &mut Context<'_, '_>,
     ) -> Attempt {
         let subgroup = c.position.launch.subgroup;
         let warps = self.whole_warps(subgroup).ok_or(Declined)?;

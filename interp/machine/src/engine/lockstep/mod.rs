@@ -11,22 +11,26 @@
 
 mod accesses;
 mod active_set;
+mod calls;
 mod exchanges;
+mod private;
 mod registers;
 mod values;
 
-use crate::stop::{Attempt, Declined};
 use mliri_semantics::{Chooser, Word, int};
 
 use crate::engine::code::Code;
-use crate::engine::machine::OpContext;
+use crate::engine::machine::{OpContext, Owned};
+use crate::engine::program::Program;
 use crate::engine::threads::Frames;
-use crate::geometry::Position;
+use crate::geometry::{Coordinate, Position};
 use crate::instruction::{Content, Fork, Instruction, iterates_again};
 use crate::memory::Memory;
-use crate::stop::Result;
+use crate::stop::{Attempt, Declined, Result, decline_unless};
 use active_set::{ActiveSet, Columns};
 pub use active_set::{Half, Numbers, View};
+use calls::Caller;
+use private::PrivateObjects;
 pub use registers::{Onward, Role};
 
 /// An active set of fewer threads is slower than they would be one by one.
@@ -48,6 +52,11 @@ pub struct Lockstep {
     running: ActiveSet,
     /// Each at another instruction.
     waiting: Vec<ActiveSet>,
+    /// The frames around those of `columns`, outermost first.
+    callers: Vec<Caller>,
+    /// Those of calls that have returned, for the next to use.
+    spare_columns: Vec<Columns>,
+    private: PrivateObjects,
     credit: i64,
     steps: u64,
     /// [`Self::keeps_order`] has held since the last barrier.
@@ -62,9 +71,18 @@ enum Exit {
     Returning,
 }
 
-struct Context<'a> {
-    code: &'a Code,
+struct Context<'a, 'p> {
+    program: &'p Program,
+    kernel: &'p Code,
+    /// That of the running set, which is the kernel's or a callee's.
+    code: &'p Code,
     memory: &'a mut Memory,
+    /// What the first thread owns.
+    owned: &'a mut Vec<Owned>,
+    /// Only threads that have no frames yet can get their stack objects later.
+    may_allocate: bool,
+    /// How many more frames a thread may have.
+    spare_depth: usize,
     /// As `Primitive::evaluate` takes it.
     plain: Option<&'a mut Chooser>,
     /// Of the block's first thread.
@@ -86,7 +104,19 @@ fn can_run(instruction: &Instruction) -> bool {
         I::Jump { .. } | I::Branch(..) | I::BranchOn(..) | I::Iterate { .. } | I::Switch { .. } => {
             true
         }
-        I::Update(_) | I::Shuffle { .. } => true,
+        I::Update(_) | I::Shuffle { .. } | I::Call(_) | I::EnterLoop(_) => true,
+        I::Allocate { .. } | I::AllocateInSlot { .. } | I::StartLifetime(_) | I::EndLifetime(_) => {
+            true
+        }
+        _ => false,
+    }
+}
+
+/// Whether the instruction ends its function, or the region that a grid runs.
+fn returns(code: &Code, pc: u32) -> bool {
+    match code.instructions[pc as usize] {
+        Instruction::Return { .. } => true,
+        Instruction::General => code.site_at(pc).def.is_some_and(|def| def.ends_thread),
         _ => false,
     }
 }
@@ -103,7 +133,7 @@ fn is_promising(code: &Code, pc: u32, frames: Frames) -> bool {
             .fork_mut()
             .is_some_and(|fork| fork.then.min(fork.otherwise) <= pc);
         match instruction {
-            Instruction::Return { .. } => return frames == Frames::OnlyTheFirst,
+            _ if returns(code, pc) => return frames == Frames::OnlyTheFirst,
             Instruction::Barrier => return true,
             _ if loops || !can_run(&instruction) => return loops,
             _ => {}
@@ -138,28 +168,35 @@ impl Lockstep {
         let exit = match code.register_code {
             Some(register_code) => self.advance_registers(cx, register_code, pause_at),
             None => {
-                let plain = is_plain.then_some(&mut cx.env.chooser);
-                self.advance(
-                    &mut Context {
-                        code,
-                        memory: &mut cx.memory,
-                        plain,
-                        position,
-                    },
-                    pause_at,
-                )
+                let mut context = Context {
+                    program: cx.program(),
+                    kernel: code,
+                    code,
+                    spare_depth: cx
+                        .options()
+                        .max_depth
+                        .saturating_sub(cx.thread.callers.len()),
+                    memory: &mut cx.memory,
+                    owned: &mut cx.thread.owned,
+                    may_allocate: frames == Frames::OnlyTheFirst,
+                    plain: is_plain.then_some(&mut cx.env.chooser),
+                    position,
+                };
+                context.code = self.code(&context);
+                self.advance(&mut context, pause_at)
             }
         };
         cx.count_steps(self.steps - before);
         cx.renew_turn();
-        cx.thread.frame.pc = self.running.pc;
+        let outermost = self.callers.first().map(|caller| &caller.calling);
+        cx.thread.frame.pc = outermost.unwrap_or(&self.running).pc;
         self.frames = Some(frames).filter(|_| matches!(exit, Exit::Paused));
         match exit {
             Exit::Paused => return Ok(()),
-            Exit::Returning if frames == Frames::OnlyTheFirst => self.end_all_but_the_first(cx),
+            Exit::Returning if frames == Frames::OnlyTheFirst => self.end_all_but_the_first(cx)?,
             Exit::Returning | Exit::Declined => {
                 cx.replay_sync_log();
-                self.leave(cx, frames, u16::MAX);
+                self.leave(cx, frames, self.columns.rows - 1)?;
             }
         }
         cx.threads.may_be_in_lockstep = false;
@@ -178,7 +215,8 @@ impl Lockstep {
             Some(_) => takes_shortcuts && frames == Frames::OnlyTheFirst,
             None => is_promising(code, pc, frames),
         };
-        let Some(frames) = cx.converge(is_worth)? else {
+        let are_adopted = |cx: &mut OpContext<'_>| self.private.adopt(cx, size).is_ok();
+        let Some(frames) = cx.converge(is_worth, are_adopted)? else {
             return Ok(None);
         };
         self.columns.prepare(size, code.slots as usize);
@@ -192,70 +230,96 @@ impl Lockstep {
                 .zip(1..)
                 .for_each(|(slots, thread)| view.take_slots_of(thread, slots));
         }
-        code.immediates
-            .iter()
-            .for_each(|&(slot, word)| view.set_uniform(slot, word));
+        for &(slot, word) in &code.immediates {
+            view.set_uniform(slot, word);
+        }
+        if frames == Frames::OnlyTheFirst
+            && let Some(slots) = cx.slots_of_thread_ids()
+        {
+            for (axis, slot) in slots.into_iter().enumerate() {
+                let ids = view.coordinate(cx.position()?, Coordinate::Thread, axis);
+                view.set(slot, ids, 0);
+            }
+        }
         self.credit = MAX_CREDIT;
         self.steps = 0;
         self.is_orderly = false;
         Ok(Some(frames))
     }
 
-    /// Gives each thread up to the `last` its place and its slots.
-    fn leave(&mut self, cx: &mut OpContext<'_>, frames: Frames, last: u16) {
-        for active in self.waiting.iter().chain([&self.running]) {
-            for &thread in active.threads.iter().take_while(|&&thread| thread <= last) {
-                active.give_slots_of(
-                    thread,
-                    &self.columns,
-                    cx.leave_lockstep(frames, thread.into(), active.pc),
-                );
+    /// Gives each thread up to the `last` its place, its frames and its stack objects.
+    fn leave(&mut self, cx: &mut OpContext<'_>, frames: Frames, last: usize) -> Result<()> {
+        let (sets, columns) = self.frames_at(0);
+        for active in sets {
+            for &thread in active
+                .threads
+                .iter()
+                .take_while(|&&it| usize::from(it) <= last)
+            {
+                let slots = cx.leave_lockstep(frames, thread.into(), active.pc);
+                active.give_slots_of(thread, columns, slots);
             }
         }
+        self.leave_callees(cx)?;
+        self.callers.clear();
         self.waiting.clear();
+        self.private.leave(cx, last)
     }
 
     /// The first thread ends in the usual way, and the block with it.
-    fn end_all_but_the_first(&mut self, cx: &mut OpContext<'_>) {
+    fn end_all_but_the_first(&mut self, cx: &mut OpContext<'_>) -> Result<()> {
         for active in self.waiting.iter().chain([&self.running]) {
             let others = active.threads.len() - usize::from(active.threads[0] == 0);
-            cx.count_steps(
-                u64::from(cx.thread.frame.code.fallbacks[active.pc as usize].cost) * others as u64,
-            );
+            let cost = cx.thread.frame.code.fallbacks[active.pc as usize].cost;
+            cx.count_steps(u64::from(cost) * others as u64);
         }
-        self.leave(cx, Frames::OnlyTheFirst, 0);
+        self.leave(cx, Frames::OnlyTheFirst, 0)?;
         cx.end_the_others();
+        Ok(())
     }
 
-    fn advance(&mut self, c: &mut Context<'_>, pause_at: u64) -> Exit {
-        let code = c.code;
-        // Barriers and returns come last, since they wait for all, and the moves of an edge first.
-        let rank = |active: &ActiveSet| match code.instructions[active.pc as usize] {
-            Instruction::Barrier | Instruction::Return { .. } => u32::MAX,
-            _ if active.pc >= code.first_stub => 0,
-            _ => active.pc + 1,
-        };
-        let is_returning = |active: &ActiveSet| {
-            matches!(
-                code.instructions[active.pc as usize],
-                Instruction::Return { .. }
-            )
-        };
+    fn view(&mut self) -> View<'_> {
+        View {
+            active: &mut self.running,
+            columns: &mut self.columns,
+        }
+    }
+
+    fn is_whole_block(&self) -> bool {
+        self.running.threads.len() == self.columns.rows
+    }
+
+    fn advance(&mut self, c: &mut Context<'_, '_>, pause_at: u64) -> Exit {
         while self.credit > 0 && self.steps < MAX_STEPS {
             if self.steps >= pause_at {
                 return Exit::Paused;
             }
+            let code = c.code;
+            let is_returning = |active: &ActiveSet| returns(code, active.pc);
+            // Barriers and returns come last, since they wait for all, and the moves of an edge
+            // first.
+            let rank = |active: &ActiveSet| match code.instructions[active.pc as usize] {
+                Instruction::Barrier => u32::MAX,
+                _ if is_returning(active) => u32::MAX,
+                _ if active.pc >= code.first_stub => 0,
+                _ => active.pc + 1,
+            };
             self.choose_active(rank);
+            let is_in_callee = !self.callers.is_empty();
             match code.instructions[self.running.pc as usize] {
-                Instruction::Barrier if self.waiting.is_empty() => {
+                Instruction::Barrier if self.is_whole_block() => {
                     c.memory.pass_block_barrier();
                     self.running.pc = code.fallbacks[self.running.pc as usize].next;
                     self.credit = MAX_CREDIT;
                     self.is_orderly = false;
                 }
-                Instruction::Return { .. } if self.waiting.iter().all(is_returning) => {
-                    return Exit::Returning;
+                _ if is_returning(&self.running) && self.waiting.iter().all(is_returning) => {
+                    match self.callers.pop() {
+                        Some(caller) => self.return_to(caller, c),
+                        None => return Exit::Returning,
+                    }
                 }
+                Instruction::Update(_) if is_in_callee => break,
                 Instruction::Update(index)
                     if !self.is_orderly
                         && !self.keeps_order(&code.tables.updates[index as usize], code) =>
@@ -263,8 +327,9 @@ impl Lockstep {
                     break;
                 }
                 // Thread by thread, the others would go on meanwhile.
+                Instruction::Shuffle { .. } if is_in_callee && !self.is_whole_block() => break,
                 Instruction::Shuffle { .. }
-                    if self.waiting.iter().any(|active| rank(active) != u32::MAX) =>
+                    if self.waiting.iter().any(|it| rank(it) != u32::MAX) =>
                 {
                     break;
                 }
@@ -301,7 +366,7 @@ impl Lockstep {
     }
 
     /// Declines with the running set still at the instruction.
-    fn execute(&mut self, instruction: &Instruction, c: &mut Context<'_>) -> Attempt {
+    fn execute(&mut self, instruction: &Instruction, c: &mut Context<'_, '_>) -> Attempt {
         let mut v = View {
             active: &mut self.running,
             columns: &mut self.columns,
@@ -311,6 +376,18 @@ impl Lockstep {
                 last.into_iter().for_each(|one| v.copy(one));
                 self.go_to(target, cost);
                 return Ok(());
+            }
+            Instruction::EnterLoop(index) => {
+                self.go_to(c.code.loops.header(index), 0);
+                return Ok(());
+            }
+            Instruction::Call(site) => return self.call(&c.code.tables.calls[site as usize], c),
+            Instruction::Allocate { .. }
+            | Instruction::StartLifetime(_)
+            | Instruction::EndLifetime(_) => {
+                return self
+                    .manage_stack(instruction, c)
+                    .map(|()| self.running.pc += 1);
             }
             Instruction::Switch { value, table, cost } => {
                 let word = Word {
@@ -343,14 +420,14 @@ impl Lockstep {
             | Instruction::Access(_)
             | Instruction::Typed(..) => {
                 return v
-                    .address_or_access(instruction, c)
+                    .address_or_access(instruction, &mut self.private, c)
                     .map(|()| self.running.pc += 1);
             }
             Instruction::Update(index) => {
+                let update = &c.code.tables.updates[index as usize];
+                decline_unless(self.private.find(v.pointer_meta(update.pointer)?).is_none())?;
                 self.is_orderly = true;
-                return v
-                    .update(&c.code.tables.updates[index as usize], c)
-                    .map(|()| self.running.pc += 1);
+                return v.update(update, c).map(|()| self.running.pc += 1);
             }
             Instruction::Shuffle {
                 results,

@@ -6,12 +6,17 @@ use smallvec::SmallVec;
 use super::Context;
 use super::active_set::{Half, Numbers, Operands, View};
 use crate::geometry::{Coordinate, Position};
+use crate::memory::Memory;
 use crate::stop::{Attempt, Declined, decline_unless};
 
-use crate::instruction::{Instruction, Pair, Slot, Test, Unary, padded};
+use crate::instruction::{Expectation, Instruction, Pair, Slot, Test, Unary, padded};
 
 impl View<'_> {
-    pub(super) fn make_value(&mut self, instruction: &Instruction, c: &mut Context<'_>) -> Attempt {
+    pub(super) fn make_value(
+        &mut self,
+        instruction: &Instruction,
+        c: &mut Context<'_, '_>,
+    ) -> Attempt {
         match *instruction {
             Instruction::Pause => {}
             Instruction::Move(one) => self.copy(one),
@@ -20,16 +25,15 @@ impl View<'_> {
                 .iter()
                 .for_each(|&one| self.copy(one)),
             Instruction::Expect(slot, index) => {
-                let expectation = &c.code.tables.expectations[index as usize];
-                let meta = self.uniform(Half::meta(slot))?;
-                let is_met = |[bits]: [u64; 1]| {
-                    expectation
-                        .is_met(Word { bits, meta }, c.memory)
-                        .then_some(0)
-                };
-                let unused = self.map([Half::bits(slot)], is_met)?;
-                self.columns.recycle(unused);
+                self.expect(slot, &c.code.tables.expectations[index as usize], c.memory)?
             }
+            Instruction::AllocateInSlot { to, undefined, .. } => self.set_uniform(
+                to,
+                Word {
+                    bits: 0,
+                    meta: undefined,
+                },
+            ),
             Instruction::Select {
                 to,
                 condition,
@@ -108,7 +112,29 @@ impl View<'_> {
         Ok(())
     }
 
-    fn coordinate(&mut self, first: Position, coordinate: Coordinate, axis: usize) -> Numbers {
+    pub(super) fn expect(
+        &mut self,
+        slot: Slot,
+        expectation: &Expectation,
+        memory: &Memory,
+    ) -> Attempt {
+        let meta = self.uniform(Half::meta(slot))?;
+        if expectation.is_only_of_definedness() {
+            return decline_unless(meta & expectation.undef_mask == 0);
+        }
+        let is_met =
+            |[bits]: [u64; 1]| expectation.is_met(Word { bits, meta }, memory).then_some(0);
+        let unused = self.map([Half::bits(slot)], is_met)?;
+        self.columns.recycle(unused);
+        Ok(())
+    }
+
+    pub(super) fn coordinate(
+        &mut self,
+        first: Position,
+        coordinate: Coordinate,
+        axis: usize,
+    ) -> Numbers {
         let of = |coordinate, index: u16| {
             u64::from(
                 Position {

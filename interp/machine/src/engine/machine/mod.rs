@@ -48,8 +48,8 @@ pub use states::{HoldsValues, States};
 use stepping::Journal;
 pub use stepping::{Activation, Assignment, Call, Event};
 pub use switching::SavedFrame;
-pub(crate) use thread::WINDOW;
 pub use thread::{Owned, Thread};
+pub(crate) use thread::{Pending, WINDOW};
 
 /// The run pauses when this much output waits to be taken.
 const OUTPUT_CHUNK: usize = 1 << 16;
@@ -273,7 +273,8 @@ impl<'p> OpContext<'p> {
     }
 
     fn locate(&self, stop: Stop) -> Stop {
-        // The root stands for the caller, as where an argument was made. Its line would say nothing.
+        // The root stands for the caller, as where an argument was made. Its line would say
+        // nothing.
         let root = self.program.module().root().id();
         self.name_argument(self.attribute_to_thread(stop.at(self.site.op)))
             .without_notes_at(root)

@@ -7,8 +7,9 @@
 use mliri_semantics::Word;
 
 use super::scheduler::{Status, ThreadEntry};
-use crate::engine::machine::OpContext;
-use crate::instruction::Instruction;
+use crate::engine::code::Place;
+use crate::engine::machine::{OpContext, Pending, Thread};
+use crate::instruction::{Instruction, Slot};
 use crate::stop::Result;
 
 /// Whether the threads of a block had frames when they entered lockstep.
@@ -42,23 +43,50 @@ impl<'p> OpContext<'p> {
             && !self.memory.has_watchers()
     }
 
-    /// Present if all threads of the block can go on from the running thread's instruction.
+    /// If the running thread has just entered a region that a grid runs, the slots of the arguments
+    /// that tell it from the others of its block.
+    pub(crate) fn slots_of_thread_ids(&self) -> Option<[Slot; 3]> {
+        let [Pending::Then(_), Pending::Region { pc }] = self.thread.pending[..] else {
+            return None;
+        };
+        let code = self.thread.frame.code;
+        let site = code.site_at(pc);
+        let ids = site.def?.thread_ids?(self.program().module().op(site.op));
+        let [x, y, z] = ids.map(|id| match *code.place(id) {
+            Place::Slots(slot, _) => Slot::try_from(slot).ok(),
+            _ => None,
+        });
+        Some([x?, y?, z?])
+    }
+
+    /// Whether to start another thread would do just what starting the running one has done, but
+    /// for its ids and what it owns.
+    fn has_started_plainly(&self) -> bool {
+        let has_only_called =
+            self.threads.kernel_call().is_some() && self.thread.pending.len() == 1;
+        has_only_called || self.slots_of_thread_ids().is_some()
+    }
+
+    /// Present if all threads of the block can go on from the running thread's instruction. Those
+    /// that are yet to start can stay so if lockstep can `adopt` what the running one owns.
     pub(crate) fn converge(
         &mut self,
-        is_promising: impl FnOnce(Frames) -> bool,
+        is_promising: impl Fn(Frames) -> bool,
+        adopt: impl FnOnce(&mut Self) -> bool,
     ) -> Result<Option<Frames>> {
         let is_fresh = |member: &ThreadEntry<'_>| matches!(member.status, Status::Fresh);
         let are_fresh = self.others().iter().all(is_fresh);
-        let frames = if are_fresh && self.threads.team().entries[0].is_some() {
-            Frames::OnlyTheFirst
-        } else {
-            Frames::OneEach
-        };
+        let start_alike = are_fresh && self.has_started_plainly();
+        if start_alike
+            && is_promising(Frames::OnlyTheFirst)
+            && self.leads_its_block()
+            && adopt(self)
+        {
+            return Ok(Some(Frames::OnlyTheFirst));
+        }
+        let frames = Frames::OneEach;
         if !(is_promising(frames) && self.leads_its_block()) {
             return Ok(None);
-        }
-        if frames == Frames::OnlyTheFirst {
-            return Ok(Some(frames));
         }
         if are_fresh {
             // One round of turns, in which each does nothing but start.
@@ -93,6 +121,14 @@ impl<'p> OpContext<'p> {
         self.others()
             .iter()
             .map(|member| member.context.frame_slots())
+    }
+
+    /// By its number in the block.
+    pub(crate) fn thread_of_block(&mut self, number: usize) -> &mut Thread<'p> {
+        match number {
+            0 => &mut self.thread,
+            _ => &mut self.threads.team().members[number].context,
+        }
     }
 
     /// Sets a thread to go on alone at `pc`. Gives its frame's slots, to be filled in.
