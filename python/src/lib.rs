@@ -11,7 +11,6 @@ mod memory;
 mod module;
 mod supplied;
 mod types;
-
 mod values;
 
 use std::collections::HashMap;
@@ -22,6 +21,10 @@ use mliri::Canceller;
 use pyo3::prelude::*;
 
 use crate::interruptible::interruptible;
+
+/// As in the command. It serves only the Rust code.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Runs a command line of `mliri`, and gives its exit status.
 #[pyfunction]

@@ -5,6 +5,7 @@
 
 use std::cell::Cell;
 
+use mliri_machine::host::vectorised;
 use mliri_machine::meter;
 use mliri_machine::stop::require;
 use mliri_machine::value::{Lane, Tensor, with_lane_type};
@@ -15,8 +16,9 @@ use smallvec::smallvec;
 use crate::shape::{Indices, advance, strided_position};
 use crate::slice::Placement;
 
-/// How many sums advance together.
+/// How many sums of a row advance together, and how many rows. That keeps the host's adders busy.
 const WIDTH: usize = 16;
+const HEIGHT: usize = 4;
 /// How many terms they take between two visits to memory.
 const DEPTH: usize = 256;
 
@@ -188,23 +190,27 @@ impl Dot<'_> {
             for batch in batches.offsets() {
                 let start = self.positions(batch);
                 for columns in columns.chunks(WIDTH) {
+                    let of_factors = Columns::new(columns, column_side);
                     panel.clear();
                     panel.extend(terms.iter().map(|term| {
                         let first = start[column_side] + term[column_side];
-                        (
-                            term[row_side],
-                            gather(by_column, first, columns, column_side),
-                        )
+                        (term[row_side], of_factors.gather(by_column, first))
                     }));
                     meter::spend(rows.len() * columns.len() * terms.len()).ok()?;
-                    for row in &rows {
-                        let first_sum = start[SUMS] + row[SUMS];
-                        let first_factor = start[row_side] + row[row_side];
-                        let initial = gather(sums, first_sum, columns, SUMS);
-                        let totals = advance_sums(initial, by_row, first_factor, &panel, &step);
-                        for (column, total) in columns.iter().zip(totals) {
-                            sums[(first_sum + column[SUMS]) as usize] = total;
-                        }
+                    let tile = Tile {
+                        by_row,
+                        panel: &panel,
+                        of_sums: Columns::new(columns, SUMS),
+                        step: &step,
+                    };
+                    let starts =
+                        |row: &Offsets| [row_side, SUMS].map(|side| start[side] + row[side]);
+                    let (groups, rest) = rows.as_chunks::<HEIGHT>();
+                    for group in groups {
+                        tile.advance(group.each_ref().map(starts), sums);
+                    }
+                    for row in rest {
+                        tile.advance([starts(row)], sums);
                     }
                 }
             }
@@ -239,36 +245,86 @@ fn add_float_product(format: Format, is_fused: bool, sum: u64, a: u64, b: u64) -
 
 fn has_no_nan<L: Lane>(format: Format, lanes: &[L]) -> bool {
     let is_number =
-        |&lane: &L| to_f64_word(format, lane.into()).is_some_and(|value| !value.is_nan());
-    lanes.iter().all(is_number)
-}
-
-/// The lane of each column in one operand. Spare places repeat the first column, so that they meet
-/// no NaN that the real sums would not.
-#[inline]
-fn gather<L: Lane>(lanes: &[L], start: i64, columns: &[Offsets], side: usize) -> [L; WIDTH] {
-    let lane_of = |column: &Offsets| lanes[(start + column[side]) as usize];
-    let mut gathered = [lane_of(&columns[0]); WIDTH];
-    for (lane, column) in gathered.iter_mut().zip(columns) {
-        *lane = lane_of(column);
+        |format, lane: L| to_f64_word(format, lane.into()).is_some_and(|value| !value.is_nan());
+    match format {
+        // With no early exit and a known format, the host's compiler vectorises this.
+        Format::F32 => lanes
+            .iter()
+            .fold(true, |all, &lane| all & is_number(Format::F32, lane)),
+        _ => lanes.iter().all(|&lane| is_number(format, lane)),
     }
-    gathered
 }
 
-/// Each entry of the panel is the offset of one row's factor, and the factors of the columns.
-#[inline(never)]
-fn advance_sums<L: Lane>(
-    mut sums: [L; WIDTH],
-    by_row: &[L],
-    start: i64,
-    panel: &[(i64, [L; WIDTH])],
-    step: &impl Fn(L, L, L) -> L,
-) -> [L; WIDTH] {
-    for (offset, by_column) in panel {
-        let factor = by_row[(start + offset) as usize];
-        for lane in 0..WIDTH {
-            sums[lane] = step(sums[lane], factor, by_column[lane]);
+/// Where up to [`WIDTH`] columns lie in one operand.
+struct Columns {
+    /// Spare places repeat the first column, so that they meet no NaN that the real sums would not.
+    offsets: [i64; WIDTH],
+    count: usize,
+    are_adjacent: bool,
+}
+
+impl Columns {
+    fn new(columns: &[Offsets], side: usize) -> Self {
+        let offsets: [i64; WIDTH] =
+            std::array::from_fn(|at| columns.get(at).unwrap_or(&columns[0])[side]);
+        Self {
+            offsets,
+            count: columns.len(),
+            are_adjacent: offsets.array_windows().all(|&[one, next]| one + 1 == next),
         }
     }
-    sums
+
+    #[inline(always)]
+    fn gather<L: Lane>(&self, lanes: &[L], start: i64) -> [L; WIDTH] {
+        match lanes[(start + self.offsets[0]) as usize..].first_chunk() {
+            Some(&adjacent) if self.are_adjacent => adjacent,
+            _ => self.offsets.map(|offset| lanes[(start + offset) as usize]),
+        }
+    }
+
+    #[inline(always)]
+    fn scatter<L: Lane>(&self, row: [L; WIDTH], lanes: &mut [L], start: i64) {
+        match lanes[(start + self.offsets[0]) as usize..].first_chunk_mut() {
+            Some(adjacent) if self.are_adjacent => *adjacent = row,
+            _ => {
+                for (offset, lane) in self.offsets[..self.count].iter().zip(row) {
+                    lanes[(start + offset) as usize] = lane;
+                }
+            }
+        }
+    }
+}
+
+/// Some terms of the sums in some columns.
+struct Tile<'a, L, F> {
+    by_row: &'a [L],
+    /// For each term, the offset of a row's factor, and the factors of the columns.
+    panel: &'a [(i64, [L; WIDTH])],
+    of_sums: Columns,
+    step: &'a F,
+}
+
+impl<L: Lane, F: Fn(L, L, L) -> L> Tile<'_, L, F> {
+    /// Adds the terms in some rows. Each is given by where its factors and its sums start.
+    #[inline(never)]
+    fn advance<const ROWS: usize>(&self, rows: [[i64; 2]; ROWS], sums: &mut [L]) {
+        let mut totals = rows.map(|[_, start]| self.of_sums.gather(sums, start));
+        totals = vectorised(
+            #[inline(always)]
+            move || {
+                for (offset, by_column) in self.panel {
+                    for (totals, [start, _]) in totals.iter_mut().zip(rows) {
+                        let factor = self.by_row[(start + offset) as usize];
+                        for lane in 0..WIDTH {
+                            totals[lane] = (self.step)(totals[lane], factor, by_column[lane]);
+                        }
+                    }
+                }
+                totals
+            },
+        );
+        for (row, [_, start]) in totals.into_iter().zip(rows) {
+            self.of_sums.scatter(row, sums, start);
+        }
+    }
 }

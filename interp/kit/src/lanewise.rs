@@ -116,6 +116,15 @@ pub fn map_words<const N: usize>(
     result.map(Value::from)
 }
 
+/// The fast path from a tensor of `f16` or `bf16` to one of `f32`.
+pub fn widen_to_f32(value: &Value, from: Format) -> Option<Value> {
+    require(meter::allows_shortcuts())?;
+    let narrow = value.tensor().ok()?;
+    let lanes = narrow.packed()?;
+    let mut wide = Tensor::zeros(narrow.shape(), 32).ok()?;
+    mliri_semantics::float::widen_words(from, lanes, wide.packed_mut()?).then(|| wide.into())
+}
+
 /// The op's first `N` operands.
 pub fn operands<const N: usize>(cx: &OpContext<'_>) -> Result<[Value; N]> {
     let mut values = [const { Value::Pointer(Pointer::NULL) }; N];

@@ -1,4 +1,5 @@
-//! Large buffers from the host, whose refusal is a limit and not an abort.
+//! What the host can give: large buffers, whose refusal is a limit and not an abort, and wide
+//! vectors.
 
 use crate::stop::{Result, Stop};
 
@@ -11,4 +12,21 @@ pub fn zeroed<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
         ))
     };
     bytemuck::allocation::try_zeroed_vec(len).map_err(refused)
+}
+
+/// Runs a loop with AVX2 if the host has it. That changes no result, since Rust neither fuses nor
+/// regroups floats. `work` must be inlined, with all that it calls.
+#[inline(always)]
+pub fn vectorised<T>(work: impl FnOnce() -> T) -> T {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use fearless_simd::{Avx2, Level, Simd};
+        use std::sync::LazyLock;
+
+        static AVX2: LazyLock<Option<Avx2>> = LazyLock::new(|| Level::new().as_avx2());
+        if let Some(avx2) = *AVX2 {
+            return avx2.vectorize(work);
+        }
+    }
+    work()
 }

@@ -44,5 +44,5 @@ pub use rewrite::{Producer, binary_rewritten, fmuladd, reduce, reduce_unordered}
 pub use special::{Special, approximation, special};
 pub use word::{
     binary_word, compare_word, convert_word, fma_word, from_f64_word, from_int_word, to_f64_word,
-    to_int_word, unary_word,
+    to_int_word, unary_word, widen_words,
 };

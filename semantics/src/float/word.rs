@@ -6,6 +6,7 @@
 //! Narrow formats compute in `f32` or `f64` and round again. That is exact for the basic
 //! operations, because the wider type has at least `2p + 2` bits of precision.
 
+use half::slice::{HalfBitsSliceExt, HalfFloatSliceExt};
 use half::{bf16, f16};
 
 use super::encoding::{Finite, Value};
@@ -193,6 +194,18 @@ pub fn convert_word(from: Format, to: Format, a: u64) -> Option<u64> {
     } else {
         from_f64_word(to, to_f64_word(from, a)?)
     }
+}
+
+/// [`convert_word`] from `f16` or `bf16` to `f32`, for each of some numbers. Gives whether all had
+/// a result.
+pub fn widen_words(from: Format, narrow: &[u16], wide: &mut [u32]) -> bool {
+    let wide: &mut [f32] = bytemuck::cast_slice_mut(wide);
+    match from {
+        Format::F16 => narrow.reinterpret_cast::<f16>().convert_to_f32_slice(wide),
+        Format::BF16 => narrow.reinterpret_cast::<bf16>().convert_to_f32_slice(wide),
+        _ => return false,
+    }
+    wide.iter().fold(true, |all, value| all & !value.is_nan())
 }
 
 #[inline(always)]

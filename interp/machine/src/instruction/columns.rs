@@ -7,6 +7,7 @@ use mliri_semantics::{Choice, Chooser};
 use super::primitive::LOOSE;
 use super::rules::{self, Compiled, Rule};
 use super::{Primitive, padded};
+use crate::host::vectorised;
 use crate::stop::{Attempt, Declined, decline_unless};
 use crate::value::Lane;
 
@@ -22,7 +23,7 @@ struct Loop<L>(LoopFunction<L>);
 impl<L: Lane> Compiled for Loop<L> {
     fn of<R: Rule>() -> Self {
         Self(|[a, b, _], results, parameters, _| {
-            each_row(&[a, b], results, |[a, b, _]| R::apply(a, b, parameters))
+            each_row_widely([a, b, a], results, |[a, b, _]| R::apply(a, b, parameters))
         })
     }
 }
@@ -37,7 +38,7 @@ impl<L: Lane> Loop<L> {
         }
         Some(Self(match primitive {
             Primitive::Select => |operands, results, _, _| {
-                each_row(&operands, results, |row| {
+                each_row_widely(operands, results, |row| {
                     Primitive::Select.evaluate(row, None)
                 })
             },
@@ -45,7 +46,7 @@ impl<L: Lane> Loop<L> {
                 format: Format::F32,
                 flags: FastMath::NONE,
             } => |operands, results, _, _| {
-                each_row(&operands, results, |[a, b, c]| {
+                each_row_widely(operands, results, |[a, b, c]| {
                     float::fma_word(Format::F32, a, b, c)
                 })
             },
@@ -54,7 +55,7 @@ impl<L: Lane> Loop<L> {
                 flags: FastMath::NONE,
             } => |operands, results, _, plain| {
                 decline_unless(plain.is_some())?;
-                each_row(&operands, results, |[a, b, c]| {
+                each_row_widely(operands, results, |[a, b, c]| {
                     let product = float::binary_word(BinaryOp::Mul, Format::F32, a, b)?;
                     float::binary_word(BinaryOp::Add, Format::F32, product, c)
                 })
@@ -152,9 +153,12 @@ fn estimate<L: Lane>(
         .filter(|chooser| chooser.seed() == 0)
         .ok_or(Declined)?;
     let bits = |lane: L| Into::<u64>::into(lane) as u32;
-    for (result, &operand) in results.iter_mut().zip(operands) {
-        *result = L::truncate(op.estimate_f32(bits(operand)).into());
-    }
+    each_row_widely(
+        [operands; 3],
+        results,
+        #[inline(always)]
+        |[operand, ..]| Some(op.estimate_f32(operand as u32).into()),
+    )?;
     let mut estimated = results.len();
     for (results, operands) in results.chunks_mut(BLOCK).zip(operands.chunks(BLOCK)) {
         if !results
@@ -195,6 +199,20 @@ pub fn each_row<L: Lane>(
         is_plain &= result.is_some();
     }
     decline_unless(is_plain)
+}
+
+/// As [`each_row`], with the host's widest vectors. The loop is compiled twice, so this is for the
+/// common operations.
+#[inline(always)]
+fn each_row_widely<L: Lane>(
+    operands: Columns<'_, L>,
+    results: &mut [L],
+    function: impl FnMut([u64; 3]) -> Option<u64>,
+) -> Attempt {
+    vectorised(
+        #[inline(always)]
+        move || each_row(&operands, results, function),
+    )
 }
 
 impl Primitive {

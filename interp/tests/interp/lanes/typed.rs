@@ -39,7 +39,8 @@ fn one_loop(rng: &mut Rng, n: usize) -> String {
     )
 }
 
-/// A few such loops, and then a sum that reads every element as an `int`.
+/// A few such loops, and then a sum that reads every element as an `int`. An element of another
+/// type makes the sum poison, and so the branch on it undefined.
 fn program(rng: &mut Rng) -> String {
     let loops: String = (0..rng.usize(1..4)).map(|n| one_loop(rng, n)).collect();
     format!(
@@ -63,6 +64,8 @@ fn program(rng: &mut Rng) -> String {
             %next = arith.addi %thrice, %x : i32
             scf.yield %next : i32
           }}
+                    %is_zero = arith.cmpi eq, %hash, %start : i32
+          scf.if %is_zero {{}}
           return %hash : i32
         }}",
         rng.u8(..2)

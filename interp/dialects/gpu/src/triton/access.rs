@@ -141,6 +141,21 @@ fn enabled_ranges(mask: Option<&[u8]>, len: usize) -> Vec<Range<usize>> {
     ranges
 }
 
+/// How many of the addresses, from the first on, each lie `size` bytes after the one before.
+fn count_adjacent(addresses: &[u64], size: u64) -> usize {
+    // A block has no early exit, so that the host's compiler vectorises it.
+    const BLOCK: usize = 16;
+    let gap = |pair: &[u64; 2]| pair[1].wrapping_sub(pair[0]) ^ size;
+    let mut count = 1;
+    while let Some(block) = addresses[count - 1..].first_chunk::<{ BLOCK + 1 }>()
+        && block.array_windows().fold(0, |gaps, pair| gaps | gap(pair)) == 0
+    {
+        count += BLOCK;
+    }
+    let rest = addresses[count - 1..].array_windows();
+    count + rest.take_while(|pair| gap(pair) == 0).count()
+}
+
 impl<'t> Places<'t> {
     pub fn new(pointers: &Tensor, mask: Option<&[u8]>, element: &'t Type) -> Result<Self> {
         let size = size_of_element(element);
@@ -158,13 +173,14 @@ impl<'t> Places<'t> {
                 continue;
             };
             let mut first = lanes.start;
-            for adjacent in addresses[lanes].chunk_by(|one, next| one.wrapping_add(size) == *next) {
-                let start = origin.with_address(adjacent[0]);
+            while first < lanes.end {
+                let end = first + count_adjacent(&addresses[first..lanes.end], size);
+                let start = origin.with_address(addresses[first]);
                 spans.push(Span {
                     start,
-                    lanes: first..first + adjacent.len(),
+                    lanes: first..end,
                 });
-                first += adjacent.len();
+                first = end;
             }
         }
         Ok(Self {

@@ -1,6 +1,6 @@
 //! Arithmetic that `arith` and `math` lack.
 
-use mliri_kit::lanewise::{lane_format, lane_width, map_numbers, map_words};
+use mliri_kit::lanewise::{lane_format, lane_width, map_numbers, map_words, widen_to_f32};
 use mliri_kit::{float as floats, integer, scalar};
 use mliri_machine::instruction::Custom;
 use mliri_machine::plan::{OpView, Operand};
@@ -53,6 +53,11 @@ pub(super) fn convert_rounding(
 ) -> Result<Value> {
     if from == to {
         return Ok(value.clone());
+    }
+    if to == Format::F32
+        && let Some(quick) = widen_to_f32(value, from)
+    {
+        return Ok(quick);
     }
     if rounding == Rounding::NearestEven
         && let Some(quick) = map_words([value], to.width(), |[a]| float::convert_word(from, to, a))

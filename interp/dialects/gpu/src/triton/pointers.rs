@@ -93,6 +93,16 @@ fn add_packed(pointers: &Value, offsets: &Value, size: i64, width: u32) -> Optio
                 .map(|&address| step(address, offset))
                 .collect()
         }
+        // Most offsets have 32 bits. With a shift for the product, the host's compiler vectorises
+        // this.
+        None if width == 32 => {
+            let shift = size.trailing_zeros();
+            let pairs = addresses.iter().zip(offsets.packed::<u32>()?);
+            let step = |(&address, &offset): (&u64, &u32)| {
+                address.wrapping_add_signed(i64::from(offset as i32) << shift)
+            };
+            pairs.map(step).collect()
+        }
         None => with_lane_type!(width, L => {
             let pairs = addresses.iter().zip(offsets.packed::<L>()?);
             pairs.map(|(&address, &offset)| step(address, Into::<u64>::into(offset))).collect()

@@ -116,7 +116,7 @@ impl RaceDetector {
     fn record_all(&mut self, column: &Column<'_>, shadow: &mut Shadow) -> Attempt {
         self.visit_all(column, |races, access_epoch, cell| {
             let plane = races.plane_for(access_epoch, shadow.epochs(cell));
-            Ok(shadow.record(cell, plane, access_epoch)?)
+            Ok(shadow.record(cell..cell + 1, plane, access_epoch)?)
         })
     }
 

@@ -154,12 +154,24 @@ impl Check for RaceDetector {
         if !self.foreseen.is_empty() {
             poison = self.foresee_race(access);
         }
-        for cell in shadow.fit(access)? {
+        let mut cells = shadow.fit(access)?;
+        while !cells.is_empty() {
+            let cell = cells.start;
             let epochs = shadow.epochs(cell);
             let bytes = shadow.bytes_of(cell);
             let bytes = bytes.start..bytes.end.min(contents.len());
             let conflicts = |earlier: &Epoch| self.conflicts(*earlier, access_epoch);
-            if epochs.iter().any(conflicts) {
+            let has_conflict = epochs.iter().any(conflicts);
+            // A wide access of a kernel mostly meets the same epochs throughout, and is judged
+            // once.
+            let is_plain = !has_conflict && self.private_from.is_some() && shadow.crowds.is_empty();
+            let judged = if is_plain {
+                shadow.run_of_like_cells(cells.clone())
+            } else {
+                cell..cell + 1
+            };
+            cells.start = judged.end;
+            if has_conflict {
                 poison = poison.or(self.judge(access, epochs, bytes.clone(), contents)?);
             }
             if let Some(rival) = self.rival_in_crowd(shadow, cell, access_epoch) {
@@ -171,7 +183,7 @@ impl Check for RaceDetector {
             if access.action != Action::Free {
                 let plane = self.plane_for(access_epoch, epochs);
                 self.update_crowd(shadow, cell, plane, access_epoch);
-                shadow.record(cell, plane, access_epoch)?;
+                shadow.record(judged, plane, access_epoch)?;
             }
         }
         // A plain write ends the histories of the atomic locations that it covers.

@@ -15,8 +15,8 @@ use crate::host::zeroed;
 use crate::stop::{Attempt, Declined, Result, decline_unless};
 use crate::value::AllocationId;
 
-/// The widest location has 16 bytes.
-const MAX_SHIFT: u32 = 4;
+/// The widest location has 64 bytes.
+const MAX_SHIFT: u32 = 6;
 const SCOPE: u32 = 0b111;
 const WRITES: u32 = 0b1000;
 const OP_SHIFT: u32 = 4;
@@ -282,13 +282,30 @@ impl Shadow {
     }
 
     #[inline]
-    pub fn record(&mut self, cell: usize, plane: usize, epoch: Epoch) -> Result<()> {
-        if cell >= self.planes[plane].len() {
-            self.provide(plane, cell)?;
+    pub fn record(&mut self, cells: Range<usize>, plane: usize, epoch: Epoch) -> Result<()> {
+        while cells.end > self.planes[plane].len() {
+            self.provide(plane, cells.start.max(self.planes[plane].len()))?;
         }
-        self.planes[plane][cell] = epoch;
+        self.planes[plane][cells].fill(epoch);
         self.has_atomics |= epoch.what & SCOPE != 0;
         Ok(())
+    }
+
+    /// The first of these locations, and those after it that have the same epochs.
+    #[inline]
+    pub fn run_of_like_cells(&self, cells: Range<usize>) -> Range<usize> {
+        let mut end = cells.end;
+        for (plane, epoch) in self.planes.iter().zip(self.epochs(cells.start)) {
+            let stored = plane
+                .get(cells.start..end.min(plane.len()))
+                .unwrap_or_default();
+            let alike = stored.iter().take_while(|&&other| other == epoch).count();
+            // Past its end a plane holds no access.
+            if alike < stored.len() || epoch != Epoch::default() {
+                end = cells.start + alike;
+            }
+        }
+        cells.start..end
     }
 }
 

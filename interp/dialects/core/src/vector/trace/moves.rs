@@ -36,6 +36,16 @@ pub(super) fn register(ops: &mut Ops) {
         .traces(InsertStrided::prepare, insert_strided);
     ops.def("vector.from_elements")
         .traces(FromElements::prepare, from_elements);
+    ops.def("vector.to_elements").traces(
+        |op| op.named("source"),
+        |&source, t| {
+            Ok(t.tile(source)?
+                .lanes
+                .iter()
+                .map(|&lane| lane.into())
+                .collect())
+        },
+    );
     ops.def("vector.step").traces(result_shape, step);
     ops.def("vector.create_mask")
         .traces(CreateMask::prepare, create_mask);
