@@ -13,7 +13,7 @@ use crate::stop::Result;
 use crate::value::Value;
 
 /// One call of a function.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Activation {
     pub thread: ThreadId,
     serial: u32,

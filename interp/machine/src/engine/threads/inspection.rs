@@ -48,19 +48,23 @@ impl ThreadPlace {
         let first = self.id.0 - lane;
         Some(first..first + self.subgroup.mask_of(warp, self.block_threads).count_ones())
     }
-}
 
-impl fmt::Display for ThreadPlace {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = match self.block {
+    /// What reports call it.
+    pub fn name(&self) -> ThreadName {
+        match self.block {
             None => ThreadName::Cpu(self.index),
             Some(block) => ThreadName::Grid {
                 block,
                 thread: (self.block_threads > 1).then_some(self.coordinates),
                 is_spawned: self.is_helper,
             },
-        };
-        name.fmt(f)
+        }
+    }
+}
+
+impl fmt::Display for ThreadPlace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.name().fmt(f)
     }
 }
 
