@@ -56,6 +56,9 @@ impl<'p> Supervisor<'p> for Console<'_, 'p> {
     }
 
     fn receive(&mut self, output: Output) -> Result<(), Report> {
+        if let Some(observer) = &mut self.observer {
+            observer.note_output(&output);
+        }
         self.line.make_way(&output.stdout);
         let printed = files::print(&output.stdout);
         self.line.make_way(&output.stderr);

@@ -33,11 +33,12 @@ pub fn page_of_run(
     };
     let mut page = Page::wanted();
     let mut machine = Machine::new(program, options);
+    let mut warnings = Vec::new();
     let ending = mliri_ir::with_stack_for(module.depth(), || {
         invocation
             .start(&mut machine)
             .inspect_err(|_| page.add_source(&input))?;
-        page.follow(&input, &mut machine);
+        warnings = page.follow(&input, &mut machine, module.op(invocation.function()));
         machine.outcome()
     });
     let report = match ending {
@@ -45,7 +46,8 @@ pub fn page_of_run(
         Ok(None) => Report::new(Outcome::Limit).with("message", "the page ends before the run"),
         Err(stop) => input.report(&stop),
     };
-    page.html(&report)
+    let warnings = warnings.iter().map(|warning| input.diagnostic(warning));
+    page.html(&report.with_warnings(warnings))
 }
 
 /// How a command has ended.
@@ -72,7 +74,7 @@ pub fn compare(
             }
             None => Report::invalid("this command compares nothing"),
         },
-        Err(error) => Report::invalid(crate::complaint(&error)),
+        Err(error) => Report::invalid(crate::words::complaint(&error)),
     };
     Verdict {
         json: report.json_line(),

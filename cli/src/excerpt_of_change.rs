@@ -70,7 +70,7 @@ pub(crate) fn excerpt_of_change(old: &str, new: &str, line: Option<usize>) -> St
 
 /// MLIR numbers its values anew after each pass, so lines are matched without those numbers, or
 /// their indentation.
-fn without_names(line: &str) -> String {
+pub(crate) fn without_names(line: &str) -> String {
     let is_in_name = |next: char| next.is_alphanumeric() || "_-".contains(next);
     let mut pieces = line.trim().split(['%', '^']);
     let mut text = pieces.next().unwrap_or_default().to_owned();
@@ -82,16 +82,14 @@ fn without_names(line: &str) -> String {
 }
 
 /// Two lines count as equal if they have the same `key`.
-fn find_hunks(old: &[&str], new: &[&str], key: fn(&str) -> String) -> Vec<Vec<DiffOp>> {
+pub(crate) fn match_lines(old: &[&str], new: &[&str], key: fn(&str) -> String) -> Vec<DiffOp> {
     let keys = |lines: &[&str]| lines.iter().copied().map(key).collect::<Vec<_>>();
     let deadline = Some(Instant::now() + PATIENCE);
-    let ops = similar::capture_diff_slices_deadline(
-        Algorithm::Patience,
-        &keys(old),
-        &keys(new),
-        deadline,
-    );
-    similar::group_diff_ops(ops, CONTEXT)
+    similar::capture_diff_slices_deadline(Algorithm::Patience, &keys(old), &keys(new), deadline)
+}
+
+fn find_hunks(old: &[&str], new: &[&str], key: fn(&str) -> String) -> Vec<Vec<DiffOp>> {
+    similar::group_diff_ops(match_lines(old, new, key), CONTEXT)
 }
 
 /// Adds lines that have the same sign to `shown`, without the first `skipped`.

@@ -9,14 +9,15 @@
 //! | the commands, one file each | `commands` |
 //! | flags that several commands take | `run_flags`, `runner_flags`, `syntax_flags`, `flag_values` |
 //! | from `--arg` to an invocation, and back to files | `arguments`, `out_dir` |
-//! | running and watching a program | `console`, `explore`, `observing`, `debugger` |
+//! | running and watching a program | `console`, `explore`, `observing`, `debugger`, `bodies`, `pairing` |
 //! | comparisons and campaigns | `comparing`, `excerpt_of_change`, `findings`, `validation` |
 //! | the same for callers that have no files | `embedding` |
 //! | how a command ends | `report`, `stops`, `delivery`, `interrupt` |
 //! | reading and writing, without harm to an input | `files`, `named_files` |
-//! | values, ops and progress in words | `results`, `spelling`, `words`, `progress` |
+//! | values, ops and progress in words | `results`, `spelling`, `summary`, `words`, `progress` |
 
 mod arguments;
+mod bodies;
 mod commands;
 mod comparing;
 mod console;
@@ -32,6 +33,7 @@ mod interrupt;
 mod named_files;
 mod observing;
 mod out_dir;
+mod pairing;
 mod progress;
 mod report;
 mod results;
@@ -39,6 +41,7 @@ mod run_flags;
 mod runner_flags;
 mod spelling;
 mod stops;
+mod summary;
 mod syntax_flags;
 mod validation;
 mod words;
@@ -86,14 +89,5 @@ fn tell_usage(error: &clap::Error) -> Report {
     if !error.use_stderr() {
         return Report::new(Outcome::Ok);
     }
-    Report::new(Outcome::Invalid).with("message", complaint(error))
-}
-
-/// What is wrong with a command line, in one line.
-fn complaint(error: &clap::Error) -> String {
-    let text = error.to_string();
-    let first_paragraph = text.split("\n\n").next().unwrap_or_default();
-    let complaint = first_paragraph.trim_start_matches("error: ");
-    let words: Vec<&str> = complaint.split_whitespace().collect();
-    words.join(" ")
+    Report::new(Outcome::Invalid).with("message", words::complaint(error))
 }

@@ -126,23 +126,12 @@ impl<'a> OutDir<'a> {
         }
         for (name, array) in arrays {
             let written = match array {
-                Ok(array) => self.write(&name, &array),
+                Ok(array) => write_masked(&self.array_path(&name), &self.mask_path(&name), &array),
                 Err(stop) => self.skip(&name, &stop),
             };
             report = report.after_writing(written);
         }
         Ok(report)
-    }
-
-    fn write(&self, name: &str, masked: &MaskedArray) -> Result<(), Report> {
-        let mask_path = self.mask_path(name);
-        if let Some(mask) = masked.mask_array() {
-            files::write(&mask_path, &mask.encode())?;
-            return files::write(&self.array_path(name), &masked.array.encode());
-        }
-        files::write(&self.array_path(name), &masked.array.encode())?;
-        // The mask of an earlier run would be taken for this one's.
-        remove_if_present(&mask_path)
     }
 
     /// Tells why an array is not written, and leaves no earlier one in its place.
@@ -158,6 +147,21 @@ impl<'a> OutDir<'a> {
         }
         Err(Report::invalid(message))
     }
+}
+
+/// Writes the mask too, if some element is undefined.
+pub(crate) fn write_masked(
+    path: &Path,
+    mask_path: &Path,
+    masked: &MaskedArray,
+) -> Result<(), Report> {
+    if let Some(mask) = masked.mask_array() {
+        files::write(mask_path, &mask.encode())?;
+        return files::write(path, &masked.array.encode());
+    }
+    files::write(path, &masked.array.encode())?;
+    // The mask of an earlier run would be taken for this one's.
+    remove_if_present(mask_path)
 }
 
 fn remove_if_present(path: &Path) -> Result<(), Report> {

@@ -5,8 +5,10 @@ use std::io::Write;
 use serde_json::{Map, Value as Json};
 
 use crate::diagnostic::Diagnostic;
+use crate::words::clipped;
 
 const FORMAT_VERSION: u32 = 1;
+const UNREAD_LINES: usize = 400;
 
 /// The discriminant is the exit status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +47,16 @@ impl Outcome {
 /// What a command gives back. `Err` is an early end, so that `?` can leave with it.
 pub(crate) type Conclusion = Result<Report, Report>;
 
+/// The part of a file around the place at which it could not be read, for a page to show.
+pub(crate) struct UnreadText {
+    pub name: String,
+    /// The number of the first of `lines`.
+    pub first_line: u32,
+    pub lines: Vec<String>,
+    /// Of the whole file.
+    pub line_count: usize,
+}
+
 #[must_use]
 pub(crate) struct Report {
     outcome: Outcome,
@@ -52,6 +64,7 @@ pub(crate) struct Report {
     /// The lines that standard error gets in place of a diagnostic.
     summary: String,
     fields: Map<String, Json>,
+    unread_text: Option<Box<UnreadText>>,
 }
 
 impl Report {
@@ -64,6 +77,7 @@ impl Report {
             outcome,
             diagnostic: None,
             summary: String::new(),
+            unread_text: None,
             fields: fields
                 .into_iter()
                 .map(|(key, value)| (key.into(), value))
@@ -111,6 +125,24 @@ impl Report {
             None => self.summary += &(text + "\n"),
         }
         self
+    }
+
+    /// Keeps the lines of `text` around the one that the diagnostic is about.
+    pub(crate) fn with_unread_text(mut self, name: &str, text: &str) -> Self {
+        let line = self.field("line").and_then(Json::as_u64).unwrap_or(1);
+        let skipped = (line as usize).saturating_sub(UNREAD_LINES / 2);
+        let lines = text.lines().skip(skipped).take(UNREAD_LINES);
+        self.unread_text = Some(Box::new(UnreadText {
+            name: name.into(),
+            first_line: skipped as u32 + 1,
+            lines: lines.map(clipped).collect(),
+            line_count: text.lines().count(),
+        }));
+        self
+    }
+
+    pub(crate) fn unread_text(&self) -> Option<&UnreadText> {
+        self.unread_text.as_deref()
     }
 
     pub(crate) fn field(&self, key: &str) -> Option<&Json> {

@@ -1,14 +1,15 @@
 //! Names, ops and values as the debugger, traces and the page show them.
 
 pub(crate) use mliri_diagnostics::function_name;
-use mliri_interp::{Access, Machine, Pointer, Register, Value};
+use mliri_interp::{Access, Machine, Pointer, Register, Tensor, Value};
 use mliri_ir::{Definition, Op, OpId, Type};
 
 use crate::results;
+use crate::summary::Summary;
 use crate::words::{clipped, counted};
 
 /// How many elements each value shows in a list of values.
-const LISTED_ELEMENTS: usize = 16;
+pub(crate) const LISTED_ELEMENTS: usize = 16;
 
 /// The name as the file writes it. A value that the syntax leaves implicit is `_`.
 pub(crate) fn name_of(value: mliri_ir::Value<'_>) -> String {
@@ -48,8 +49,8 @@ pub(crate) fn ops_within(op: Op<'_>) -> impl Iterator<Item = Op<'_>> {
     })
 }
 
-/// Whether the op gives a constant that LLVM IR writes as an operand. It stands at the header of its
-/// function, and is no step of the program as the user sees it.
+/// Whether the op gives a constant that LLVM IR writes as an operand. It stands at the header of
+/// its function, and is no step of the program as the user sees it.
 pub(crate) fn is_inline_constant(op: Op<'_>) -> bool {
     let is_home = |parent: Op<'_>| parent.span().start == op.span().start;
     op.parent()
@@ -69,8 +70,8 @@ pub(crate) fn text_of(op: Op<'_>) -> String {
     }
 }
 
-/// On one line, with at most `limit` elements. A memref shows where it points, and not what it
-/// holds.
+/// On one line. A tensor of more than `limit` elements is summarised. A memref shows where it
+/// points, and not what it holds.
 pub(crate) fn brief(value: &Value, ty: &Type, machine: &mut Machine<'_>, limit: usize) -> String {
     match value {
         Value::Pointer(pointer) if pointer.is_defined() => pointer_name(*pointer, machine),
@@ -88,8 +89,16 @@ pub(crate) fn brief(value: &Value, ty: &Type, machine: &mut Machine<'_>, limit: 
                 (bits, undef) => format!("{bits:#X} with undef bits {undef:#X}"),
             }
         }
-        _ => results::flatten(&results::spell(value, ty, None, limit)),
+        Value::Tensor(tensor) if tensor.len() > limit => summary(tensor, ty, machine),
+        // The lists that hold the elements count as entries too.
+        _ => results::flatten(&results::spell(value, ty, None, 4 * limit)),
     }
+}
+
+/// `<16x32: -1.5 to 3.0, 2 NaN>`, for the elements of a value of the type `ty`.
+pub(crate) fn summary(tensor: &Tensor, ty: &Type, machine: &mut Machine<'_>) -> String {
+    let element = ty.element().unwrap_or(ty);
+    Summary::of(tensor, element).text(|lane| brief(&lane, element, machine, 1))
 }
 
 /// `&%buffer+4`: the value or symbol that names the allocation, and an offset in bytes.

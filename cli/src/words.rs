@@ -37,3 +37,12 @@ fn quoted(word: &str) -> String {
     }
     format!("'{}'", word.replace('\'', r"'\''"))
 }
+
+/// What is wrong with a command line, in one line.
+pub(crate) fn complaint(error: &clap::Error) -> String {
+    let text = error.to_string();
+    let first_paragraph = text.split("\n\n").next().unwrap_or_default();
+    let complaint = first_paragraph.trim_start_matches("error: ");
+    let words: Vec<&str> = complaint.split_whitespace().collect();
+    words.join(" ")
+}

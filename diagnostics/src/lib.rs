@@ -11,7 +11,7 @@ mod source_file;
 
 pub use diagnostic::Diagnostic;
 pub use excerpt::Excerpt;
-pub use origin::origin;
+pub use origin::{SourcePlace, origin};
 pub use printable::printable;
 
 pub use source_file::{SourceFile, function_name, opening_words};

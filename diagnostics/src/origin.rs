@@ -19,7 +19,7 @@ const SOURCE_EXTENSIONS: [&str; 11] = [
 ];
 
 /// A place in the source that an op was made from.
-pub(crate) struct SourcePlace {
+pub struct SourcePlace {
     pub file: String,
     pub position: Position,
 }

@@ -51,5 +51,6 @@ pub use mliri_machine::{
     Output, Register, Step,
 };
 pub use timeline::{
-    Arrival, Effect, Explanation, Goal, History, Link, Subject, Timeline, values_in_scope,
+    Arrival, Effect, Explanation, Goal, History, Landmark, LaneValue, Link, Part, Runs, Subject,
+    Timeline, Use, WarpQuery, WarpStep, values_in_scope,
 };

@@ -108,3 +108,40 @@ fn exploring_opens_the_run_that_goes_wrong() {
         assert!(finished.stdout.contains(ending), "{}", finished.stdout);
     }
 }
+
+/// What the debugger says to the commands.
+fn answer(folder: &Folder, line: &str, commands: &str) -> String {
+    folder.write("commands", commands);
+    let mut command = folder.command(line.split(' '));
+    command.stdin(File::open(folder.path("commands")).unwrap());
+    folder.collect(command.output().unwrap()).stdout
+}
+
+#[test]
+fn a_value_is_saved_with_its_mask_and_never_over_an_input() {
+    let folder = Folder::with(include_str!("../../examples/saxpy.mlir"));
+    let input = floats(&[1.0, 2.0, 3.0]);
+    folder.write("x.npy", &input);
+    let line = "debug a.mlir --block 2 --arg 2 --arg @x.npy --arg @x.npy";
+    let commands = "save %x[1: ] a part.npy\nsave %x[0:1] x.npy\nset %y[0] = poison\nsave %y y.npy";
+    let said = answer(&folder, line, commands);
+    let read = |name| std::fs::read(folder.path(name)).unwrap();
+    assert_eq!(
+        (read("a part.npy"), read("x.npy")),
+        (floats(&[2.0, 3.0]), input)
+    );
+    assert!(said.contains("x.npy is the input"), "{said}");
+    assert!(read("y.mask.npy").ends_with(&[1, 0, 0]));
+}
+
+#[test]
+fn two_programs_that_agree_have_nothing_to_stop_at() {
+    let finished =
+        Folder::with(include_str!("sessions/sum.mlir")).mliri("debug a.mlir a.mlir --arg 4");
+    assert_eq!((finished.status, &finished.stdout[..]), (0, ""));
+    assert!(
+        finished.stderr.contains("nothing to stop at"),
+        "{}",
+        finished.stderr
+    );
+}

@@ -1,6 +1,7 @@
 //! The `mliri` binary, as a user meets it.
 
 mod arguments;
+mod browser;
 mod buffers;
 mod callers;
 mod calls;
@@ -8,6 +9,7 @@ mod comparing;
 mod compressed;
 mod debugger;
 mod diagnostics;
+mod editor;
 mod endings;
 mod formats;
 #[cfg(unix)]

@@ -106,3 +106,37 @@ fn watching_a_run_does_not_change_it() {
         );
     }
 }
+
+#[test]
+fn a_summary_has_one_line_for_an_op_on_tensors_and_a_full_trace_has_its_body() {
+    let program = include_str!("pages/mm32.mlir").replace("matmul", "add");
+    let folder = Folder::with(program);
+    let lines = |flags: &str| -> Vec<String> {
+        let trace = folder.mliri(&format!("run a.mlir {flags}")).stderr;
+        trace.lines().map(|line| line.trim_start().into()).collect()
+    };
+    let text = lines("--trace");
+    let sum = "2 @main:4 linalg.add(%A = <16x16: all 2.0>, %A = <16x16: all 2.0>, \
+               %C = <16x16: all 0.0>) -> %D = <16x16: all 4.0>";
+    assert_eq!((text.len(), &text[2][..]), (5, sum));
+    let steps = 5 + 2 * 2 * 256;
+    assert_eq!(lines("--trace --trace-detail full").len(), steps);
+
+    let full = lines("--trace=json");
+    let first: Json = full[0].parse().unwrap();
+    assert_eq!(
+        (full.len(), &first["results"][0]["value"][15][15]),
+        (steps, &json!("0x40000000"))
+    );
+    let brief: Json = lines("--trace=json --trace-detail summary")[2]
+        .parse()
+        .unwrap();
+    let summary = json!({
+        "shape": [16, 16], "min": "0x40800000", "max": "0x40800000",
+        "infinite": 0, "nan": 0, "poison": 0, "undef": 0,
+    });
+    assert_eq!(
+        brief["results"],
+        json!([{ "name": "%D", "summary": summary }])
+    );
+}

@@ -10,8 +10,8 @@ use std::path::PathBuf;
 
 use mliri_interp::BuiltIn;
 use mliri_interp::invocation::{Assigned, Invocation, Launcher, assign_bindings};
-use mliri_interp::{Program, Result, Stop};
-use mliri_ir::{Op, Type};
+use mliri_interp::{Program, Result, Stop, Value};
+use mliri_ir::{DataLayout, Op, Type};
 
 use self::binder::Binder;
 pub(crate) use self::binder::{Kept, Source};
@@ -86,6 +86,12 @@ pub(crate) fn in_order(entry: Op<'_>, given: &[String]) -> Result<Vec<String>> {
         Assigned::Default(binding) => format!("{}={}", binding.name, binding.default),
     };
     Ok(assigned.into_iter().map(text_of).collect())
+}
+
+/// The value that a literal of `--arg` spells.
+pub(crate) fn literal_value(text: &str, ty: &Type, layout: &DataLayout) -> Result<Value> {
+    let value = parse(text, ty)?.term.value(ty, layout);
+    value.map_err(Stop::invalid)
 }
 
 /// The files that the text of one `--arg` reads.

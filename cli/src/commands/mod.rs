@@ -2,6 +2,7 @@
 
 mod bisect;
 mod completions;
+mod dap;
 mod debug;
 mod diff;
 mod fuzz;
@@ -38,6 +39,7 @@ pub(crate) struct CommandLine {
 enum Command {
     Run(Box<run::Run>),
     Debug(Box<debug::Debug>),
+    Dap(dap::Dap),
     Verify(verify::Verify),
     Diff(Box<diff::Diff>),
     Bisect(Box<bisect::Bisect>),
@@ -62,6 +64,7 @@ impl CommandLine {
         let (Ok(report) | Err(report)) = match self.command {
             Command::Run(command) => command.execute(),
             Command::Debug(command) => command.execute(),
+            Command::Dap(command) => command.execute(),
             Command::Verify(command) => command.execute(),
             Command::Diff(command) => command.execute(),
             Command::Bisect(command) => command.execute(),

@@ -10,14 +10,14 @@ use clap::builder::BoolishValueParser;
 use mliri_interp::invocation::supervise;
 use mliri_interp::{BuiltIn, MemRefs};
 use mliri_interp::{Ending, Machine, Program, Stop, Value};
-use mliri_ir::Type;
+use mliri_ir::{OpId, Type};
 use serde_json::Value as Json;
 
 use crate::arguments::Request;
 use crate::console::Console;
 use crate::explore::Search;
 use crate::files::{self, Input};
-use crate::observing::{ObserveFlags, Observer, Page};
+use crate::observing::{Aftermath, ObserveFlags, Observer, Page};
 use crate::out_dir::{OutDir, Remains};
 use crate::report::{Conclusion, Outcome, Report};
 use crate::run_flags::RunFlags;
@@ -108,16 +108,23 @@ impl Run {
             request: &request,
             machine,
             observer: None,
+            result_types: Vec::new(),
             warnings: Vec::new(),
+            leaks: Vec::new(),
         };
         let (Ok(report) | Err(report)) = mliri_ir::with_stack_for(depth, || session.run());
         let mut report = report.with("steps", session.machine.steps());
-        match &mut session.observer {
-            Some(observer) => {
-                report = self.observe.add_profile(observer, &input, report);
+        match session.observer.take() {
+            Some(mut observer) => {
+                report = self.observe.add_profile(&observer, &input, report);
                 report = report.after_writing(observer.finish_trace());
+                let aftermath = Aftermath {
+                    results: &session.result_types,
+                    warnings: &session.warnings,
+                    leaks: &session.leaks,
+                };
                 mliri_ir::with_stack_for(depth, || {
-                    page.add_run(&input, observer, &session.machine)
+                    page.add_run(&input, observer, &session.machine, aftermath)
                 });
             }
             None => page.add_source(&input),
@@ -143,7 +150,10 @@ struct Session<'a> {
     request: &'a Request,
     machine: ManuallyDrop<Machine<'a>>,
     observer: Option<Observer<'a>>,
+    result_types: Vec<Type>,
     warnings: Vec<Stop>,
+    /// The words about each op that has leaked memory.
+    leaks: Vec<(String, Option<OpId>)>,
 }
 
 impl Session<'_> {
@@ -154,6 +164,7 @@ impl Session<'_> {
         let types = Program::signature(entry)
             .map(|signature| signature.results)
             .unwrap_or_default();
+        self.result_types.clone_from(&types);
         let prints_result = flags.runner.prints(&types)?;
         let folder = self.command.out_dir.as_deref();
         let out_dir = folder
@@ -226,7 +237,7 @@ impl Session<'_> {
 
     /// Gives the number of bytes leaked. A leak is defined behaviour, so it never changes the
     /// outcome.
-    fn show_leaks(&self, returned: &[Value]) -> u64 {
+    fn show_leaks(&mut self, returned: &[Value]) -> u64 {
         let mut by_op = BTreeMap::<_, (u64, u64)>::new();
         for extent in self.machine.leaks(returned) {
             let (count, bytes) = by_op.entry(extent.origin).or_default();
@@ -236,15 +247,14 @@ impl Session<'_> {
         for (&op, (count, bytes)) in by_op.iter().take(LEAK_LIMIT) {
             let message =
                 format!("{bytes} bytes in {count} allocation(s) from here were never freed");
-            self.input.remark(&message, op).print_warning();
+            self.leaks.push((message, op));
         }
         if by_op.len() > LEAK_LIMIT {
-            self.input
-                .remark(
-                    &format!("{} more ops leaked memory", by_op.len() - LEAK_LIMIT),
-                    None,
-                )
-                .print_warning();
+            let message = format!("{} more ops leaked memory", by_op.len() - LEAK_LIMIT);
+            self.leaks.push((message, None));
+        }
+        for (message, op) in &self.leaks {
+            self.input.remark(message, *op).print_warning();
         }
         by_op.values().map(|(_, bytes)| bytes).sum()
     }

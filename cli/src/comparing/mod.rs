@@ -46,12 +46,12 @@ pub(crate) struct CompareFlags {
 
     /// Where to save what replays a mismatch [default: a new temporary folder]
     #[arg(long, value_name = "DIR")]
-    out_dir: Option<PathBuf>,
+    pub out_dir: Option<PathBuf>,
 
     /// The compiler: any program that takes mlir-opt's flags, or opt's for LLVM IR [default: that
     /// name on PATH, else the newest NAME-N]
     #[arg(long, value_name = "PATH", env = "MLIRI_OPT")]
-    opt: Option<PathBuf>,
+    pub opt: Option<PathBuf>,
 
     /// End each run of the compiler or of native code after this long
     #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds, help_heading = "Limits")]

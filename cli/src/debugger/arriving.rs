@@ -7,6 +7,7 @@ use super::Debugger;
 use super::breakpoints::Sighting;
 use crate::results;
 use crate::spelling::{access_text, assignments, is_inline_constant, text_of};
+use crate::words::counted;
 
 impl Debugger<'_> {
     /// Shows the results of the op that the move started at, if that has finished.
@@ -34,6 +35,7 @@ impl Debugger<'_> {
     /// Says why and where the run stands. The function is named unless it is that of `from`.
     pub(super) fn arrive(&mut self, arrival: &Arrival, from: Option<Call>) {
         self.follow_running_thread();
+        self.tell_of_undone_edits();
         match self.machine().outcome() {
             Ok(None) => {}
             Ok(Some(ending)) => return self.show_ending(&ending),
@@ -55,7 +57,17 @@ impl Debugger<'_> {
         self.show_op(call.op);
     }
 
-    fn watch_report(&mut self, event: &Event) -> Option<String> {
+    pub(super) fn tell_of_undone_edits(&mut self) {
+        let known = std::mem::replace(&mut self.edit_count, self.timeline.edit_count());
+        if let undone @ 1.. = known - self.edit_count {
+            self.say(format!(
+                "Going back has undone {}.",
+                counted(undone, "`set` command")
+            ));
+        }
+    }
+
+    pub(super) fn watch_report(&mut self, event: &Event) -> Option<String> {
         let module = &*self.input.module;
         let machine = self.timeline.machine();
         let (number, sighting) = self.breakpoints.seen_in(event, module)?;
@@ -93,7 +105,7 @@ impl Debugger<'_> {
         self.say(format!("{:>5}  {}", op.position().line, text_of(op)));
     }
 
-    fn show_ending(&mut self, ending: &Ending) {
+    pub(super) fn show_ending(&mut self, ending: &Ending) {
         let types = Program::signature(self.entry)
             .map(|signature| signature.results)
             .unwrap_or_default();

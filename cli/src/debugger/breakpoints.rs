@@ -20,7 +20,7 @@ enum Trigger {
     /// One of these values is defined.
     Values(Vec<ValueId>),
     /// One of these bytes of the allocation is written or freed.
-    Bytes(AllocationId, Range<u64>),
+    Bytes(AllocationId, Vec<Range<u64>>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,12 +53,9 @@ pub(super) enum Sighting<'e> {
 }
 
 impl Breakpoints {
-    /// Gives the line that announces it.
-    fn add(&mut self, breakpoint: Breakpoint) -> String {
-        self.last_number += 1;
-        let announcement = breakpoint.title(self.last_number);
-        self.by_number.insert(self.last_number, breakpoint);
-        announcement
+    /// Gives whether there was one with this number.
+    pub fn remove(&mut self, number: usize) -> bool {
+        self.by_number.remove(&number).is_some()
     }
 
     /// The number of the breakpoint that stops before the machine's next op.
@@ -115,11 +112,14 @@ impl Breakpoint {
                 let assignment = defined.find(|assignment| values.contains(&assignment.value))?;
                 (Sighting::Defined(assignment), &assignment.thread)
             }
-            Trigger::Bytes(allocation, range) => {
+            Trigger::Bytes(allocation, ranges) => {
                 let changes = |access: &&Access| {
-                    let overlaps =
-                        access.offset < range.end && range.start < access.offset + access.size;
-                    access.action != Action::Read && access.allocation == *allocation && overlaps
+                    let overlaps = |range: &Range<u64>| {
+                        access.offset < range.end && range.start < access.offset + access.size
+                    };
+                    let is_change =
+                        access.action != Action::Read && access.allocation == *allocation;
+                    is_change && ranges.iter().any(overlaps)
                 };
                 let access = event.accesses.iter().find(changes)?;
                 (Sighting::Written(access), &event.thread)
@@ -182,7 +182,16 @@ struct Location {
 }
 
 impl Debugger<'_> {
-    pub(super) fn add_breakpoint(&mut self, text: &str, lifetime: Lifetime) -> Answer {
+    /// Announces it, and gives its number.
+    fn add(&mut self, breakpoint: Breakpoint) -> usize {
+        self.breakpoints.last_number += 1;
+        let number = self.breakpoints.last_number;
+        self.say(breakpoint.title(number));
+        self.breakpoints.by_number.insert(number, breakpoint);
+        number
+    }
+
+    pub(super) fn add_breakpoint(&mut self, text: &str, lifetime: Lifetime) -> Answer<usize> {
         let Operands {
             subject: place,
             condition,
@@ -212,18 +221,16 @@ impl Debugger<'_> {
             [only] => format!("{}{suffix}", self.whereabouts(only)),
             _ => format!("{place}, at {} ops{suffix}", ops.len()),
         };
-        let announcement = self.breakpoints.add(Breakpoint {
+        Ok(self.add(Breakpoint {
             trigger: Trigger::Ops(ops),
             condition,
             meanings,
             lifetime,
             description,
-        });
-        self.say(announcement);
-        Ok(())
+        }))
     }
 
-    pub(super) fn add_watchpoint(&mut self, text: &str) -> Answer {
+    pub(super) fn add_watchpoint(&mut self, text: &str) -> Answer<usize> {
         let Operands {
             subject,
             condition,
@@ -237,20 +244,19 @@ impl Debugger<'_> {
             }
         }
         let description = match &trigger {
-            Trigger::Bytes(_, range) => {
-                format!("{} byte(s) of {subject}{suffix}", range.end - range.start)
+            Trigger::Bytes(_, ranges) => {
+                let size: u64 = ranges.iter().map(|range| range.end - range.start).sum();
+                format!("{size} byte(s) of {subject}{suffix}")
             }
             _ => format!("{subject}{suffix}"),
         };
-        let announcement = self.breakpoints.add(Breakpoint {
+        Ok(self.add(Breakpoint {
             trigger,
             condition,
             meanings: HashMap::new(),
             lifetime: Lifetime::Lasting,
             description,
-        });
-        self.say(announcement);
-        Ok(())
+        }))
     }
 
     /// `%p + 8` watches one byte, an element in memory its bytes, a pointer or a memref all of its
@@ -262,15 +268,17 @@ impl Debugger<'_> {
             let Location {
                 allocation, offset, ..
             } = self.locate(pointer)?;
-            return Ok(Trigger::Bytes(allocation, offset..offset.saturating_add(1)));
+            let byte = offset..offset.saturating_add(1);
+            return Ok(Trigger::Bytes(allocation, vec![byte]));
         }
         let found = self.evaluate(subject);
         if let Ok(found) = &found {
             if let Some(read) = found.accesses.first() {
-                return Ok(Trigger::Bytes(
-                    read.allocation,
-                    read.offset..read.offset + read.size,
-                ));
+                let ranges = found
+                    .accesses
+                    .iter()
+                    .map(|it| it.offset..it.offset + it.size);
+                return Ok(Trigger::Bytes(read.allocation, ranges.collect()));
             }
             let pointer = match &found.value {
                 Value::Pointer(pointer) => Some(*pointer),
@@ -279,10 +287,8 @@ impl Debugger<'_> {
             };
             if let Some(pointer) = pointer {
                 let location = self.locate(pointer)?;
-                return Ok(Trigger::Bytes(
-                    location.allocation,
-                    0..location.allocation_size,
-                ));
+                let all = 0..location.allocation_size;
+                return Ok(Trigger::Bytes(location.allocation, vec![all]));
             }
         }
         // A value can be watched before it is in scope.
@@ -309,10 +315,9 @@ impl Debugger<'_> {
     }
 
     pub(super) fn delete_breakpoint(&mut self, text: &str) -> Answer {
-        let all = &mut self.breakpoints.by_number;
         if text.is_empty() {
-            all.clear();
-        } else if all.remove(&count(text, 1)?).is_none() {
+            self.breakpoints.by_number.clear();
+        } else if !self.breakpoints.remove(count(text, 1)?) {
             return Err(format!(
                 "There is no breakpoint {text}. `info breakpoints` lists them."
             ));

@@ -69,18 +69,23 @@ pub(super) const COMMANDS: &[Command] = &[
     command("goto", &[], "STEP", "go to the moment after so many ops",
         |d, rest| d.go_to_step(rest)),
     command("break", &["b"], "[WHERE] [if CONDITION]", "stop before a line, a function or an op name",
-        |d, rest| d.add_breakpoint(rest, Lifetime::Lasting)),
+        |d, rest| d.add_breakpoint(rest, Lifetime::Lasting).map(drop)),
     command("tbreak", &[], "[WHERE] [if CONDITION]", "as break, for one stop",
-        |d, rest| d.add_breakpoint(rest, Lifetime::Temporary)),
+        |d, rest| d.add_breakpoint(rest, Lifetime::Temporary).map(drop)),
     command("watch", &[], "VALUE [if CONDITION]", "stop after a value is defined, or its memory written",
-        |d, rest| d.add_watchpoint(rest)),
+        |d, rest| d.add_watchpoint(rest).map(drop)),
     command("delete", &["d"], "[N]", "remove a breakpoint, or all",
         |d, rest| d.delete_breakpoint(rest)),
-    command("print", &["p"], "VALUE", "show %name, %name[1, %i] or @global",
+    command("print", &["p"], "VALUE", "show %name, %name[1, %i], %name[0:4, :] or @global",
         |d, rest| d.print(rest)),
+    command("summary", &[], "VALUE", "show a tensor's range, and count its NaN, poison and undef",
+        |d, rest| d.summarise(rest)),
+    command("set", &[], "VALUE = NEW", "change a value or memory, until you go back past here",
+        |d, rest| d.set(rest)),
+    command("save", &[], "VALUE FILE.npy", "write a value as an array", |d, rest| d.save(rest)),
     command("x", &[], "[/COUNT FORMAT SIZE] ADDRESS", "show memory, as in x/4dw %p + 8",
         |d, rest| d.dump(rest)),
-    command("why", &[], "VALUE [N]", "show the ops that made a value", |d, rest| d.why(rest)),
+    command("why", &[], "VALUE [N]", "show the ops that made a value or an element", |d, rest| d.why(rest)),
     command("list", &["l"], "[LINE | FUNCTION]", "show the source",
         |d, rest| d.list(rest)).repeating(),
     command("backtrace", &["bt", "where"], "[N]", "show the calls under way",
@@ -96,6 +101,10 @@ pub(super) const COMMANDS: &[Command] = &[
         |d, rest| d.switch_block(rest)),
     command("lanes", &[], "VALUE", "show a value in every lane of this warp",
         |d, rest| d.lanes(rest)),
+    command("before", &[], "[COMMAND]", "of two programs, choose the first, or give it one command",
+        needs_pair),
+    command("after", &[], "[COMMAND]", "the same for the second", needs_pair),
+    command("both", &[], "COMMAND", "give one command to each of two programs", needs_pair),
     command("help", &["h"], "[COMMAND]", "show this list, or one line of it", help),
     command("quit", &["q", "exit"], "", "leave", |d, _| {
         d.is_done = true;
@@ -145,6 +154,12 @@ fn split(line: &str) -> (&str, &str) {
     (word, operands.trim())
 }
 
+/// The full name of a line's command, if it has one, and its operands.
+pub(super) fn name_and_operands(line: &str) -> (Option<&'static str>, &str) {
+    let (word, operands) = split(line);
+    (find(word).ok().map(|command| command.name), operands)
+}
+
 /// What an empty line means after this one.
 pub(super) fn repetition(line: &str) -> Option<&str> {
     let command = find(split(line).0).ok().filter(|command| command.repeats)?;
@@ -161,6 +176,11 @@ pub(super) fn obey(debugger: &mut Debugger<'_>, line: &str) -> Answer {
         (word, _) if word.starts_with(['%', '@']) => debugger.print(line),
         (word, rest) => (find(word)?.obey)(debugger, rest),
     }
+}
+
+/// A session with two programs takes these commands itself.
+fn needs_pair(_: &mut Debugger<'_>, _: &str) -> Answer {
+    Err("That is for the two programs of `mliri debug BEFORE AFTER`.".into())
 }
 
 fn info(debugger: &mut Debugger<'_>, topic: &str) -> Answer {

@@ -94,7 +94,7 @@ impl Style {
     }
 }
 
-fn unreadable(stop: Stop) -> String {
+pub(super) fn unreadable(stop: Stop) -> String {
     format!("Cannot read it: {stop}.")
 }
 

@@ -1,14 +1,14 @@
-//! What commands are about: `%name`, `@global`, or an element such as `%name[1, %i]`.
+//! What commands are about: `%name`, `@global`, or elements such as `%name[1, %i, 0:4]`.
 
 use mliri_interp::invocation::types::memref_at;
 use mliri_interp::{
-    Access, Activation, MemRefs, Pointer, Register, Value, static_shape, values_in_scope,
+    Access, Activation, Part, Pointer, Register, Value, static_shape, values_in_scope,
 };
 use mliri_ir::{Op, Type, TypeKind, ValueId};
 
 use super::scope::{values_of, visible};
+use super::selecting::Selector;
 use super::{Answer, Debugger, suggestion};
-use crate::results::field_type;
 use crate::spelling::{is_called, name_of};
 
 /// What an expression comes to.
@@ -17,17 +17,26 @@ pub(super) struct Found {
     pub ty: Type,
     /// The value of the program that this is, or is a part of.
     pub holder: Option<(Activation, ValueId)>,
+    /// Which part that is, with an entry for each level of a nested value.
+    pub path: Vec<Part>,
+    /// Whether the last of those is a tensor of elements, and not one.
+    pub is_slice: bool,
     /// Where it was read, if it lies in memory.
     pub accesses: Vec<Access>,
+    /// Its address there or, for a slice, that of each element.
+    pub cells: Vec<Pointer>,
 }
 
 impl Found {
     /// A value that no SSA value of the program holds.
-    fn unheld(value: Value, ty: Type, accesses: Vec<Access>) -> Self {
+    pub fn unheld(value: Value, ty: Type, accesses: Vec<Access>) -> Self {
         Self {
             value,
             ty,
             holder: None,
+            path: Vec::new(),
+            is_slice: false,
+            cells: Vec::from_iter(accesses.first().map(|access| access.pointer)),
             accesses,
         }
     }
@@ -45,24 +54,52 @@ impl<'p> Debugger<'p> {
     pub(super) fn evaluate(&mut self, text: &str) -> Answer<Found> {
         let mut parts = text.split('[');
         let name = parts.next().unwrap_or_default().trim();
-        let mut found = match name.strip_prefix('@') {
+        let found = match name.strip_prefix('@') {
             Some(symbol) => self.global(symbol)?,
             None => self.local(name)?,
         };
+        let mut selectors = Vec::new();
+        let mut has_brackets = false;
         for part in parts {
             let list = part
                 .trim_end()
                 .strip_suffix(']')
                 .ok_or("A `]` is missing.")?;
-            let indices = list
+            if selectors.iter().any(|it| matches!(it, Selector::Range(..))) {
+                return Err(
+                    "Write a slice within one pair of brackets, as in `%t[0:2, 1]`.".into(),
+                );
+            }
+            for text in list
                 .split(',')
                 .map(str::trim)
-                .filter(|index| !index.is_empty())
-                .map(|index| self.index(index));
-            let indices = indices.collect::<Answer<Vec<_>>>()?;
-            found = self.element(found, &indices)?;
+                .filter(|text| !text.is_empty())
+            {
+                selectors.push(self.selector(text)?);
+            }
+            has_brackets = true;
+        }
+        if has_brackets {
+            return self.select(found, &selectors);
         }
         Ok(found)
+    }
+
+    /// As [`Self::evaluate`], but a memref stands for all of its elements.
+    pub(super) fn evaluate_contents(&mut self, text: &str) -> Answer<Found> {
+        let found = self.evaluate(text)?;
+        match found.value {
+            Value::MemRef(_) => self.select(found, &[]),
+            _ => Ok(found),
+        }
+    }
+
+    fn selector(&mut self, text: &str) -> Answer<Selector> {
+        let Some((start, end)) = text.split_once(':') else {
+            return self.index(text).map(Selector::Index);
+        };
+        let mut bound = |text: &str| (!text.is_empty()).then(|| self.index(text)).transpose();
+        Ok(Selector::Range(bound(start.trim())?, bound(end.trim())?))
     }
 
     /// A number, or a value that holds one.
@@ -123,7 +160,7 @@ impl<'p> Debugger<'p> {
         };
         let whole = Found::unheld(register.value, register.ty, Vec::new());
         match component {
-            Some(index) => self.element(whole, &[index]),
+            Some(index) => self.select(whole, &[Selector::Index(index)]),
             None => Ok(whole),
         }
     }
@@ -140,10 +177,8 @@ impl<'p> Debugger<'p> {
             .value_in(call, named.id())
             .ok_or_else(|| format!("{name} could not be recovered."))?;
         Ok(Found {
-            value,
-            ty: named.ty().clone(),
             holder: Some((call.activation, named.id())),
-            accesses: Vec::new(),
+            ..Found::unheld(value, named.ty().clone(), Vec::new())
         })
     }
 
@@ -196,54 +231,4 @@ impl<'p> Debugger<'p> {
         let value = loaded.map_err(|stop| format!("Cannot read @{name}: {stop}."))?;
         Ok(Found::unheld(value, ty.clone(), accesses))
     }
-
-    fn element(&mut self, whole: Found, indices: &[i64]) -> Answer<Found> {
-        let shape: Vec<i64> = match &whole.value {
-            Value::Tensor(tensor) => tensor.shape().iter().map(|&size| size as i64).collect(),
-            Value::MemRef(memref) => memref.sizes.to_vec(),
-            Value::Fields(fields) => vec![fields.len() as i64],
-            _ => {
-                let ty = whole.ty;
-                return Err(format!(
-                    "A value of type {ty} has no elements. `x` shows the memory behind a pointer."
-                ));
-            }
-        };
-        let position = row_major_position(&shape, indices)
-            .ok_or_else(|| format!("The shape {shape:?} has no element {indices:?}."))?;
-        let ty = whole
-            .ty
-            .element()
-            .or_else(|| field_type(&whole.ty, position));
-        let ty = ty.unwrap_or(&whole.ty).clone();
-        let value = match &whole.value {
-            Value::Tensor(tensor) => tensor.get(position),
-            Value::Fields(fields) => fields[position].clone(),
-            memref => {
-                let (loaded, accesses) = self
-                    .machine()
-                    .footprint(|machine| machine.memref_element(memref, &whole.ty, position));
-                let value = loaded.map_err(|stop| format!("Cannot read it: {stop}."))?;
-                return Ok(Found::unheld(value, ty, accesses));
-            }
-        };
-        Ok(Found { value, ty, ..whole })
-    }
-}
-
-/// `None` unless there is an index for each dimension, and within it.
-fn row_major_position(shape: &[i64], indices: &[i64]) -> Option<usize> {
-    if shape.len() != indices.len() {
-        return None;
-    }
-    let mut position = 0usize;
-    for (&index, &size) in indices.iter().zip(shape) {
-        if !(0..size).contains(&index) {
-            return None;
-        }
-        position = position
-            .wrapping_mul(size as usize)
-            .wrapping_add(index as usize);
-    }
-    Some(position)
 }

@@ -1,18 +1,23 @@
 //! The commands that show values, frames and source.
 
-use mliri_interp::{Call, Indeterminate, Machine, Pointer, Value, values_in_scope};
+use mliri_interp::{
+    Call, Indeterminate, Machine, MemRefs, Part, Pointer, Value, lane_count, values_in_scope,
+};
 use mliri_ir::Type;
 use serde_json::Value as Json;
 
 use super::expression::Found;
+use super::selecting::shape_of;
 use super::{Answer, Debugger, count};
 use crate::results;
-use crate::spelling::{allocating_op, brief, name_of};
+use crate::spelling::{LISTED_ELEMENTS, allocating_op, brief, name_of, summary};
+use crate::summary::Summary;
 use crate::words::clipped;
 
-/// How many elements of one value `print` and `info locals` show.
+/// `print` summarises a value with more elements.
 const PRINTED_ELEMENTS: usize = 1024;
-const LISTED_ELEMENTS: usize = 16;
+/// A larger memref is read only by `summary`.
+const SUMMARISED_ELEMENTS: usize = 1 << 22;
 const LISTED_LINES: usize = 10;
 const LISTED_FRAMES: usize = 50;
 
@@ -34,11 +39,29 @@ fn allocation_text(pointer: Pointer, machine: &mut Machine<'_>) -> Option<String
     Some(text)
 }
 
-/// The elements of a tensor or a memref in nested lists, or any other value as one word.
-fn contents(value: &Value, ty: &Type, machine: &mut Machine<'_>, limit: usize) -> Json {
+/// What a tensor holds, or a memref that can be read.
+fn elements_of(value: &Value, ty: &Type, machine: &mut Machine<'_>) -> Option<Value> {
     match value {
-        Value::MemRef(_) | Value::Tensor(_) => {
-            machine.inspect(|machine| results::spell(value, ty, Some(machine), limit))
+        Value::Tensor(_) => Some(value.clone()),
+        _ => machine
+            .inspect(|it| it.memref_elements(value, ty))
+            .ok()
+            .map(Value::from),
+    }
+}
+
+/// The elements of a tensor or a memref in nested lists, or as one word if there are more than
+/// `limit`. Any other value is one word too.
+fn contents(value: &Value, ty: &Type, machine: &mut Machine<'_>, limit: usize) -> Json {
+    let count = shape_of(value).map(|shape| lane_count(&shape));
+    match value {
+        // The lists that hold the elements count as entries too.
+        Value::MemRef(_) | Value::Tensor(_) if count.is_some_and(|count| count <= limit) => {
+            machine.inspect(|machine| results::spell(value, ty, Some(machine), 4 * limit))
+        }
+        Value::MemRef(_) if count.is_some_and(|count| count <= SUMMARISED_ELEMENTS) => {
+            let elements = elements_of(value, ty, machine);
+            brief(elements.as_ref().unwrap_or(value), ty, machine, limit).into()
         }
         _ => brief(value, ty, machine, limit).into(),
     }
@@ -77,6 +100,30 @@ impl Debugger<'_> {
         Ok(())
     }
 
+    pub(super) fn summarise(&mut self, text: &str) -> Answer {
+        let Found { value, ty, .. } = self.evaluate(text)?;
+        let elements = elements_of(&value, &ty, self.machine());
+        let Some(tensor) = elements.as_ref().and_then(|it| it.tensor().ok()) else {
+            return Err(format!(
+                "{text} is no tensor, vector or memref that can be read."
+            ));
+        };
+        let words = summary(tensor, &ty, self.machine());
+        self.say(format!("{text} = {words} : {}", clipped(&ty.to_string())));
+        for (kind, position) in Summary::of(tensor, ty.element().unwrap_or(&ty)).firsts() {
+            self.say(format!(
+                "  the first {kind} element is {}",
+                Part::at(tensor.shape(), position)
+            ));
+        }
+        Ok(())
+    }
+
+    /// As `info locals` shows it.
+    pub(super) fn one_line(&mut self, value: &Value, ty: &Type) -> String {
+        results::flatten(&contents(value, ty, self.machine(), LISTED_ELEMENTS))
+    }
+
     /// Where poison came from, or where a pointer or a memref points. `text` names the value.
     fn detail_of(&mut self, value: &Value, text: &str) -> Option<String> {
         if let Some(Indeterminate::Poison(poison)) = value.first_indeterminate() {
@@ -109,13 +156,7 @@ impl Debugger<'_> {
             self.show_values(call, values_in_scope(self.op(call.op)));
         }
         for register in registers {
-            let shown = contents(
-                &register.value,
-                &register.ty,
-                self.machine(),
-                LISTED_ELEMENTS,
-            );
-            let shown = results::flatten(&shown);
+            let shown = self.one_line(&register.value, &register.ty);
             self.say(format!("{} = {shown} : {}", register.name, register.ty));
         }
         Ok(())
@@ -133,14 +174,10 @@ impl Debugger<'_> {
         if values.is_empty() {
             self.say("There are none here.");
         }
-        for named in values {
-            let shown = match self.timeline.value_in(call, named.id()) {
-                Some(value) => results::flatten(&contents(
-                    &value,
-                    named.ty(),
-                    self.machine(),
-                    LISTED_ELEMENTS,
-                )),
+        let ids: Vec<_> = values.iter().map(|value| value.id()).collect();
+        for (named, content) in values.into_iter().zip(self.timeline.values_in(call, &ids)) {
+            let shown = match content {
+                Some(value) => self.one_line(&value, named.ty()),
                 None => "(not recovered)".into(),
             };
             let ty = clipped(&named.ty().to_string());

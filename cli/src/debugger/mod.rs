@@ -1,33 +1,36 @@
-//! The debugger: a conversation about one run. Everything that it says goes to standard output.
+//! The debugger: commands about one run. They come from a prompt, or from an editor through `dap`.
 
 mod arriving;
 mod breakpoints;
+mod changing;
 mod commands;
 mod condition;
+mod conversation;
+mod dap;
 mod dump;
 mod expression;
 mod looking;
 mod moving;
+mod pair;
 mod places;
 mod prompt;
 mod scope;
+mod screen;
+mod selecting;
 mod threads;
 mod why;
 
-use std::io::IsTerminal;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
-use mliri_interp::{Call, Machine, ThreadId, Timeline, values_in_scope};
+use mliri_interp::{Call, Machine, ThreadId, Timeline};
 use mliri_ir::{Op, OpId};
 
 use self::breakpoints::Breakpoints;
-use self::prompt::Prompt;
-use crate::diagnostic::printable;
-use crate::files::{self, Input};
-use crate::interrupt;
-use crate::report::{Conclusion, Outcome, Report};
-use crate::spelling::{function_name, name_of};
+pub(crate) use self::dap::{Editor, Launch};
+pub(crate) use self::pair::Pair;
+pub(crate) use self::screen::Screen;
+use crate::files::Input;
+use crate::spelling::function_name;
 
 /// A command that fails says why, and has changed nothing.
 type Answer<T = ()> = Result<T, String>;
@@ -42,81 +45,33 @@ pub(crate) struct Debugger<'p> {
     frame: usize,
     /// Where a plain `list` goes on.
     unlisted: Option<usize>,
-    /// Set by Ctrl-C at a terminal, which stops the move that is under way.
-    interrupted: Arc<AtomicBool>,
+    /// How many edits the user knows to be in force.
+    edit_count: usize,
     screen: Screen,
     is_done: bool,
 }
 
-/// Standard output, which the program shares.
-#[derive(Default)]
-struct Screen {
-    /// The program has printed a part of a line, which the debugger must end before it speaks.
-    is_inside_line: bool,
-    /// The first failure to write, which ends the session.
-    failure: Option<Report>,
-}
-
-impl Screen {
-    fn write(&mut self, bytes: &[u8]) {
-        if self.failure.is_none()
-            && let Some(&last) = bytes.last()
-        {
-            self.is_inside_line = last != b'\n';
-            self.failure = files::print(bytes).err();
-        }
-    }
-
-    fn say(&mut self, text: &str) {
-        let opening = if self.is_inside_line { "\n" } else { "" };
-        self.write(format!("{opening}{}\n", printable(&text.replace('\t', "    "))).as_bytes());
-    }
-}
-
 impl<'p> Debugger<'p> {
     /// `machine` is about to call `entry`.
-    pub(crate) fn new(input: &'p Input, machine: Machine<'p>, entry: Op<'p>) -> Self {
-        // Ctrl-C ends a script as it ends any command, but at a prompt it only stops a move.
-        let interrupted = if std::io::stdin().is_terminal() {
-            interrupt::divert_ctrl_c()
-        } else {
-            Arc::default()
-        };
+    pub(crate) fn new(
+        input: &'p Input,
+        machine: Machine<'p>,
+        entry: Op<'p>,
+        screen: Screen,
+    ) -> Self {
         let thread = machine.running_thread();
         Self {
             input,
             entry,
-            timeline: Timeline::new(machine, Arc::clone(&interrupted)),
+            timeline: Timeline::new(machine, Arc::clone(&screen.interrupted)),
             breakpoints: Breakpoints::default(),
             thread,
             frame: 0,
             unlisted: None,
-            interrupted,
-            screen: Screen::default(),
+            edit_count: 0,
+            screen,
             is_done: false,
         }
-    }
-
-    pub(crate) fn converse(&mut self) -> Conclusion {
-        let mut prompt = Prompt::new(self.machine().program());
-        self.go_to_entry();
-        while !self.is_done && self.screen.failure.is_none() {
-            if prompt.completes()
-                && let Ok(call) = self.call()
-            {
-                let in_scope = values_in_scope(self.op(call.op));
-                prompt.set_values(in_scope.into_iter().map(name_of).collect());
-            }
-            let Some(line) = prompt.read(&mut self.screen)? else {
-                break;
-            };
-            self.interrupted.store(false, Ordering::Relaxed);
-            if let Err(complaint) = commands::obey(self, &line) {
-                self.say(complaint);
-            }
-        }
-        let report = Report::new(Outcome::Ok).with("steps", self.timeline.now());
-        self.screen.failure.take().map_or(Ok(report), Err)
     }
 
     fn say(&mut self, text: impl AsRef<str>) {

@@ -6,7 +6,8 @@ use mliri_interp::{Arrival, Event, Goal, Machine, ThreadId};
 use mliri_ir::{Module, OpId};
 
 use super::breakpoints::Breakpoints;
-use super::{Answer, Debugger, Screen, count};
+use super::screen::{Screen, Stream};
+use super::{Answer, Debugger, count};
 use crate::files::Input;
 use crate::spelling::is_inline_constant;
 
@@ -112,8 +113,8 @@ pub(super) fn relay<'a>(
     input: &'a Input,
 ) -> impl FnMut(mliri_interp::Output) -> bool {
     |output| {
-        screen.write(&output.stdout);
-        screen.write(&output.stderr);
+        screen.write(Stream::Output, &output.stdout);
+        screen.write(Stream::Error, &output.stderr);
         for warning in &output.warnings {
             screen.say(&input.diagnostic(warning).plain_warning());
         }
@@ -158,7 +159,7 @@ impl<'p> Debugger<'p> {
         Ok(())
     }
 
-    fn stride(&mut self, direction: Direction, stride: Stride) -> Arrival {
+    pub(super) fn stride(&mut self, direction: Direction, stride: Stride) -> Arrival {
         let call = self.call().ok();
         let thread = self.thread;
         let module = &*self.input.module;
@@ -193,7 +194,7 @@ impl<'p> Debugger<'p> {
     }
 
     pub(super) fn rerun(&mut self) -> Answer {
-        self.timeline.go_to(0);
+        self.timeline.restart();
         self.follow_running_thread();
         let stays =
             self.machine().is_over() || self.breakpoints.at(self.timeline.machine()).is_some();
@@ -207,19 +208,24 @@ impl<'p> Debugger<'p> {
     }
 
     pub(super) fn restart(&mut self) -> Answer {
-        self.timeline.go_to(0);
+        self.timeline.restart();
         self.go_to_entry();
         Ok(())
     }
 
-    /// Past the initialisers and constructors.
     pub(super) fn go_to_entry(&mut self) {
+        let arrival = self.run_to_entry();
+        self.arrive(&arrival, None);
+    }
+
+    /// Past the initialisers and constructors.
+    pub(super) fn run_to_entry(&mut self) -> Arrival {
         let entry = self.entry.id();
         self.advance_to(|machine| {
             machine
                 .current_call()
                 .is_some_and(|call| call.function == entry)
-        });
+        })
     }
 
     pub(super) fn go_to_step(&mut self, text: &str) -> Answer {
@@ -229,18 +235,18 @@ impl<'p> Debugger<'p> {
         if time < self.timeline.now() {
             self.timeline.go_to(time);
         }
-        self.advance_to(|machine| machine.steps() >= time);
+        let arrival = self.advance_to(|machine| machine.steps() >= time);
+        self.arrive(&arrival, None);
         Ok(())
     }
 
     /// Passes breakpoints by.
-    fn advance_to(&mut self, mut goal: impl FnMut(&mut Machine<'p>) -> bool) {
-        let arrival = if goal(self.machine()) {
+    fn advance_to(&mut self, mut goal: impl FnMut(&mut Machine<'p>) -> bool) -> Arrival {
+        if goal(self.machine()) {
             Arrival::AtGoal
         } else {
             self.timeline
                 .forward(&mut goal, relay(&mut self.screen, self.input))
-        };
-        self.arrive(&arrival, None);
+        }
     }
 }

@@ -20,6 +20,10 @@ impl<'p> Debugger<'p> {
             Err(_) => ops_named(place, program),
         }
     }
+
+    pub(super) fn has_ops_made_from(&mut self, place: &str) -> bool {
+        ops_made_from(place, self.machine().program()).is_ok()
+    }
 }
 
 fn runnable_ops(program: &Program) -> impl Iterator<Item = Op<'_>> {

@@ -141,11 +141,11 @@ impl<'p> Debugger<'p> {
                 relay(&mut self.screen, self.input),
             );
         } else {
-            self.timeline.backward(&mut goal);
-        }
-        if !runs(self.machine()) {
-            self.timeline.go_to(now);
-            return Err("No such thread was found.".into());
+            let (time, _) = self.timeline.search_back(&mut goal);
+            if !runs(&self.timeline.machine_at(time)) {
+                return Err("No such thread was found.".into());
+            }
+            self.timeline.go_to(time);
         }
         let (way, end) = if ahead.is_some() {
             ("ahead", "first")
@@ -169,14 +169,13 @@ impl<'p> Debugger<'p> {
         let value = self
             .named(name)
             .or_else(|complaint| anywhere.ok_or(complaint))?;
-        let lanes = self
-            .timeline
-            .across_warp(place, value.id())
-            .ok_or("Interrupted.")?;
+        let lanes = self.timeline.across_warp(call, value.id()).ok_or(
+            "The search for the other lanes was interrupted, or they run too far from here.",
+        )?;
         if lanes.iter().all(Option::is_none) {
             return Err(format!(
-                "No lane of this warp defines {name}. `print` shows a value from outside the \
-                 kernel."
+                "No lane of this warp defines {name} in this iteration. `print` shows a value from \
+                 outside the kernel."
             ));
         }
         let mut cells = Vec::new();

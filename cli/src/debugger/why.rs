@@ -1,14 +1,38 @@
 //! `why`: the ops that made a value, in words.
 
-use mliri_interp::{Effect, Link, NO_OP, Subject};
+use mliri_interp::{Effect, Link, Machine, NO_OP, Part, Subject, Use, Value};
 use mliri_ir::OpId;
 use mliri_semantics::Poison;
 
 use super::{Answer, Debugger, count};
-use crate::spelling::{access_text, assignments, function_name, holder_of, name_of};
+use crate::results::field_type;
+use crate::spelling::{access_text, assignments, brief, function_name, holder_of, name_of};
 
 /// How many steps `why` shows unless it is given a number.
 const DEFAULT_LINKS: usize = 12;
+
+/// How many elements a part of a value shows before it is summarised.
+const ELEMENTS_OF_PART: usize = 4;
+
+/// `%t[2, 0] = 1.5`, or the whole value if there is no part.
+fn part_text(
+    named: mliri_ir::Value<'_>,
+    content: &Value,
+    part: Option<&Part>,
+    machine: &mut Machine<'_>,
+) -> String {
+    let Some((part, selected)) = part.and_then(|it| Some((it, it.select_from(content)?))) else {
+        return assignments([(named, content)], machine);
+    };
+    let ty = named.ty();
+    let ty = match content {
+        Value::Fields(_) => field_type(ty, part.0[0].start).unwrap_or(ty),
+        _ if part.count() == 1 => ty.element().unwrap_or(ty),
+        _ => ty,
+    };
+    let text = brief(&selected, ty, machine, ELEMENTS_OF_PART);
+    format!("{}{part} = {text}", name_of(named))
+}
 
 impl Debugger<'_> {
     pub(super) fn why(&mut self, text: &str) -> Answer {
@@ -26,7 +50,7 @@ impl Debugger<'_> {
                         .into(),
                 );
             }
-            Some((activation, value)) => Subject::Value(activation, value),
+            Some((activation, value)) => Subject::Value(activation, value, found.path.first()),
             None if found.accesses.is_empty() => {
                 return Err(format!("Name one element, such as `{text}[0]`."));
             }
@@ -76,7 +100,19 @@ impl Debugger<'_> {
         let op = self.op(link.op);
         let module = &*self.input.module;
         let machine = self.timeline.machine();
-        let operands = assignments(op.operands().zip(&link.operands), machine);
+        let uses = link.uses.iter().chain(std::iter::repeat(&Use::Whole));
+        let mut operands = Vec::new();
+        for ((named, content), used) in op.operands().zip(&link.operands).zip(uses) {
+            match used {
+                Use::Nothing => {}
+                Use::Part(part) => operands.push(part_text(named, content, Some(part), machine)),
+                Use::Whole | Use::Address => {
+                    operands.push(part_text(named, content, None, machine))
+                }
+            }
+        }
+        let operands = operands.join(", ");
+        let part = link.part.as_ref();
         let call = if operands.is_empty() {
             op.name().to_owned()
         } else {
@@ -91,19 +127,27 @@ impl Debugger<'_> {
                 };
                 format!(
                     "{} from {source}",
-                    assignments([(module.value(*value), content)], machine)
+                    part_text(module.value(*value), content, part, machine)
                 )
             }
             Effect::Passed { from, to, content } => {
-                let value = assignments([(module.value(*to), content)], machine);
+                let value = part_text(module.value(*to), content, part, machine);
                 format!(
-                    "{value} is {}, passed by {}",
+                    "{value} is {}{}, passed by {}",
                     name_of(module.value(*from)),
+                    part.map(Part::to_string).unwrap_or_default(),
                     op.name()
                 )
             }
             Effect::Wrote(access) => format!("{} by {call}", access_text(access, machine)),
             Effect::Allocated => format!("the memory is unwritten since {call}"),
+            Effect::Edited(None) => "the memory is written by `set`".into(),
+            Effect::Edited(Some((value, content))) => {
+                format!(
+                    "{} from `set`",
+                    part_text(module.value(*value), content, part, machine)
+                )
+            }
         };
         let thread = if link.thread.is_main() {
             String::new()

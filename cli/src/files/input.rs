@@ -106,6 +106,7 @@ impl Input {
         let reason = Diagnostic::new(op.why_unreadable().unwrap_or_default());
         let place = Excerpt::new(&self.name, self.module.source(), op.span());
         Report::failure(Outcome::Unsupported, reason.at(place))
+            .with_unread_text(&self.name, self.module.source())
     }
 }
 

@@ -20,7 +20,8 @@ pub(crate) use self::input::Input;
 pub(crate) use self::reading::{read, read_within};
 pub(crate) use self::streams::{print, print_aside, print_news, stream_failure};
 pub(crate) use self::writing::{
-    Output, check_is_free, check_is_no_input, reserve, without_interruption, write, write_failure,
+    Output, check_is_free, check_is_no_input, reserve, reserve_inputs, without_interruption, write,
+    write_failure,
 };
 use crate::diagnostic::Diagnostic;
 use crate::report::{Outcome, Report};
@@ -31,7 +32,11 @@ pub(crate) fn refusal(name: &str, error: &mliri_ir::Error) -> Report {
         mliri_ir::ErrorKind::Limit => Outcome::Limit,
         mliri_ir::ErrorKind::Unsupported => Outcome::Unsupported,
     };
-    Report::failure(outcome, Diagnostic::of_parser(name, error))
+    let report = Report::failure(outcome, Diagnostic::of_parser(name, error));
+    match &error.source_text {
+        Some(text) => report.with_unread_text(name, text),
+        None => report,
+    }
 }
 
 /// As with `mlir-runner`, a pipeline need not name its file.

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::identity::{are_same, is_output_stream, is_standard_input};
 use crate::report::Report;
@@ -21,20 +21,31 @@ struct Reserved {
 }
 
 /// The files that the command line names. They are global so that no write can skip the check.
-static RESERVED: OnceLock<Reserved> = OnceLock::new();
+static RESERVED: Mutex<Reserved> = Mutex::new(Reserved {
+    inputs: Vec::new(),
+    outputs: Vec::new(),
+});
 
 /// Held while a draft exists, so that an interruption leaves none behind.
 static DRAFTING: Mutex<()> = Mutex::new(());
 
 /// Records the files that the command line names, once, before anything is written.
 pub(crate) fn reserve(inputs: Vec<PathBuf>, outputs: Vec<Output>) {
-    RESERVED.get_or_init(|| Reserved { inputs, outputs });
+    *reserved() = Reserved { inputs, outputs };
+}
+
+/// Records the inputs that an editor names, which are not on the command line.
+pub(crate) fn reserve_inputs(inputs: impl Iterator<Item = PathBuf>) {
+    reserved().inputs.extend(inputs);
+}
+
+fn reserved() -> MutexGuard<'static, Reserved> {
+    RESERVED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Refuses a path that is one of the command's inputs. `writer` is what would write there.
 pub(crate) fn check_is_no_input(writer: &str, path: &Path) -> Result<(), Report> {
-    let mut inputs = RESERVED.get().into_iter().flat_map(|all| &all.inputs);
-    if is_standard_input(path) || inputs.any(|input| are_same(input, path)) {
+    if is_standard_input(path) || reserved().inputs.iter().any(|input| are_same(input, path)) {
         let path = path.display();
         return Err(Report::invalid(format!(
             "{path} is the input, and {writer} would replace it; name another place"
@@ -46,7 +57,8 @@ pub(crate) fn check_is_no_input(writer: &str, path: &Path) -> Result<(), Report>
 /// Refuses a path for `flag` that is an input, or that another flag writes.
 pub(crate) fn check_is_free(flag: &str, path: &Path) -> Result<(), Report> {
     check_is_no_input(flag, path)?;
-    let mut outputs = RESERVED.get().into_iter().flat_map(|all| &all.outputs);
+    let reserved = reserved();
+    let mut outputs = reserved.outputs.iter();
     match outputs.find(|other| other.flag != flag && are_same(&other.path, path)) {
         Some(other) => Err(Report::invalid(format!(
             "{flag} and {} would both write {}; name two files",

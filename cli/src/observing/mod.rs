@@ -2,16 +2,16 @@
 
 mod page;
 mod profile;
-mod recording;
 mod trace;
 mod trace_line;
 
 use std::path::PathBuf;
 
 use clap::Args;
-use mliri_interp::{History, Machine};
+use mliri_interp::{Machine, Output};
 
-pub(crate) use self::page::Page;
+use self::page::Witness;
+pub(crate) use self::page::{Aftermath, Page};
 use self::profile::Profile;
 use self::trace::{Trace, TraceFlags};
 use crate::files::Input;
@@ -48,11 +48,10 @@ impl ObserveFlags {
         if !self.is_any_set() {
             return Ok(None);
         }
-        let history = self.html.is_some().then(|| History::new(machine));
         Ok(Some(Observer {
             profile: Profile::new(machine.program()),
             trace: self.trace.open(machine.program())?,
-            history,
+            witness: self.html.is_some().then(|| Witness::new(machine)),
         }))
     }
 
@@ -73,12 +72,20 @@ impl ObserveFlags {
 /// Runs a machine op by op, and keeps what the flags ask for.
 pub(crate) struct Observer<'p> {
     profile: Profile<'p>,
-    trace: Option<Trace>,
-    history: Option<History<'p>>,
+    trace: Option<Trace<'p>>,
+    witness: Option<Witness<'p>>,
 }
 
 impl<'p> Observer<'p> {
-    /// Runs for a while. A trace pauses at output, so that the two stay in order.
+    fn for_page(machine: &Machine<'p>) -> Self {
+        Self {
+            profile: Profile::new(machine.program()),
+            trace: None,
+            witness: Some(Witness::new(machine)),
+        }
+    }
+
+    /// Runs for a while. A trace and a page pause at output, so that they know its step.
     pub(crate) fn advance(&mut self, machine: &mut Machine<'p>) -> Result<(), Report> {
         machine.settle();
         for _ in 0..SLICE {
@@ -86,19 +93,27 @@ impl<'p> Observer<'p> {
                 break;
             };
             let before = machine.steps();
+            if let Some(witness) = &mut self.witness {
+                witness.note_step(machine);
+            }
             match &mut self.trace {
-                Some(trace) => trace.step(machine, call)?,
+                Some(trace) => trace.step(machine)?,
                 None => machine.step(),
             }
-            self.profile.count(call.op, machine.steps() - before);
-            if let Some(history) = &mut self.history {
-                history.pass(machine);
-            }
-            if self.trace.is_some() && machine.has_output() {
+            self.profile
+                .count(call.op, before, machine.steps() - before);
+            if (self.trace.is_some() || self.witness.is_some()) && machine.has_output() {
                 break;
             }
         }
         self.trace.as_mut().map_or(Ok(()), Trace::flush)
+    }
+
+    /// To be called with the output of each advance.
+    pub(crate) fn note_output(&mut self, output: &Output) {
+        if let Some(witness) = &mut self.witness {
+            witness.note_output(output);
+        }
     }
 
     /// Fails if some of the trace could not be written.

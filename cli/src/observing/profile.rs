@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use mliri_interp::Program;
+use mliri_interp::{Program, Runs};
 use mliri_ir::{Op, OpId, Position};
 use serde_json::{Value as Json, json};
 
@@ -17,6 +17,9 @@ pub(super) struct Profile<'p> {
     program: &'p Program,
     /// By the index of the op.
     counts: Vec<u64>,
+    /// By the index of the op, the time of its last step. The body of an op that runs as a whole
+    /// takes no steps.
+    last_times: Vec<Option<u64>>,
 }
 
 /// How many ops ran on one line.
@@ -30,12 +33,14 @@ impl<'p> Profile<'p> {
         Self {
             program,
             counts: vec![0; program.module().ops().count()],
+            last_times: vec![None; program.module().ops().count()],
         }
     }
 
     #[inline]
-    pub fn count(&mut self, op: OpId, steps: u64) {
+    pub fn count(&mut self, op: OpId, time: u64, steps: u64) {
         self.counts[op.index()] += 1;
+        self.last_times[op.index()] = Some(time);
         if steps > 1 {
             self.count_body(op, steps - 1);
         }
@@ -50,6 +55,12 @@ impl<'p> Profile<'p> {
         for inner in body.ops() {
             self.counts[inner.id().index()] += steps / body.ops().len() as u64;
         }
+    }
+
+    pub fn runs(&self, op: OpId) -> Runs {
+        let count = self.counts[op.index()];
+        let last_time = self.last_times[op.index()];
+        last_time.map_or_else(Runs::default, |last_time| Runs { count, last_time })
     }
 
     /// Each op that ran, and how often.

@@ -5,10 +5,11 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use mliri_interp::{Call, Machine, Program, ThreadPlace};
+use mliri_interp::{Machine, Program, ThreadPlace};
 use mliri_ir::{Op, OpId};
 
 use super::trace_line::Line;
+use crate::bodies::Bodies;
 use crate::diagnostic::printable;
 use crate::files;
 use crate::flag_values::{Coordinates, coordinates};
@@ -21,12 +22,24 @@ enum Format {
     Json,
 }
 
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(super) enum Detail {
+    /// An op on whole tensors is one line, and a large tensor is summarised
+    Summary,
+    /// The body of such an op is traced at each element, and JSON lists the elements
+    Full,
+}
+
 #[derive(Args)]
 pub(super) struct TraceFlags {
     /// Print each op with its operands and results on standard error, as text or as JSON lines
     #[arg(long, value_name = "FORMAT", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "text")]
     trace: Option<Format>,
+
+    /// How much of tensors to trace [default: summary for text, full for JSON]
+    #[arg(long, value_name = "DETAIL", requires = "trace")]
+    trace_detail: Option<Detail>,
 
     /// Write the trace to FILE instead
     #[arg(long, value_name = "FILE", requires = "trace")]
@@ -50,7 +63,7 @@ impl TraceFlags {
         self.trace.is_some()
     }
 
-    pub fn open(&self, program: &Program) -> Result<Option<Trace>, Report> {
+    pub fn open<'p>(&self, program: &'p Program) -> Result<Option<Trace<'p>>, Report> {
         let Some(format) = self.trace else {
             return Ok(None);
         };
@@ -66,8 +79,14 @@ impl TraceFlags {
                     .map(Op::id),
             );
         }
+        let detail = self.trace_detail.unwrap_or(match format {
+            Format::Text => Detail::Summary,
+            Format::Json => Detail::Full,
+        });
         let mut trace = Trace {
             format,
+            detail,
+            bodies: Bodies::new(program.module()),
             file: self.trace_file.clone(),
             sink: None,
             failure: None,
@@ -86,8 +105,10 @@ impl TraceFlags {
     }
 }
 
-pub(super) struct Trace {
+pub(super) struct Trace<'p> {
     format: Format,
+    detail: Detail,
+    bodies: Bodies<'p>,
     /// Without one, the trace goes to standard error.
     file: Option<PathBuf>,
     /// Absent once a write has failed.
@@ -100,7 +121,7 @@ pub(super) struct Trace {
     blocks: Vec<Coordinates>,
 }
 
-impl Trace {
+impl Trace<'_> {
     /// The run goes on to its verdict without a trace, unless the reader of the trace has left.
     fn give_up(&mut self, error: &io::Error) -> Result<(), Report> {
         self.sink = None;
@@ -130,22 +151,26 @@ impl Trace {
             && (self.blocks.is_empty() || is_in_block())
     }
 
-    /// Runs the op that `call` stands at, and writes its lines.
-    pub fn step(&mut self, machine: &mut Machine<'_>, call: Call) -> Result<(), Report> {
+    /// Runs one op, and writes the lines that are due.
+    pub fn step(&mut self, machine: &mut Machine<'_>) -> Result<(), Report> {
         if self.sink.is_none() {
             machine.step();
             return Ok(());
         }
-        let Some(event) = machine.step_observed() else {
+        let event = match self.detail {
+            Detail::Summary => self.bodies.step(machine),
+            Detail::Full => machine.step_observed(),
+        };
+        let Some(event) = event else {
             return Ok(());
         };
-        for line in Line::all_of(&event, call, machine.program().module()) {
+        for line in Line::all_of(&event, machine.program().module()) {
             if !self.admits(line.op, line.thread) {
                 continue;
             }
             let text = match self.format {
                 Format::Text => printable(&line.text(machine).replace('\n', " ")),
-                Format::Json => line.to_json().to_string(),
+                Format::Json => line.to_json(self.detail).to_string(),
             };
             if let Some(sink) = &mut self.sink {
                 writeln!(sink, "{text}").or_else(|error| self.give_up(&error))?;

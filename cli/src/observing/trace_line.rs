@@ -1,11 +1,15 @@
 //! One line of a trace, as text or as JSON.
 
-use mliri_interp::{Access, Assignment, Call, Event, Machine, Register, ThreadPlace, Value};
+use mliri_interp::{Access, Assignment, Event, Machine, Register, ThreadPlace, Value};
 use mliri_ir::{Module, Op};
 use serde_json::{Value as Json, json};
 
+use super::trace::Detail;
 use crate::results;
-use crate::spelling::{access_text, assignments, function_name, holder_of, name_of, registers};
+use crate::spelling::{
+    LISTED_ELEMENTS, access_text, assignments, function_name, holder_of, name_of, registers,
+};
+use crate::summary::Summary;
 
 const FORMAT_VERSION: u32 = 1;
 /// How many accesses of one op are shown as text.
@@ -24,10 +28,10 @@ pub(super) struct Line<'a, 'p> {
 }
 
 impl<'a, 'p> Line<'a, 'p> {
-    /// The line of the step that `call` took, then one for each thread that it started or resumed.
-    pub fn all_of(event: &'a Event, call: Call, module: &'p Module) -> impl Iterator<Item = Self> {
+    /// The line of the step, then one for each thread that it started or resumed.
+    pub fn all_of(event: &'a Event, module: &'p Module) -> impl Iterator<Item = Self> {
         let is_of_stepping_thread =
-            |assignment: &&Assignment| assignment.thread.id == call.activation.thread;
+            |assignment: &&Assignment| assignment.thread.id == event.activation.thread;
         let count = event
             .defined
             .iter()
@@ -37,7 +41,7 @@ impl<'a, 'p> Line<'a, 'p> {
         let step = Self {
             time: event.time,
             thread: &event.thread,
-            op: module.op(call.op),
+            op: module.op(event.op),
             event: Some(event),
             defined,
         };
@@ -101,8 +105,9 @@ impl<'a, 'p> Line<'a, 'p> {
         text
     }
 
-    pub fn to_json(&self) -> Json {
+    pub fn to_json(&self, detail: Detail) -> Json {
         let op = self.op;
+        let value_json = |(named, value)| value_json(named, value, detail);
         let mut operands = Vec::new();
         let mut results: Vec<Json> = self.defined_values().map(value_json).collect();
         let mut accesses = Vec::new();
@@ -131,8 +136,14 @@ impl<'a, 'p> Line<'a, 'p> {
 }
 
 /// A memref is shown as the pointer that it is based on.
-fn value_json((named, value): (mliri_ir::Value<'_>, &Value)) -> Json {
+fn value_json(named: mliri_ir::Value<'_>, value: &Value, detail: Detail) -> Json {
     let spelled = match value {
+        Value::Tensor(tensor) if detail == Detail::Summary && tensor.len() > LISTED_ELEMENTS => {
+            let element = named.ty().element().unwrap_or(named.ty());
+            let spell = |lane| results::spell_exactly(&lane, element, 1);
+            let summary = Summary::of(tensor, element).to_json(spell);
+            return json!({ "name": name_of(named), "summary": summary });
+        }
         Value::MemRef(memref) => {
             results::spell_exactly(&memref.base.into(), named.ty(), JSON_ENTRIES)
         }

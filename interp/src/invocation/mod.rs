@@ -91,6 +91,10 @@ impl Invocation {
         self.arguments.push(argument);
     }
 
+    pub fn function(&self) -> OpId {
+        self.function
+    }
+
     pub fn buffer(&self, id: BufferId) -> &Buffer {
         &self.buffers[id.0]
     }
@@ -126,8 +130,8 @@ impl Invocation {
         Ok(Bound { values, buffers })
     }
 
-    /// Before lowering, a Triton kernel takes a descriptor where it later takes a pointer to a tensor
-    /// map. That pointer is the last of `values`.
+    /// Before lowering, a Triton kernel takes a descriptor where it later takes a pointer to a
+    /// tensor map. That pointer is the last of `values`.
     fn adapt_tensor_map(&self, machine: &Machine<'_>, values: &mut [Value]) -> Result<()> {
         let function = machine.program().module().op(self.function);
         let parameters = Program::signature(function).map(|signature| signature.parameters);

@@ -5,6 +5,9 @@
 use std::time::{Duration, Instant};
 
 use mliri_machine::Machine;
+use mliri_machine::program::Program;
+
+use super::edits::Edit;
 
 /// The running time between two checkpoints, unless taking one costs more than a quarter of that.
 const INTERVAL: Duration = Duration::from_millis(40);
@@ -20,6 +23,8 @@ struct Checkpoint<'p> {
 pub struct History<'p> {
     /// In order of time. The first is the machine before it ran, and stays.
     checkpoints: Vec<Checkpoint<'p>>,
+    /// In order of time. None lies after the present.
+    edits: Vec<Edit<'p>>,
     since: Instant,
     interval: Duration,
     last_look: u64,
@@ -34,10 +39,59 @@ impl<'p> History<'p> {
         }];
         Self {
             checkpoints,
+            edits: Vec::new(),
             since: Instant::now(),
             interval: INTERVAL,
             last_look: 0,
         }
+    }
+
+    pub(super) fn program(&self) -> &'p Program {
+        self.checkpoints[0].machine.program()
+    }
+
+    pub(super) fn edits(&self) -> &[Edit<'p>] {
+        &self.edits
+    }
+
+    pub(super) fn add_edit(&mut self, edit: Edit<'p>) {
+        self.drop_checkpoints_from(edit.machine.steps());
+        self.edits.push(edit);
+    }
+
+    pub(super) fn undo_edits_from(&mut self, time: u64) {
+        let kept = self
+            .edits
+            .partition_point(|edit| edit.machine.steps() < time);
+        if let Some(first) = self.edits.split_off(kept).first() {
+            self.drop_checkpoints_from(first.machine.steps());
+        }
+    }
+
+    fn drop_checkpoints_from(&mut self, time: u64) {
+        let kept = self
+            .checkpoints
+            .partition_point(|it| it.machine.steps() < time);
+        self.checkpoints.truncate(kept.max(1));
+    }
+
+    /// To be called between the steps of a replay. It drops the output, which has been shown
+    /// before, and makes the edits of this time again.
+    #[inline]
+    pub(super) fn prepare_for_step(&mut self, machine: &mut Machine<'p>) {
+        if machine.has_output() {
+            machine.take_output();
+        }
+        let is_due = |edit: &&Edit<'p>| edit.machine.steps() == machine.steps();
+        if let Some(edit) = self
+            .edits
+            .iter()
+            .rfind(is_due)
+            .filter(|_| !machine.is_over())
+        {
+            *machine = edit.machine.clone();
+        }
+        self.pass(machine);
     }
 
     /// The time since the run last moved was not spent on it.
@@ -113,7 +167,10 @@ impl<'p> History<'p> {
             .checkpoints
             .partition_point(|checkpoint| checkpoint.machine.steps() <= time)
             - 1;
-        let mut machine = self.checkpoints[latest].machine.clone();
+        let checkpoint = &self.checkpoints[latest].machine;
+        let mut edited = self.edits.iter().map(|edit| &edit.machine);
+        let edited = edited.rfind(|it| (checkpoint.steps()..=time).contains(&it.steps()));
+        let mut machine = edited.unwrap_or(checkpoint).clone();
         self.resume();
         loop {
             machine.settle();

@@ -1,91 +1,267 @@
-//! One value in every lane of a warp. Lanes run one after another, so the answer lies partly in the
-//! past and partly in the future.
+//! One run of an op in every lane of a warp. Lanes run one after another, so the answer lies partly
+//! in the past and partly in the future.
 
-use mliri_ir::ValueId;
-use mliri_machine::Machine;
+use std::ops::ControlFlow;
+
+use mliri_ir::{Definition, OpId, ValueId};
 use mliri_machine::threads::{ThreadId, ThreadPlace};
 use mliri_machine::value::Value;
+use mliri_machine::{Activation, Call, Machine};
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Arrival, Timeline};
+use super::iterations::{Iteration, Iterations};
+use super::{Timeline, windows_before};
 
-/// How far past the present the other lanes are waited for.
-const LOOK_AHEAD: u64 = 1 << 24;
+/// How far from the time in question the start of a block, and the other lanes, are sought.
+const REACH: u64 = 1 << 24;
+
+/// The run of `op` that belongs to where `call` stands at `time`.
+#[derive(Clone, Copy)]
+pub struct WarpQuery {
+    pub time: u64,
+    pub call: Call,
+    pub op: OpId,
+}
+
+/// One run of an op by a warp.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct WarpStep {
+    /// How many kernels had begun, since a later one may use the same threads.
+    launch: u32,
+    first_thread: u32,
+    iteration: Iteration,
+}
+
+/// An operand or a result of a [`WarpStep`] in one lane, or an argument of the block that it
+/// begins.
+pub struct LaneValue<'a> {
+    pub step: WarpStep,
+    pub lane: usize,
+    pub value: ValueId,
+    pub content: &'a Value,
+}
+
+/// A replay that knows the iteration of each thread that starts in it.
+struct Replay<'p> {
+    machine: Machine<'p>,
+    iterations: Iterations<'p>,
+    launch: u32,
+    is_in_launch: bool,
+    /// The thread of the last step.
+    last_thread: Option<ThreadId>,
+}
+
+impl<'p> Replay<'p> {
+    fn new(machine: Machine<'p>) -> Self {
+        Self {
+            iterations: Iterations::new(machine.program().module()),
+            machine,
+            launch: 0,
+            is_in_launch: false,
+            last_thread: None,
+        }
+    }
+
+    /// To be called once before each step. Gives the call that takes it.
+    fn arrive(&mut self) -> Option<Call> {
+        let call = self.machine.current_call();
+        let call = call.filter(|_| !self.machine.is_over())?;
+        if self.machine.has_grid() && !self.is_in_launch {
+            self.launch += 1;
+            self.iterations = Iterations::new(self.machine.program().module());
+        }
+        self.is_in_launch = self.machine.has_grid();
+        let thread = call.activation.thread;
+        if self.last_thread.replace(thread) == Some(thread) || !self.iterations.has_arrived(call) {
+            self.iterations.arrive(call);
+        }
+        Some(call)
+    }
+
+    fn step_of(&mut self, activation: Activation, op: OpId) -> Option<WarpStep> {
+        Some(WarpStep {
+            launch: self.launch,
+            first_thread: self.machine.place_of(activation.thread).warp()?.start,
+            iteration: self.iterations.of(activation, op)?,
+        })
+    }
+
+    fn answer(&mut self, query: &WarpQuery) -> Option<WarpStep> {
+        // A thread that was preempted has come to an op that it has not begun.
+        let innermost = self.machine.calls(query.call.activation.thread).next()?;
+        if !self.iterations.has_arrived(innermost) {
+            self.iterations.arrive(innermost);
+        }
+        self.step_of(query.call.activation, query.op)
+    }
+}
 
 impl<'p> Timeline<'p> {
-    /// If `thread` has defined the value n times, each lane's n-th definition; if never, their
-    /// first. A lane that does not get that far has none. `None` for a thread that is in no warp,
-    /// or when interrupted.
-    pub fn across_warp(
-        &mut self,
-        thread: ThreadPlace,
-        value: ValueId,
-    ) -> Option<Vec<Option<Value>>> {
-        let warp = thread.warp()?;
-        let now = self.now();
-        let (start, arrival) =
-            self.search_back(&mut |machine: &mut Machine<'p>| !machine.is_resident(thread.id));
-        let mut count = 0;
-        self.each_definition(start, now, thread.id, value, |by, _| {
-            count += u64::from(by == thread.id);
-            true
-        });
+    /// The value in each lane of the warp of `call`, in the iteration that `call` is in. A lane
+    /// that does not define it there has none. `None` if the lanes could not be followed.
+    pub fn across_warp(&mut self, call: Call, value: ValueId) -> Option<Vec<Option<Value>>> {
+        let module = self.machine.program().module();
+        let op = match module.value(value).definition() {
+            Definition::Result { op, .. } => op,
+            Definition::Argument { block, .. } => module.block(block).ops().next()?.id(),
+        };
+        let warp = self.machine.place_of(call.activation.thread).warp()?;
         let mut lanes = vec![None; warp.len()];
-        let mut counts = vec![0; warp.len()];
-        self.each_definition(
-            start,
-            now.saturating_add(LOOK_AHEAD),
-            thread.id,
-            value,
-            |by, content| {
-                if warp.contains(&by.0) {
-                    let lane = (by.0 - warp.start) as usize;
-                    counts[lane] += 1;
-                    if counts[lane] == count.max(1) {
-                        lanes[lane] = Some(content);
-                    }
-                }
-                lanes.iter().any(Option::is_none)
-            },
-        );
-        (!matches!(arrival, Arrival::Interrupted) && !self.is_interrupted()).then_some(lanes)
+        let time = self.now();
+        let steps = self.follow_warps(&[WarpQuery { time, call, op }], |seen, _| {
+            if seen.value == value {
+                lanes[seen.lane] = Some(seen.content.clone());
+            }
+        });
+        steps[0].map(|_| lanes)
     }
 
-    /// Until `end`, the end of the block of `member`, or until `visit` gives false.
-    fn each_definition(
+    /// Shows `visit` the values of each lane in the steps that the queries mean, and gives those
+    /// steps. The queries are in order of time. One has no answer if its thread is in no warp, if
+    /// the lanes lie too far apart, or if the search is interrupted.
+    pub fn follow_warps(
+        &mut self,
+        queries: &[WarpQuery],
+        visit: impl FnMut(LaneValue<'_>, &mut Machine<'p>),
+    ) -> Vec<Option<WarpStep>> {
+        let mut steps = vec![None; queries.len()];
+        let threads = queries.iter().map(|query| query.call.activation.thread);
+        let threads: FxHashSet<_> = threads.collect();
+        let Some(start) = queries
+            .first()
+            .and_then(|it| self.time_before(&threads, it.time))
+        else {
+            return steps;
+        };
+        let mut replay = Replay::new(self.history.machine_at(start));
+        let mut unanswered = queries.iter().zip(&mut steps).peekable();
+        while unanswered.peek().is_some() && !self.is_interrupted() {
+            let is_over = replay.arrive().is_none();
+            let now = replay.machine.steps();
+            while let Some((query, step)) = unanswered.next_if(|(it, _)| it.time <= now || is_over)
+            {
+                *step = replay.answer(query);
+            }
+            replay.machine.step();
+            self.history.prepare_for_step(&mut replay.machine);
+        }
+
+        let search = Search {
+            steps: steps.iter().flatten().copied().collect(),
+            ops: queries.iter().map(|query| query.op).collect(),
+            last_time: queries.last().map_or(0, |query| query.time),
+        };
+        if self.visit_lanes(start, search, &threads, visit).is_break() {
+            steps.fill(None);
+        }
+        steps
+    }
+
+    /// A time up to `latest` at which the block of none of the threads is on the grid.
+    fn time_before(&mut self, threads: &FxHashSet<ThreadId>, latest: u64) -> Option<u64> {
+        let starts = windows_before(latest, REACH / 16).map(|window| window.start);
+        let mut times = std::iter::once(latest).chain(starts);
+        times.find_map(|time| {
+            if latest - time > REACH || self.is_interrupted() {
+                return Some(None);
+            }
+            let machine = self.history.machine_at(time);
+            let has_begun = threads.iter().any(|&thread| machine.is_resident(thread));
+            (time == 0 || !has_begun).then_some(Some(time))
+        })?
+    }
+
+    /// Breaks if it has to give up while some lane may still take one of the steps.
+    fn visit_lanes(
         &mut self,
         start: u64,
-        end: u64,
-        member: ThreadId,
-        value: ValueId,
-        mut visit: impl FnMut(ThreadId, Value) -> bool,
-    ) {
-        let mut machine = self.history.machine_at(start);
-        // The first thread of a kernel that is the entry point gets its arguments before any step.
-        if let Some(call) = machine.current_call().filter(|_| start == 0)
-            && machine
-                .program()
-                .module()
-                .op(call.op)
-                .block()
-                .is_some_and(|block| block.argument_ids().contains(&value))
-            && let Some(content) = machine.value_in(call, value)
+        search: Search,
+        threads: &FxHashSet<ThreadId>,
+        mut visit: impl FnMut(LaneValue<'_>, &mut Machine<'p>),
+    ) -> ControlFlow<()> {
+        let module = self.machine.program().module();
+        let mut replay = Replay::new(self.history.machine_at(start));
+        let mut lanes_seen = FxHashMap::<WarpStep, usize>::default();
+        let mut unfinished = search.steps.len();
+        // A call or a shuffle gets its results in a later step.
+        let mut awaited = FxHashMap::<(Activation, ValueId), (WarpStep, usize)>::default();
+        let mut next_look = search.last_time;
+        while (unfinished > 0 || !awaited.is_empty())
+            && let Some(call) = replay.arrive()
         {
-            visit(call.activation.thread, content);
-        }
-        while machine.steps() < end
-            && !self.is_interrupted()
-            && let Some(event) = machine.step_observed()
-        {
-            machine.take_output();
-            let mut definitions = event
-                .defined
-                .into_iter()
-                .filter(|binding| binding.value == value);
-            if !definitions.all(|binding| visit(binding.activation.thread, binding.content))
-                || !machine.is_resident(member)
-            {
-                return;
+            let now = replay.machine.steps();
+            if now > search.last_time + REACH || self.is_interrupted() {
+                return ControlFlow::Break(());
             }
+            if now > next_look {
+                let machine = &replay.machine;
+                if !threads.iter().any(|&thread| machine.is_resident(thread)) {
+                    break;
+                }
+                next_look = now + threads.len() as u64;
+            }
+            let is_sought = search.ops.contains(&call.op);
+            let step = is_sought.then(|| replay.step_of(call.activation, call.op));
+            let machine = &mut replay.machine;
+            if let Some(step) = step.flatten().filter(|step| search.steps.contains(step)) {
+                let (lane, width) = lane_and_width(machine.place_of(call.activation.thread));
+                let seen = lanes_seen.entry(step).or_default();
+                *seen += 1;
+                unfinished -= usize::from(*seen == width);
+                let op = module.op(call.op);
+                let begun = op.block().filter(|block| block.ops().next() == Some(op));
+                let arguments = begun.map_or(&[][..], |block| block.argument_ids());
+                for &value in arguments.iter().chain(op.operand_ids()) {
+                    if let Some(content) = &machine.value_in(call, value) {
+                        visit(
+                            LaneValue {
+                                step,
+                                lane,
+                                value,
+                                content,
+                            },
+                            machine,
+                        );
+                    }
+                }
+                let results = op.result_ids().iter();
+                awaited.extend(results.map(|&result| ((call.activation, result), (step, lane))));
+            }
+            if awaited.is_empty() {
+                machine.step();
+            } else if let Some(event) = machine.step_observed() {
+                for assignment in &event.defined {
+                    let value = assignment.value;
+                    if let Some((step, lane)) = awaited.remove(&(assignment.activation, value)) {
+                        let content = &assignment.content;
+                        visit(
+                            LaneValue {
+                                step,
+                                lane,
+                                value,
+                                content,
+                            },
+                            machine,
+                        );
+                    }
+                }
+            }
+            self.history.prepare_for_step(machine);
         }
+        ControlFlow::Continue(())
     }
+}
+
+/// The steps whose lanes are wanted.
+struct Search {
+    steps: FxHashSet<WarpStep>,
+    ops: FxHashSet<OpId>,
+    /// That of the last query.
+    last_time: u64,
+}
+
+/// The thread's lane, and how many lanes its warp has.
+fn lane_and_width(thread: ThreadPlace) -> (usize, usize) {
+    let warp = thread.warp().unwrap_or_default();
+    ((thread.id.0 - warp.start) as usize, warp.len())
 }

@@ -3,10 +3,18 @@
 //!
 //! A time is a count of steps, and stands for the settled machine that has taken so many.
 
+mod edits;
+mod explanation;
 mod history;
+mod iterations;
+mod landmarks;
 mod lanes;
 mod origins;
+mod part;
 mod scope;
+mod slicer;
+mod transfers;
+mod uses;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -14,9 +22,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use mliri_machine::{Event, Machine, Output};
 
+pub use explanation::{Effect, Explanation, Link, Subject};
 pub use history::History;
-pub use origins::{Effect, Explanation, Link, Subject};
+pub use landmarks::{Landmark, Runs};
+pub use lanes::{LaneValue, WarpQuery, WarpStep};
+pub use part::Part;
 pub use scope::values_in_scope;
+pub use uses::Use;
 
 /// Where a move is to end. A closure is a goal that looks only at the machine.
 pub trait Goal<'p> {
@@ -70,6 +82,20 @@ impl<'p> Timeline<'p> {
         }
     }
 
+    /// A run that has been followed as far as `machine`, with the checkpoints of `history`.
+    pub fn of_past(history: History<'p>, machine: Machine<'p>) -> Self {
+        Self {
+            machine,
+            history,
+            interrupted: Arc::default(),
+        }
+    }
+
+    /// A copy of the run as it was at this time.
+    pub fn machine_at(&mut self, time: u64) -> Machine<'p> {
+        self.history.machine_at(time)
+    }
+
     /// To look at, not to run.
     pub fn machine(&mut self) -> &mut Machine<'p> {
         &mut self.machine
@@ -83,8 +109,10 @@ impl<'p> Timeline<'p> {
         self.interrupted.load(Ordering::Relaxed)
     }
 
-    /// To a time that the run has reached before. Nothing is printed on the way.
+    /// To a time that the run has reached before. Nothing is printed on the way, and later edits
+    /// are undone.
     pub fn go_to(&mut self, time: u64) {
+        self.history.undo_edits_from(time.saturating_add(1));
         self.machine = self.history.machine_at(time);
     }
 
@@ -121,7 +149,8 @@ impl<'p> Timeline<'p> {
         arrival
     }
 
-    fn search_back(&mut self, goal: &mut impl Goal<'p>) -> (u64, Arrival) {
+    /// The time to which [`Self::backward`] would go, and why.
+    pub fn search_back(&mut self, goal: &mut impl Goal<'p>) -> (u64, Arrival) {
         for window in windows_before(self.now(), 1 << 22) {
             let mut machine = self.history.machine_at(window.start);
             let mut latest = None;
@@ -136,10 +165,7 @@ impl<'p> Timeline<'p> {
                 latest = step_toward(&mut machine, goal)
                     .map(|event| (time, Arrival::ByEvent(event)))
                     .or(latest);
-                if machine.has_output() {
-                    machine.take_output();
-                }
-                self.history.pass(&machine);
+                self.history.prepare_for_step(&mut machine);
             }
             if let Some(found) = latest {
                 return found;

@@ -29,7 +29,7 @@ pub fn values_in_scope(op: Op<'_>) -> Vec<Value<'_>> {
 
 /// From the entry to `target` itself. They are the blocks on one path to it that no detour leads
 /// past.
-fn dominators(target: Block<'_>) -> Vec<Block<'_>> {
+pub(super) fn dominators(target: Block<'_>) -> Vec<Block<'_>> {
     let path = path_to(target);
     let positions: FxHashMap<_, _> = path
         .iter()
@@ -75,6 +75,6 @@ fn path_to(target: Block<'_>) -> Vec<Block<'_>> {
     path
 }
 
-fn next_blocks(block: Block<'_>) -> impl Iterator<Item = Block<'_>> {
+pub(super) fn next_blocks(block: Block<'_>) -> impl Iterator<Item = Block<'_>> {
     block.terminator().into_iter().flat_map(Op::successors)
 }
