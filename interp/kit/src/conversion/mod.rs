@@ -2,6 +2,7 @@
 //! stands between the type that a value had and the one that a conversion gave it, so it runs as
 //! that conversion is documented in "LLVM IR Target".
 
+mod fast;
 mod values;
 mod vectors;
 
@@ -11,8 +12,10 @@ use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Value, Values};
 use mliri_machine::{Flow, OpContext, Step};
 
+pub use self::fast::add_fast_paths;
 pub use self::values::convert;
 use self::values::convert_list;
+pub use self::vectors::Scalars;
 
 fn types<'m>(values: impl Iterator<Item = mliri_ir::Value<'m>>) -> Vec<&'m Type> {
     values.map(mliri_ir::Value::ty).collect()

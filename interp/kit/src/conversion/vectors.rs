@@ -1,7 +1,7 @@
 //! Conversions of vectors and arrays. An n-D vector becomes arrays of 1-D vectors, and one of rank
 //! 0 or of one lane may become its scalar. All of these have the same scalars in the same order.
 
-use mliri_ir::{Type, TypeKind};
+use mliri_ir::{DataLayout, Type, TypeKind};
 use mliri_machine::OpContext;
 use mliri_machine::stop::Result;
 use mliri_machine::value::{Fill, Shape, Tensor, Value, static_shape};
@@ -37,8 +37,8 @@ pub(super) fn convert_vector(
     from: &Type,
     to: &Type,
 ) -> Result<Option<Value>> {
-    let source = Scalars::of(cx, from);
-    let target = Scalars::of(cx, to);
+    let source = Scalars::of(from, cx.layout());
+    let target = Scalars::of(to, cx.layout());
     let count = source.count;
     if count != target.count {
         return Ok(None);
@@ -55,21 +55,21 @@ fn is_list(ty: &Type) -> bool {
 }
 
 /// The shape and element type of a vector or array.
-fn as_list<'t>(cx: &OpContext<'_>, ty: &'t Type) -> Option<(Shape, &'t Type)> {
+fn as_list<'t>(ty: &'t Type, layout: &DataLayout) -> Option<(Shape, &'t Type)> {
     let element = ty.element().filter(|_| is_list(ty))?;
-    Some((static_shape(ty, cx.layout())?, element))
+    Some((static_shape(ty, layout)?, element))
 }
 
 /// What nested arrays and vectors hold at the bottom.
-struct Scalars<'t> {
-    ty: &'t Type,
-    count: usize,
+pub struct Scalars<'t> {
+    pub ty: &'t Type,
+    pub count: usize,
 }
 
 impl<'t> Scalars<'t> {
-    fn of(cx: &OpContext<'_>, mut ty: &'t Type) -> Self {
+    pub fn of(mut ty: &'t Type, layout: &DataLayout) -> Self {
         let mut count = 1;
-        while let Some((shape, element)) = as_list(cx, ty) {
+        while let Some((shape, element)) = as_list(ty, layout) {
             ty = element;
             count = shape.into_iter().fold(count, usize::saturating_mul);
         }
@@ -90,7 +90,7 @@ fn scalar_at(value: &Value, ty: &Type, count: usize, position: usize) -> Result<
 
 /// A value of this type, from `count` of the scalars.
 fn nest(cx: &OpContext<'_>, flat: &Tensor, first: usize, count: usize, ty: &Type) -> Result<Value> {
-    let Some((shape, element)) = as_list(cx, ty) else {
+    let Some((shape, element)) = as_list(ty, cx.layout()) else {
         return Ok(flat.get(first));
     };
     if !is_list(element) {

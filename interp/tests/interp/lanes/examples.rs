@@ -297,3 +297,35 @@ fn a_load_that_must_be_defined_is_made_although_nothing_uses_it() {
     assert_runs_as_lanes(&loading_from("%m"));
     assert_eq!(run(&loading_from("%fresh")).share_as_lanes, 0.0);
 }
+
+/// Row `%i` of `%m` is filled with `%i`, through a descriptor that has this offset and through each
+/// kind of cast that a partial lowering leaves.
+fn half_lowered(offset: &str) -> String {
+    let descriptor = "!llvm.struct<(ptr, ptr, i64, array<1 x i64>, array<1 x i64>)>";
+    let row = "memref<16xi64, strided<[1], offset: ?>>";
+    let rows = "!llvm.array<4 x vector<4xi64>>";
+    format!(
+        "scf.for %i = %c0 to %c16 step %c1 {{
+          %whole = builtin.unrealized_conversion_cast %m : memref<256xi64> to {descriptor}
+          %start = arith.muli %i, %c16 : index
+          %bits = builtin.unrealized_conversion_cast %start : index to i64
+          %poison = llvm.mlir.poison : i64
+          %part = llvm.insertvalue {offset}, %whole[2] : {descriptor}
+          %row = builtin.unrealized_conversion_cast %part : {descriptor} to {row}
+          %square = vector.broadcast %i : index to vector<4x4xindex>
+          %arrays = builtin.unrealized_conversion_cast %square : vector<4x4xindex> to {rows}
+          %again = builtin.unrealized_conversion_cast %arrays : {rows} to vector<4x4xi64>
+          %flat = vector.shape_cast %again : vector<4x4xi64> to vector<16xi64>
+          %elements:16 = vector.to_elements %flat : vector<16xi64>
+          scf.for %j = %c0 to %c16 step %c1 {{
+            memref.store %elements#5, %row[%j] : {row}
+          }}
+        }}"
+    )
+}
+
+#[test]
+fn half_lowered_loops_run_as_lanes() {
+    assert_runs_as_lanes(&half_lowered("%bits"));
+    assert!(run(&half_lowered("%poison")).ending.is_err());
+}

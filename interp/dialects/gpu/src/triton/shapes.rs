@@ -121,8 +121,15 @@ impl Rearrange {
 
     fn run(&self, cx: &mut OpContext<'_>) -> Step {
         let source = cx.read(self.source)?;
+        let source = source.tensor()?;
+        // Most masks are true throughout, and a splat says so to the accesses at once.
+        if let Some([first, rest @ ..]) = source.packed::<u8>()
+            && rest.iter().all(|lane| lane == first)
+        {
+            return Flow::result(Tensor::splat(&self.shape, source.get(0)));
+        }
         let source_lane = |lane: usize| self.source_lanes[lane] as usize;
-        Flow::result(source.tensor()?.gather(&self.shape, source_lane)?)
+        Flow::result(source.gather(&self.shape, source_lane)?)
     }
 }
 

@@ -3,12 +3,12 @@
 
 use std::ops::Range;
 
-use mliri_ir::{Type, TypeKind};
+use mliri_ir::Type;
+use mliri_kit::conversion::Scalars;
 use mliri_machine::lanes::{Tile, Traced, TracedValues, Tracer};
 use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Attempt, Declined, Result, decline_unless};
-use mliri_machine::value::static_shape;
 
 use super::attributes::integers_attr;
 
@@ -26,13 +26,8 @@ struct Part {
 
 /// How many numbers a type has, if it is made of arrays and vectors of them.
 fn count_numbers(ty: &Type, op: OpView<'_>) -> Option<usize> {
-    let (TypeKind::Array { element, .. } | TypeKind::Vector { element, .. }) = ty.kind() else {
-        return ty.bit_width().filter(|&width| width <= 64).map(|_| 1);
-    };
-    let shape = static_shape(ty, op.layout())?;
-    shape
-        .into_iter()
-        .try_fold(count_numbers(element, op)?, usize::checked_mul)
+    let Scalars { ty, count } = Scalars::of(ty, op.layout());
+    (ty.bit_width()? <= 64).then_some(count)
 }
 
 impl Part {

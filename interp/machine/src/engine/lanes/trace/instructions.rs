@@ -207,6 +207,12 @@ impl Tracer<'_, '_> {
         if let Bits::Node(node) = scalar.bits {
             self.nest.required.push(node);
         }
-        decline_unless(expectation.is_only_of_definedness())
+        if expectation.is_only_of_definedness() {
+            return Ok(());
+        }
+        let is_only_of_range = expectation.misaligned == 0 && expectation.dereferenceable == 0;
+        decline_unless(is_only_of_range && expectation.low == 0 && scalar.meta == 0)?;
+        let most = i64::try_from(expectation.span).map_err(|_| Declined)?;
+        self.require_within(scalar, 0..=most)
     }
 }
