@@ -191,13 +191,15 @@ fn every_flag_and_variable_is_in_the_manual() {
 #[test]
 fn the_readme_shows_what_happens() {
     let folder = workplace();
-    let report = README
-        .split("```text\n")
-        .nth(1)
-        .unwrap()
-        .split("```")
-        .next()
-        .unwrap();
+    let [_, verdict, report] = README.split("```text\n").collect::<Vec<_>>()[..] else {
+        panic!("the README should show two reports");
+    };
+    let [verdict, report] = [verdict, report].map(|text| text.split("```").next().unwrap());
+    let (status, said) = type_in(&folder, "mliri bisect --dump examples/peeling.log").unwrap();
+    assert_eq!(status, 1);
+    for part in verdict.split("…\n") {
+        assert!(said.contains(part), "{said}");
+    }
     assert_eq!(
         type_in(&folder, "mliri run examples/overflow.mlir"),
         Some((3, report.into()))
