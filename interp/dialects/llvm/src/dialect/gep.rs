@@ -1,6 +1,6 @@
 //! `getelementptr`, with the rules of `inbounds`, `nusw` and `nuw`.
 
-use mliri_ir::{Attr, DataLayout, Type};
+use mliri_ir::{Attr, DataLayout, Type, TypeKind};
 use mliri_machine::memory::{Memory, layout_of};
 use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
@@ -79,6 +79,7 @@ fn terms(op: OpView<'_>) -> Result<SmallVec<[Term; 3]>> {
             ty = field;
             continue;
         }
+        let is_into_vector = !is_first && matches!(ty.kind(), TypeKind::Vector { .. });
         if !is_first {
             let scalar = || Stop::invalid(format!("the type {ty} cannot be indexed"));
             ty = ty.element().ok_or_else(scalar)?;
@@ -89,7 +90,13 @@ fn terms(op: OpView<'_>) -> Result<SmallVec<[Term; 3]>> {
         } else {
             Index::Literal(raw)
         };
-        let scale = layout_of(ty, op.layout())?.stride;
+        // The elements of a vector have no padding between them, however their type is aligned.
+        let element = layout_of(ty, op.layout())?;
+        let scale = if is_into_vector {
+            element.size
+        } else {
+            element.stride
+        };
         terms.push(Term { index, scale });
     }
     Ok(terms)

@@ -66,7 +66,7 @@ impl ExcludedClasses {
 /// the others is undefined.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct ValuePromises {
-    /// This is also set where `dereferenceable` implies it.
+    /// This is also set where `dereferenceable` or `dereferenceable_or_null` implies it.
     pub noundef: bool,
     pub nonnull: bool,
     /// This is a power of two above 1.
@@ -141,6 +141,7 @@ impl ValuePromises {
     fn from_attributes(attributes: &Attr, ty: Option<&Type>) -> Self {
         let number = |name| attributes.get(name).and_then(Attr::as_u64);
         let dereferenceable = number("llvm.dereferenceable").unwrap_or(0);
+        let dereferenceable_or_null = number("llvm.dereferenceable_or_null").unwrap_or(0);
         let listed_ranges = attributes
             .get("llvm.ranges")
             .and_then(Attr::as_array)
@@ -152,7 +153,9 @@ impl ValuePromises {
             })
         };
         Self {
-            noundef: attributes.get("llvm.noundef").is_some() || dereferenceable > 0,
+            noundef: attributes.get("llvm.noundef").is_some()
+                || dereferenceable > 0
+                || dereferenceable_or_null > 0,
             nonnull: attributes.get("llvm.nonnull").is_some(),
             align: number("llvm.align").filter(|&align| align > 1 && align.is_power_of_two()),
             pointee_align: None,
@@ -160,7 +163,7 @@ impl ValuePromises {
             range: attributes.get("llvm.range").and_then(Range::from_attr),
             ranges: listed_ranges.iter().filter_map(Range::from_attr).collect(),
             dereferenceable,
-            dereferenceable_or_null: number("llvm.dereferenceable_or_null").unwrap_or(0),
+            dereferenceable_or_null,
             nofpclass: number("llvm.nofpclass")
                 .filter(|&bits| bits != 0)
                 .and_then(excluded),

@@ -61,7 +61,11 @@ fn start_slot<'p>(
 
 fn length_slot<'p>(decoder: &mut Decoder<'p>, op: OpView<'p>, length: &Length) -> Attempt<Slot> {
     match length {
-        Length::Operand(length) => decoder.slot(op.value_of(*length)),
+        Length::Operand(length) => {
+            let width = op.type_of(*length).bit_width();
+            decline_unless(width.is_some_and(|width| width <= 64))?;
+            decoder.slot(op.value_of(*length))
+        }
         Length::Literal(_) => Err(Declined),
     }
 }

@@ -268,12 +268,17 @@ fn compare(
 }
 
 /// C specifies only the sign of a comparison. glibc's difference of the bytes is the plain choice.
+/// LLVM folds a comparison to its sign, and expands one to the difference of two bytes at a time.
 fn difference(cx: &mut OpContext<'_>, [a, b]: [u8; 2]) -> i32 {
     let difference = i32::from(a) - i32::from(b);
-    if difference == 0 || cx.env.chooser.choose(Choice::Unspecified, 2) == 0 {
-        return difference;
+    if difference == 0 {
+        return 0;
     }
-    difference.signum()
+    match cx.env.chooser.choose(Choice::Unspecified, 3) {
+        0 => difference,
+        1 => difference.signum(),
+        _ => difference * 256,
+    }
 }
 
 /// LLVM turns loads and comparisons into `memcmp` and back, so all bytes must be there, and one
