@@ -398,7 +398,11 @@ impl<'m> Op<'m> {
 
     /// The nearest one at or around this op.
     pub(crate) fn symbol_table(self) -> OpId {
-        let around = self.block().filter(|_| !self.schema().traits.symbol_table);
+        let is_table = match self.traits() {
+            Some(traits) => traits.symbol_table,
+            None => self.module.symbols.contains_key(&self.id),
+        };
+        let around = self.block().filter(|_| !is_table);
         around.map_or(self.id, |block| block.region().data().symbol_table)
     }
 

@@ -36,7 +36,7 @@ impl Unverified {
     /// Fills the symbol tables, then checks the structure, then each op.
     fn check_all(&mut self) -> Result<(), Error> {
         let module = &mut self.module;
-        let tables = module.ops().filter(|op| op.schema().traits.symbol_table);
+        let tables = module.ops().filter(|&op| is_symbol_table(op));
         module.symbols = tables
             .map(|op| Ok((op.id(), symbol_table(op)?)))
             .collect::<Result<_, Error>>()?;
@@ -48,6 +48,14 @@ impl Unverified {
         }
         Ok(())
     }
+}
+
+/// Only a symbol table can hold a function, so that tells of an unknown op that it is one.
+fn is_symbol_table(op: Op<'_>) -> bool {
+    let blocks = op.regions().flat_map(Region::blocks);
+    let mut children = blocks.flat_map(Block::ops);
+    let is_function = |op: Op<'_>| op.symbol_name().is_some() && op.has_attr("function_type");
+    op.schema().traits.symbol_table || !op.schema().is_known && children.any(is_function)
 }
 
 fn symbol_table(table: Op<'_>) -> Result<FxHashMap<Name, OpId>, Error> {
