@@ -31,7 +31,7 @@ pub use mliri_dialects_gpu::encode_tensor_map;
 pub use mliri_dialects_gpu::runtime::mosaic::{buffers as mosaic_buffers, start as start_mosaic};
 pub use mliri_kit::flags::fastmath;
 pub use mliri_kit::memref::layout::{Strides, lay_out};
-pub use mliri_machine::extensions::{Extensions, Meaning, OpMeaning};
+pub use mliri_machine::extensions::{Extensions, Foreign, Meaning, OpMeaning};
 pub use mliri_machine::memory::{Access, Action, Extent, Kind, Memory, Request};
 pub use mliri_machine::program::{Program, Signature, Target, Tier, has_body};
 pub use mliri_machine::registry::Support;

@@ -8,7 +8,7 @@ use mliri_machine::memory::{Kind, Request};
 use mliri_machine::plan::{OpView, Operand, Operands};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Attempt, Declined, Result, Stop, Ub};
-use mliri_machine::{OpContext, Step};
+use mliri_machine::{Flow, OpContext, Step};
 
 const CONVENTION: &str = "func";
 
@@ -60,7 +60,12 @@ impl IndirectCall {
     }
 
     fn run(&self, cx: &mut OpContext<'_>) -> Step {
-        let callee = cx.function_at(cx.read(self.callee)?.pointer()?)?;
+        let pointer = cx.read(self.callee)?.pointer()?;
+        if cx.is_foreign(pointer) {
+            let arguments = cx.consume_each(self.arguments)?;
+            return cx.call_foreign(pointer, arguments).map(Flow::Next);
+        }
+        let callee = cx.function_at(pointer)?;
         let expected = cx.type_of(self.callee);
         let DeclaredType(declared) = cx.program().cached(callee, || DeclaredType::of(callee))?;
         if let Some(declared) = declared

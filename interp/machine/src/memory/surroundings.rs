@@ -3,8 +3,8 @@
 use super::{Kind, Memory};
 use crate::allocation::State;
 use crate::checks::Reader;
-use crate::stop::Result;
-use crate::value::{AllocationId, Pointer};
+use crate::stop::{Action, Reason, Result, Ub};
+use crate::value::{AllocationId, Pointer, Tag};
 
 impl Memory {
     /// Makes a buffer of the caller's heap memory, which the program may free.
@@ -26,6 +26,18 @@ impl Memory {
         let seen = look(self);
         self.checks.reader = outer;
         seen
+    }
+
+    /// Whether a promise forbids the program to read through the pointer, as `nocapture` does once
+    /// its call has ended.
+    pub fn is_revoked(&mut self, pointer: Pointer) -> bool {
+        if pointer.tag() == Tag::NONE {
+            return false;
+        }
+        let outer = std::mem::replace(&mut self.checks.reader, Reader::Program);
+        let read = self.locate(pointer, 1, 1, Action::Read);
+        self.checks.reader = outer;
+        read.is_err_and(|stop| stop.reason() == Reason::Undefined(Ub::Attribute))
     }
 
     /// The offsets at which an allocation holds a pointer that has provenance.

@@ -65,9 +65,10 @@ pub(crate) fn run_agenda(cx: &mut OpContext<'_>) -> Step {
                 .map_err(|stop| stop.at(function));
         }
         return match launch {
-            Some(launch) => cx
-                .launch(launch, Start::function(function, arguments))
-                .map_err(|stop| stop.at(function)),
+            Some(launch) => {
+                let start = start_of_kernel(cx, function, arguments);
+                cx.launch(launch, start).map_err(|stop| stop.at(function))
+            }
             None => cx.call_from_outside(function, arguments),
         };
     } else {
@@ -82,6 +83,17 @@ pub(crate) fn run_agenda(cx: &mut OpContext<'_>) -> Step {
     };
     cx.then(|cx, _| run_agenda(cx));
     cx.call_from_outside(function, arguments)
+}
+
+fn start_of_kernel(cx: &OpContext<'_>, function: OpId, arguments: Values) -> Start {
+    let Some(adapt) = cx.program.extensions.thread_arguments else {
+        return Start::function(function, arguments);
+    };
+    Start::with(move |cx| {
+        let mut arguments = arguments.clone();
+        adapt(cx, &mut arguments);
+        cx.call_from_outside(function, arguments)
+    })
 }
 
 /// Keeps the list in ascending order of priority, and equals in the order given.

@@ -207,6 +207,9 @@ impl<'p> OpContext<'p> {
     /// Ends the running thread, whatever calls are under way.
     pub fn exit_thread(&mut self, results: Values) -> Step {
         if self.threads.running.team != CPU && self.threads.current().spawned.is_none() {
+            if let Some(observe) = self.program().extensions.thread_results {
+                observe(self, &results);
+            }
             self.leave_block()?;
         } else if let handle = self.thread_handle()
             && self.threads.spawned.joinable.contains_key(&handle)

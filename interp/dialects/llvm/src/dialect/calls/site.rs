@@ -137,6 +137,12 @@ impl CallSite {
                 let pointer = cx.read(pointer)?.pointer()?;
                 match cx.function_at(pointer) {
                     Ok(callee) => callee,
+                    Err(_) if cx.is_foreign(pointer) => {
+                        let arguments = self.take_arguments(cx)?;
+                        let results = cx.call_foreign(pointer, arguments)?;
+                        let results = self.check_results(cx, results)?;
+                        return Ok(normal_return(cx, results));
+                    }
                     Err(no_function) => {
                         let method = indirect::library_method(cx, pointer).ok_or(no_function)?;
                         let results = method(cx, &cx.read_each(self.arguments)?)?;

@@ -50,6 +50,8 @@ impl Stream {
         };
         match Self::ALL.into_iter().find(has_file) {
             Some(stream) => Ok(stream),
+            // A caller may as well have passed `stdout`.
+            None if cx.is_foreign(file) => Ok(Self::Output),
             None if file.is_null() => Err(Stop::ub(Ub::Null, "the stream is a null pointer")),
             None => Err(Stop::ub(Ub::Precondition, "the pointer is not a stream")),
         }
