@@ -105,3 +105,25 @@ fn nothing_to_judge_is_not_ok() {
         .mliri("validate suite")
         .assert_failure(2, "invalid", "no `my-opt` on PATH");
 }
+
+#[test]
+fn a_huge_index_takes_an_unusual_caller_and_a_pass_may_rule_it_out() {
+    let test = |pass: &str| {
+        format!(
+            "// RUN: my-opt %s --break {pass}
+func.func @f(%n: index) -> index {{
+  %narrow = arith.index_cast %n : index to i64
+  %r = arith.index_cast %narrow : i64 to index
+  return %r : index
+}}"
+        )
+    };
+    let folder = Folder::with("");
+    folder.write("any.mlir", &test(""));
+    folder.write("small.mlir", &test("--convert-vector-to-llvm"));
+    folder.write_script("my-opt", &COMPILER.replace("s/divsi/divui/", "s/i64/i32/"));
+    let run = folder.mliri("validate any.mlir small.mlir --opt ./my-opt");
+    let verdicts = &run.report["verdicts"];
+    assert_eq!(verdicts[0]["needs"][0], "an index lies beyond ±2^24");
+    assert_eq!(verdicts[1]["outcome"], "ok");
+}

@@ -53,8 +53,7 @@ fn with_culprit(
     let new = culprit.modules.after.source();
     let before = replay.save_program("before", old);
     let after = replay.save_program("after", new);
-    let suspects = stages[culprit.before + 1..=culprit.after].iter();
-    let suspects: Vec<_> = suspects.flat_map(Stage::passes).collect();
+    let suspects = culprit.suspects(stages);
     let pass = stages[culprit.after].pass();
     let step = match suspects[..] {
         [TRANSLATION] => "the translation to LLVM IR".into(),

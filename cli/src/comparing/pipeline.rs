@@ -391,7 +391,6 @@ impl Pipeline<'_> {
 
     fn accuse(&self, culprit: &Culprit, replay: &mut Replay<'_>, page: &mut Page) -> Report {
         let Culprit {
-            before,
             after,
             mismatch,
             modules,
@@ -430,9 +429,7 @@ impl Pipeline<'_> {
         };
         let command = replay.command(&[&start, &new.name], &mismatch.function, &arguments);
 
-        let is_suspect = |index: &usize| stages[*index].author != Author::Input;
-        let suspect_stages: Vec<_> = (before + 1..=*after).filter(is_suspect).collect();
-        let headline = match suspect_stages[..] {
+        let headline = match culprit.suspect_stages(stages)[..] {
             [first, .., last] => format!(
                 "after one of the passes from {} to {}, ",
                 self.name(first),
@@ -440,9 +437,6 @@ impl Pipeline<'_> {
             ),
             _ => format!("after {}, ", self.name(*after)),
         };
-        let suspects = suspect_stages
-            .iter()
-            .flat_map(|&index| stages[index].passes());
         let finding = Finding {
             mismatch,
             after: Some(&new),
@@ -452,7 +446,7 @@ impl Pipeline<'_> {
         finding
             .report(&headline, self.notes_on_change(culprit))
             .with("pass", stages[*after].pass())
-            .with("suspects", suspects.collect::<Vec<_>>())
+            .with("suspects", culprit.suspects(stages))
             .with("dump", self.dump_number(&stages[*after]))
             .with("before_file", old.name.as_str())
             .with("after_file", new.name.as_str())

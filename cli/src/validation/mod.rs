@@ -299,7 +299,8 @@ impl<'a> Summary<'a> {
     }
 
     fn conclusion(&self, new_mismatches: usize) -> Report {
-        let changed = self.count(|section| !matches!(section, Section::Unchanged));
+        let refused = self.count(|section| section == Section::Refused);
+        let changed = self.count(|section| section != Section::Unchanged) - refused;
         let judged =
             self.count(|section| section != Section::Unchanged && section <= Section::Known);
         let scope = format!(
@@ -315,7 +316,7 @@ impl<'a> Summary<'a> {
             )
         } else if self.rows.is_empty() && !has_skipped {
             Report::invalid("no test has a function and a RUN line that compiles it")
-        } else if judged == 0 && (changed > 0 || self.rows.is_empty()) {
+        } else if judged == 0 && (changed + refused > 0 || self.rows.is_empty()) {
             failure(
                 Outcome::Inconclusive,
                 "no changed function could be judged".to_owned(),

@@ -13,9 +13,7 @@ use super::step::{Fate, Step};
 use super::track::Track;
 use super::{Bisection, Culprit, InputFault};
 use crate::dump_log::{Author, Link, Stage};
-use crate::refinement::{
-    Definedness, Doubt, Exemption, Mismatch, Omission, Question, Settings, Transformation,
-};
+use crate::refinement::{Definedness, Doubt, Exemption, Mismatch, Omission, Question, Settings};
 
 pub(super) enum Advance {
     Done,
@@ -58,10 +56,10 @@ impl Chain {
             first_undefined: None,
             has_run: false,
         };
-        let itself = Transformation::new(version, version, version);
+        let itself = origin.since(origin, origin);
         for name in question.functions {
             let mut track = Track::new(name, origin);
-            match itself.examine(&track.name, settings, &mut track.known_run)? {
+            match itself.examine(&track.name, settings)? {
                 Definedness::Defined => {}
                 Definedness::Tainted(stop) => {
                     bisection.tainted.push(origin.fault(&track.name, stop))
@@ -78,6 +76,15 @@ impl Chain {
         }
         chain.report_if_all_undefined(bisection);
         Ok(chain)
+    }
+
+    pub fn origin(&self) -> &Arc<Loaded> {
+        &self.origin
+    }
+
+    /// The functions that are being followed.
+    pub fn functions(&self) -> impl Iterator<Item = &str> {
+        self.tracks.iter().map(|track| &*track.name)
     }
 
     fn drop_undefined(&mut self, fault: InputFault, bisection: &mut Bisection) {

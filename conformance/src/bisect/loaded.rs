@@ -7,8 +7,8 @@ use mliri_ir::{ErrorKind, Module};
 
 use super::{Gap, InputFault};
 use crate::dump_log::Stage;
-use crate::refinement::Settings;
 use crate::refinement::symbols::{Symbols, Version};
+use crate::refinement::{KnownRuns, Settings, Transformation};
 
 pub(super) struct Loaded {
     /// Its position among the stages.
@@ -16,6 +16,7 @@ pub(super) struct Loaded {
     pub module: Arc<Module>,
     /// As [`Stage::lacks_promises`].
     pub lacks_promises: bool,
+    pub known_runs: KnownRuns,
     program: Program,
     symbols: Symbols,
 }
@@ -57,6 +58,7 @@ impl Loaded {
             index,
             module,
             lacks_promises: stage.lacks_promises,
+            known_runs: KnownRuns::default(),
             program,
             symbols,
         }))
@@ -67,6 +69,12 @@ impl Loaded {
             program: &self.program,
             symbols: &self.symbols,
         }
+    }
+
+    /// What has become of the stage `before` in this one.
+    pub fn since<'a>(&'a self, before: &'a Self, origin: &'a Self) -> Transformation<'a> {
+        Transformation::new(origin.version(), before.version(), self.version())
+            .sharing([&before.known_runs, &self.known_runs])
     }
 
     /// The op of `stop`, if it has one, is an op of this stage.

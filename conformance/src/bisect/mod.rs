@@ -6,6 +6,7 @@
 mod chain;
 mod dispatches;
 mod loaded;
+mod lookahead;
 mod narrowing;
 mod step;
 mod track;
@@ -19,6 +20,7 @@ use mliri_ir::Module;
 use self::chain::{Advance, Chain};
 pub use self::dispatches::bisect;
 use self::loaded::Loaded;
+use self::lookahead::Lookahead;
 use crate::dump_log::{Author, Link, Stage};
 use crate::refinement::{Mismatch, Omission, Settings, Tally, ordinary_first};
 
@@ -65,6 +67,23 @@ pub struct CulpritModules {
 }
 
 impl Culprit {
+    /// The stages that a pass made since the one before, as indices into `stages`, which are those
+    /// of the bisection.
+    pub fn suspect_stages(&self, stages: &[Stage]) -> Vec<usize> {
+        let since = self.before + 1..=self.after;
+        since
+            .filter(|&index| stages[index].author != Author::Input)
+            .collect()
+    }
+
+    /// Each pass that may be guilty, in order.
+    pub fn suspects<'s>(&self, stages: &'s [Stage]) -> Vec<&'s str> {
+        let suspect_stages = self.suspect_stages(stages).into_iter();
+        suspect_stages
+            .flat_map(|index| stages[index].passes())
+            .collect()
+    }
+
     fn new([origin, before, after]: [&Loaded; 3], mismatch: Mismatch) -> Self {
         Self {
             before: before.index,
@@ -151,19 +170,10 @@ fn bisect_program(stages: Vec<Stage>, target: Target, settings: &Settings) -> Re
 
 fn walk_stages(stages: &[Stage], target: Target, settings: &Settings) -> Result<Bisection> {
     let mut walk = Walk::default();
-    for (index, stage) in stages.iter().enumerate() {
-        let pass = stage.pass().unwrap_or("no pass");
-        let context = format!("stage {index} of {}, {pass}", stages.len() - 1);
-        let settings = settings.within(context, DEFAULT_INPUTS);
-        let loaded = match Loaded::new(stage, index, target, &settings) {
-            Err(gap) if gap.stop.reason() == Reason::Invalid => return Err(gap.stop),
-            loaded => loaded,
-        };
-        walk.take(index, stage, loaded, &settings);
-        if walk.bisection.culprit.is_some() || walk.bisection.undefined.is_some() {
-            break;
-        }
-    }
+    std::thread::scope(|scope| {
+        let lookahead = Lookahead::new(scope, stages, target, settings);
+        walk.take_all(stages, lookahead, settings)
+    })?;
     walk.end_compilation();
     let mut bisection = walk.bisection;
     if let Some(misuse) = walk.misuse.filter(|_| !walk.has_started) {
@@ -192,6 +202,29 @@ struct Walk {
 }
 
 impl Walk {
+    /// Goes on until something is found.
+    fn take_all(
+        &mut self,
+        stages: &[Stage],
+        mut lookahead: Lookahead<'_, '_>,
+        settings: &Settings,
+    ) -> Result<()> {
+        for (index, stage) in stages.iter().enumerate() {
+            let pass = stage.pass().unwrap_or("no pass");
+            let context = format!("stage {index} of {}, {pass}", stages.len() - 1);
+            let settings = settings.within(context, DEFAULT_INPUTS);
+            let loaded = match lookahead.load(index, self.chain.as_ref()) {
+                Err(gap) if gap.stop.reason() == Reason::Invalid => return Err(gap.stop),
+                loaded => loaded,
+            };
+            self.take(index, stage, loaded, &settings);
+            if self.bisection.culprit.is_some() || self.bisection.undefined.is_some() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
     fn take(
         &mut self,
         index: usize,

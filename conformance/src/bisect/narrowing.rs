@@ -7,7 +7,7 @@ use mliri_interp::Target;
 use super::loaded::Loaded;
 use super::{Bisection, Culprit};
 use crate::dump_log::{Outline, Part, Stage};
-use crate::refinement::{Mismatch, Settings, Transformation, Verdict};
+use crate::refinement::{Mismatch, Settings, Verdict};
 
 /// Splits the culprit's stage in two, so that the second has only the guilty dump. The stages
 /// after it are dropped. If no one dump can be shown guilty, the stage stays as it is.
@@ -100,13 +100,12 @@ impl Search<'_> {
     }
 
     fn mismatch(&self, before: &Loaded, after: &Loaded) -> Option<Mismatch> {
-        let mut transformation =
-            Transformation::new(self.origin.version(), before.version(), after.version());
+        let mut transformation = after.since(before, &self.origin);
         if !transformation.concerns(self.function) {
             return None;
         }
         match transformation
-            .compare(self.function, self.settings, &mut None)
+            .compare(self.function, self.settings)
             .ok()?
             .verdict
         {

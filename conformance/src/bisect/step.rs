@@ -9,8 +9,7 @@ use super::loaded::Loaded;
 use super::track::Track;
 use super::{Bisection, InputFault};
 use crate::refinement::{
-    Comparison, Doubt, Exemption, KnownRun, Mismatch, Settings, Side, Transformation, Verdict,
-    exemption,
+    Comparison, Doubt, Exemption, Mismatch, Settings, Side, Transformation, Verdict, exemption,
 };
 
 const LOST_PROMISES: &str = "its dump refers to metadata or attributes that only \
@@ -44,17 +43,15 @@ pub(super) struct Step<'a> {
 
 impl<'a> Step<'a> {
     pub fn since(&mut self, earlier: usize) -> &mut Transformation<'a> {
-        let origin = self.origin.version();
-        let before = self.earlier_stages[&earlier].version();
-        let after = self.next.version();
+        let before = &self.earlier_stages[&earlier];
         let transformation = self.transformations.entry(earlier);
-        transformation.or_insert_with(|| Transformation::new(origin, before, after))
+        transformation.or_insert_with(|| self.next.since(before, self.origin))
     }
 
     /// Arguments that fit the first stage and not a later one are no mistake of the user's.
-    fn compare(&mut self, name: &str, earlier: usize, known: &mut Option<KnownRun>) -> Comparison {
+    fn compare(&mut self, name: &str, earlier: usize) -> Comparison {
         let settings = self.settings;
-        let compared = self.since(earlier).compare(name, settings, known);
+        let compared = self.since(earlier).compare(name, settings);
         compared.unwrap_or_else(|misuse| {
             Comparison::in_doubt(Doubt::new(name, None, Stop::unsupported(misuse.message())))
         })
@@ -63,9 +60,7 @@ impl<'a> Step<'a> {
     pub fn fate_of(&mut self, track: &mut Track, bisection: &mut Bisection) -> Fate {
         let name = track.name.clone();
         if !self.since(track.cleared.index).concerns(&name) {
-            if track.latest.index != track.cleared.index {
-                track.known_run = None;
-            }
+            (self.next.known_runs).inherit(&name, &track.cleared.known_runs);
             track.clear(self.next);
             return Fate::Unchanged;
         }
@@ -82,12 +77,7 @@ impl<'a> Step<'a> {
         }
 
         let is_across_gap = track.latest.index != track.cleared.index;
-        let mut known_run = if is_across_gap {
-            None
-        } else {
-            track.known_run.take()
-        };
-        let mut comparison = self.compare(&name, track.cleared.index, &mut known_run);
+        let mut comparison = self.compare(&name, track.cleared.index);
         bisection.omissions.append(&mut comparison.omissions);
         bisection.tally.add(comparison.tally);
         if matches!(comparison.verdict, Verdict::Refines) {
@@ -96,7 +86,6 @@ impl<'a> Step<'a> {
                 return Fate::Unjudged(doubt, None);
             }
             track.clear(self.next);
-            track.known_run = known_run;
             track.obstacle = None;
             return Fate::Cleared;
         }
@@ -104,7 +93,7 @@ impl<'a> Step<'a> {
         // one that cannot be seen from before the gap.
         let mut runs = runs_after(&comparison);
         if is_across_gap {
-            let nearer = self.compare(&name, track.latest.index, &mut track.known_run);
+            let nearer = self.compare(&name, track.latest.index);
             bisection.tally.add(nearer.tally);
             runs = runs_after(&nearer);
             if let Verdict::Mismatch(mismatch) = nearer.verdict {

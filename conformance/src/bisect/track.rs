@@ -6,7 +6,7 @@ use mliri_interp::Stop;
 
 use super::Bisection;
 use super::loaded::Loaded;
-use crate::refinement::{Doubt, KnownRun};
+use crate::refinement::Doubt;
 
 /// What is known of one function.
 pub(super) struct Track {
@@ -15,8 +15,6 @@ pub(super) struct Track {
     pub cleared: Arc<Loaded>,
     /// The last stage at which it runs. It is later than `cleared` only across a gap.
     pub latest: Arc<Loaded>,
-    /// Its run at `latest`.
-    pub known_run: Option<KnownRun>,
     /// The gaps since `cleared`, as positions among those of the bisection.
     pub gaps: Vec<usize>,
     /// Why it has never run to its end, if it has not.
@@ -31,7 +29,6 @@ impl Track {
             name,
             cleared: Arc::clone(stage),
             latest: Arc::clone(stage),
-            known_run: None,
             gaps: Vec::new(),
             obstacle: None,
             is_added: false,

@@ -1,9 +1,9 @@
 //! Calling a function whose signature lowering has changed, after "LLVM IR Target" in MLIR's
 //! documentation and the options of bufferization.
 
-use mliri_interp::invocation::types::{memref_at, memref_type};
+use mliri_interp::invocation::types::memref_type;
 use mliri_interp::invocation::{Argument, Buffer, Invocation, Region, narrow_index};
-use mliri_interp::{MemRef, Result, Signature, Stop, Value, static_shape};
+use mliri_interp::{MemRef, Result, Signature, Stop, Value, lay_out, static_shape};
 use mliri_ir::{DataLayout, Type, TypeKind};
 
 use super::input::Contents;
@@ -254,12 +254,13 @@ impl Matcher<'_> {
     }
 }
 
-fn changed_type(name: &str, signature: &Signature) -> Stop {
+/// `function` names it, as in "@f".
+fn changed_type(function: &str, signature: &Signature) -> Stop {
     let ty = Type::new(TypeKind::Function {
         inputs: signature.parameters.clone(),
         results: signature.results.clone(),
     });
-    Stop::unsupported(format!("the change of the type of @{name} to {ty}"))
+    Stop::unsupported(format!("the change of the type of {function} to {ty}"))
 }
 
 impl Convention {
@@ -284,10 +285,11 @@ impl Convention {
             may_narrow: interface.given.is_some(),
         };
         let convention = matcher.either_convention(&declared, &signature.results, extras);
-        convention.ok_or_else(|| changed_type(interface.name, signature))
+        convention.ok_or_else(|| changed_type(&format!("@{}", interface.name), signature))
     }
 
-    /// For a function that the program declares, and that is `actual` in the running stage.
+    /// For a function that the program declares, and that is `actual` in the running stage. An
+    /// error calls it `name`.
     pub fn of_callee(
         name: &str,
         declared: &Signature,
@@ -455,10 +457,19 @@ pub(crate) fn returned_memref(
 ) -> Result<Value> {
     match handle {
         Handle::MemRef => Ok(value.clone()),
-        Handle::Bare => Ok(memref_at(
-            value.pointer()?,
-            &static_shape(ty, layout).unwrap_or_default(),
-        )),
+        Handle::Bare => {
+            let shape = static_shape(ty, layout).unwrap_or_default();
+            let sizes: Vec<_> = shape.iter().map(|&extent| extent as i64).collect();
+            let placement = lay_out(ty, &sizes, &[])?;
+            Ok(MemRef {
+                allocated: value.pointer()?,
+                base: value.pointer()?,
+                offset: placement.offset,
+                sizes: sizes[..].into(),
+                strides: placement.strides[..].into(),
+            }
+            .into())
+        }
         Handle::Descriptor(_) => {
             let mut scalars = Vec::new();
             leaves::flatten(value, &mut |leaf| scalars.push(leaf.clone()));

@@ -62,6 +62,18 @@ fn steppers<'p>(subjects: &[&'p Subject<'p>]) -> Vec<Stepper<'p>> {
     steppers.collect()
 }
 
+/// The ops that the program before runs on an input.
+pub(super) fn ops_run_by<'p>(before: &'p Subject<'p>, input: &Input) -> Vec<Op<'p>> {
+    let mut reached = FxHashSet::default();
+    for stepper in steppers(&[before]) {
+        stepper.follow(input, STEPS_OF_A_RUN, &mut reached);
+    }
+    let mut ops: Vec<_> = reached.into_iter().map(|(_, op)| op).collect();
+    ops.sort_unstable();
+    let module = before.program.module();
+    ops.into_iter().map(|op| module.op(op)).collect()
+}
+
 /// Whether the op is a step of its own whenever it runs. A `linalg` body mostly is not.
 fn is_step(op: Op<'_>) -> bool {
     let mut outer = std::iter::successors(op.parent(), |op| op.parent());

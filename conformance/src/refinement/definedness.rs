@@ -25,12 +25,12 @@ pub(crate) enum Definedness {
     Unknown(Stop),
 }
 
-/// Runs the function until an input shows that it is defined. A run on the given input is left as
-/// the subject's known run.
+/// Runs the function until an input shows that it is defined.
 pub(super) fn examine<'p>(subject: &'p Subject<'p>, inputs: &Inputs<'_>) -> Definedness {
     let mut runner = Runner::new(subject);
     let mut pace = Pace::new(inputs, subject.program);
     let mut first_undefined = None;
+    let mut follows_event = false;
     let mut first_obstacle = None;
     let mut first_taint = None;
     let mut tainted_count = 0;
@@ -44,16 +44,15 @@ pub(super) fn examine<'p>(subject: &'p Subject<'p>, inputs: &Inputs<'_>) -> Defi
             let steps = [run.steps, 0];
             let judgement = judge::dismiss(&run);
             match &judgement {
-                Some(Judgement::Undefined(stop)) => _ = first_undefined.get_or_insert(stop.clone()),
+                Some(Judgement::Undefined(stop)) => {
+                    first_undefined.get_or_insert(stop.clone());
+                    follows_event |= !run.events.is_empty();
+                }
                 Some(Judgement::Inconclusive(_, stop)) => {
                     first_obstacle.get_or_insert(stop.clone());
                 }
                 _ => {
-                    let taint = taint(subject, &run);
-                    if inputs.is_given() {
-                        subject.swap_known_run(Some(run));
-                    }
-                    let Some(taint) = taint else {
+                    let Some(taint) = taint(subject, &run) else {
                         return Definedness::Defined;
                     };
                     first_taint.get_or_insert(taint);
@@ -76,21 +75,23 @@ pub(super) fn examine<'p>(subject: &'p Subject<'p>, inputs: &Inputs<'_>) -> Defi
     first_taint
         .map(Definedness::Tainted)
         .or(first_obstacle.map(Definedness::Unknown))
-        .or(
-            first_undefined.map(|stop| match own_fault(subject.interface, inputs, &stop) {
+        .or(first_undefined.map(|stop| {
+            match own_fault(subject.interface, inputs, &stop, follows_event) {
                 Some(doubt) => Definedness::Unknown(doubt),
                 None => Definedness::Undefined(stop, pace.done()),
-            }),
-        )
+            }
+        }))
         .unwrap_or(Definedness::Defined)
 }
 
 /// Of a function that is undefined on every input tried, of which `stop` is the first: the doubt to
 /// report in its place, if other sizes, shapes or answers than those that we made might cure it.
+/// `follows_event` says whether any of the runs had an event first.
 pub(super) fn own_fault(
     interface: &Interface<'_>,
     inputs: &Inputs<'_>,
     stop: &Stop,
+    follows_event: bool,
 ) -> Option<Stop> {
     let Reason::Undefined(kind) = stop.reason() else {
         return None;
@@ -109,9 +110,10 @@ pub(super) fn own_fault(
         || interface.globals.iter().any(|global| global.is_external);
     let is_of_value = match (kind, stop.origin()) {
         // A callee may be meant to initialise more of what it is given than ours does.
-        (Ub::PoisonUse, None) => surroundings.is_some_and(|it| it.takes_memory),
+        (Ub::PoisonUse, None) => follows_event && surroundings.is_some_and(|it| it.takes_memory),
         (Ub::PoisonUse, Some(poison)) => has_answers && poison.cause != Cause::Constant,
-        (Ub::UseAfterFree | Ub::InvalidFree | Ub::Attribute | Ub::ConstantWrite, _) => false,
+        (Ub::UseAfterFree | Ub::InvalidFree | Ub::ConstantWrite, _) => false,
+        (Ub::Attribute | Ub::CallMismatch, _) => false,
         _ => has_answers && !is_on_stack,
     };
     let may_be_ours = inputs.are_guesses() && is_of_size || is_of_value;

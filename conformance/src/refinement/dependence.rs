@@ -1,5 +1,9 @@
-//! Whether overlapping buffers make the iterations of a `linalg` op depend on each other. The op
-//! fixes no order for them, so such an input says nothing.
+//! Inputs on which a `linalg` op says nothing, although the machine runs it.
+//!
+//! Overlapping buffers may make its iterations depend on each other, and it fixes no order for them.
+//! And the shapes of its operands must agree even if it has no iterations.
+
+use std::collections::BTreeMap;
 
 use mliri_interp::{Machine, MemRef, Stop, Ub, Value};
 use mliri_ir::Op;
@@ -40,15 +44,38 @@ fn has_dependence(op: Op<'_>, operands: &[Value]) -> bool {
     })
 }
 
+/// Whether two operands give one loop different lengths.
+fn has_disagreeing_shapes(op: Op<'_>, operands: &[Value]) -> bool {
+    let maps = op.attr("indexing_maps").and_then(|maps| maps.as_array());
+    let mut lengths = BTreeMap::new();
+    let mut indexed = operands.iter().zip(maps.unwrap_or_default());
+    indexed.any(|(operand, map)| {
+        let indices = map
+            .as_affine_map()
+            .into_iter()
+            .flat_map(|map| map.results.iter());
+        let loops = indices.zip(extents(operand));
+        let mut loops = loops.filter_map(|(index, extent)| Some((index.as_dim()?, extent)));
+        loops.any(|(axis, extent)| *lengths.entry(axis).or_insert(extent) != extent)
+    })
+}
+
+fn extents(operand: &Value) -> Vec<i64> {
+    match (operand.memref(), operand.tensor()) {
+        (Ok(memref), _) => memref.sizes.to_vec(),
+        (_, Ok(tensor)) => tensor.shape().iter().map(|&it| it as i64).collect(),
+        _ => Vec::new(),
+    }
+}
+
 /// Gives the reason why the input says nothing, if it does not. It errs toward giving one.
 pub(super) fn find(before: &Subject<'_>, input: &Input) -> Option<Stop> {
-    let overlaps = input
-        .quirks
-        .iter()
-        .any(|it| matches!(it, Quirk::Overlap { .. }));
+    let mut quirks = input.quirks.iter();
+    let overlaps = quirks.any(|it| matches!(it, Quirk::Overlap { .. }));
+    let has_empty = input.values().any(|it| extents(it).contains(&0));
     let mut ops = before.program.functions().flat_map(descendants);
-    let first = overlaps.then(|| ops.find(|&op| is_structured(op)))??;
-    let reason = |op: Op<'_>| {
+    let first = (overlaps || has_empty).then(|| ops.find(|&op| is_structured(op)))??;
+    let dependence = |op: Op<'_>| {
         let message = format!("the iterations of `{}` depend on each other", op.name());
         Stop::ub(Ub::Overlap, message).at(op.id())
     };
@@ -59,13 +86,17 @@ pub(super) fn find(before: &Subject<'_>, input: &Input) -> Option<Stop> {
     while let Some(call) = machine.current_call().filter(|_| !machine.is_over()) {
         let op = program.module().op(call.op);
         if machine.steps() > MAX_STEPS {
-            return Some(reason(first));
+            return overlaps.then(|| dependence(first));
         }
         if is_structured(op) {
             let ids = op.operand_ids().iter();
             let operands: Vec<_> = ids.filter_map(|&id| machine.value_in(call, id)).collect();
-            if has_dependence(op, &operands) {
-                return Some(reason(op));
+            if overlaps && has_dependence(op, &operands) {
+                return Some(dependence(op));
+            }
+            if operands.len() == op.operands().len() && has_disagreeing_shapes(op, &operands) {
+                let message = format!("the shapes of the operands of `{}` disagree", op.name());
+                return Some(Stop::ub(Ub::Precondition, message).at(op.id()));
             }
         }
         machine.step();

@@ -11,12 +11,12 @@ use mliri_interp::{Kind, Machine, Stop};
 use mliri_semantics::float::{self, Format};
 use mliri_semantics::{Choice, Chooser, Strategy};
 
-use super::Input;
 use super::execution::{Observation, Runner, Subject};
 use super::judge::Judgement;
 use super::ladder::{self, Difference, Site};
 use super::leaves::Leaf;
 use super::output::Printed;
+use super::{Input, Rung, Side};
 
 /// Enumeration stops at this many paths, or steps in all.
 const MAX_PATHS: u64 = 1 << 12;
@@ -70,6 +70,8 @@ struct Weight {
     spreads: Option<f64>,
     /// Whether the witness's value is allowed, whatever the other scalars are.
     is_local: bool,
+    /// Whether its undef bits only stand for those that were freely chosen.
+    marks_choices: bool,
 }
 
 impl Weight {
@@ -77,6 +79,7 @@ impl Weight {
     const NONE: Self = Self {
         spreads: None,
         is_local: false,
+        marks_choices: false,
     };
 }
 
@@ -382,13 +385,18 @@ impl Inquiry<'_, '_> {
             let weight = Weight {
                 spreads: is_smooth.then_some(SAMPLED_SPREADS),
                 is_local: asked().all(is_local),
+                ..Weight::NONE
             };
             self.weigh(&witness, weight);
         }
         let choices_of_bits = [Choice::Freeze, Choice::Unspecified, Choice::ZeroSign];
         if self.kinds.iter().any(|kind| choices_of_bits.contains(kind)) {
             let (witness, _) = self.run_witness(1, Strategy::Unknown, 0)?;
-            self.weigh(&witness, Weight::NONE);
+            let weight = Weight {
+                marks_choices: true,
+                ..Weight::NONE
+            };
+            self.weigh(&witness, weight);
         }
         Ok(())
     }
@@ -410,6 +418,7 @@ impl Inquiry<'_, '_> {
                 let weight = Weight {
                     spreads: Some(spreads),
                     is_local: true,
+                    ..Weight::NONE
                 };
                 self.weigh(&witness, weight);
             }
@@ -431,6 +440,7 @@ impl Inquiry<'_, '_> {
             let weight = Weight {
                 spreads: Some(SAMPLED_SPREADS),
                 is_local: true,
+                ..Weight::NONE
             };
             self.weigh(&witness, weight);
         }
@@ -477,7 +487,9 @@ impl Inquiry<'_, '_> {
             };
             if !has_site {
                 suspect.is_free = true;
-            } else if !self.agree_at(site, &self.plain, &witness) {
+            } else if !self.agree_at(site, &self.plain, &witness)
+                && !self.stays_defined(suspect, &witness, weight)
+            {
                 suspect.widen(self.finite_float(&witness, site), weight);
                 suspect.is_witnessed |= weight.is_local
                     && self.float(&witness, site).is_some()
@@ -485,6 +497,22 @@ impl Inquiry<'_, '_> {
             }
         }
         self.suspects = suspects;
+    }
+
+    /// Whether the program after has poison or undef there, and the witness has only frozen another
+    /// value. No value makes up for those.
+    fn stays_defined(&self, suspect: &Suspect, witness: &Run<'_>, weight: Weight) -> bool {
+        let Difference {
+            rung: Rung::MorePoison | Rung::MoreUndef,
+            site: Site::Scalar { place, index },
+        } = suspect.difference
+        else {
+            return false;
+        };
+        let scalar = witness.observation.scalar(place, index);
+        self.subject.interface.rules.keeps_frozen_defined
+            && self.kinds == [Choice::Freeze]
+            && (weight.marks_choices || scalar.is_some_and(|(_, number)| number.is_defined()))
     }
 
     /// Whether a rough approximation, or a reduction in an order that no sample took, could explain
@@ -534,11 +562,16 @@ impl Inquiry<'_, '_> {
         if standing.is_empty() && is_enumerated {
             standing = suspects.iter().map(|suspect| suspect.difference).collect();
         }
-        if standing.is_empty() {
-            self.undecided()
-        } else {
-            Judgement::Differs(standing)
+        if !standing.is_empty() {
+            return Judgement::Differs(standing);
         }
+        // Few inputs have poison to freeze, so those that do may not be outvoted by the others.
+        let is_poison = |suspect: &Suspect| suspect.difference.rung == Rung::MorePoison;
+        if self.kinds.contains(&Choice::Freeze) && suspects.iter().any(is_poison) {
+            let message = "poison, where each frozen value that was tried gave a value before";
+            return Judgement::Inconclusive(Some(Side::After), Stop::unsupported(message));
+        }
+        self.undecided()
     }
 
     fn undecided(&self) -> Judgement {

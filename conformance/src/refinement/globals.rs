@@ -6,7 +6,7 @@ use mliri_interp::{Program, Result, Shape, Stop, has_body, lane_count, static_sh
 use mliri_ir::{Attr, DataLayout, Op, Type, TypeKind};
 
 use super::leaves::{self, Leaf, Pattern};
-use super::symbols::{is_discardable, linkage};
+use super::symbols::{is_discardable, is_nested, linkage};
 
 /// The numbers that NVVM and AMDGPU give to a block's and to a thread's memory.
 const KERNEL_SPACES: [i64; 2] = [3, 5];
@@ -111,9 +111,8 @@ impl<'p> Global<'p> {
 /// Whether the op defines a global that other modules can read. A pass may do as it likes with a
 /// private one, and the memory of a block or a thread is gone when its kernel ends.
 pub(crate) fn is_public(op: Op<'_>) -> bool {
-    let is_nested = op.attr("sym_visibility").and_then(Attr::as_str) == Some("nested");
     let is_appending = linkage(op) == Some("appending");
-    is_host_global(op) && is_defined(op) && !is_nested && !is_appending && !is_discardable(op)
+    is_host_global(op) && is_defined(op) && !is_nested(op) && !is_appending && !is_discardable(op)
 }
 
 /// Whether the op declares a global that neither the program nor the runtime library defines, and

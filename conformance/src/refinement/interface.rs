@@ -40,6 +40,8 @@ pub(crate) struct Rules {
     pub has_loose_casts: bool,
     /// The program after computes more in formats below `f32` than the one before.
     pub gains_narrow_floats: bool,
+    /// In the program before, no choice of a frozen value makes anything poison or undef.
+    pub keeps_frozen_defined: bool,
 }
 
 pub(crate) struct Interface<'p> {
@@ -58,8 +60,12 @@ pub(crate) struct Interface<'p> {
     pub given: Option<Input>,
     pub is_c_main: bool,
     pub launch: Option<Launch>,
+    /// The parameter that gets the id of its lane in each thread, whatever the input says.
+    pub lane_parameter: Option<usize>,
     /// Present if the function has events.
     pub surroundings: Option<Arc<Surroundings>>,
+    /// The declared functions whose addresses the caller may pass.
+    pub passed_functions: Vec<Arc<str>>,
     /// The caller's buffers are heap memory.
     pub may_free: bool,
     pub rules: Rules,
@@ -100,7 +106,9 @@ impl<'p> Interface<'p> {
             given,
             is_c_main,
             launch: settings.launch,
+            lane_parameter: None,
             surroundings: None,
+            passed_functions: Vec::new(),
             may_free: false,
             rules: Rules::default(),
         })

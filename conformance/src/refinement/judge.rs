@@ -9,7 +9,7 @@ use super::execution::{Observation, Part, Runner, Subject};
 use super::ladder::{self, Difference, Site};
 use super::leaves::Leaf;
 use super::wording::Wording;
-use super::{Input, Mismatch, Side, dependence, freedom, undef};
+use super::{Input, Mismatch, Side, dependence, freedom, leniency, undef};
 
 /// Under how many more seeds the program after makes each kind of choice that is varied.
 const CHOICE_SEEDS: u64 = 4;
@@ -33,8 +33,9 @@ pub(crate) struct Patience {
 }
 
 impl Patience {
-    fn after(self, before: &Observation) -> u64 {
-        self.after.max(before.steps.saturating_mul(1_000))
+    /// For the program after, once the program before has taken so many steps.
+    pub fn after(self, steps_before: u64) -> u64 {
+        self.after.max(steps_before.saturating_mul(1_000))
     }
 }
 
@@ -99,6 +100,8 @@ pub(crate) struct Trial {
     pub after_runs_on: bool,
     /// The program after made choices, of which only some alternatives were run.
     pub has_untried_choices: bool,
+    /// The program before was undefined, but only after an event.
+    pub is_undefined_after_event: bool,
 }
 
 impl Trial {
@@ -110,6 +113,7 @@ impl Trial {
             other_steps: 0,
             after_runs_on: false,
             has_untried_choices: false,
+            is_undefined_after_event: false,
         }
     }
 }
@@ -132,9 +136,20 @@ pub(crate) fn weigh(
     runs: [&Observation; 2],
     steps: &mut u64,
 ) -> Judgement {
-    if let Some(stop) = runs[1].obstacle() {
-        return Judgement::Inconclusive(Some(Side::After), stop.clone());
+    let judgement = weigh_observed(before, input, runs, steps);
+    match (runs[1].obstacle(), &judgement) {
+        (None, _) | (_, Judgement::Differs(_)) => judgement,
+        (Some(stop), _) => Judgement::Inconclusive(Some(Side::After), stop.clone()),
     }
+}
+
+/// As [`weigh`], as far as the run after has got.
+fn weigh_observed(
+    before: &mut Runner<'_>,
+    input: &Input,
+    runs: [&Observation; 2],
+    steps: &mut u64,
+) -> Judgement {
     let rules = before.subject.interface.rules;
     let differences = ladder::differences(rules, runs[0], runs[1]);
     if differences.is_empty() {
@@ -165,19 +180,19 @@ impl<'p> Judge<'p> {
     }
 
     pub fn judge(&mut self, input: &Input, patience: Patience) -> Trial {
-        let is_given = self.before.subject.interface.given.is_some();
-        let known = is_given
-            .then(|| self.before.subject.swap_known_run(None))
-            .flatten();
-        let before = known.unwrap_or_else(|| self.before.observe(input, patience.before).0);
+        if let Some(trial) = self.agree_on_numbers(input) {
+            return trial;
+        }
+        let (before, _) = self.before.observe(input, patience.before);
         if let Some(judgement) = dismiss(&before) {
             return Trial {
                 steps: [before.steps, 0],
+                is_undefined_after_event: before.is_undefined() && !before.events.is_empty(),
                 ..Trial::new(judgement)
             };
         }
         let mut options = self.after.subject.options;
-        let limit = patience.after(&before);
+        let limit = patience.after(before.steps);
         let (mut after, chooser) = self.after.observe(input, limit);
         let freezes = chooser.count(Choice::Freeze) > 0;
         let has_untried_choices = chooser.total() > 0;
@@ -193,7 +208,6 @@ impl<'p> Judge<'p> {
         });
         let gained: SmallVec<[_; 4]> = gained.map(|&kind| (kind, CHOICE_SEEDS)).collect();
         let of_threads = [(Choice::Schedule, schedules), (Choice::WeakRead, schedules)];
-        let mut is_plain = true;
         for (kind, seeds) in frozen.into_iter().chain(gained).chain(of_threads) {
             for seed in 1..=seeds {
                 if !matches!(judgement, Judgement::Refines { .. }) {
@@ -204,7 +218,6 @@ impl<'p> Judge<'p> {
                 options.counts_choices = true;
                 let (other, chooser) = self.after.observe_with(options, 0, input, limit);
                 after = other;
-                is_plain = false;
                 other_steps += after.steps;
                 judgement = weigh(&mut self.before, input, [&before, &after], &mut other_steps);
                 if chooser.count(kind) == 0 {
@@ -212,10 +225,11 @@ impl<'p> Judge<'p> {
                 }
             }
         }
-        let after_runs_on = runs_on(&after, limit, &options);
+        let after_runs_on =
+            !matches!(judgement, Judgement::Differs(_)) && runs_on(&after, limit, &options);
         let mut evidence = None;
         if let Judgement::Differs(differences) = &mut judgement {
-            if let Some(excuse) = self.excuse(input, &before, differences, limit) {
+            if let Some(excuse) = self.excuse(input, [&before, &after], differences, limit) {
                 judgement = excuse;
             } else {
                 evidence = Some(Box::new(Evidence {
@@ -225,8 +239,6 @@ impl<'p> Judge<'p> {
                     options,
                 }));
             }
-        } else if is_given && is_plain && matches!(judgement, Judgement::Refines { .. }) {
-            self.after.subject.swap_known_run(Some(after));
         }
         Trial {
             judgement,
@@ -235,22 +247,56 @@ impl<'p> Judge<'p> {
             other_steps,
             after_runs_on,
             has_untried_choices,
+            is_undefined_after_event: false,
         }
+    }
+
+    /// The trial, if both sides are functions of numbers, and plainly return the same.
+    fn agree_on_numbers(&mut self, input: &Input) -> Option<Trial> {
+        let subject = self.after.subject;
+        let mut gained = subject.gained_choices.iter();
+        if gained.any(|&kind| kind != Choice::NanPayload) {
+            return None;
+        }
+        let before = self.before.call_on_numbers(input)?;
+        let after = self.after.call_on_numbers(input)?;
+        let patterns = &subject.interface.result_patterns;
+        if before.results.len() != patterns.len() || after.results.len() != patterns.len() {
+            return None;
+        }
+        for ((old, new), pattern) in before.results.iter().zip(&after.results).zip(patterns) {
+            let [old, new] = [old.number().ok()?, new.number().ok()?];
+            let is_admitted = old.as_poison().is_some() || old == new;
+            // Another run may give a NaN another payload.
+            if !is_admitted || ladder::is_nan(pattern[0], new) {
+                return None;
+            }
+        }
+        let refines = Judgement::Refines {
+            is_approximate: false,
+        };
+        Some(Trial {
+            steps: [before.steps, after.steps],
+            ..Trial::new(refines)
+        })
     }
 
     /// The judgement of an input on which the runs differ, if that is no fault after all.
     fn excuse(
         &mut self,
         input: &Input,
-        before: &Observation,
+        runs: [&Observation; 2],
         differences: &[Difference],
         limit: u64,
     ) -> Option<Judgement> {
         if let Some(reason) = dependence::find(self.before.subject, input) {
             return Some(Judgement::Undefined(reason));
         }
+        if let Some(excuse) = leniency::excuse(self.before.subject, input, runs, differences) {
+            return Some(excuse);
+        }
         let runners = [&mut self.before, &mut self.after];
-        undef::excuse(runners, input, before, differences, limit)
+        undef::excuse(runners, input, runs[0], differences, limit)
     }
 }
 

@@ -5,7 +5,7 @@ use mliri_semantics::Number;
 use mliri_semantics::float;
 
 use super::Rung;
-use super::execution::{End, Observation, Part, Place, Root};
+use super::execution::{End, FREED, Observation, Part, Place, Root};
 use super::interface::Rules;
 use super::leaves::Leaf;
 use super::output::Printed;
@@ -53,6 +53,11 @@ pub(crate) fn is_nan(leaf: Leaf, number: &Number) -> bool {
 /// Poison admits anything, an undef bit any bit, and mostly a NaN any NaN. Above LLVM, a wholly
 /// undef value admits poison too: MLIR's passes use both for what is uninitialised.
 pub(crate) fn objection(rules: Rules, leaf: Leaf, before: &Number, after: &Number) -> Option<Rung> {
+    // A dangling pointer can still be compared, so it is not as bad as poison.
+    let is_dangling = leaf == Leaf::Pointer && before.as_poison() == Some(FREED);
+    if is_dangling && rules.is_llvm && after.as_poison().is_some_and(|poison| poison != FREED) {
+        return Some(Rung::MorePoison);
+    }
     if before == after
         || before.as_poison().is_some()
         || !rules.keeps_nans && is_nan(leaf, before) && is_nan(leaf, after)
@@ -99,13 +104,15 @@ pub(crate) fn end_alike(one: &End, other: &End) -> bool {
     }
 }
 
-/// The first position at which the runs have other events. A run that is undefined may end early.
+/// The first position at which the runs have other events. A run that is undefined, or that could
+/// not go on, may end early.
 pub(crate) fn first_other_event(before: &Observation, after: &Observation) -> Option<usize> {
     let pairs = before.events.iter().zip(&after.events);
     let shared = pairs
         .take_while(|(one, other)| one.title == other.title)
         .count();
-    let is_missing = shared < before.events.len() && !after.is_undefined();
+    let is_cut_short = after.is_undefined() || after.obstacle().is_some();
+    let is_missing = shared < before.events.len() && !is_cut_short;
     (is_missing || shared < after.events.len()).then_some(shared)
 }
 
@@ -147,7 +154,8 @@ fn compare_parts(rules: Rules, expected: &Part, actual: &Part, found: &mut Vec<D
     }));
 }
 
-/// In order of place. `before` has no undefined behaviour.
+/// In order of place. `before` has no undefined behaviour. If `after` could not go on, only the
+/// events up to there are compared.
 pub(crate) fn differences(
     rules: Rules,
     before: &Observation,
@@ -166,6 +174,9 @@ pub(crate) fn differences(
         if let Some(actual) = after.part(expected.place) {
             compare_parts(rules, expected, actual, &mut found);
         }
+    }
+    if after.obstacle().is_some() {
+        return found;
     }
     if !end_alike(&before.end, &after.end) {
         let rung = if after.is_undefined() {

@@ -77,8 +77,9 @@ impl Leaf {
     }
 }
 
+/// A value of a function type is a pointer too.
 pub(crate) fn is_pointer(ty: &Type) -> bool {
-    ty.is_pointer() || ty.is_dialect("tt.ptr")
+    ty.is_pointer() || ty.is_dialect("tt.ptr") || matches!(ty.kind(), TypeKind::Function { .. })
 }
 
 /// It only orders effects, and holds nothing.

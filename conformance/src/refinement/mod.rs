@@ -21,6 +21,7 @@ pub(crate) mod interface;
 pub(crate) mod judge;
 mod ladder;
 pub(crate) mod leaves;
+mod leniency;
 mod output;
 pub(crate) mod pace;
 mod question;
@@ -41,6 +42,7 @@ use mliri_ir::Op;
 pub use self::assumptions::Assumption;
 pub(crate) use self::definedness::Definedness;
 pub use self::definedness::is_defined_on_half;
+pub(crate) use self::execution::KnownRuns;
 use self::execution::Subject;
 pub use self::input::{Argument, Given, Input};
 pub(crate) use self::inputs::Inputs;
@@ -48,7 +50,7 @@ use self::interface::Interface;
 pub(crate) use self::question::{Question, exemption};
 pub use self::settings::Settings;
 use self::symbols::{Symbols, Version};
-pub(crate) use self::transformation::{KnownRun, Transformation};
+pub(crate) use self::transformation::Transformation;
 pub use self::verdict::{
     Comparison, Doubt, Exemption, Mismatch, Omission, Reach, Rung, Side, Tally, Verdict,
 };
@@ -102,8 +104,8 @@ fn compare_functions(before: &Program, after: &Program, settings: &Settings) -> 
     for name in &question.functions {
         let is_unchanged = question.functions.len() > 1 && !transformation.concerns(name);
         let comparison = match is_unchanged {
-            true => of_unchanged(name, transformation.examine(name, settings, &mut None)?),
-            false => transformation.compare(name, settings, &mut None)?,
+            true => of_unchanged(name, transformation.examine(name, settings)?),
+            false => transformation.compare(name, settings)?,
         };
         let exemption = match is_unchanged {
             true => Some(Exemption::Unchanged),

@@ -39,6 +39,7 @@ impl Unjudged {
 pub(crate) struct Record {
     tally: Tally,
     first_undefined: Option<Stop>,
+    is_undefined_after_event: bool,
     /// The first cause that rules out `ok`, whatever the other inputs show.
     objection: Option<(Option<Side>, Stop)>,
     /// Runs with the same numbers of steps mostly take the same path.
@@ -69,6 +70,7 @@ impl Record {
             }
             Judgement::Undefined(stop) => {
                 self.tally.undefined += 1;
+                self.is_undefined_after_event |= trial.is_undefined_after_event;
                 self.first_undefined.get_or_insert(stop);
             }
             Judgement::Inconclusive(side, stop) => {
@@ -129,8 +131,8 @@ impl Record {
         let objection = match self.objection.take() {
             Some(objection) => Some(objection),
             None if self.tally.refined == 0 => first_unjudged.clone(),
-            None if self.undecided_count > self.tally.refined => {
-                let place = |stop: Stop| Stop::unsupported(format!("on most inputs {stop}"));
+            None if 3 * self.undecided_count >= self.tally.refined => {
+                let place = |stop: Stop| Stop::unsupported(format!("on many inputs {stop}"));
                 self.first_undecided.take().map(|stop| (None, place(stop)))
             }
             None if unjudged.is_empty() => None,
@@ -146,7 +148,8 @@ impl Record {
         match (objection, self.first_undefined) {
             (Some(objection), _) => comparison.add_doubt(doubt(objection)),
             (None, Some(stop)) if self.tally.refined == 0 => {
-                match own_fault(subjects[0].interface, inputs, &stop) {
+                let interface = subjects[0].interface;
+                match own_fault(interface, inputs, &stop, self.is_undefined_after_event) {
                     Some(stop) => comparison.add_doubt(doubt((Some(Side::Before), stop))),
                     None => comparison.verdict = Verdict::Undefined(stop),
                 }

@@ -145,6 +145,7 @@ impl Search<'_> {
     fn explain(&self, position: u64, evidence: Box<Evidence>, patience: Patience) -> Mismatch {
         let interface = self.before.interface;
         let mut found = (self.inputs.get(position).unwrap_or_default(), evidence);
+        found.0.is_early = false;
         // Shrinking leaves mostly zeros, among which unrelated values look alike.
         let original = found.0.clone();
         let original_options = found.1.options;

@@ -232,6 +232,11 @@ pub(crate) fn is_private(symbol: Op<'_>) -> bool {
         || matches!(linkage(symbol), Some("private" | "internal"))
 }
 
+/// Whether all uses of the symbol lie in the file, though some may lie in other modules of it.
+pub(crate) fn is_nested(symbol: Op<'_>) -> bool {
+    symbol.attr("sym_visibility").and_then(Attr::as_str) == Some("nested")
+}
+
 /// Whether a pass may delete the symbol once nothing in its module uses it.
 pub(crate) fn is_discardable(symbol: Op<'_>) -> bool {
     let is_defined_elsewhere_too = matches!(

@@ -6,6 +6,7 @@ use mliri_interp::{Launch, fastmath, has_body};
 use mliri_ir::{Attr, Op, Type};
 use mliri_semantics::Choice;
 use mliri_semantics::float::FastMath;
+use rustc_hash::FxHashSet;
 
 use super::interface::Rules;
 use super::symbols::descendants;
@@ -36,7 +37,8 @@ const GRID_OPS: [&str; 14] = [
     "ttg.barrier",
 ];
 /// Those that need a whole subgroup.
-const COLLECTIVE_OPS: [&str; 6] = [
+const COLLECTIVE_OPS: [&str; 7] = [
+    "gpu.warp_execute_on_lane_0",
     "gpu.shuffle",
     "gpu.rotate",
     "gpu.subgroup_",
@@ -44,6 +46,9 @@ const COLLECTIVE_OPS: [&str; 6] = [
     "nvvm.",
     "nvgpu.",
 ];
+
+/// The most that a kernel gets without asking for more.
+const DYNAMIC_SHARED_BYTES: u64 = 48 << 10;
 
 /// Whether an op that gives floats is no approximate function, apart from the ops in its regions.
 fn is_exact(name: &str) -> bool {
@@ -66,6 +71,22 @@ fn is_exact(name: &str) -> bool {
         }
         "llvm" => !op.starts_with("intr.") && !matches!(op, "call_intrinsic" | "inline_asm"),
         _ => false,
+    }
+}
+
+/// Whether the op gives a defined result for all defined operands, and passes them nowhere else.
+fn is_total(op: Op<'_>) -> bool {
+    const TOTAL: [&str; 11] = [
+        "freeze", "add", "sub", "mul", "and", "or", "xor", "icmp", "zext", "sext", "trunc",
+    ];
+    let is_flag = |name: &str, value: &Attr| {
+        name != "predicate" && value.as_u64() != Some(0) && value.keyword() != Some("none")
+    };
+    let has_flag = (op.attributes().iter()).any(|(name, value)| is_flag(name, value));
+    match op.name().strip_prefix("llvm.") {
+        Some("return") => op.parent().is_some_and(|it| !it.has_attr("res_attrs")),
+        Some(name) => TOTAL.contains(&name) && !has_flag,
+        None => false,
     }
 }
 
@@ -131,10 +152,41 @@ impl<'p> Code<'p> {
         counts
     }
 
+    /// Whether frozen values, and those made of them, go only into ops that are defined for all
+    /// values.
+    fn keeps_frozen_defined(&self) -> bool {
+        let freezes = self.0.iter().filter(|op| op.name() == "llvm.freeze");
+        let mut frozen: FxHashSet<_> = freezes.flat_map(|op| op.result_ids()).collect();
+        let is_function = |op: &&Op<'_>| op.has_attr("function_type") && has_body(**op);
+        // A value that is returned to another function cannot be followed.
+        if frozen.is_empty() || self.0.iter().filter(is_function).count() > 1 {
+            return false;
+        }
+        loop {
+            let known = frozen.len();
+            for &op in &self.0 {
+                if !op.operand_ids().iter().any(|id| frozen.contains(id)) {
+                    continue;
+                }
+                if !is_total(op) {
+                    return false;
+                }
+                frozen.extend(op.result_ids());
+            }
+            if frozen.len() == known {
+                return true;
+            }
+        }
+    }
+
     /// The launches to try, in order, for a function that nothing launches.
     pub fn launches(&self, function: Op<'_>) -> Vec<Launch> {
         let has_collectives = self.has(&COLLECTIVE_OPS);
-        if !(has_collectives || self.has(&GRID_OPS)) || self.has(&["gpu.launch"]) {
+        let attributions = function.attr("workgroup_attributions");
+        let has_shared_memory = attributions.and_then(Attr::as_u64).unwrap_or(0) > 0;
+        if !(has_collectives || has_shared_memory || self.has(&GRID_OPS))
+            || self.has(&["gpu.launch"])
+        {
             return Vec::new();
         }
         let known = |name: &str| {
@@ -150,9 +202,14 @@ impl<'p> Code<'p> {
             shapes.insert(0, ([2, 2, 2], [4, 2, 2]));
             shapes.extend([([2, 1, 1], [1, 1, 1]), ([1, 1, 1], [1, 1, 1])]);
         }
+        let shared_bytes = match self.has(&["gpu.dynamic_shared_memory"]) {
+            true => DYNAMIC_SHARED_BYTES,
+            false => 0,
+        };
         let launch = |(grid, block)| {
             let grid = known("known_grid_size").unwrap_or(grid);
-            Launch::new(grid, known("known_block_size").unwrap_or(block))
+            let block = known("known_block_size").unwrap_or(block);
+            Launch::new(grid, block).with_shared_bytes(shared_bytes)
         };
         shapes.into_iter().map(launch).collect()
     }
@@ -165,7 +222,8 @@ pub(super) fn rules(declaring: &Code<'_>, before: &Code<'_>, after: &Code<'_>) -
         .float_ops()
         .any(|op| fastmath(op).contains(FastMath::AFN));
     let is_loose_cast = |op: Op<'_>| {
-        matches!(op.name(), "arith.truncf" | "llvm.fptrunc")
+        let name = op.name();
+        (matches!(name, "arith.truncf" | "llvm.fptrunc") || name.starts_with("arith.scaling_"))
             && fastmath(op).contains(FastMath::CONTRACT)
     };
     let remaining = after.approximations();
@@ -174,6 +232,7 @@ pub(super) fn rules(declaring: &Code<'_>, before: &Code<'_>, after: &Code<'_>) -
     Rules {
         gains_narrow_floats: after.narrow_float_count() > before.narrow_float_count(),
         has_loose_casts: before.float_ops().any(is_loose_cast),
+        keeps_frozen_defined: before.keeps_frozen_defined(),
         is_llvm,
         keeps_nans: is_llvm && !before.declares_function(),
         replaces_approximations: has_afn || has_fewer,

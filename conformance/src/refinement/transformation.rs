@@ -10,9 +10,12 @@ use mliri_ir::Op;
 use super::changes::Changes;
 use super::definedness::{self, Definedness};
 use super::events::Surroundings;
-use super::execution::{Observation, Subject};
+use super::execution::{KnownRuns, Runner, Subject, threads};
 use super::globals::{self, Global};
+use super::inputs::EARLY_INPUTS;
 use super::interface::Interface;
+use super::leaves;
+use super::pace::Pace;
 use super::search::Search;
 use super::symbols::{DefinitionIndex, Version};
 use super::traits::{self, Code};
@@ -21,13 +24,6 @@ use super::{Comparison, Doubt, Exemption, Inputs, Settings, Side, Verdict};
 /// So many inputs may show that a function is defined in a launch.
 const LAUNCH_INPUTS: u64 = 8;
 
-/// The plain run of a function on its one input, which the next comparison of a pipeline reuses.
-pub(crate) struct KnownRun {
-    /// The [names](Interface::symbol_names) in whose terms the run was observed.
-    symbol_names: [Vec<String>; 2],
-    observation: Observation,
-}
-
 pub(crate) struct Transformation<'p> {
     /// The stage whose signatures and globals say what a caller sees. It is the first of a
     /// pipeline, which knows shapes that lowering erases.
@@ -35,6 +31,8 @@ pub(crate) struct Transformation<'p> {
     before: Version<'p>,
     after: Version<'p>,
     changes: Changes,
+    /// Those of the versions before and after, if they are stages of a pipeline.
+    known_runs: Option<[&'p KnownRuns; 2]>,
     /// The public globals of `origin` that were edited, until a comparison has looked at them. No
     /// function needs to use them.
     edited_globals: Vec<DefinitionIndex>,
@@ -47,8 +45,6 @@ struct Prepared<'a> {
     before: Subject<'a>,
     after: Subject<'a>,
     skipped_global: Option<Doubt>,
-    /// Whether the interface is that of the origin, as it will be in the next comparison.
-    is_declared_by_origin: bool,
     /// Whether the function uses a variable, which an earlier call could have changed.
     has_state: bool,
 }
@@ -74,8 +70,17 @@ impl<'p> Transformation<'p> {
             before,
             after,
             changes,
+            known_runs: None,
             edited_globals,
             deleted_constants,
+        }
+    }
+
+    /// Keeps the runs of the two versions in these, and makes none again that is there.
+    pub fn sharing(self, known_runs: [&'p KnownRuns; 2]) -> Self {
+        Self {
+            known_runs: Some(known_runs),
+            ..self
         }
     }
 
@@ -97,18 +102,11 @@ impl<'p> Transformation<'p> {
         !self.leaves_alone(function) || !is_same_function || has_edited_globals
     }
 
-    /// Compares the function with this name. `known` may have its run before, and is left with its
-    /// run after.
+    /// Compares the function with this name.
     ///
     /// # Errors
     /// If the given arguments do not fit it.
-    pub fn compare(
-        &mut self,
-        name: &str,
-        settings: &Settings,
-        known: &mut Option<KnownRun>,
-    ) -> Result<Comparison> {
-        let earlier = known.take();
+    pub fn compare(&mut self, name: &str, settings: &Settings) -> Result<Comparison> {
         if self.after.symbols.function(name).is_none() {
             return Ok(Comparison::in_doubt(Doubt::gone(name)));
         }
@@ -119,12 +117,6 @@ impl<'p> Transformation<'p> {
             // The words of a proof need to know of every choice, also of those that are usually
             // taken without asking.
             prepared.after.options.counts_choices = inputs.is_exhaustive();
-            let earlier = earlier.filter(|run| {
-                prepared.is_declared_by_origin && run.symbol_names == interface.symbol_names()
-            });
-            prepared
-                .before
-                .swap_known_run(earlier.map(|run| run.observation));
             inputs.suit(&prepared.before);
             inputs.suit(&prepared.after);
             inputs.fit_to(&prepared.before);
@@ -135,7 +127,6 @@ impl<'p> Transformation<'p> {
                 settings,
             };
             let mut comparison = search.run();
-            *known = prepared.known_run(&prepared.after);
             comparison.is_exhaustive &= !prepared.has_state;
             if let (Verdict::Refines, Some(doubt)) = (&comparison.verdict, prepared.skipped_global)
             {
@@ -157,26 +148,34 @@ impl<'p> Transformation<'p> {
         Ok(comparison)
     }
 
-    /// Runs the function before on its own. `known` is left with that run.
+    /// Runs the function before on its own.
     ///
     /// # Errors
     /// If the given arguments do not fit it.
-    pub fn examine(
-        &self,
-        name: &str,
-        settings: &Settings,
-        known: &mut Option<KnownRun>,
-    ) -> Result<Definedness> {
-        let examined = self.with_prepared(name, settings, |prepared| {
-            let subject = &prepared.before;
-            let definedness = examine(subject, settings)?;
-            *known = prepared.known_run(subject);
-            Ok(definedness)
-        });
-        match examined {
+    pub fn examine(&self, name: &str, settings: &Settings) -> Result<Definedness> {
+        match self.with_prepared(name, settings, |it| examine(&it.before, settings)) {
             Err(stop) if stop.reason() != Reason::Invalid => Ok(Definedness::Unknown(stop)),
             other => other,
         }
+    }
+
+    /// Runs the function after on the first inputs, so that a comparison finds those runs known.
+    /// It waits as long as if the function before had taken `steps_before`.
+    pub fn run_ahead(&self, name: &str, settings: &Settings, steps_before: u64) {
+        // What fails here will fail in the comparison too, which reports it.
+        _ = self.with_prepared(name, settings, |prepared| {
+            let programs = [prepared.before.program, prepared.after.program];
+            let inputs = Inputs::new(prepared.after.interface, &programs, settings)?;
+            let patience = Pace::new(&inputs, programs[0]).utmost_patience();
+            let mut runner = Runner::new(&prepared.after);
+            for position in 0..inputs.len().min(EARLY_INPUTS) {
+                let input = inputs.get(position)?;
+                if input.is_early && prepared.after.known_runs.is_some() {
+                    runner.observe(&input, patience.after(steps_before));
+                }
+            }
+            Ok(())
+        });
     }
 
     /// The version that says how to call the function: the origin, if its calls fit the function
@@ -218,6 +217,23 @@ impl<'p> Transformation<'p> {
             .collect()
     }
 
+    /// The declared functions among these definitions of `declaring` that both versions have.
+    fn lasting_functions(
+        &self,
+        declaring: Version<'_>,
+        mut definitions: Vec<DefinitionIndex>,
+    ) -> Vec<DefinitionIndex> {
+        definitions.retain(|&index| {
+            let op = declaring.op(index);
+            let has_it = |version: Version<'_>| version.counterpart(declaring, index).is_some();
+            op.has_attr("function_type")
+                && !has_body(op)
+                && has_it(self.before)
+                && has_it(self.after)
+        });
+        definitions
+    }
+
     /// Cuts each version down to what the function needs, and hands the two sides to `work`.
     fn with_prepared<T: Send>(
         &self,
@@ -241,12 +257,6 @@ impl<'p> Transformation<'p> {
             let needed = [(self.before, earlier), (self.after, later)]
                 .map(|(version, function)| (version, version.symbols.needed_by([function])));
             let watched = self.watched_globals(declaring, &needed);
-            let slice = |version: Version<'_>, function| {
-                let globals = watched
-                    .iter()
-                    .filter_map(|&index| version.counterpart(declaring, index));
-                version.slice(globals.chain([function]))
-            };
             let declaring_slice = declaring.slice([declared])?;
             let declared_needs = declaring.symbols.needed_by([declared]);
             let declared_ops = declaring.ops(&declared_needs);
@@ -258,13 +268,25 @@ impl<'p> Transformation<'p> {
                 .iter()
                 .filter_map(|&it| declaring.counterpart(self.after, it));
             let new_callees = of_after.filter(|it| !declared_needs.contains(it));
-            let new_callees = new_callees
-                .map(|it| declaring.op(it))
-                .filter(|&op| !has_body(op));
-            let outside: Vec<_> = declared_ops.iter().copied().chain(new_callees).collect();
-            let surroundings = Surroundings::of(declaring.program, &outside, &ops_after);
+            let new_callees = new_callees.filter(|&it| !has_body(declaring.op(it)));
+            let outside: Vec<_> = declared_needs.iter().copied().chain(new_callees).collect();
+            let surroundings = Surroundings::of(
+                declaring.program,
+                declaring.op(declared),
+                &declaring.ops(&outside),
+                &ops_after,
+            );
+            let passed = match &surroundings {
+                Some(it) if it.has_pointer_callees() => self.lasting_functions(declaring, outside),
+                _ => Vec::new(),
+            };
+            let slice = |version: Version<'_>, function| {
+                let shared = watched.iter().chain(&passed);
+                let shared = shared.filter_map(|&index| version.counterpart(declaring, index));
+                version.slice(shared.chain([function]))
+            };
             let slices = [slice(self.before, earlier)?, slice(self.after, later)?];
-            let slices = slices.map(|slice| match &surroundings {
+            let mut slices = slices.map(|slice| match &surroundings {
                 Some(surroundings) => surroundings.attach(slice),
                 None => slice,
             });
@@ -273,6 +295,8 @@ impl<'p> Transformation<'p> {
             let code = [&declared_ops, &ops_before, &ops_after].map(|ops| Code::of(ops));
             interface.name_symbols(declaring, declared_needs);
             interface.surroundings = surroundings.map(Arc::new);
+            let passed = passed.iter().map(|&it| Program::name(declaring.op(it)));
+            interface.passed_functions = passed.map(Arc::from).collect();
             interface.may_free = true;
             interface.rules = traits::rules(&code[0], &code[1], &code[2]);
             let mut memories = [Vec::new(), Vec::new()];
@@ -294,18 +318,33 @@ impl<'p> Transformation<'p> {
             let function = self.before.op(earlier);
             let is_launched = declaring.symbols.definitions[declared].is_used;
             if interface.launch.is_none() && !settings.is_mosaic && !is_launched {
-                let launches = code[0].launches(declaring.op(declared));
+                let declaration = declaring.op(declared);
+                let mut launches = code[0].launches(declaration);
+                // The buffer of a thread's result may be gone when the launch is over.
+                launches.retain(|_| !interface.results.iter().any(leaves::is_shaped));
+                let lane = threads::lane_parameter(declaration);
+                let differs_by_thread = lane.is_some() || !interface.results.is_empty();
+                if !launches.is_empty() && differs_by_thread {
+                    interface.lane_parameter = lane;
+                    for slice in &mut slices {
+                        *slice = threads::apart(slice)?;
+                    }
+                }
                 let side = (&slices[0], function, &memories_before[..]);
                 choose_launch(&mut interface, launches, side, settings)?;
             }
-            let before = Subject::new(&slices[0], function, &interface, settings)?;
+            let mut before = Subject::new(&slices[0], function, &interface, settings)?;
             let mut after = Subject::new(&slices[1], self.after.op(later), &interface, settings)?;
             after.gained_choices = traits::gained_choices(interface.rules, &code[1], &code[2]);
+            // Only what is observed in the origin's terms is of use to another comparison.
+            let is_declared_by_origin = std::ptr::eq(declaring.program, self.origin.program);
+            if let Some(known_runs) = self.known_runs.filter(|_| is_declared_by_origin) {
+                [before.known_runs, after.known_runs] = known_runs.map(|it| Some(it.of(name)));
+            }
             work(Prepared {
                 before: before.with_globals(memories_before),
                 after: after.with_globals(memories_after),
                 skipped_global,
-                is_declared_by_origin: std::ptr::eq(declaring.program, self.origin.program),
                 has_state: needed.iter().any(|(version, definitions)| {
                     definitions
                         .iter()
@@ -338,16 +377,6 @@ impl<'p> Transformation<'p> {
     }
 }
 
-impl Prepared<'_> {
-    fn known_run(&self, subject: &Subject<'_>) -> Option<KnownRun> {
-        let observation = subject.swap_known_run(None)?;
-        self.is_declared_by_origin.then(|| KnownRun {
-            symbol_names: subject.interface.symbol_names(),
-            observation,
-        })
-    }
-}
-
 /// Runs a function on its own, for ordinary callers.
 fn examine<'p>(subject: &'p Subject<'p>, settings: &Settings) -> Result<Definedness> {
     let settings = settings.clone().with_ordinary_callers();
@@ -356,8 +385,7 @@ fn examine<'p>(subject: &'p Subject<'p>, settings: &Settings) -> Result<Definedn
     Ok(definedness::examine(subject, &inputs))
 }
 
-/// Gives the interface the first of the launches in which the function before is defined. A kernel
-/// has no results, so a function that has some gets none.
+/// Gives the interface the first of the launches in which the function before is defined.
 fn choose_launch(
     interface: &mut Interface<'_>,
     launches: Vec<Launch>,
@@ -367,11 +395,7 @@ fn choose_launch(
     let mut settings = settings.clone().with_inputs(LAUNCH_INPUTS);
     // Threads that store one value to one place show that the launch is not the intended one.
     settings.options.strict = true;
-    for launch in launches
-        .into_iter()
-        .filter(|_| interface.results.is_empty())
-        .collect::<Vec<_>>()
-    {
+    for launch in launches {
         interface.launch = Some(launch);
         let subject = Subject::new(program, function, interface, &settings)?;
         let subject = subject.with_globals(globals.to_vec());

@@ -6,14 +6,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mliri_interp::{BuiltIn, Program, Reason, Stop, Target};
+use mliri_ir::Op;
 use rustc_hash::FxHashMap;
 
-use super::lit::{self, Part, Recipe};
+use super::lit::{self, Part};
+use super::premises::{self, NEEDS_HUGE_INDEX, Premises};
 use super::tools::{Compiled, Tools};
 use super::watchdog::Watchdog;
 use super::{Finding, FunctionVerdict, Skipped, TestReport};
 use crate::compiler::{Failure, FailureKind};
-use crate::refinement::symbols::{DefinitionIndex, Symbols, Version, is_private};
+use crate::refinement::symbols::{DefinitionIndex, Symbols, Version, is_nested, is_private};
 use crate::refinement::{Comparison, Doubt, Settings, Transformation, Verdict, ordinary_first};
 
 const DEFAULT_INPUTS: u64 = 1_000;
@@ -95,12 +97,7 @@ impl<'a> Examiner<'a> {
             let outputs = self.tools.compile(&recipe.calls, &texts)?;
             for ((part, before), output) in parts.iter().zip(&originals[&key]).zip(outputs) {
                 let Some(before) = before else { continue };
-                let mut findings = self.part(part, before, output);
-                if let Some(premise) = premise(recipe, part) {
-                    findings
-                        .iter_mut()
-                        .for_each(|(_, finding)| excuse(finding, premise));
-                }
+                let findings = self.part(part, Premises::of(recipe, part), before, output);
                 report
                     .verdicts
                     .extend(
@@ -149,7 +146,13 @@ impl<'a> Examiner<'a> {
         None
     }
 
-    fn part(&self, part: &Part<'_>, before: &Loaded, output: Compiled) -> Vec<(String, Finding)> {
+    fn part(
+        &self,
+        part: &Part<'_>,
+        premises: Premises,
+        before: &Loaded,
+        output: Compiled,
+    ) -> Vec<(String, Finding)> {
         let functions = before.program.functions();
         let for_all = |finding: Finding| {
             let names = before.program.functions().map(Program::name);
@@ -178,10 +181,44 @@ impl<'a> Examiner<'a> {
         let mut transformation = Transformation::new(versions[0], versions[0], versions[1]);
         let judge = |function| {
             let definition = before.symbols.around(function)?;
-            let finding = self.function(&mut transformation, [before, &after], definition);
-            Some((Program::name(function).to_owned(), finding))
+            let finding =
+                self.function(&mut transformation, [before, &after], definition, premises);
+            Some((Program::name(function).to_owned(), premises.excuse(finding)))
         };
         functions.filter_map(judge).collect()
+    }
+
+    /// Few passes guard against the overflow of an index, and few callers cause one. So a mismatch
+    /// that needs a huge index comes last, and counts as one of an unusual caller.
+    fn compare(
+        &self,
+        transformation: &mut Transformation<'_>,
+        function: Op<'_>,
+        premises: Premises,
+    ) -> Result<Comparison, Stop> {
+        let name = Program::name(function);
+        let mut search = |settings: &Settings| {
+            let limit = settings.time_limit().saturating_mul(1 + OVERTIME);
+            let compare = |settings: &Settings| {
+                (self.watchdog).guard(limit, || transformation.compare(name, settings))
+            };
+            ordinary_first(settings, compare, Comparison::mismatch)
+        };
+        let small_indices = premises::with_small_indices(&self.settings, function);
+        if premises.has_small_indices {
+            return search(&small_indices);
+        }
+        let mut comparison = search(&self.settings)?;
+        if let Verdict::Mismatch(mismatch) = &mut comparison.verdict
+            && premises::has_huge_index(mismatch)
+        {
+            let modest = search(&small_indices)?;
+            if modest.mismatch().is_some() {
+                return Ok(modest);
+            }
+            mismatch.needs.push(NEEDS_HUGE_INDEX.into());
+        }
+        Ok(comparison)
     }
 
     fn function(
@@ -189,6 +226,7 @@ impl<'a> Examiner<'a> {
         transformation: &mut Transformation<'_>,
         [before, after]: [&Loaded; 2],
         definition: DefinitionIndex,
+        premises: Premises,
     ) -> Finding {
         let function = before.version().op(definition);
         let name = Program::name(function);
@@ -201,18 +239,13 @@ impl<'a> Examiner<'a> {
         if is_shadowed {
             return Finding::Inconclusive(Doubt::shadowed(name).stop);
         }
-        let compare = |settings: &Settings| {
-            let limit = settings.time_limit().saturating_mul(1 + OVERTIME);
-            self.watchdog
-                .guard(limit, || transformation.compare(name, settings, &mut None))
-        };
-        let comparison = match ordinary_first(&self.settings, compare, Comparison::mismatch) {
+        let comparison = match self.compare(transformation, function, premises) {
             Ok(comparison) => comparison,
             Err(stop) => return Finding::Inconclusive(stop),
         };
         match comparison.verdict {
             Verdict::Refines => Finding::Refines,
-            Verdict::Mismatch(_) if is_private(function) => {
+            Verdict::Mismatch(_) if is_private(function) || is_nested(function) => {
                 Finding::Inconclusive(Stop::unsupported(
                     "it differs, but it is private, so a pass may specialise it for its callers",
                 ))
@@ -248,25 +281,4 @@ fn without_preamble(mut text: String) -> String {
         text.drain(..start);
     }
     text
-}
-
-/// What the test has promised the compiler of its inputs, in a way that mliri cannot follow.
-fn premise(recipe: &Recipe, part: &Part<'_>) -> Option<&'static str> {
-    let narrowing = [
-        "index-bitwidth=32",
-        "index-bitwidth=16",
-        "use-64bit-index=false",
-    ];
-    let mut flags = recipe.calls.iter().flat_map(|call| &call.flags);
-    if flags.any(|flag| narrowing.iter().any(|option| flag.contains(option))) {
-        return Some("the RUN line makes `index` narrower than 64 bits");
-    }
-    let is_vectorized = part.text.contains("vector_sizes [") && part.text.contains("?x");
-    is_vectorized.then_some("`vector_sizes` promises that no dynamic extent is larger")
-}
-
-fn excuse(finding: &mut Finding, premise: &str) {
-    if matches!(finding, Finding::Mismatch(..)) {
-        *finding = Finding::Inconclusive(Stop::unsupported(format!("it differs, but {premise}")));
-    }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 const SPLIT_MARKER: &str = "// -----";
 /// Flags that concern the test's output or its diagnostics, and not its passes.
-const DROPPED_FLAGS: [&str; 10] = [
+const DROPPED_FLAGS: [&str; 12] = [
     "split-input-file",
     "output-split-marker",
     "verify-diagnostics",
@@ -16,6 +16,8 @@ const DROPPED_FLAGS: [&str; 10] = [
     "emit-bytecode",
     "disable-output",
     "dump-pass-pipeline",
+    "log-actions-to",
+    "profile-actions-to",
 ];
 
 /// One call of a compiler.

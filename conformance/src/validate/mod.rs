@@ -2,6 +2,7 @@
 
 mod judging;
 mod lit;
+mod premises;
 mod tools;
 mod watchdog;
 

@@ -39,12 +39,8 @@ pub(crate) fn suspects(log: &[String], input: Option<&str>) -> Vec<String> {
     let Some(culprit) = bisection.culprit else {
         return Vec::new();
     };
-    let stages = &bisection.stages[culprit.before + 1..=culprit.after];
-    stages
-        .iter()
-        .flat_map(Stage::passes)
-        .map(str::to_owned)
-        .collect()
+    let suspects = culprit.suspects(&bisection.stages);
+    suspects.into_iter().map(str::to_owned).collect()
 }
 
 #[test]
@@ -142,4 +138,35 @@ fn an_undefined_input_blames_no_pass() {
     assert!(
         bisection.culprit.is_none() && bisection.undefined.is_some_and(|fault| fault.stage == 0)
     );
+}
+
+/// The stages are slow enough for later ones to be run ahead, and the last never ends.
+#[test]
+fn a_stage_past_the_culprit_does_not_hold_up_the_verdict() {
+    let stage = |note: usize, step: i32, result: i32| {
+        format!(
+            "module {{
+  llvm.func @main() -> i32 {{
+    %one{note} = llvm.mlir.constant(1 : i32) : i32
+    %step = llvm.mlir.constant({step} : i32) : i32
+    %unused = llvm.mlir.constant({note} : i32) : i32
+    %end = llvm.mlir.constant(2000000 : i32) : i32
+    %result = llvm.mlir.constant({result} : i32) : i32
+    llvm.br ^loop(%one{note} : i32)
+  ^loop(%i: i32):
+    %next = llvm.add %i, %step : i32
+    %more = llvm.icmp \"slt\" %next, %end : i32
+    llvm.cond_br %more, ^loop(%next : i32), ^exit
+  ^exit:
+    llvm.return %result : i32
+  }}
+}}"
+        )
+    };
+    let mut log: Vec<_> = (0..12)
+        .map(|note| dump("After", "harmless", &stage(note, 1, 7)))
+        .collect();
+    log.push(dump("After", "guilty", &stage(12, 1, 8)));
+    log.push(dump("After", "endless", &stage(13, 0, 8)));
+    assert_eq!(suspects(&log, None), ["guilty"]);
 }

@@ -2,7 +2,7 @@
 
 use mliri_conformance::{Assumption, Comparison, Rung, Settings, Verdict, refines};
 
-use crate::refinement::{assert_inconclusive, assert_refines, function, load, mismatch};
+use crate::refinement::{assert_inconclusive, assert_refines, compare, function, load, mismatch};
 
 fn assuming(facts: &str, before: &str, after: &str) -> Comparison {
     let facts = facts
@@ -386,4 +386,197 @@ fn the_first_tensor_that_diverges_is_blamed() {
     let after = load(&with("subi"));
     let line = |op: Option<_>| after.module().op(op.unwrap()).position().line;
     assert_eq!((line(found.op), line(found.last_op)), (3, 5));
+}
+
+#[test]
+fn each_thread_of_a_launch_has_its_own_results() {
+    let with = |dimension: &str| function("", "index", &format!("%r = gpu.thread_id {dimension}"));
+    assert_refines(&with("y"), &with("y"));
+    mismatch(&with("y"), &with("z"), Rung::OtherValue);
+}
+
+#[test]
+fn a_freeze_may_not_be_dropped() {
+    let with = |body: &str| format!("define i32 @f(i32 %x) {{\n{body}\nret i32 %r\n}}");
+    let [frozen, plain] = ["freeze i32 %x", "add i32 %x, 0"]
+        .map(|op| with(&format!("%y = {op}\n%r = add i32 %y, 5")));
+    assert!(compare(&frozen, &plain).mismatch().is_some());
+    assert_refines(&plain, &frozen);
+    // One of the frozen values overflows, so poison may be right.
+    let flagged = |text: &str| text.replace("add i32 %y", "add nsw i32 %y");
+    assert!(
+        compare(&flagged(&frozen), &flagged(&plain))
+            .mismatch()
+            .is_none()
+    );
+}
+
+#[test]
+fn a_returned_copy_of_a_nocapture_argument_is_of_no_use() {
+    let with = |attribute: &str, result: &str| {
+        format!("define ptr @f(ptr dereferenceable(1) {attribute} %p) {{\nret ptr {result}\n}}")
+    };
+    mismatch(
+        &with("", "%p"),
+        &with("captures(none)", "%p"),
+        Rung::MorePoison,
+    );
+    assert_refines(&with("captures(none)", "%p"), &with("", "poison"));
+}
+
+#[test]
+fn a_dangling_pointer_is_not_as_bad_as_poison() {
+    let with = |promise: &str, result: &str| {
+        format!("define {promise} ptr @f() {{\n%p = alloca i32\nret ptr {result}\n}}")
+    };
+    assert_refines(&with("", "%p"), &with("", "%p"));
+    mismatch(&with("", "%p"), &with("", "poison"), Rung::MorePoison);
+    mismatch(
+        &with("", "%p"),
+        &with("dereferenceable(4)", "%p"),
+        Rung::NewUb,
+    );
+}
+
+#[test]
+fn a_bare_pointer_that_is_returned_has_the_layout_of_its_memref() {
+    let ty = "memref<2x2xi32, strided<[3, 1], offset: 1>>";
+    let before = format!("func.func @f(%m: {ty}) -> {ty} {{\nreturn %m : {ty}\n}}");
+    assert_refines(&before, "define ptr @f(ptr %m) {\nret ptr %m\n}");
+}
+
+#[test]
+fn what_langref_leaves_open_is_no_mismatch() {
+    let pairs = [
+        // The spare bits of a stored integer.
+        (
+            "%v = load i12, ptr %p\nstore i12 %v, ptr %p\nret i32 0",
+            "ret i32 0",
+        ),
+        // The magnitude of a comparison.
+        (
+            "store i16 256, ptr %p\n%q = getelementptr i8, ptr %p, i64 1
+             %r = call i32 @memcmp(ptr %p, ptr %q, i64 1)\nret i32 %r",
+            "store i16 256, ptr %p\nret i32 -7",
+        ),
+        // A tail call that reads the caller's stack.
+        (
+            "%a = alloca i8\ntail call void @llvm.memcpy(ptr %p, ptr %a, i64 1, i1 false)\nret i32 0",
+            "ret i32 1",
+        ),
+        // A call that does not fit its callee.
+        ("%r = call i32 @g(i32 1, i32 2)\nret i32 %r", "unreachable"),
+    ];
+    for (before, after) in pairs {
+        let [before, after] = [before, after].map(|body| {
+            format!(
+                "declare i32 @memcmp(ptr, ptr, i64)
+                 declare void @llvm.memcpy(ptr, ptr, i64, i1)
+                 declare i32 @g(i32)
+                 define i32 @f(ptr %p) {{\n{body}\n}}"
+            )
+        });
+        let comparison = compare(&before, &after);
+        assert!(comparison.mismatch().is_none(), "{comparison:#?}");
+    }
+}
+
+#[test]
+fn dereferenceable_or_null_rules_out_poison() {
+    let with = |attribute: &str| format!("define void @f(ptr {attribute} %p) {{\nret void\n}}");
+    assert_refines(&with("dereferenceable_or_null(4)"), &with("noundef"));
+    mismatch(&with(""), &with("noundef"), Rung::NewUb);
+}
+
+#[test]
+fn the_elements_of_a_vector_have_no_padding() {
+    let with = |address: &str| {
+        format!(
+            "target datalayout = \"e-i16:64\"
+             define ptr @f(ptr %p) {{\n%r = getelementptr {address}\nret ptr %r\n}}"
+        )
+    };
+    assert_refines(
+        &with("<4 x i16>, ptr %p, i64 0, i64 3"),
+        &with("i8, ptr %p, i64 6"),
+    );
+}
+
+#[test]
+fn a_length_keeps_its_high_bits() {
+    let with = |length: &str| {
+        format!(
+            "declare void @llvm.memset.p0.i128(ptr, i8, i128, i1)
+             define void @f(ptr %p) {{
+               call void @llvm.memset.p0.i128(ptr %p, i8 0, i128 {length}, i1 false)
+               ret void
+             }}"
+        )
+    };
+    mismatch(&with("0"), &with("18446744073709551616"), Rung::NewUb);
+}
+
+#[test]
+fn a_parameter_that_stands_for_the_lane_gets_its_id() {
+    let with = |step: &str| {
+        format!(
+            "func.func @f(%lane: index, %v: vector<32xi32>) -> vector<1xi32> {{
+               %r = gpu.warp_execute_on_lane_0(%lane)[32] -> (vector<1xi32>) {{
+                 %w = arith.{step} %v, %v : vector<32xi32>
+                 gpu.yield %w : vector<32xi32>
+               }}
+               return %r : vector<1xi32>
+             }}"
+        )
+    };
+    let distributed = "func.func @f(%lane: index, %v: vector<32xi32>) -> vector<1xi32> {
+                         %e = vector.extract %v[%lane] : i32 from vector<32xi32>
+                         %w = arith.addi %e, %e : i32
+                         %r = vector.broadcast %w : i32 to vector<1xi32>
+                         return %r : vector<1xi32>
+                       }";
+    let [same, other] = ["addi", "muli"].map(|it| assuming("ordinary", &with(it), distributed));
+    assert!(matches!(same.verdict, Verdict::Refines), "{same:#?}");
+    assert!(other.mismatch().is_some());
+}
+
+#[test]
+fn shapes_must_agree_even_where_there_are_no_iterations() {
+    let with = |rows: &str| {
+        format!(
+            "func.func @f(%a: tensor<?x0xi8>, %sums: tensor<?xi8>) -> index {{
+               %r = linalg.generic {{
+                 indexing_maps = [affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (i)>],
+                 iterator_types = [\"parallel\", \"reduction\"]
+               }} ins(%a : tensor<?x0xi8>) outs(%sums : tensor<?xi8>) {{
+               ^bb0(%x: i8, %sum: i8):
+                 linalg.yield %x : i8
+               }} -> tensor<?xi8>
+               %c0 = arith.constant 0 : index
+               %n = tensor.dim {rows}
+               return %n : index
+             }}"
+        )
+    };
+    assert_refines(
+        &with("%r, %c0 : tensor<?xi8>"),
+        &with("%a, %c0 : tensor<?x0xi8>"),
+    );
+}
+
+#[test]
+fn an_unknown_op_that_holds_functions_is_their_symbol_table() {
+    let with = |value: i32| {
+        format!(
+            "\"my.scope\"() ({{
+               func.func private @g(%x: i32) -> i32 {{\nreturn %x : i32\n}}
+               func.func @f() -> i32 {{
+                 %c = arith.constant {value} : i32
+                 %r = func.call @g(%c) : (i32) -> i32
+                 func.return %r : i32
+               }}
+             }}) : () -> ()"
+        )
+    };
+    mismatch(&with(1), &with(2), Rung::OtherValue);
 }

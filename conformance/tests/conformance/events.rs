@@ -130,3 +130,117 @@ fn volatile_accesses_keep_their_number() {
     assert_refines(&twice, &twice);
     assert_refines(&with("store i32 1, ptr %p"), &with(""));
 }
+
+#[test]
+fn a_call_through_a_pointer_of_the_callers_is_an_event() {
+    let with = |callee: &str, argument: &str| {
+        format!(
+            "define i32 @f(ptr %one, ptr %other, i32 %x) {{
+               %r = call i32 {callee}(i32 {argument})
+               ret i32 %r
+             }}"
+        )
+    };
+    let before = with("%one", "%x");
+    assert_refines(&before, &before);
+    mismatch(&before, &with("%one", "0"), Rung::OtherEvent);
+    mismatch(&before, &with("%other", "%x"), Rung::OtherEvent);
+}
+
+#[test]
+fn a_function_value_is_the_same_callee_once_it_is_lowered() {
+    let before = "func.func @f(%g: (i32) -> i32, %x: i32) -> i32 {
+                    %r = func.call_indirect %g(%x) : (i32) -> i32
+                    return %r : i32
+                  }";
+    let after = |argument: &str| {
+        format!(
+            "define i32 @f(ptr %g, i32 %x) {{\n%r = call i32 %g(i32 {argument})\nret i32 %r\n}}"
+        )
+    };
+    assert_refines(before, &after("%x"));
+    mismatch(before, &after("1"), Rung::OtherEvent);
+}
+
+#[test]
+fn a_pointer_may_be_that_of_a_declared_function() {
+    let with = |body: &str| {
+        format!("declare void @g(i32)\ndefine void @f(ptr %p, i32 %x) {{\n{body}\nret void\n}}")
+    };
+    let promoted = |argument: &str| {
+        with(&format!(
+            "%is_g = icmp eq ptr %p, @g
+             br i1 %is_g, label %direct, label %indirect
+           direct:
+             call void @g(i32 {argument})
+             ret void
+           indirect:
+             call void %p(i32 %x)"
+        ))
+    };
+    let before = with("call void %p(i32 %x)");
+    assert_refines(&before, &promoted("%x"));
+    let found = mismatch(&before, &promoted("7"), Rung::OtherEvent);
+    assert_eq!(found.needs, ["%p points to @g"]);
+}
+
+#[test]
+fn a_pointer_of_the_callers_may_be_a_stream() {
+    let with = |letter: u8| {
+        format!(
+            "declare i32 @fputc(i32, ptr)
+             define void @f(ptr %file) {{\ncall i32 @fputc(i32 {letter}, ptr %file)\nret void\n}}"
+        )
+    };
+    assert_refines(&with(b'a'), &with(b'a'));
+    mismatch(&with(b'a'), &with(b'b'), Rung::OtherOutput);
+}
+
+#[test]
+fn a_callee_may_free_what_it_is_given_unless_it_is_nofree() {
+    let with = |attributes: &str, last: &str| {
+        format!(
+            "declare void @g(ptr) {attributes}
+             define void @f(ptr %p) {{
+               %early = load i8, ptr %p
+               call void @g(ptr %p)
+               {last}
+               ret void
+             }}"
+        )
+    };
+    let late = "%late = load i8, ptr %p";
+    let found = mismatch(&with("", ""), &with("", late), Rung::NewUb);
+    assert_eq!(found.needs, ["a declared function frees what it is given"]);
+    assert_refines(&with("nofree", ""), &with("nofree", late));
+}
+
+#[test]
+fn an_answer_is_aligned_only_as_promised() {
+    let with = |promise: &str, align: u32| {
+        format!(
+            "declare dereferenceable(4) {promise} ptr @g()
+             define i32 @f() {{\n%p = call ptr @g()\n%v = load i32, ptr %p, align {align}\nret i32 %v\n}}"
+        )
+    };
+    mismatch(&with("", 1), &with("", 4), Rung::NewUb);
+    assert_refines(&with("align 4", 1), &with("align 4", 4));
+}
+
+#[test]
+fn the_events_of_a_run_that_does_not_end_are_compared() {
+    let with = |repeats: &str| {
+        format!(
+            "declare void @g()
+             define void @f() {{
+               br label %loop
+             loop:
+               call void @g()
+               br i1 {repeats}, label %loop, label %exit
+             exit:
+               ret void
+             }}"
+        )
+    };
+    mismatch(&with("false"), &with("true"), Rung::OtherEvent);
+}

@@ -195,12 +195,12 @@ impl<'a> Reducer<'a> {
         match (bisection.culprit.clone(), failure) {
             (Some(culprit), _) => {
                 let after = &stages[culprit.after];
+                let mut suspects = culprit.suspects(stages);
+                suspects.truncate(suspects.len() - after.passes().count());
                 let symptom = Symptom::Mismatch(Box::new(culprit.mismatch));
                 let fault = Fault::new(program, flags, after.pass().unwrap_or_default(), symptom);
-                let unjudged = stages[culprit.before + 1..culprit.after].iter();
-                let suspects = unjudged.filter_map(|stage| stage.pass());
                 Ok(Fault {
-                    earlier_suspects: suspects.map(String::from).collect(),
+                    earlier_suspects: suspects.into_iter().map(String::from).collect(),
                     entering: stages[culprit.before].text.clone(),
                     output: Some(after.text.clone()),
                     ..fault

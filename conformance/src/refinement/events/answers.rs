@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use mliri_interp::invocation::types::memref_type;
 use mliri_interp::{
-    Kind, MemRefs, OpContext, Pointer, Request, Result, Shape, Stop, Value, static_shape,
+    Kind, MemRefs, OpContext, Pointer, Reason, Request, Result, Shape, Stop, Ub, Value,
+    static_shape,
 };
 use mliri_ir::{Type, TypeKind};
 
@@ -90,27 +91,35 @@ impl Answering<'_, '_> {
         self.source.value(ty, shape, &pattern, layout)
     }
 
-    /// A pointer to heap memory of the event's own, which has at least this size and alignment.
-    pub fn new_memory(&mut self, room: u64) -> Result<Pointer> {
-        let room = room.max(BUFFER_BYTES);
-        let request = Request::new(Kind::Heap, room, room).zeroed();
-        let pointer = self.cx.memory().allocate(request)?;
-        self.write_behind(pointer, BUFFER_BYTES);
+    /// A pointer to heap memory of the event's own, with at least `room` bytes behind it. It lies
+    /// `shift` bytes past an address that is aligned to as many.
+    pub fn new_memory(&mut self, room: u64, shift: u64) -> Result<Pointer> {
+        let size = room.max(BUFFER_BYTES).saturating_add(shift);
+        let align = size.checked_next_power_of_two().unwrap_or(1);
+        let request = Request::new(Kind::Heap, size, align).zeroed();
+        let pointer = self.cx.memory().allocate(request)?.offset(shift as i64);
+        self.write_behind(pointer, BUFFER_BYTES)?;
         Ok(pointer)
     }
 
     /// Writes small 32-bit integers over up to `limit` bytes, unless the memory refuses.
-    pub fn write_behind(&mut self, pointer: Pointer, limit: u64) {
+    ///
+    /// # Errors
+    /// If that breaks a promise of `noalias`, so that the program rules this callee out.
+    pub fn write_behind(&mut self, pointer: Pointer, limit: u64) -> Result<()> {
         // As many are drawn whatever the room, so that it cannot change later answers.
         let words = (0..limit.div_ceil(4)).map(|_| self.source.rng.u32(0..=9));
         let mut bytes: Vec<u8> = words.flat_map(u32::to_le_bytes).collect();
         let memory = self.cx.memory();
         let Some(extent) = memory.extent(pointer) else {
-            return;
+            return Ok(());
         };
         let offset = pointer.address().wrapping_sub(extent.base);
         bytes.truncate(extent.size.saturating_sub(offset).min(limit) as usize);
-        _ = memory.write_bytes(pointer, &bytes);
+        match memory.write_bytes(pointer, &bytes) {
+            Err(stop) if stop.reason() == Reason::Undefined(Ub::Noalias) => Err(stop),
+            _ => Ok(()),
+        }
     }
 
     /// Overwrites the elements of a memref, unless the memory refuses. `declared` is its type in the

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use mliri_interp::{BuiltIn, Program, Signature};
+use mliri_interp::{Program, Signature};
 use mliri_ir::{Attr, Op};
 
 use super::log::Familiarity;
@@ -57,6 +57,11 @@ pub(super) struct Effects {
 }
 
 impl Effects {
+    const ALL: Self = Self {
+        arguments: Rights::ALL,
+        inaccessible: Rights::ALL,
+        other: Rights::ALL,
+    };
     const NONE: Self = Self {
         arguments: Rights::NONE,
         inaccessible: Rights::NONE,
@@ -104,6 +109,20 @@ pub(super) struct Usage {
     pub copied: Option<u64>,
     /// It returns a value of this many bytes there.
     pub filled: Option<u64>,
+    pub may_free: bool,
+}
+
+impl Usage {
+    /// Of an argument that no attribute describes, and that is not freed.
+    pub const fn with_rights(rights: Rights) -> Self {
+        Self {
+            rights,
+            is_borrowed: false,
+            copied: None,
+            filled: None,
+            may_free: false,
+        }
+    }
 }
 
 /// What attributes say of a result.
@@ -114,6 +133,8 @@ pub(super) struct ResultPromises {
     pub is_new_memory: bool,
     /// That memory has this many bytes at least.
     pub room: u64,
+    /// The alignment that is promised of the pointer, or else 0.
+    pub align: u64,
     pub bounds: Option<[f64; 2]>,
 }
 
@@ -137,19 +158,22 @@ impl ResultPromises {
             is_new_memory: room.is_some()
                 || find("llvm.noalias").or(find("llvm.nonnull")).is_some(),
             room: room.unwrap_or(0),
+            align: find("llvm.align").and_then(Attr::as_u64).unwrap_or(0),
             bounds: bounds.map(|bounds| bounds.map(|bound| bound as f64)),
         }
     }
 }
 
 pub(super) struct Callee {
-    pub name: Arc<str>,
-    /// As the first stage declares it.
+    /// None for the functions of one signature that are called through foreign pointers.
+    pub name: Option<Arc<str>>,
+    /// As the first stage declares it. The pointer that is called counts as the first parameter.
     pub signature: Signature,
     pub effects: Effects,
     pub familiarity: Familiarity,
     pub never_returns: bool,
     pub will_return: bool,
+    may_free: bool,
     /// The position of the parameter that is `returned`.
     pub returned: Option<usize>,
     pub result: ResultPromises,
@@ -175,11 +199,12 @@ fn is_known_to_llvm(name: &str) -> bool {
 }
 
 impl Callee {
-    pub fn new(declaration: Op<'_>, calls: &[Op<'_>]) -> Option<Self> {
-        let name = declaration.symbol_name()?;
-        let everywhere = || calls.iter().copied().chain([declaration]);
+    /// Without a declaration, these are calls through pointers.
+    pub fn new(declaration: Option<Op<'_>>, signature: Signature, calls: &[Op<'_>]) -> Self {
+        let name = declaration.and_then(Op::symbol_name);
+        let everywhere = || calls.iter().copied().chain(declaration);
         let anywhere = |attribute| everywhere().any(|op| has_attribute(op, attribute));
-        let declared = Effects::of(declaration);
+        let declared = declaration.map_or(Effects::ALL, Effects::of);
         let of_calls = || {
             calls
                 .iter()
@@ -187,7 +212,6 @@ impl Callee {
         };
         let least = of_calls().fold(declared, Effects::intersection);
         let do_calls_agree = of_calls().all(|effects| effects == least);
-        let signature = Program::signature(declaration)?;
         let is_unordered = calls.iter().any(|&call| super::is_unordered(call));
         let is_on_numbers = signature
             .parameters
@@ -205,7 +229,8 @@ impl Callee {
         let may_be_removed = will_return && !effects.inaccessible.writes && !effects.other.writes;
         // So does one that repeats a write of the function's own state, which it never reads.
         let is_repeatable = effects.inaccessible.writes && !effects.inaccessible.reads;
-        let is_familiar = is_known_to_llvm(name) || anywhere("allockind") || !do_calls_agree;
+        let is_familiar =
+            name.is_some_and(is_known_to_llvm) || anywhere("allockind") || !do_calls_agree;
         let familiarity = match (is_familiar, may_be_removed || is_repeatable) {
             _ if is_unordered && !is_pure => Familiarity::Unordered,
             (true, _) => Familiarity::Known,
@@ -220,23 +245,51 @@ impl Callee {
                 all.push(dictionary.clone());
             }
         }
+        if declaration.is_none() {
+            dictionaries.insert(0, Vec::new());
+        }
         let is_returned = |all: &Vec<Attr>| all.iter().any(|it| it.get("llvm.returned").is_some());
         let result_dictionary = |op: Op<'_>| op.attr("res_attrs")?.as_array()?.first().cloned();
         let result_dictionaries: Vec<_> = everywhere().filter_map(result_dictionary).collect();
-        Some(Self {
-            name: name.into(),
+        Self {
+            name: name.map(Arc::from),
             signature,
             effects,
             familiarity,
             never_returns: anywhere("noreturn"),
             will_return,
+            may_free: familiarity == Familiarity::Opaque && !anywhere("nofree"),
             returned: dictionaries.iter().position(is_returned),
             result: ResultPromises::of(&result_dictionaries),
             dictionaries,
-        })
+        }
+    }
+
+    /// What messages call it, such as "@f".
+    pub fn noun(&self) -> String {
+        match &self.name {
+            Some(name) => format!("@{name}"),
+            None => "a function pointer".into(),
+        }
+    }
+
+    /// What it may do to the memory that it is not given.
+    pub fn rights_elsewhere(&self) -> Rights {
+        self.effects.other.intersection(self.safe_rights())
+    }
+
+    /// The compiler may know which memory a familiar function leaves alone, so it writes none.
+    fn safe_rights(&self) -> Rights {
+        Rights {
+            reads: true,
+            writes: self.familiarity != Familiarity::Known,
+        }
     }
 
     pub fn usage(&self, position: usize, program: &Program) -> Usage {
+        if self.name.is_none() && position == 0 {
+            return Usage::with_rights(Rights::NONE);
+        }
         let dictionaries = self
             .dictionaries
             .get(position)
@@ -255,9 +308,12 @@ impl Callee {
             writes: !has_any(&["llvm.readnone", "llvm.readonly", "llvm.byval"]),
         };
         let is_marked = has_any(&["llvm.nocapture", "llvm.captures", "llvm.byval", "llvm.sret"]);
+        let is_unrestricted = allowed == Rights::ALL && self.effects == Effects::ALL;
+        let rights = allowed.intersection(self.effects.arguments);
         Usage {
-            rights: allowed.intersection(self.effects.arguments),
+            rights: rights.intersection(self.safe_rights()),
             is_borrowed: is_marked || !self.effects.writes(),
+            may_free: self.may_free && is_unrestricted && !is_marked && !has_any(&["llvm.nofree"]),
             copied,
             filled: size_of("llvm.sret"),
         }

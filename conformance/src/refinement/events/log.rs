@@ -3,14 +3,16 @@
 use std::hash::Hasher;
 use std::sync::Arc;
 
-use mliri_interp::Pointer;
 use mliri_interp::invocation::PlacedBuffer;
+use mliri_interp::{AllocationId, Pointer};
 use mliri_ir::OpId;
-use rustc_hash::FxHasher;
+use rustc_hash::{FxHashMap, FxHasher};
 
 use super::Answers;
+use super::callee::Callee;
 use crate::refinement::execution::{Objects, Parts, Subject};
 use crate::refinement::input::{Input, Quirk};
+use crate::refinement::interface::{Interface, Parameter};
 
 /// How much a compiler may know of an event that mliri does not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -64,8 +66,11 @@ pub(crate) struct Log {
     pub(super) quirks: Vec<Quirk>,
     /// The memory that a declared function can reach without being given it.
     pub(super) reachable: Vec<Pointer>,
-    /// What functions that write nothing return a pointer to.
-    pub(super) query_memory: Option<Pointer>,
+    /// The memory that a declared function frees if it is given it.
+    pub(super) doomed: Vec<AllocationId>,
+    /// What a function that writes nothing has returned a pointer to, by the question it was asked.
+    pub(super) query_memory: FxHashMap<u64, Pointer>,
+    pub(super) pointer_callees: Vec<Arc<Callee>>,
     /// The function that is compared is `willreturn`.
     pub(super) must_return: bool,
     pub(super) seen_scalars: usize,
@@ -94,11 +99,16 @@ impl Log {
             }
         }
         let starts = reachable.iter().filter_map(|memory| memory.start().ok());
+        let surroundings = interface.surroundings.iter();
         Self {
             objects,
             answers: input.answers.clone(),
             quirks: input.quirks.clone(),
             reachable: starts.collect(),
+            doomed: doomed_buffers(interface, input, buffers),
+            pointer_callees: Vec::from_iter(
+                surroundings.flat_map(|it| it.pointer_callees.iter().cloned()),
+            ),
             must_return: subject.function.has_attr("will_return"),
             ..Self::default()
         }
@@ -121,4 +131,32 @@ impl Log {
             op: digest.first_op,
         });
     }
+}
+
+/// LLVM takes a parameter that is dereferenceable on entry to stay so. It may lie in any of the
+/// buffers, so then none is freed.
+fn doomed_buffers(
+    interface: &Interface<'_>,
+    input: &Input,
+    buffers: &[PlacedBuffer],
+) -> Vec<AllocationId> {
+    const LASTING: [&str; 7] = [
+        "llvm.dereferenceable",
+        "llvm.dereferenceable_or_null",
+        "llvm.byval",
+        "llvm.byref",
+        "llvm.sret",
+        "llvm.noalias",
+        "llvm.nofree",
+    ];
+    let is_lasting = |it: &Parameter| LASTING.iter().any(|name| it.attribute(name).is_some());
+    let frees = input.quirks.contains(&Quirk::FreeingCallees);
+    if !frees || interface.parameters.iter().any(is_lasting) {
+        return Vec::new();
+    }
+    let placed = input.buffers.iter().zip(buffers);
+    let of_parameters = placed.filter(|(contents, _)| contents.parameter.is_some());
+    of_parameters
+        .filter_map(|(_, buffer)| buffer.start().ok()?.allocation())
+        .collect()
 }

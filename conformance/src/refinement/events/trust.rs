@@ -43,7 +43,11 @@ pub(crate) fn standing(
     }
     // The compiler may have replaced the op by code that needs more of its operands.
     let mut missed = before.events.iter().skip(after.events.len());
-    if let Some(next) = missed.find(|event| event.familiarity == Familiarity::Known) {
+    let may_be_expanded = |event: &&Event| match event.familiarity {
+        Familiarity::Movable => event.has_answered,
+        familiarity => familiarity == Familiarity::Known,
+    };
+    if let Some(next) = missed.find(may_be_expanded) {
         return Err(doubt(next, "the compiler may know how to move or fold"));
     }
     let is_of_sequence = |found: &Difference| matches!(found.site, Site::Event { .. });

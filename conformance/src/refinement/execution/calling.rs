@@ -6,6 +6,7 @@ use mliri_interp::{Machine, MemRefs, Pointer, Result, Stop, Value, start_mosaic}
 use mliri_ir::{Type, TypeKind};
 
 use super::Subject;
+use super::threads::LaneParameter;
 use crate::refinement::events::Log;
 use crate::refinement::input::{Input, Object, Passed, Quirk};
 use crate::refinement::leaves;
@@ -53,6 +54,16 @@ impl Subject<'_> {
             Quirk::AtGlobal { parameter, global } => {
                 values[*parameter] = self.global_named(global)?.start()?.into();
             }
+            Quirk::AtFunction {
+                parameter,
+                function,
+            } => {
+                let module = self.program.module();
+                let mut symbols = self.program.symbols.iter();
+                let found = symbols.find(|it| module.op(it.op).symbol_name() == Some(function));
+                let gone = || Stop::unsupported(format!("passing the address of @{function}"));
+                values[*parameter] = found.ok_or_else(gone)?.pointer.into();
+            }
             _ => {}
         }
         Ok(())
@@ -89,6 +100,12 @@ impl Subject<'_> {
         if self.interface.surroundings.is_some() {
             *machine.state() = Log::new(self, input, self.objects(input, &buffers), &buffers);
         }
+        if let Some(parameter) = self.interface.lane_parameter {
+            if values.len() != self.interface.parameters.len() {
+                return Err(Stop::unsupported("a lane's id among lowered parameters"));
+            }
+            *machine.state() = LaneParameter(Some(parameter));
+        }
         let function = machine.program().module().op(self.function.id());
         match self.launcher {
             Launcher::Kernel(launch) => machine.start_kernel(function, values, launch),
@@ -99,7 +116,7 @@ impl Subject<'_> {
     }
 
     /// The arguments, if they are passed as they are and no buffer is needed.
-    fn plain_values(&self, input: &Input) -> Option<Vec<Value>> {
+    pub(super) fn plain_values(&self, input: &Input) -> Option<Vec<Value>> {
         if !self.takes_plain_values || !input.buffers.is_empty() {
             return None;
         }

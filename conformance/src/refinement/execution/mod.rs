@@ -1,19 +1,24 @@
 //! Running a function on one input.
 
 mod calling;
+mod known_runs;
+mod numbers;
 mod observation;
 mod reader;
 mod reading;
+pub(super) mod threads;
 
 use std::collections::BTreeSet;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use mliri_interp::invocation::{Launcher, PlacedBuffer, Transcript, supervise};
 use mliri_interp::{Ending, Machine, Options, Program, Result, Stop, Tier};
 use mliri_ir::Op;
 use mliri_semantics::{Choice, Chooser};
 
-pub(crate) use self::observation::{End, Observation, Part, Parts, Place, Root};
+use self::known_runs::FunctionRuns;
+pub(crate) use self::known_runs::KnownRuns;
+pub(crate) use self::observation::{End, FREED, Observation, Part, Parts, Place, Root};
 pub(crate) use self::reader::{Following, Objects, Reader};
 use super::convention::{Convention, Passing};
 use super::events::Log;
@@ -43,9 +48,9 @@ pub(crate) struct Subject<'p> {
     pub gained_choices: Vec<Choice>,
     /// Those of the plain run.
     pub options: Options,
-    /// The plain run on the given input, which is handed on from one comparison of a pipeline to
-    /// the next.
-    known_run: Mutex<Option<Observation>>,
+    /// Those of its stage, if it is one of a pipeline.
+    pub known_runs: Option<Arc<FunctionRuns>>,
+    is_on_numbers: OnceLock<bool>,
     stepping: OnceLock<Option<Program>>,
 }
 
@@ -107,7 +112,8 @@ impl<'p> Subject<'p> {
             schedules: settings.schedules,
             gained_choices: Vec::new(),
             options,
-            known_run: Mutex::default(),
+            known_runs: None,
+            is_on_numbers: OnceLock::new(),
             stepping: OnceLock::new(),
         })
     }
@@ -126,12 +132,10 @@ impl<'p> Subject<'p> {
         self.stepping.get_or_init(load).as_ref()
     }
 
-    pub fn swap_known_run(&self, run: Option<Observation>) -> Option<Observation> {
-        let mut known = self
-            .known_run
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
-        std::mem::replace(&mut known, run)
+    /// Whether it is launched, although it has results.
+    fn returns_for_each_thread(&self) -> bool {
+        matches!(self.launcher, Launcher::Kernel(_))
+            && self.program.extensions.thread_results.is_some()
     }
 
     /// Runs a machine that has not run yet, for at most about `steps`.
@@ -147,7 +151,10 @@ impl<'p> Subject<'p> {
             let input = input.laid_out().map_err(as_ours)?;
             let buffers = self.start_laid_out(machine, &input).map_err(as_ours)?;
             match supervise(machine, &mut transcript)? {
-                Ending::Returned(values) => {
+                Ending::Returned(mut values) => {
+                    if self.returns_for_each_thread() {
+                        values = threads::take_results(machine, self.convention.is_packed)?;
+                    }
                     let memory = [&buffers[..], &self.globals];
                     observation.parts =
                         machine.inspect(|it| self.parts(it, &input, &values, memory))?;
@@ -186,6 +193,8 @@ pub(crate) struct Runner<'p> {
     pub subject: &'p Subject<'p>,
     fresh: Machine<'p>,
     machine: Machine<'p>,
+    /// Whether the machine can make another [call on numbers](Self::call_on_numbers) as it is.
+    is_reusable: bool,
 }
 
 impl<'p> Runner<'p> {
@@ -195,16 +204,23 @@ impl<'p> Runner<'p> {
             subject,
             machine: fresh.clone(),
             fresh,
+            is_reusable: true,
         }
     }
 
     /// Gives the choices too. Of those that the plain run takes without asking, it knows nothing.
-    pub fn observe(&mut self, input: &Input, steps: u64) -> (Observation, &Chooser) {
-        self.machine.reset_to(&self.fresh);
-        (
-            self.subject.observe(&mut self.machine, input, steps),
-            self.machine.chooser(),
-        )
+    pub fn observe(&mut self, input: &Input, steps: u64) -> (Observation, Chooser) {
+        let subject = self.subject;
+        let mut run = || {
+            self.is_reusable = false;
+            self.machine.reset_to(&self.fresh);
+            let observation = subject.observe(&mut self.machine, input, steps);
+            (observation, self.machine.chooser().clone())
+        };
+        match &subject.known_runs {
+            Some(known) if input.is_early => known.get_or_run(subject, input, steps, run),
+            _ => run(),
+        }
     }
 
     /// A run under other options, after an allocation of `padding` bytes. Gives the choices too.
@@ -215,6 +231,7 @@ impl<'p> Runner<'p> {
         input: &Input,
         steps: u64,
     ) -> (Observation, Chooser) {
+        self.is_reusable = false;
         self.machine
             .reset_to(&Machine::new(self.subject.program, options));
         let observation = match (padding > 0).then(|| self.machine.zeroed_buffer(padding)) {

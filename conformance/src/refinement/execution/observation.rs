@@ -11,7 +11,7 @@ use crate::refinement::events::Event;
 use crate::refinement::leaves::{Leaf, Pattern};
 
 /// What memory that has been freed is taken to hold, and a pointer to it is taken to be.
-pub(super) const FREED: Poison = Poison {
+pub(crate) const FREED: Poison = Poison {
     cause: Cause::Unknown,
     op: NO_OP,
 };
@@ -145,6 +145,7 @@ impl Part {
 
 pub(crate) type Parts = SmallVec<[Part; 1]>;
 
+#[derive(Clone)]
 pub(crate) struct Observation {
     pub end: End,
     /// In order of place. Only those of events are there unless the function returned.

@@ -5,9 +5,10 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use mliri_interp::{
-    AllocationId, Extent, Kind, OpContext, Pointer, Result, Shape, Stop, Tensor, Value, lane_count,
+    AllocationId, Extent, Kind, NO_OP, OpContext, Pointer, Result, Shape, Stop, Tensor, Value,
+    lane_count,
 };
-use mliri_semantics::Number;
+use mliri_semantics::{Cause, Number, Poison};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
@@ -16,6 +17,12 @@ use crate::refinement::leaves::{self, Leaf, Pattern};
 
 /// A splat can have any number of elements, and each is compared.
 const MAX_ELEMENTS: usize = 1 << 28;
+
+/// A copy of a `nocapture` argument is of no use once the call has ended.
+const UNCAPTURED: Poison = Poison {
+    cause: Cause::DeadAfterCall,
+    op: NO_OP,
+};
 
 /// The objects that both runs know by the same name.
 #[derive(Clone, Default)]
@@ -136,6 +143,9 @@ impl Reader<'_, '_> {
             return Number::undef(width);
         }
         let pointer = self.cx.memory().resolve(pointer);
+        if self.following == Following::OwnObjects && self.is_uncaptured(pointer) {
+            return Number::poison(width, UNCAPTURED);
+        }
         let (object, base) = match self.cx.memory().extent(pointer) {
             Some(extent) => (
                 self.objects.number_of(self.cx, pointer, extent),
@@ -146,6 +156,16 @@ impl Reader<'_, '_> {
         };
         let offset = pointer.address().wrapping_sub(base);
         Number::from_u128(width, u128::from(object) << 64 | u128::from(offset))
+    }
+
+    /// Whether it is a copy of a `nocapture` argument. The start of its object is asked, since the
+    /// pointer itself may lie past the end.
+    fn is_uncaptured(&mut self, pointer: Pointer) -> bool {
+        let memory = self.cx.memory();
+        memory.extent(pointer).is_some_and(|extent| {
+            let distance = extent.base.wrapping_sub(pointer.address());
+            memory.is_revoked(pointer.offset(distance as i64))
+        })
     }
 
     /// A pointer in memory as 64 bits that stand for its object and its offset.

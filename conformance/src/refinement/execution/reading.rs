@@ -1,7 +1,8 @@
 //! Reading what a function has left: its results, the caller's buffers and the globals.
 
 use mliri_interp::invocation::PlacedBuffer;
-use mliri_interp::{Machine, MemRefs, Result, Stop, Value};
+use mliri_interp::{Machine, MemRefs, Result, Stop, Ub, Value};
+use mliri_ir::Attr;
 
 use super::Subject;
 use super::observation::{Parts, Root};
@@ -66,7 +67,9 @@ impl Subject<'_> {
         self.read_results(&mut reader, values, buffers)?;
         for (index, (contents, buffer)) in input.buffers.iter().zip(buffers).enumerate() {
             let parameter = contents.parameter.map(|at| &self.interface.parameters[at]);
-            if parameter.is_some_and(|it| it.attribute("llvm.dead_on_return").is_some()) {
+            // With a size, the attribute spoils only what the machine has made poison.
+            let dead = parameter.and_then(|it| it.attribute("llvm.dead_on_return"));
+            if dead.is_some_and(|size| size.as_u64().is_none()) {
                 continue;
             }
             let pattern = leaves::of_type(&contents.ty, self.interface.layout)?;
@@ -92,8 +95,11 @@ impl Subject<'_> {
         values: &[Value],
         buffers: &[PlacedBuffer],
     ) -> Result<()> {
+        let is_for_each_thread = self.returns_for_each_thread();
         let mut returned = match values.first() {
-            Some(packed) if self.convention.is_packed => packed.fields()?.iter(),
+            Some(packed) if self.convention.is_packed && !is_for_each_thread => {
+                packed.fields()?.iter()
+            }
             _ => values.iter(),
         };
         for (position, pattern) in self.interface.result_patterns.iter().enumerate() {
@@ -104,17 +110,46 @@ impl Subject<'_> {
             }
             let missing = || Stop::unsupported("a return of too few values");
             let value = returned.next().ok_or_else(missing)?;
+            require_width(value, pattern)?;
             if let Passing::Buffer(ty, handle) = &self.convention.results[position].passing {
                 let memref = returned_memref(value, ty, *handle, self.program.layout())?;
                 let elements = reader.cx.memref_elements(&memref, ty)?;
                 reader.add_elements(root.into(), elements.into(), pattern)?;
-            } else if leaves::is_shaped(&self.interface.results[position]) {
+            } else if is_for_each_thread || leaves::is_shaped(&self.interface.results[position]) {
                 reader.add_elements(root.into(), value.clone(), pattern)?;
             } else {
+                self.require_lasting(reader, value)?;
                 reader.add_value(root.into(), value, pattern);
             }
         }
         Ok(())
+    }
+
+    /// The machine checks a `dereferenceable` result while the function's allocas still live.
+    fn require_lasting(&self, reader: &mut Reader<'_, '_>, result: &Value) -> Result<()> {
+        let &Value::Pointer(pointer) = result else {
+            return Ok(());
+        };
+        let attributes = self.function.attr("res_attrs").and_then(Attr::as_array);
+        let promise = attributes.and_then(|all| all.first()?.get("llvm.dereferenceable"));
+        let is_dangling =
+            pointer.allocation().is_some() && reader.cx.memory().extent(pointer).is_none();
+        if promise.is_some() && is_dangling {
+            let message = "the `dereferenceable` result points to memory that ends with the call";
+            return Err(Stop::ub(Ub::Attribute, message).at(self.function.id()));
+        }
+        Ok(())
+    }
+}
+
+/// A conversion that has stopped halfway may leave a function that belies its type.
+fn require_width(result: &Value, pattern: &Pattern) -> Result<()> {
+    let first_lane = result.tensor().ok().and_then(|lanes| lanes.iter().next());
+    match (first_lane.as_ref().unwrap_or(result), pattern.first()) {
+        (Value::Number(number), Some(leaf)) if number.width() != leaf.width() => Err(
+            Stop::unsupported("a result of another type than the function declares"),
+        ),
+        _ => Ok(()),
     }
 }
 

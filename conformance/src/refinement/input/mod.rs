@@ -84,6 +84,9 @@ pub struct Input {
     /// Present if the function calls code that the program does not have.
     pub(crate) answers: Option<Answers>,
     pub(crate) quirks: Vec<Quirk>,
+    /// It is one of the first few, and its [values](Self::values) tell it from all others of the
+    /// function. The stages of a pipeline keep their runs on such an input.
+    pub(crate) is_early: bool,
 }
 
 impl std::fmt::Debug for Input {

@@ -41,6 +41,11 @@ pub(crate) enum Quirk {
         parameter: usize,
         global: Arc<str>,
     },
+    /// A pointer is the address of a declared function.
+    AtFunction {
+        parameter: usize,
+        function: Arc<str>,
+    },
     /// The buffer behind a pointer is constant.
     ReadOnly {
         parameter: usize,
@@ -55,6 +60,10 @@ pub(crate) enum Quirk {
     /// The call of a declared function that has this number among the events does not return.
     EndlessCall(usize),
     PoisonAnswers,
+    /// The pointers that declared functions return are aligned no better than they promise.
+    ShiftedAnswers,
+    /// A declared function frees the caller's buffers that it is given, if it may.
+    FreeingCallees,
 }
 
 impl Quirk {
@@ -67,6 +76,7 @@ impl Quirk {
             | Self::Short { parameter, .. }
             | Self::Layout { parameter, .. }
             | Self::ReadOnly { parameter }
+            | Self::AtFunction { parameter, .. }
             | Self::AtGlobal { parameter, .. } => Some(parameter),
             _ => None,
         }
@@ -94,6 +104,7 @@ impl Quirk {
                 "{name} starts {offset} element(s) into its buffer, with the strides {strides:?}"
             ),
             Self::AtGlobal { global, .. } => format!("{name} points to @{global}"),
+            Self::AtFunction { function, .. } => format!("{name} points to @{function}"),
             Self::ReadOnly { .. } => format!("{name} points to constant memory"),
             Self::Relinked { link, target } => {
                 let place = input.name_of_link(&input.links[*link]);
@@ -110,6 +121,8 @@ impl Quirk {
             }
             Self::EndlessCall(_) => "a declared function does not return".into(),
             Self::PoisonAnswers => "a declared function returns poison".into(),
+            Self::ShiftedAnswers => "a declared function returns a barely aligned pointer".into(),
+            Self::FreeingCallees => "a declared function frees what it is given".into(),
         }
     }
 }

@@ -38,10 +38,12 @@ pub(super) struct Callers {
     pub share_buffers: bool,
     /// By parameter, whether it is only ever a whole buffer of its own.
     is_pinned: Vec<bool>,
-    /// By parameter, whether it is promised to be `writable`.
+    /// By parameter, whether it is never a pointer to constant memory.
     is_writable: Vec<bool>,
     is_llvm: bool,
     has_callees: bool,
+    /// The functions that a pointer may point to.
+    functions: Vec<Arc<str>>,
 }
 
 impl Callers {
@@ -49,19 +51,29 @@ impl Callers {
         let assumes = |assumption| settings.assumptions.contains(&assumption);
         let are_unusual = !assumes(Assumption::Ordinary) && interface.given.is_none();
         let is_llvm = interface.rules.is_llvm;
+        let has_op = |names: &[&str]| {
+            let mut ops = function.into_iter().flat_map(descendants);
+            ops.any(|op| names.contains(&op.name()))
+        };
+        // A view needs the alignment of its own elements, which not every op checks.
+        let has_view = has_op(&["memref.view"]);
         let is_pinned = interface.parameters.iter().map(|parameter| {
             let is_promised = PROMISES
                 .iter()
                 .any(|name| parameter.attribute(name).is_some());
-            is_promised && !is_llvm
+            is_promised && !is_llvm || has_view
         });
+        // The machine lets any function read a constant, whatever its memory effects.
+        let effects = function.and_then(|function| function.attr("memory_effects"));
+        let of_arguments = effects.and_then(|effects| effects.get("argMem")?.keyword());
+        let may_read = of_arguments.is_none_or(|rights| rights.starts_with("read"));
         let is_writable = |parameter: &Parameter| {
             let mut promises = ["llvm.writable", "llvm.sret", "llvm.noalias", "llvm.byval"].iter();
-            promises.any(|name| parameter.attribute(name).is_some())
+            !may_read || promises.any(|name| parameter.attribute(name).is_some())
         };
-        // `restrict` promises that no other memref is the same memory.
-        let mut ops = function.into_iter().flat_map(descendants);
-        let is_restricted = ops.any(|op| op.name() == "bufferization.to_tensor");
+        // `restrict` promises that no other memref is the same memory, and `dealloc` takes each
+        // memref for the start of an allocation.
+        let is_restricted = has_op(&["bufferization.to_tensor", "bufferization.dealloc"]);
         let pass_poison = are_unusual && !assumes(Assumption::NoPoison);
         Self {
             are_unusual,
@@ -72,6 +84,7 @@ impl Callers {
             is_writable: interface.parameters.iter().map(is_writable).collect(),
             is_llvm,
             has_callees: (interface.surroundings.as_ref()).is_some_and(|it| it.has_callees()),
+            functions: interface.passed_functions.clone(),
         }
     }
 
@@ -115,6 +128,8 @@ pub(super) fn add_quirks(input: &mut Input, inputs: &Inputs<'_>, rng: &mut Rng) 
             3 => input
                 .quirks
                 .push(Quirk::EndlessCall(rng.usize(..ENDLESS_CALLS))),
+            4 => input.quirks.push(Quirk::ShiftedAnswers),
+            5 => input.quirks.push(Quirk::FreeingCallees),
             _ => {}
         }
     }
@@ -225,15 +240,20 @@ impl Picker<'_> {
                     global: Arc::clone(&global.name),
                 })
             }
+            15 if !callers.functions.is_empty() => Some(Quirk::AtFunction {
+                parameter,
+                function: Arc::clone(self.rng.choice(&callers.functions)?),
+            }),
             6 if callers.is_llvm && !callers.is_writable[parameter] => {
                 Some(Quirk::ReadOnly { parameter })
             }
             6..11 => {
                 // Only LLVM's pointers may lie between two elements.
                 let least = if callers.is_llvm { 1 } else { stride };
-                let bytes = match self.rng.bool() {
-                    true => stride,
-                    false => least << self.rng.u8(0..5),
+                let bytes = match self.rng.u8(0..3) {
+                    0 => stride,
+                    1 => least << self.rng.u8(0..5),
+                    _ => stride * self.rng.u64(2..16),
                 };
                 Some(Quirk::Shifted { parameter, bytes })
             }

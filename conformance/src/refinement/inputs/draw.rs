@@ -94,7 +94,7 @@ impl<'a> Draw<'a> {
         let is_unusual = inputs.callers.are_unusual && is_turn_of_unusual;
         let may_be_flawed = match inputs.has_buffers {
             true => is_unusual,
-            false => style == Style::Hostile && index % 2 == 1,
+            false => index >= PLAIN_INPUTS && index % 2 == 1,
         };
         if may_be_flawed && inputs.callers.pass_poison && rng.u8(0..4) == 0 {
             source.has_poison = true;

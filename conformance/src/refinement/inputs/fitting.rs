@@ -11,12 +11,15 @@ use rustc_hash::FxHashSet;
 use super::Inputs;
 use super::draw::Draw;
 use super::plan::{BUFFER_LENGTH, BufferPlan, ValuePlan, accessed_scalar, commonest};
+use super::scalars::Style;
 use crate::refinement::execution::{Observation, Runner, Subject};
 use crate::refinement::input::{Input, Link, Object};
 use crate::refinement::leaves;
 
 /// So many inputs show how the function uses its memory.
 const SAMPLES: u64 = 6;
+/// So many more have the extremes of their types, for which a narrow index may need more room.
+const HOSTILE_SAMPLES: u64 = 4;
 const SAMPLE_STEPS: u64 = 1 << 22;
 const WATCHED_STEPS: u64 = 1 << 11;
 /// The lengths of buffers to try, each with the elements that lie before the pointer.
@@ -89,7 +92,11 @@ impl<'p> Inputs<'p> {
     }
 
     fn sample(&self, index: u64) -> Option<Input> {
-        Draw::new(self, index).ordinary().input(None).ok()
+        let mut draw = Draw::new(self, index).ordinary();
+        if index >= SAMPLES {
+            draw.source.style = Style::Hostile;
+        }
+        draw.input(None).ok()
     }
 
     fn fit_memory(&mut self, runner: &mut Runner<'_>, stepping: &Program) {
@@ -101,6 +108,11 @@ impl<'p> Inputs<'p> {
             match usage.missing_link.take() {
                 Some((holder, offset)) => self.add_link(holder, offset),
                 None => index += 1,
+            }
+        }
+        for index in SAMPLES..SAMPLES + HOSTILE_SAMPLES {
+            if !self.is_late() {
+                self.make_room(runner, index);
             }
         }
         let parameters = &runner.subject.interface.parameters;
@@ -144,7 +156,11 @@ impl<'p> Inputs<'p> {
 
     /// Makes the buffers behind pointers as large as one sample needs, if any size will do.
     fn make_room(&mut self, runner: &mut Runner<'_>, index: u64) {
-        let mut run = |inputs: &Self| Some(runner.observe(&inputs.sample(index)?, SAMPLE_STEPS).0);
+        let steps = match index {
+            ..SAMPLES => SAMPLE_STEPS,
+            _ => WATCHED_STEPS,
+        };
+        let mut run = |inputs: &Self| Some(runner.observe(&inputs.sample(index)?, steps).0);
         let lacks_room = |run: &Observation| run.stop().is_some_and(wants_room);
         if !run(self).is_some_and(|run| lacks_room(&run)) {
             return;
@@ -152,7 +168,11 @@ impl<'p> Inputs<'p> {
         let room = |buffer: &BufferPlan| (buffer.length(), buffer.guess.map_or(0, |it| it.lead));
         let original: Vec<_> = self.plan.buffers.iter().map(room).collect();
         // The large sizes take long to fill, so only the first sample tries them.
-        let rooms = if index == 0 { &ROOMS[..] } else { &ROOMS[..3] };
+        let rooms = match index {
+            0 => &ROOMS[..],
+            1..SAMPLES => &ROOMS[..3],
+            _ => &ROOMS[..2],
+        };
         for &(length, lead) in rooms {
             for (buffer, &(old_length, old_lead)) in self.plan.buffers.iter_mut().zip(&original) {
                 buffer.resize(length.max(old_length), lead.max(old_lead));

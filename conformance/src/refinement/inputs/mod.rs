@@ -43,6 +43,8 @@ const COUNT_WITHOUT_PARAMETERS: u64 = 1_000;
 /// Where all parameters are scalars, these inputs put the extremes of each type among the first.
 const CORNER_INPUTS: Range<u64> = 4..4 + 2 * CORNERS;
 const CORNERS: u64 = 5;
+/// So many inputs are tried however slow they are, and are the same for all stages of a pipeline.
+pub(super) const EARLY_INPUTS: u64 = 4;
 /// An enumeration starts with this many of the inputs that sampling would give.
 const SAMPLED_FIRST: u64 = 1 << 10;
 
@@ -317,6 +319,18 @@ impl<'p> Inputs<'p> {
     }
 
     pub fn get(&self, position: u64) -> Result<Input> {
+        let mut input = self.make(position)?;
+        input.is_early = position < EARLY_INPUTS && (self.is_given() || self.is_plain(&input));
+        Ok(input)
+    }
+
+    /// Whether it has tensors or memrefs, and nothing that is not among its values.
+    fn is_plain(&self, input: &Input) -> bool {
+        let has_pointers = self.plan.buffers.iter().any(|it| it.guess.is_some());
+        self.has_buffers && !has_pointers && input.answers.is_none() && input.quirks.is_empty()
+    }
+
+    fn make(&self, position: u64) -> Result<Input> {
         if let Some(given) = &self.given {
             let mut input = given.clone();
             if input.answers.is_none() && input.globals.is_empty() {

@@ -149,7 +149,9 @@ impl Pool {
                 .ok()
                 .filter(|&amount| amount < width)
                 .map(power);
-            [-&value, value].into_iter().chain(shifted)
+            // Doubled, as an index is by its scale, this wraps round to the same as the constant.
+            let alias = &value + power(width.max(1) - 1);
+            [-&value, value, alias].into_iter().chain(shifted)
         };
         Self {
             boundaries,
