@@ -5,23 +5,11 @@
 
 use std::collections::HashMap;
 
-use mliri_interp::{Event, Machine, ThreadId};
-use mliri_ir::{Module, Op, OpId};
+use mliri_interp::{Event, Machine, ThreadId, has_element_body};
+use mliri_ir::{Module, OpId};
 
 /// How many calls deep a body's steps are still known as its own.
 const CALLS_IN_BODY: usize = 3;
-
-/// Whether the op's regions compute on single elements of its operands.
-fn has_body(op: Op<'_>) -> bool {
-    let is_elementary = match op.name().split_once('.') {
-        Some(("linalg" | "iree_linalg_ext", _)) => true,
-        Some(("stablehlo" | "chlo", name)) => !["while", "if", "case"].contains(&name),
-        Some(("tensor", name)) => ["generate", "pad"].contains(&name),
-        Some(("tt", name)) => ["reduce", "scan", "map_elementwise"].contains(&name),
-        _ => false,
-    };
-    is_elementary && op.regions().len() > 0
-}
 
 pub(crate) struct Bodies<'p> {
     module: &'p Module,
@@ -39,7 +27,7 @@ impl<'p> Bodies<'p> {
         let mut has_calls = false;
         for op in module.root().descendants() {
             let outer = op.parent().and_then(|parent| {
-                holders[parent.id().index()].or(has_body(parent).then(|| parent.id()))
+                holders[parent.id().index()].or(has_element_body(parent).then(|| parent.id()))
             });
             holders[op.id().index()] = outer;
             has_calls |= outer.is_some() && op.has_attr("callee");
@@ -79,7 +67,7 @@ impl<'p> Bodies<'p> {
         let thread = call.activation.thread;
         if !self.is_inside(machine) {
             let mut event = machine.step_observed()?;
-            let enters = has_body(self.module.op(call.op)) && self.holds(machine, thread);
+            let enters = has_element_body(self.module.op(call.op)) && self.holds(machine, thread);
             if !enters || machine.is_over() {
                 return Some(event);
             }

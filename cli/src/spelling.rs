@@ -10,6 +10,8 @@ use crate::words::{clipped, counted};
 
 /// How many elements each value shows in a list of values.
 pub(crate) const LISTED_ELEMENTS: usize = 16;
+/// In a deeper call, a buffer that was passed to the entry point is named by its address.
+const SEARCHED_CALLS: usize = 64;
 
 /// The name as the file writes it. A value that the syntax leaves implicit is `_`.
 pub(crate) fn name_of(value: mliri_ir::Value<'_>) -> String {
@@ -122,6 +124,19 @@ pub(crate) fn allocating_op<'p>(origin: Option<OpId>, machine: &Machine<'p>) -> 
     op.parent().is_some().then_some(op)
 }
 
+/// The parameter of the running thread's first function that points to this address.
+fn parameter_at<'p>(machine: &Machine<'p>, address: u64) -> Option<mliri_ir::Value<'p>> {
+    let calls = machine.calls(machine.running_thread());
+    let first = calls.take(SEARCHED_CALLS).find(|call| call.depth == 1)?;
+    let function = machine.program().module().op(first.function);
+    let mut parameters = function.regions().next()?.entry()?.arguments();
+    parameters.find(|parameter| match machine.value_in(first, parameter.id()) {
+        Some(Value::Pointer(pointer)) => pointer.address() == address,
+        Some(Value::MemRef(memref)) => memref.base.address() == address,
+        _ => false,
+    })
+}
+
 /// `offset` bytes into the allocation at the address `base`, which the op `origin` made.
 fn place_name(machine: &Machine<'_>, origin: Option<OpId>, base: u64, offset: u64) -> String {
     let op = allocating_op(origin, machine);
@@ -133,7 +148,10 @@ fn place_name(machine: &Machine<'_>, origin: Option<OpId>, base: u64, offset: u6
     let start = match (result, symbol) {
         (Some(result), _) => format!("&{}", name_of(result)),
         (None, Some(symbol)) => format!("&@{symbol}"),
-        (None, None) => format!("{base:#X}"),
+        (None, None) => match parameter_at(machine, base) {
+            Some(parameter) => format!("&{}", name_of(parameter)),
+            None => format!("{base:#X}"),
+        },
     };
     match offset as i64 {
         0 => start,

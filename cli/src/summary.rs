@@ -139,9 +139,11 @@ impl<'t> Summary<'t> {
     /// `<16x32: -1.5 to 3.0, 2 NaN>`. `spell` gives the text of an element.
     pub fn text(&self, spell: impl FnMut(Value) -> String) -> String {
         let counts = self.tallies().into_iter().filter(|(_, it)| it.count > 0);
-        let mut facts: Vec<_> = counts
-            .map(|(kind, it)| format!("{} {kind}", it.count))
-            .collect();
+        let tell = |(kind, tally): (&str, Tally)| match tally.count {
+            count if count == self.tensor.len() => format!("all {kind}"),
+            count => format!("{count} {kind}"),
+        };
+        let mut facts: Vec<_> = counts.map(tell).collect();
         match self.range().map(|range| range.map(spell)) {
             Some([least, greatest]) if least != greatest => {
                 facts.insert(0, format!("{least} to {greatest}"));

@@ -52,5 +52,5 @@ pub use mliri_machine::{
 };
 pub use timeline::{
     Arrival, Effect, Explanation, Goal, History, Landmark, LaneValue, Link, Part, Runs, Subject,
-    Timeline, Use, WarpQuery, WarpStep, values_in_scope,
+    Timeline, Use, WarpQuery, WarpStep, has_element_body, values_in_scope,
 };

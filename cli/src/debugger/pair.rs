@@ -35,15 +35,8 @@ impl<'p> Pair<'p> {
     }
 
     fn open(&mut self, mismatch: &Mismatch) {
-        let arguments = mismatch
-            .arguments
-            .iter()
-            .map(|it| clipped(&inline_argument(it)));
-        let call = format!(
-            "@{}({})",
-            mismatch.function,
-            Vec::from_iter(arguments).join(", ")
-        );
+        let arguments: Vec<_> = mismatch.arguments.iter().map(inline_argument).collect();
+        let call = format!("@{}({})", mismatch.function, clipped(&arguments.join(", ")));
         let Mismatch {
             place,
             before,
@@ -52,7 +45,7 @@ impl<'p> Pair<'p> {
         } = mismatch;
         let parting = self.pairing.parting(mismatch);
         let finding = match &parting {
-            Some(parting) if parting.blamed.is_some() => "The first value that diverges is here.",
+            Some(parting) if parting.is_divergence => "The first value that diverges is here.",
             Some(_) => "No single value is to blame. The changed code first runs here.",
             None => "No step of the two runs could be singled out, so both are at their start.",
         };

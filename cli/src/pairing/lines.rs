@@ -7,6 +7,9 @@ use similar::{DiffOp, DiffTag};
 
 use crate::excerpt_of_change::{match_lines, without_names};
 
+/// What one line that is replaced adds to the size of a diff.
+const ONE_REPLACEMENT: usize = 2;
+
 /// Lines of the two programs correspond if they have the same class.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Class {
@@ -37,15 +40,13 @@ impl Classes {
         // A compiler numbers the values anew, but a person may have changed only an operand.
         let nameless = match_lines(&old, &new, without_names);
         let exact = match_lines(&old, &new, |line| line.trim().to_owned());
-        let keeps_names = changed_lines(&exact) <= changed_lines(&nameless) + 2;
+        let keeps_names = changed_lines(&exact) <= changed_lines(&nameless) + ONE_REPLACEMENT;
         let mut both = numbers.map(|numbers| Self {
             first_line: numbers.start,
             classes: Vec::new(),
         });
-        for (number, op) in if keeps_names { exact } else { nameless }
-            .iter()
-            .enumerate()
-        {
+        let diff = if keeps_names { exact } else { nameless };
+        for (number, op) in diff.iter().enumerate() {
             let (tag, removed, added) = op.as_tag_tuple();
             for (side, count) in both.iter_mut().zip([removed.len(), added.len()]) {
                 side.classes.extend((0..count).map(|offset| match tag {

@@ -87,22 +87,23 @@ impl<'p> Pairing<'p> {
     }
 
     /// The n-th step that has some likeness goes with the n-th of the other run. A likeness that
-    /// both runs have equally often is trusted first.
+    /// both runs have equally often is trusted first, and the place alone only then.
     fn match_of(&self, side: Side, position: usize) -> Option<&Step> {
+        use Likeness::{Everything, Op, Operands, Outcome, OutcomeAnywhere, Place, Text};
         let [run, other] = self.runs(side);
-        let lists = Likeness::ALL.map(|likeness| {
+        let find = |likeness, must_balance: bool| {
             let key = run.key(likeness, &run.steps[position]);
-            (run.steps_with(key), other.steps_with(key))
-        });
-        let balanced = lists[..3]
-            .iter()
-            .filter(|(own, rivals)| own.len() == rivals.len());
-        balanced.chain(&lists).find_map(|(own, rivals)| {
+            let own = run.steps_with(key);
+            let rivals = other.steps_with(key);
             let rank = own.partition_point(|&(_, it)| it < position);
-            let &(_, found) = rivals
-                .get(rank)
-                .or(rivals.last().filter(|_| other.is_whole))?;
-            Some(&other.steps[found])
-        })
+            let last = rivals.last().filter(|_| other.is_whole);
+            let &(_, found) = rivals.get(rank).or(last)?;
+            (!must_balance || own.len() == rivals.len()).then(|| &other.steps[found])
+        };
+        let balanced = [Everything, Operands, Op].map(|it| (it, true));
+        let others =
+            [Everything, Operands, Op, Text, Outcome, OutcomeAnywhere].map(|it| (it, false));
+        let mut attempts = balanced.into_iter().chain(others).chain([(Place, true)]);
+        attempts.find_map(|(likeness, must_balance)| find(likeness, must_balance))
     }
 }

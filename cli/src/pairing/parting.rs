@@ -5,19 +5,21 @@
 //! as long as it was made from another that has no counterpart.
 
 use std::collections::HashSet;
+use std::ops::Range;
 
 use mliri_conformance::{Mismatch, Side};
 use mliri_ir::OpId;
 
-use super::run::Likeness;
+use super::run::{Likeness, Run};
 use super::{Pairing, Step};
 use crate::bodies::Bodies;
 
 pub(crate) struct Parting {
     pub before: Option<Step>,
     pub after: Step,
-    /// The run of the op that the comparison names. Without one, the other two are only the first
-    /// steps of the changed code.
+    /// If not, these are only the first steps of the changed code.
+    pub is_divergence: bool,
+    /// The run of the op that the comparison names.
     pub blamed: Option<Step>,
 }
 
@@ -27,19 +29,33 @@ impl Pairing<'_> {
     pub fn parting(&self, mismatch: &Mismatch) -> Option<Parting> {
         let steps = &self.after.steps;
         let blamed = mismatch.op.and_then(|op| self.blamed_run_of(op, mismatch));
-        let first = match blamed {
+        let diverging = match blamed {
             // Unlike the comparison, this search does not allow for rounding.
-            Some(blamed) if self.gives_float_tensor(blamed) => blamed,
-            Some(blamed) => self.first_divergence_behind(blamed),
-            None => steps.iter().position(|step| self.after.is_changed(step))?,
+            Some(blamed) if self.gives_float_tensor(blamed) => Some(blamed),
+            Some(blamed) => Some(self.first_divergence_behind(blamed)),
+            None => self
+                .judged()
+                .find(|&it| self.diverges(it) && self.has_like(Likeness::Op, it)),
         };
-        let counterpart = self.in_same_role(first);
+        let first_changed = || steps.iter().position(|step| self.after.is_changed(step));
+        let first = diverging.or_else(first_changed)?;
+        let counterpart = self.rival_of_new_op(first);
         let counterpart = counterpart.or_else(|| self.counterpart(Side::After, steps[first].time));
         Some(Parting {
             before: counterpart.cloned(),
             after: steps[first].clone(),
+            is_divergence: diverging.is_some(),
             blamed: blamed.map(|position| steps[position].clone()),
         })
+    }
+
+    /// Near the end of a list before that was cut short, every step would seem to diverge.
+    fn judged(&self) -> Range<usize> {
+        let count = self.after.steps.len();
+        match self.before.is_whole {
+            true => 0..count,
+            false => 0..count.min(self.before.steps.len() / 2),
+        }
     }
 
     fn gives_float_tensor(&self, position: usize) -> bool {
@@ -53,7 +69,8 @@ impl Pairing<'_> {
         !self.before.steps_with(key).is_empty()
     }
 
-    /// Whether the program before has that op too, or runs another in its place on the same operands.
+    /// Whether the program before has that op too, or runs another in its place on the same
+    /// operands.
     fn is_old(&self, position: usize) -> bool {
         let mut likenesses = [Likeness::Operands, Likeness::Op].into_iter();
         likenesses.any(|likeness| self.has_like(likeness, position))
@@ -75,13 +92,7 @@ impl Pairing<'_> {
         if mismatch.stop.is_some() {
             return last;
         }
-        // Near the end of a list that was cut short, every step would seem to diverge.
-        let horizon = if self.before.is_whole {
-            usize::MAX
-        } else {
-            self.before.steps.len() / 2
-        };
-        let mut runs = runs.take_while(|&position| position < horizon);
+        let mut runs = runs.take_while(|position| self.judged().contains(position));
         let diverging = runs.clone().find(|&position| self.diverges(position));
         // A step that is right in itself may come at the wrong time, or once too often.
         let mut matched = HashSet::new();
@@ -115,12 +126,33 @@ impl Pairing<'_> {
         first
     }
 
-    /// For a new op, the step before that made the same operand of the step which uses it.
-    fn in_same_role(&self, position: usize) -> Option<&Step> {
-        let steps = &self.after.steps;
+    /// The step before that a new op seems to replace.
+    fn rival_of_new_op(&self, position: usize) -> Option<&Step> {
         if self.is_old(position) {
             return None;
         }
+        self.in_same_role(position)
+            .or_else(|| self.on_same_data(position))
+    }
+
+    /// The first step before that takes an operand of this step, and gives what no step after does.
+    fn on_same_data(&self, position: usize) -> Option<&Step> {
+        let data = |run: &Run<'_>, step: &Step| -> Vec<u64> {
+            let makers = step.makers.iter().flatten().map(|&it| &run.steps[it]);
+            let computed = makers.filter(|maker| !maker.makers.is_empty());
+            computed.filter_map(|maker| maker.results).collect()
+        };
+        let taken = data(&self.after, &self.after.steps[position]);
+        self.before.steps.iter().find(|step| {
+            let key = self.before.key(Likeness::OutcomeAnywhere, step);
+            let shares_data = data(&self.before, step).iter().any(|it| taken.contains(it));
+            shares_data && self.after.steps_with(key).is_empty()
+        })
+    }
+
+    /// The step before that made the same operand of the step which uses this one.
+    fn in_same_role(&self, position: usize) -> Option<&Step> {
+        let steps = &self.after.steps;
         let (user, operand) = (position..steps.len()).find_map(|user| {
             let operand = steps[user]
                 .makers

@@ -21,20 +21,19 @@ pub(super) enum Likeness {
     Text,
     /// The place and the outcome, where all changes count as one place.
     Outcome,
-    Place,
     OutcomeAnywhere,
+    Place,
 }
 
 impl Likeness {
-    /// The most telling comes first.
-    pub const ALL: [Self; 7] = [
+    const ALL: [Self; 7] = [
         Self::Everything,
         Self::Operands,
         Self::Op,
         Self::Text,
         Self::Outcome,
-        Self::Place,
         Self::OutcomeAnywhere,
+        Self::Place,
     ];
 }
 

@@ -163,6 +163,20 @@ impl<'p> History<'p> {
 
     /// The settled machine after `time` steps, or at the end of the run, with no output waiting.
     pub fn machine_at(&mut self, time: u64) -> Machine<'p> {
+        self.replay_to(time).0
+    }
+
+    /// As [`Self::machine_at`], but never later than `time`. That may lie within one op, since a
+    /// matrix product counts the steps that its body would have taken.
+    pub(super) fn machine_up_to(&mut self, time: u64) -> Machine<'p> {
+        match self.replay_to(time) {
+            (machine, _) if machine.steps() <= time => machine,
+            (_, earlier) => self.machine_at(earlier),
+        }
+    }
+
+    /// Also gives the last time before that at which the replay stood between two ops.
+    fn replay_to(&mut self, time: u64) -> (Machine<'p>, u64) {
         let latest = self
             .checkpoints
             .partition_point(|checkpoint| checkpoint.machine.steps() <= time)
@@ -172,12 +186,14 @@ impl<'p> History<'p> {
         let edited = edited.rfind(|it| (checkpoint.steps()..=time).contains(&it.steps()));
         let mut machine = edited.unwrap_or(checkpoint).clone();
         self.resume();
+        let mut earlier = machine.steps();
         loop {
             machine.settle();
             machine.take_output();
             if machine.is_over() || machine.steps() >= time {
-                return machine;
+                return (machine, earlier);
             }
+            earlier = machine.steps();
             self.pass(&machine);
             _ = machine.run_on_this_stack(STEPS_BETWEEN_LOOKS.min(time - machine.steps()));
         }

@@ -13,7 +13,7 @@ use mliri_machine::{Event, Machine};
 use mliri_semantics::Poison;
 
 use super::part::first_pointer;
-use super::{Subject, Timeline, windows_before};
+use super::{Subject, Timeline, Window, Windows};
 
 /// How far back from the last run of an op the run that is meant is sought.
 const REACH: u64 = 1 << 26;
@@ -109,11 +109,11 @@ impl Search<'_, '_> {
     ) -> Option<Event> {
         let runs = (self.runs)(op);
         let end = end.min(runs.last_time + 1);
-        let windows = windows_before(end, 1 << 22).filter(|_| runs.count > 0);
-        for window in windows.take_while(|window| end - window.end < REACH) {
-            let mut machine = self.timeline.history.machine_at(window.start);
+        let mut windows = Windows::before(end, 1 << 22);
+        while runs.count > 0 && windows.covered() < REACH {
+            let Window { mut machine, end } = windows.next(&mut self.timeline.history)?;
             let mut latest = None;
-            while machine.steps() < window.end && !machine.is_over() {
+            while machine.steps() < end && !machine.is_over() {
                 if machine.current_call().is_some_and(|call| call.op == op) {
                     let was_live = self.is_live(&mut machine);
                     let event = machine.step_observed()?;

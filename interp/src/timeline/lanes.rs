@@ -10,7 +10,7 @@ use mliri_machine::{Activation, Call, Machine};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::iterations::{Iteration, Iterations};
-use super::{Timeline, windows_before};
+use super::{Timeline, Windows};
 
 /// How far from the time in question the start of a block, and the other lanes, are sought.
 const REACH: u64 = 1 << 24;
@@ -159,16 +159,15 @@ impl<'p> Timeline<'p> {
 
     /// A time up to `latest` at which the block of none of the threads is on the grid.
     fn time_before(&mut self, threads: &FxHashSet<ThreadId>, latest: u64) -> Option<u64> {
-        let starts = windows_before(latest, REACH / 16).map(|window| window.start);
-        let mut times = std::iter::once(latest).chain(starts);
-        times.find_map(|time| {
-            if latest - time > REACH || self.is_interrupted() {
-                return Some(None);
+        let mut windows = Windows::before(latest, REACH / 16);
+        let mut machine = self.history.machine_at(latest);
+        while machine.steps() > 0 && threads.iter().any(|&thread| machine.is_resident(thread)) {
+            if windows.covered() > REACH || self.is_interrupted() {
+                return None;
             }
-            let machine = self.history.machine_at(time);
-            let has_begun = threads.iter().any(|&thread| machine.is_resident(thread));
-            (time == 0 || !has_begun).then_some(Some(time))
-        })?
+            machine = windows.next(&mut self.history)?.machine;
+        }
+        Some(machine.steps())
     }
 
     /// Breaks if it has to give up while some lane may still take one of the steps.
@@ -190,7 +189,7 @@ impl<'p> Timeline<'p> {
             && let Some(call) = replay.arrive()
         {
             let now = replay.machine.steps();
-            if now > search.last_time + REACH || self.is_interrupted() {
+            if now > self.horizon.min(search.last_time + REACH) || self.is_interrupted() {
                 return ControlFlow::Break(());
             }
             if now > next_look {

@@ -3,6 +3,7 @@
 //!
 //! A time is a count of steps, and stands for the settled machine that has taken so many.
 
+mod bodies;
 mod edits;
 mod explanation;
 mod history;
@@ -13,22 +14,23 @@ mod origins;
 mod part;
 mod scope;
 mod slicer;
-mod transfers;
-mod uses;
+mod windows;
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use mliri_machine::{Event, Machine, Output};
 
+use self::windows::{Window, Windows};
+
+pub use bodies::has_element_body;
 pub use explanation::{Effect, Explanation, Link, Subject};
 pub use history::History;
 pub use landmarks::{Landmark, Runs};
 pub use lanes::{LaneValue, WarpQuery, WarpStep};
 pub use part::Part;
 pub use scope::values_in_scope;
-pub use uses::Use;
+pub use slicer::Use;
 
 /// Where a move is to end. A closure is a goal that looks only at the machine.
 pub trait Goal<'p> {
@@ -67,6 +69,8 @@ pub struct Timeline<'p> {
     machine: Machine<'p>,
     history: History<'p>,
     interrupted: Arc<AtomicBool>,
+    /// No search looks at a later time.
+    horizon: u64,
 }
 
 impl<'p> Timeline<'p> {
@@ -79,15 +83,18 @@ impl<'p> Timeline<'p> {
             machine,
             history,
             interrupted,
+            horizon: u64::MAX,
         }
     }
 
     /// A run that has been followed as far as `machine`, with the checkpoints of `history`.
     pub fn of_past(history: History<'p>, machine: Machine<'p>) -> Self {
+        let horizon = machine.steps();
         Self {
             machine,
             history,
             interrupted: Arc::default(),
+            horizon,
         }
     }
 
@@ -151,10 +158,10 @@ impl<'p> Timeline<'p> {
 
     /// The time to which [`Self::backward`] would go, and why.
     pub fn search_back(&mut self, goal: &mut impl Goal<'p>) -> (u64, Arrival) {
-        for window in windows_before(self.now(), 1 << 22) {
-            let mut machine = self.history.machine_at(window.start);
+        let mut windows = Windows::before(self.now(), 1 << 22);
+        while let Some(Window { mut machine, end }) = windows.next(&mut self.history) {
             let mut latest = None;
-            while machine.steps() < window.end && !machine.is_over() {
+            while machine.steps() < end && !machine.is_over() {
                 if self.is_interrupted() {
                     return (self.now(), Arrival::Interrupted);
                 }
@@ -186,12 +193,4 @@ fn step_toward<'p>(machine: &mut Machine<'p>, goal: &mut impl Goal<'p>) -> Optio
     }
     machine.step();
     None
-}
-
-/// The past in pieces, the latest first. They grow, since what is sought is mostly near.
-fn windows_before(now: u64, longest: u64) -> impl Iterator<Item = Range<u64>> {
-    let before = |end: u64, length: u64| (end > 0).then(|| end.saturating_sub(length)..end);
-    std::iter::successors(before(now, 1 << 10), move |last| {
-        before(last.start, longest.min(8 * (last.end - last.start)))
-    })
 }

@@ -2,7 +2,7 @@
 //! that the machine has let go of.
 
 use std::collections::VecDeque;
-use std::ops::{ControlFlow, Range};
+use std::ops::ControlFlow;
 
 use mliri_ir::ValueId;
 use mliri_machine::value::{Indeterminate, Value};
@@ -10,7 +10,7 @@ use mliri_machine::{Call, Event};
 
 use super::edits::Change;
 use super::slicer::Slicer;
-use super::{Explanation, History, Subject, Timeline, windows_before};
+use super::{Explanation, History, Subject, Timeline, Window, Windows};
 
 /// Bounds on the events that are held at once.
 const LONGEST_WINDOW: u64 = 1 << 16;
@@ -142,19 +142,18 @@ impl<'p> Timeline<'p> {
             .map(|it| (it.machine.steps(), it.change.clone()))
             .collect();
         let mut read = || {
-            for mut window in windows_before(end, LONGEST_WINDOW) {
-                while !window.is_empty() {
-                    let events = self.latest_events(window.clone());
-                    window.end = events.front().map_or(0, |first| first.time);
-                    for event in events.iter().rev() {
-                        if self.is_interrupted() {
-                            return ControlFlow::Break(());
-                        }
-                        while let Some((time, change)) = edits.pop_if(|it| it.0 > event.time) {
-                            visit(Happening::Edit(time, &change), &mut self.history)?;
-                        }
-                        visit(Happening::Step(event), &mut self.history)?;
+            let mut windows = Windows::before(end, LONGEST_WINDOW);
+            while let Some(window) = windows.next(&mut self.history) {
+                let events = self.latest_events(window);
+                windows.resume_at(events.front().map_or(0, |first| first.time));
+                for event in events.iter().rev() {
+                    if self.is_interrupted() {
+                        return ControlFlow::Break(());
                     }
+                    while let Some((time, change)) = edits.pop_if(|it| it.0 > event.time) {
+                        visit(Happening::Edit(time, &change), &mut self.history)?;
+                    }
+                    visit(Happening::Step(event), &mut self.history)?;
                 }
             }
             while let Some((time, change)) = edits.pop() {
@@ -166,11 +165,11 @@ impl<'p> Timeline<'p> {
     }
 
     /// As many from the end of the window as fit in memory.
-    fn latest_events(&mut self, window: Range<u64>) -> VecDeque<Event> {
-        let mut machine = self.history.machine_at(window.start);
+    fn latest_events(&mut self, window: Window<'p>) -> VecDeque<Event> {
+        let Window { mut machine, end } = window;
         let mut events = VecDeque::new();
         let mut bytes = 0;
-        while machine.steps() < window.end
+        while machine.steps() < end
             && let Some(event) = machine.step_observed()
         {
             self.history.prepare_for_step(&mut machine);

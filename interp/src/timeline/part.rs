@@ -84,18 +84,6 @@ impl Part {
         axes.all(|(one, other)| one.start < other.end && other.start < one.end)
     }
 
-    /// Its first element in `value` that `is_sought` holds for.
-    pub(super) fn find_in(
-        &self,
-        value: &Value,
-        is_sought: impl Fn(&Value) -> bool,
-    ) -> Option<Self> {
-        let shape = shape_of(value)?;
-        let mut positions = self.positions(&shape);
-        let position = positions.find(|&position| is_sought(&element_of(value, position)))?;
-        Some(Self::at(&shape, position))
-    }
-
     /// Its elements of `value`, without the dimensions in which it has one index. `None` if there
     /// are too many for one value.
     pub fn select_from(&self, value: &Value) -> Option<Value> {
@@ -112,9 +100,12 @@ impl Part {
     }
 }
 
-/// `[2, 0:16]`.
+/// `[2, 0:16]`, or nothing if there is no dimension.
 impl fmt::Display for Part {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.0.is_empty() {
+            return Ok(());
+        }
         let spell = |range: &Range<usize>| match range.len() {
             1 => range.start.to_string(),
             _ => format!("{}:{}", range.start, range.end),

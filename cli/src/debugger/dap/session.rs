@@ -60,7 +60,7 @@ impl<'a, 'p> Session<'a, 'p> {
             if self.is_running {
                 let run = || self.debugger.stride(Direction::Forward, Stride::Continue);
                 match inbox.yielding(run) {
-                    Arrival::Interrupted => {}
+                    Arrival::Interrupted => self.forget_stop(),
                     arrival => self.arrive(&arrival, Reason::Step)?,
                 }
             }
@@ -191,6 +191,13 @@ impl<'a, 'p> Session<'a, 'p> {
         }
         let arrival = self.debugger.stride(direction, stride);
         self.arrive(&arrival, Reason::Step)
+    }
+
+    /// The threads and frames of the last stop may be gone.
+    fn forget_stop(&mut self) {
+        self.debugger.follow_running_thread();
+        self.frames.clear();
+        self.containers.clear();
     }
 
     /// `reason` is for a move that has got where it was meant to.

@@ -10,6 +10,7 @@ use serde_json::{Value as Json, json};
 
 use super::super::Profile;
 use super::table::Table;
+use crate::bodies::Bodies;
 use crate::files::Input;
 use crate::report::UnreadText;
 use crate::words::{clipped, counted};
@@ -42,7 +43,10 @@ impl<'p> Listing<'p> {
         ops: impl Iterator<Item = OpId>,
         changed: BTreeSet<u32>,
     ) -> Self {
+        // An op that runs as a whole may take no steps in its body.
+        let bodies = Bodies::new(module);
         let unreached = profile.unreached().into_iter().flatten();
+        let unreached = unreached.filter(|op| profile.runs(bodies.outermost(op.id())).count == 0);
         let mut counts: BTreeMap<_, _> = unreached.map(|op| (op.position().line, 0)).collect();
         counts.extend(
             profile
@@ -134,7 +138,7 @@ impl<'p> Listing<'p> {
             {
                 continue;
             }
-            let Some(place) = SourcePlace::chain_of(op).into_iter().next() else {
+            let Some(place) = own_place(op) else {
                 continue;
             };
             let key = (place.file.clone(), place.position.line);
@@ -147,6 +151,14 @@ impl<'p> Listing<'p> {
         }
         (of_line, table)
     }
+}
+
+/// The innermost place in the user's own file that the op came from. That is the file of the
+/// outermost call, since a library's functions are inlined into it.
+fn own_place(op: Op<'_>) -> Option<SourcePlace> {
+    let chain = SourcePlace::chain_of(op);
+    let own_file = chain.last()?.file.clone();
+    chain.into_iter().find(|place| place.file == own_file)
 }
 
 /// A file that has no run to show.

@@ -213,7 +213,7 @@ impl Page {
         let before = parting.as_ref().and_then(|it| it.before.as_ref());
         let times = [before, parting.as_ref().map(|it| &it.after)].map(|it| Some(it?.time));
         if let Some(parting) = &parting {
-            self.parting = json!({ "times": times, "isDivergence": parting.blamed.is_some() });
+            self.parting = json!({ "times": times, "isDivergence": parting.is_divergence });
         }
         let halves = [Side::Before, Side::After].into_iter().zip(times);
         for (((half, time), input), machine) in halves.zip(inputs).zip(machines) {
@@ -260,7 +260,8 @@ fn watch<'p>(machine: &mut Machine<'p>) -> (Observer<'p>, Vec<Stop>) {
         let output = machine.take_output();
         observer.note_output(&output);
         warnings.extend(output.warnings);
-        if machine.is_over() || machine.steps() >= FOLLOWED_STEPS {
+        let step_count = observer.witness.as_ref().map_or(0, |it| it.step_count);
+        if machine.is_over() || step_count >= FOLLOWED_STEPS {
             break;
         }
     }

@@ -38,6 +38,8 @@ pub(crate) struct Witness<'p> {
     /// The times of the first steps that count, and of the latest ones after those.
     first_times: Vec<u64>,
     latest_times: VecDeque<u64>,
+    /// How many steps of any kind were taken. A matrix product is one, but takes much time.
+    pub(super) step_count: u64,
     /// The time of the last step of any kind.
     pub(super) last_time: u64,
     pub(super) output: Printed,
@@ -53,6 +55,7 @@ impl<'p> Witness<'p> {
             bodies: Bodies::new(start.program().module()),
             first_times: Vec::new(),
             latest_times: VecDeque::new(),
+            step_count: 0,
             last_time: 0,
             output: Printed::default(),
             warning_times: Vec::new(),
@@ -63,6 +66,7 @@ impl<'p> Witness<'p> {
     #[inline]
     pub fn note_step(&mut self, machine: &Machine<'p>) {
         self.history.pass(machine);
+        self.step_count += 1;
         self.last_time = machine.steps();
         if self.bodies.is_inside(machine) {
             return;

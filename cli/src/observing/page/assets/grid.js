@@ -3,8 +3,8 @@
 /** @import {Grid} from "./data.js" */
 import { add, flawClass } from "./dom.js";
 
-/** How many elements of a value of one dimension stand in a row. */
-const ROW_LENGTH = 8;
+/** A value of one dimension is wrapped into rows of about so many characters. */
+const ROW_WIDTH = 48;
 
 /**
  * The indices of the outer dimensions that the reader has chosen, by the shape of the value. So they
@@ -63,7 +63,9 @@ function fillTable(table, { origin, sizes, touched }, cells, slice) {
     sizes.reduce((position, size, axis) => position * size + (indices[axis] ?? origin[axis]) - origin[axis], 0);
   const isMatrix = sizes.length > 1;
   const length = sizes.at(-1) ?? 1;
-  const columns = isMatrix ? length : Math.min(length, ROW_LENGTH);
+  const widest = Math.max(...cells.map((text) => text.length));
+  const wrapped = [8, 4, 2].find((count) => count * widest <= ROW_WIDTH) ?? 1;
+  const columns = isMatrix ? length : Math.min(length, wrapped);
   const first = positionOf(slice);
   const end = first + (isMatrix ? (sizes.at(-2) ?? 1) * length : length);
   const marked = touched && positionOf(touched);
@@ -80,6 +82,11 @@ function fillTable(table, { origin, sizes, touched }, cells, slice) {
     cells.slice(start, Math.min(start + columns, end)).forEach((text, column) => {
       add(row, "td", `${flawClass(text)} ${start + column === marked ? "here" : ""}`, text);
     });
+  }
+  const focus = table.querySelector(".here") ?? table.querySelector(".flawed");
+  const scroller = table.parentElement;
+  if (focus instanceof HTMLElement && scroller) {
+    scroller.scrollTo(focus.offsetLeft - scroller.clientWidth / 2, focus.offsetTop - scroller.clientHeight / 2);
   }
 }
 

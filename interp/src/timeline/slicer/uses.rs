@@ -12,8 +12,8 @@ use mliri_machine::value::{Indeterminate, Pointer, Tensor, Value, lane_count};
 use mliri_machine::{Event, Machine};
 use mliri_semantics::{Cause, Number, Poison};
 
-use super::History;
-use super::part::{Part, element_of, shape_of};
+use crate::timeline::History;
+use crate::timeline::part::{Part, element_of, shape_of};
 
 /// An op with a larger operand is not probed.
 const MAX_PROBED_LANES: usize = 1 << 22;

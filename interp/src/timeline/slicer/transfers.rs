@@ -8,7 +8,7 @@ use mliri_machine::memory::{Access, Action};
 use mliri_machine::value::Value;
 use mliri_machine::{Assignment, Event};
 
-use super::Part;
+use crate::timeline::Part;
 
 /// The operand that became the value unchanged. Ops pass their last operands to the last of the
 /// values they bind.
