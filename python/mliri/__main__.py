@@ -31,7 +31,8 @@ def main() -> None:
         runpy.run_module(program, run_name="__main__", alter_sys=True)
     else:
         sys.path[0] = os.path.dirname(os.path.realpath(program))
-        runpy.run_path(program, run_name="__main__")
+        # As under `python`, the script's code gets an absolute path, which holds if the script changes its folder.
+        runpy.run_path(os.path.abspath(program), run_name="__main__")
 
 
 if __name__ == "__main__":

@@ -24,6 +24,7 @@ def prepare(
     given: Sequence[Any],
     grid: Triple | None,
     reachable: Sequence[HostArray] | None = None,
+    shared_bytes: int | None = None,
 ) -> Call:
     """A Mosaic GPU module has no grid. With `reachable`, even if that is empty, the kernel sees the host's addresses."""
     chosen = options.current
@@ -31,6 +32,7 @@ def prepare(
         grid=grid,
         block=(1, 1, 1),
         cluster=None,
+        shared_bytes=shared_bytes,
         mosaic=grid is None,
         seed=chosen.seed,
         strict=chosen.strict,

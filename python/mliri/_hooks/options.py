@@ -23,7 +23,9 @@ def architecture(text: str) -> str:
 @dataclass(frozen=True)
 class Options:
     target: str = _option("sm_90", "the GPU to compile for (default: sm_90)", type=architecture, metavar="sm_NN")
-    stage: str = _option("ttg", "the stage of Triton's pipeline to run (default: ttg)", choices=["tt", "ttg", "llvm"])
+    stage: str = _option(
+        "ttg", "the stage of Triton's pipeline to run (default: ttg)", choices=["tt", "ttg", "llvm", "llir"]
+    )
     autotune: str = _option(
         "first", "run the first configuration that fits (the default), or all of them", choices=["first", "all"]
     )

@@ -1,9 +1,10 @@
-"""Ends Triton's pipeline at the LLVM dialect, and keeps the text of each stage in place of a binary.
+"""Ends Triton's pipeline before it emits PTX, and keeps the text of each stage in place of a binary.
 
 NVIDIA's own passes run unchanged, so the kernel is the one that a GPU would get, with the same use of shared memory.
 """
 
 import contextlib
+import hashlib
 import json
 import os
 import tempfile
@@ -14,6 +15,7 @@ from typing import Any, TypeAlias
 import triton
 from triton.backends.nvidia import compiler as nvidia
 from triton.compiler.compiler import AsmDict, CompiledKernel
+from triton.runtime.jit import JITCallable
 
 from . import launching, options
 from .patching import wrap
@@ -37,7 +39,9 @@ def install() -> None:
     def cache_key(original: Any, backend: Any) -> str:
         if _purpose.is_real:
             return str(original(backend))
-        return f"{_CACHE_KEY}-{backend.target.arch}-{options.current.check_compiler}"
+        return f"{_CACHE_KEY}-{backend.target.arch}-{options.current.check_compiler}-{_needs_llvm_ir()}"
+
+    _key_by_file()
 
     @wrap(nvidia.CUDABackend, "add_stages")
     def add_stages(original: Any, backend: Any, stages: dict[str, Stage], *args: Any) -> None:
@@ -45,19 +49,37 @@ def install() -> None:
         if not _purpose.is_real:
             _shorten(stages)
 
-    def unless_ours(original: Any, *args: Any, **kwargs: Any) -> None:
-        if _purpose.is_real:
+    def if_needed(original: Any, *args: Any, **kwargs: Any) -> None:
+        if _needs_llvm_ir():
             original(*args, **kwargs)
 
-    # These take most of a compilation's time, and change nothing that mliri runs.
-    wrap(nvidia.llvm, "optimize_module")(unless_ours)
-    wrap(nvidia.llvm, "link_extern_libs")(unless_ours)
+    # These take most of a compilation's time, and change only the LLVM IR.
+    wrap(nvidia.llvm, "optimize_module")(if_needed)
+    wrap(nvidia.llvm, "link_extern_libs")(if_needed)
 
     @wrap(CompiledKernel, "__init__")
     def load(original: Any, kernel: Any, *args: Any) -> None:
         original(kernel, *args)
         if not _purpose.is_real:
             kernel.asm = _Listings(kernel.asm, kernel.src, kernel.metadata)
+
+
+def _needs_llvm_ir() -> bool:
+    return _purpose.is_real or options.current.stage == "llir"
+
+
+def _key_by_file() -> None:
+    """Triton's key for a function has its text and its line, but not its file, which the locations in the IR name.
+
+    A report would so point into whichever copy of a script was compiled first, from whichever folder.
+    """
+    by_text = vars(JITCallable)["cache_key"].fget
+
+    def by_text_and_file(function: Any) -> str:
+        written = function.fn.__code__.co_filename
+        return hashlib.sha256(os.fsencode(f"{by_text(function)} {written} {os.path.abspath(written)}")).hexdigest()
+
+    JITCallable.cache_key = property(by_text_and_file)
 
 
 def _shorten(stages: dict[str, Stage]) -> None:
@@ -76,8 +98,10 @@ def _shorten(stages: dict[str, Stage]) -> None:
         texts["ttg"] = str(module)
         # This lowers the module in place, and gives the text of its translation to LLVM IR.
         with _dumping(texts):
-            lower(module, metadata)
+            translation = lower(module, metadata)
         texts["llvm"] = str(module)
+        if _needs_llvm_ir():
+            texts["llir"] = translation
         if "log" in texts:
             # Triton prints the IR before each pass, so the log lacks what the last one made.
             texts["log"] += launching.dump("translation", texts["llvm"])

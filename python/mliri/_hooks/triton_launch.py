@@ -18,7 +18,7 @@ from ..errors import ProgramWarning, Unsupported
 from . import addresses, launching, options
 
 # What a stage's text is called in Triton's cache and dumps.
-_SUFFIXES = {"tt": "ttir", "ttg": "ttgir", "llvm": "mlir"}
+_SUFFIXES = {"tt": "ttir", "ttg": "ttgir", "llvm": "mlir", "llir": "llir"}
 
 # The element types of a tensor map, in the order of Triton's codes for them.
 _MAPPED_ELEMENTS = ["i8", "i16", "ui32", "i32", "ui64", "i64", "f16", "f32", "f32", "f64", "bf16"]
@@ -54,6 +54,8 @@ class Kernel:
         self._modules: dict[str, Module] = {}
 
     def at(self, stage: str) -> Module:
+        if stage == "llir" and stage not in self.texts:
+            raise Unsupported(f"`{self.name}` has no stage `llir`, since it was compiled before that was chosen")
         # A kernel in Gluon starts with its layouts.
         stage = stage if stage in self.texts else "ttg"
         if stage not in self._modules:
@@ -108,7 +110,9 @@ class Launcher:
             reachable = addresses.reachable(flattener.arrays, integers)
         module = kernel.at(options.current.stage)
         taken = given[: len(module.parameters(kernel.name))]
-        call = launching.prepare(module, kernel.name, taken, grid, reachable)
+        # LLVM IR does not say how much shared memory its kernel needs.
+        shared_bytes = self._metadata.shared if options.current.stage == "llir" else None
+        call = launching.prepare(module, kernel.name, taken, grid, reachable, shared_bytes)
         if "log" in kernel.texts and reachable is None:
             launching.check_compiler(call, kernel.texts["log"], kernel.at("llvm"), given)
         elif "log" in kernel.texts:
