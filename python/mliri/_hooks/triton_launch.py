@@ -125,8 +125,11 @@ class Launcher:
         if size == 0:
             return None
         # The script must have an allocator, as on a GPU. Its memory is not used, since it lacks a device's alignment.
-        _allocation._allocator.get()(size, self._metadata.global_scratch_align, stream)
-        return describe(np.zeros(size, np.uint8), "scratch")
+        alignment = self._metadata.global_scratch_align
+        _allocation._allocator.get()(size, alignment, stream)
+        spacious = np.zeros(size + alignment, np.uint8)
+        skipped = -spacious.ctypes.data % alignment
+        return describe(spacious[skipped : skipped + size], "scratch")
 
 
 class _Flattener:
