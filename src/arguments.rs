@@ -92,6 +92,7 @@ impl<'p> Binder<'p> {
                     window: map.window.clone(),
                     swizzle: map.swizzle,
                     fills_with_nan: map.fills_with_nan,
+                    kind: map.kind.clone(),
                 })))
             }
             None if ty.is_address() || is_memref(ty) => Ok(reference_to(region, ty)),

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use mliri_interp::invocation::types::TensorMapKind;
 use mliri_interp::invocation::{self, Cast, Storage};
 
 use crate::array::parse_dtype;
@@ -180,6 +181,7 @@ pub struct TensorMap {
     pub(crate) window: Vec<i64>,
     pub(crate) swizzle: Option<u64>,
     pub(crate) fills_with_nan: bool,
+    pub(crate) kind: TensorMapKind,
 }
 
 impl TensorMap {
@@ -190,6 +192,7 @@ impl TensorMap {
             window: window.into(),
             swizzle: None,
             fills_with_nan: false,
+            kind: TensorMapKind::Tiled,
         }
     }
 
@@ -205,5 +208,22 @@ impl TensorMap {
             fills_with_nan: true,
             ..self
         }
+    }
+
+    /// For bytes that each hold two floats of 4 bits: a load leaves a gap of 8 bytes after each 8.
+    pub fn pad_nibbles(self) -> Self {
+        let kind = TensorMapKind::PaddedNibbles;
+        Self { kind, ..self }
+    }
+
+    /// Makes it a map of `cuTensorMapEncodeIm2col`, whose window is so many pixels by so many
+    /// channels. Each list has an entry for each spatial dimension, outermost first.
+    pub fn im2col(self, lower_corner: &[i64], upper_corner: &[i64], steps: &[i64]) -> Self {
+        let kind = TensorMapKind::Im2col {
+            lower_corner: lower_corner.into(),
+            upper_corner: upper_corner.into(),
+            steps: steps.into(),
+        };
+        Self { kind, ..self }
     }
 }

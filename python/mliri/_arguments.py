@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,9 +21,17 @@ class Address:
     address: int
 
 
+class Im2col(NamedTuple):
+    """Each has an entry for each spatial dimension, outermost first."""
+
+    lower: Sequence[int]
+    upper: Sequence[int]
+    steps: Sequence[int]
+
+
 @dataclass
 class TensorMap:
-    """A pointer to what CUDA's `cuTensorMapEncodeTiled` makes. The strides count elements."""
+    """A pointer to what CUDA's `cuTensorMapEncodeTiled` or its kin make. The strides count elements."""
 
     base: Address
     #: In MLIR's syntax.
@@ -34,6 +42,8 @@ class TensorMap:
     window: Sequence[int]
     swizzle: int | None
     fills_with_nan: bool
+    pads_nibbles: bool
+    im2col: Im2col | None
 
 
 class Arguments:
@@ -75,7 +85,9 @@ class Arguments:
             return self.memory.view(value.array, value.address)
         if isinstance(value, TensorMap):
             tensor = self._convert(value.base, None).strided(f"u{value.element_size}", value.sizes, value.strides)
-            return tensor.through_tensor_map(value.element, value.window, value.swizzle, value.fills_with_nan)
+            return tensor.through_tensor_map(
+                value.element, value.window, value.swizzle, value.fills_with_nan, value.pads_nibbles, value.im2col
+            )
         if isinstance(value, tuple):
             return tuple(self._convert(field, None) for field in value)
         return to_native(value, ty)

@@ -74,7 +74,13 @@ class Buffer:
 class View:
     def strided(self, dtype: str, sizes: Sequence[int], strides: Sequence[int]) -> View: ...
     def through_tensor_map(
-        self, element: str, window: Sequence[int], swizzle: int | None, fills_with_nan: bool
+        self,
+        element: str,
+        window: Sequence[int],
+        swizzle: int | None,
+        fills_with_nan: bool,
+        pads_nibbles: bool,
+        im2col: tuple[Sequence[int], Sequence[int], Sequence[int]] | None,
     ) -> View: ...
 
 @final

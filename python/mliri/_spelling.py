@@ -75,6 +75,10 @@ class Spelling:
             tensor = self._view(value.base.array, value.base.address, value.sizes, value.strides)
             fill = "nan" if value.fills_with_nan else "zero"
             settings = f"box=[{_joined(value.window)}], swizzle={value.swizzle or 0}, fill={fill}, type={value.element}"
+            if value.pads_nibbles:
+                settings += ", pad=nibbles"
+            if value.im2col is not None:
+                settings += "".join(f", {name}=[{_joined(items)}]" for name, items in value.im2col._asdict().items())
             return f"tensormap({tensor}, {settings})"
         if isinstance(value, tuple | list):
             return f"[{', '.join(map(self._term, value))}]"

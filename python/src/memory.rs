@@ -97,6 +97,8 @@ impl View {
         window: Vec<i64>,
         swizzle: Option<u64>,
         fills_with_nan: bool,
+        pads_nibbles: bool,
+        im2col: Option<(Vec<i64>, Vec<i64>, Vec<i64>)>,
     ) -> PyResult<Self> {
         let element = mliri::Type::parse(element).map_err(unplaced)?;
         let mut map = mliri::TensorMap::new(element, window);
@@ -105,6 +107,12 @@ impl View {
         }
         if fills_with_nan {
             map = map.fill_with_nan();
+        }
+        if pads_nibbles {
+            map = map.pad_nibbles();
+        }
+        if let Some((lower_corner, upper_corner, steps)) = im2col {
+            map = map.im2col(&lower_corner, &upper_corner, &steps);
         }
         Ok(Self(self.0.clone().through(map)))
     }

@@ -51,3 +51,22 @@ def test_a_saved_launch_fails_again_in_the_debugger(python, require, tmp_path):
     [command] = re.findall("to step through it: (.*)", ran.stderr)
     session = subprocess.run(command, shell=True, cwd=tmp_path, input=b"continue\n", capture_output=True, check=False)
     assert b"add.py:13" in session.stdout + session.stderr and b"`%y`" in session.stdout + session.stderr
+
+
+def test_a_cached_kernel_quotes_its_own_file(python, require, tmp_path, monkeypatch):
+    require("triton")
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path / "cache"))
+    script = """
+        import torch, triton, triton.language as tl
+
+        @triton.jit
+        def clear(x):
+            tl.store(x + 1, 0.0)
+
+        clear[(1,)](torch.ones(1, device="cuda"))
+        """
+    for name in ["first", "second"]:
+        ran = python("-m", "mliri", f"{name}.py", **{name: script})
+        assert f"{name}.py:" in ran.stderr
+        assert re.search(r"\| +tl.store\(x \+ 1, 0.0\)", ran.stderr), ran.stderr
+        (tmp_path / f"{name}.py").unlink()

@@ -55,4 +55,5 @@ described_enum! {
         "an access that is misaligned or out of range, to which Direct3D gives no result",
     ShuffleMask => "a poison element of a shuffle mask",
     AbsentLane => "a value from a lane of the subgroup that takes no part",
+    WrongAddressSpace => "a cast to an address space that the memory is not in",
 }

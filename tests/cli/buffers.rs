@@ -231,6 +231,31 @@ fn a_kernel_can_take_a_tensor_map_from_the_host() {
 }
 
 #[test]
+fn a_tensor_map_for_im2col_takes_a_run_of_pixels() {
+    let copy = "box[%zero, %two] {isCTAOnly = true}";
+    let im2col = "box[%zero, %one, %zero] im2col[%offset]
+        {isCTAOnly = true, mode = #nvvm.tma_load_mode<im2col>}";
+    let text = include_str!("tensor-map.mlir")
+        .replace(copy, im2col)
+        .replace(
+            "  %bytes =",
+            "%offset = llvm.mlir.constant(0 : i16) : i16 %bytes =",
+        );
+    let folder = with_numbers(Folder::with(text));
+    let run = |bounds: &str| {
+        let map = format!("tensormap(view(@x.npy,sizes=[1,3,4]),box=[2,4],{bounds})");
+        let line = format!("run a.mlir --block 1 --out-dir out --arg {map} --arg uninit<8xf32>");
+        folder.mliri(&line).results();
+        written_floats(&folder, "out/arg1.npy")
+    };
+    let whole_row = run("lower=[0],upper=[0]");
+    assert_eq!(whole_row, [4.0, 5.0, 6.0, 7.0, 8.0, 9.0, 10.0, 11.0]);
+    // The next pixel is then the first of an image that is not there.
+    let short_row = run("lower=[0],upper=[-1]");
+    assert_eq!(short_row, [4.0, 5.0, 6.0, 7.0, 0.0, 0.0, 0.0, 0.0]);
+}
+
+#[test]
 fn a_returned_array_has_the_dtype_of_its_elements() {
     for (ty, literal, dtype, bytes) in [
         ("tensor<2xi1>", "[true,false]", "bool", vec![1, 0]),

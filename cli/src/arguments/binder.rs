@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use mliri_interp::invocation::npy::{Array, Dtype};
-use mliri_interp::invocation::types::{admits_shape, field_types};
+use mliri_interp::invocation::types::{TensorMapKind, admits_shape, field_types};
 use mliri_interp::invocation::{
     Argument, Buffer, BufferId, Cast, Invocation, Region, Storage, TensorMap, View,
 };
@@ -217,8 +217,10 @@ impl<'p> Binder<'p> {
     }
 
     fn tensor_map(&mut self, operands: &[Term<'_>], name: &str) -> Result<Argument> {
-        let (tensor, options) =
-            Options::split("tensormap", operands, &["box", "swizzle", "fill", "type"])?;
+        let known = [
+            "box", "swizzle", "fill", "type", "pad", "lower", "upper", "steps",
+        ];
+        let (tensor, options) = Options::split("tensormap", operands, &known)?;
         let lacks_box = || Stop::invalid("a tensor map needs its box, as in `box=[64, 64]`");
         let map = TensorMap {
             tensor: self.region(tensor, None, name)?,
@@ -233,6 +235,7 @@ impl<'p> Binder<'p> {
                 Some("nan") => true,
                 Some(_) => return Err(Stop::invalid("`fill` is `zero` or `nan`")),
             },
+            kind: tensor_map_kind(&options)?,
         };
         Ok(Argument::TensorMap(Box::new(map)))
     }
@@ -303,4 +306,22 @@ fn read_array(path: &str, max_bytes: u64) -> Result<Array> {
         .map_err(|error| Stop::invalid(format!("cannot read {path}: {error}")))?
         .ok_or_else(|| Stop::limit(format!("it has more than {max_bytes} bytes")))?;
     Array::decode(bytes).map_err(|error| Stop::invalid(error.to_string()))
+}
+
+fn tensor_map_kind(options: &Options<'_, '_>) -> Result<TensorMapKind> {
+    let lower = options.integers("lower")?;
+    let upper = options.integers("upper")?;
+    let steps = options.integers("steps")?;
+    match (options.word("pad")?, lower, upper) {
+        (None, None, None) if steps.is_none() => Ok(TensorMapKind::Tiled),
+        (Some("nibbles"), None, None) if steps.is_none() => Ok(TensorMapKind::PaddedNibbles),
+        (None, Some(lower_corner), Some(upper_corner)) => Ok(TensorMapKind::Im2col {
+            steps: steps.unwrap_or_else(|| vec![1; lower_corner.len()]),
+            lower_corner,
+            upper_corner,
+        }),
+        _ => Err(Stop::invalid(
+            "a tensor map may have `pad=nibbles`, or for im2col `lower`, `upper` and perhaps `steps`",
+        )),
+    }
 }

@@ -4,6 +4,7 @@ use mliri_ir::Type;
 
 use super::buffer::{BufferId, check_element_size};
 use super::region::{Buffers, Region};
+use super::types::TensorMapKind;
 use crate::{Machine, Result, Stop, Tensor, Value, encode_tensor_map};
 
 #[derive(Clone)]
@@ -25,7 +26,7 @@ pub enum Argument {
     TensorMap(Box<TensorMap>),
 }
 
-/// The arguments of CUDA's `cuTensorMapEncodeTiled`.
+/// The arguments of CUDA's `cuTensorMapEncodeTiled` and its kin.
 #[derive(Clone)]
 pub struct TensorMap {
     pub tensor: Region,
@@ -37,6 +38,7 @@ pub struct TensorMap {
     pub swizzle: Option<u64>,
     /// Whether a load gives NaNs outside the tensor, in place of zeros.
     pub fills_with_nan: bool,
+    pub kind: TensorMapKind,
 }
 
 impl Argument {
@@ -115,6 +117,7 @@ impl TensorMap {
             &self.window,
             swizzle,
             self.fills_with_nan,
+            &self.kind,
         );
         map.map(Value::from).map_err(|stop| match stop.reason() {
             // It is the caller who has broken the rule, and not the program.

@@ -1,5 +1,6 @@
 //! Types as whoever passes values into a program, or reads them out of it, needs to know them.
 
+pub use mliri_dialects_gpu::TensorMapKind;
 use mliri_ir::{DataLayout, Dim, Type, TypeKind};
 use mliri_kit::shape::row_major_strides;
 

@@ -48,7 +48,6 @@ fn of_op(name: &str) -> Option<Upgrade> {
         "affine.linearize_index" => affine::upgrade_disjoint,
         "affine.parallel" | "memref.atomic_rmw" => atomic_kinds::note_numbers,
         "builtin.module" => add_missing_block,
-        "gpu.barrier" => gpu::syntax::mark_named_barrier,
         "gpu.func" => |builder, op| rename(builder, op, "kernel", "gpu.kernel"),
         "gpu.launch" => gpu::syntax::drop_stream,
         "llvm.getelementptr" => gep_flags,
@@ -86,7 +85,14 @@ fn of_op(name: &str) -> Option<Upgrade> {
             |builder, op| insert_operand_group(builder, op, 4, 3)
         }
         "ttg.warp_specialize" => triton::upgrade::captures,
-        "ttng.async_tma_copy_global_to_local" => triton::upgrade::copy_offsets,
+        "ttng.async_tma_copy_global_to_local" => |builder, op| {
+            triton::upgrade::copy_offsets(builder, op);
+            triton::upgrade::mark_older_copy(builder, op);
+        },
+        "ttng.async_tma_copy_local_to_global"
+        | "ttng.async_tma_reduce"
+        | "ttng.async_tma_gather"
+        | "ttng.async_tma_scatter" => triton::upgrade::mark_older_copy,
         "ttng.async_tma_store_wait" => triton::upgrade::store_wait,
         "vector.shuffle" => |builder, op| make_dense(builder, op, "mask"),
         "vector.constant_mask" => |builder, op| make_dense(builder, op, "mask_dim_sizes"),

@@ -34,6 +34,9 @@ impl<'s> Reader<'s> {
             prototype.operation = self.bare_function(&prototype.name, prototype.ty);
         }
         self.add_kernel_attributes(&prototype.name, &mut prototype.operation);
+        if &*prototype.name == "__nvvm_reflect" {
+            self.add_reflected_flags(&mut prototype.operation)?;
+        }
         if !self.target.has_layout() {
             prototype
                 .operation

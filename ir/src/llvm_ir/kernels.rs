@@ -34,6 +34,8 @@ fn numbers_of(function: &Operation, key: &str) -> Option<Vec<i64>> {
         .collect()
 }
 
+const REFLECTED_FLAGS: [&str; 2] = ["nvvm-reflect-ftz", "nvvm-reflect-prec-sqrt"];
+
 impl Reader<'_> {
     /// `!nvvm.annotations = !{!0, …}`, where each node is `!{ptr @function, !"key", i32 value, …}`.
     pub(super) fn read_kernel_annotations(&mut self) -> Built<()> {
@@ -50,6 +52,23 @@ impl Reader<'_> {
             };
             let annotations = self.kernel_annotations.entry(function.clone()).or_default();
             annotations.extend(items[1..].chunks(2).filter_map(annotation));
+        }
+        Ok(())
+    }
+
+    /// The module's flags are not kept, but those that `__nvvm_reflect` answers with go on its
+    /// declaration. Each node is `!{i32 behaviour, !"key", i32 value}`.
+    pub(super) fn add_reflected_flags(&mut self, declaration: &mut Operation) -> Built<()> {
+        let Some(&list) = self.outline.named_metadata.get("llvm.module.flags") else {
+            return Ok(());
+        };
+        for node in self.items(Node(list))?.iter().filter_map(Metadata::as_node) {
+            let items = self.items(node)?;
+            let key = items.get(1).and_then(|key| key.as_string()?.as_str());
+            let name = REFLECTED_FLAGS.into_iter().find(|&name| key == Some(name));
+            if let Some((name, value)) = name.zip(items.get(2).and_then(Metadata::as_integer)) {
+                declaration.set(name, self.make().integer(32, value));
+            }
         }
         Ok(())
     }

@@ -9,10 +9,16 @@ const GENERIC: &str = include_str!("newer/generic.mlir");
 
 #[test]
 fn both_forms_give_one_module_that_can_run() {
-    assert_same(CUSTOM, GENERIC);
-    assert_same(CUSTOM, &print(&read(CUSTOM)));
-    for text in [CUSTOM, GENERIC] {
-        assert_eq!(read(text).ops().find_map(|op| op.unknown_property()), None);
+    let blackwell = (
+        include_str!("newer/blackwell-custom.mlir"),
+        include_str!("newer/blackwell-generic.mlir"),
+    );
+    for (custom, generic) in [(CUSTOM, GENERIC), blackwell] {
+        assert_same(custom, generic);
+        assert_same(custom, &print(&read(custom)));
+        for text in [custom, generic] {
+            assert_eq!(read(text).ops().find_map(|op| op.unknown_property()), None);
+        }
     }
 }
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from triton.runtime import _allocation
 
-from .._arguments import Address, TensorMap
+from .._arguments import Address, Im2col, TensorMap
 from .._arrays import HostArray, describe, is_array
 from .._module import Module
 from ..errors import ProgramWarning, Unsupported
@@ -175,16 +175,29 @@ class _Flattener:
             rounding = [descriptor.round_f32_to_tf32] if hasattr(descriptor, "round_f32_to_tf32") else []
             self.values += [base, *extents, fills_with_nan, *rounding, *extents]
             return
-        if getattr(descriptor, "round_f32_to_tf32", False) or settings["fp4_padded"] or settings.get("is_im2col"):
-            raise Unsupported(f"the descriptor `{name}`, which rounds to tf32, pads fp4 or is for im2col")
+        if getattr(descriptor, "round_f32_to_tf32", False):
+            raise Unsupported(f"the descriptor `{name}`, which rounds to tf32")
+        window = list(settings["block_size"])
+        if settings["fp4_padded"]:
+            # Triton counts the nibbles.
+            window[-1] //= 2
         tensor_map = TensorMap(
             base,
-            element=_MAPPED_ELEMENTS[settings["elem_type"]],
+            element="i8" if settings["fp4_padded"] else _MAPPED_ELEMENTS[settings["elem_type"]],
             element_size=settings["elem_size"],
             sizes=descriptor.shape,
             strides=descriptor.strides,
-            window=settings["block_size"],
+            window=window,
             swizzle=16 << settings["swizzle"] if settings["swizzle"] else None,
             fills_with_nan=fills_with_nan,
+            pads_nibbles=bool(settings["fp4_padded"]),
+            im2col=_im2col(descriptor) if settings.get("is_im2col") else None,
         )
         self.values += [tensor_map, *extents]
+
+
+def _im2col(descriptor: Any) -> Im2col:
+    images, *spatial, channels = descriptor.element_strides or [1] * len(descriptor.shape)
+    if (images, channels) != (1, 1):
+        raise Unsupported("a descriptor for im2col that skips images or channels")
+    return Im2col(descriptor.pixel_box_lower_corner, descriptor.pixel_box_upper_corner, spatial)

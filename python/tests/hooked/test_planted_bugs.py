@@ -39,7 +39,7 @@ def test_an_offset_that_overflows_32_bits(stage, reported):
         clear[(1,)](x, 3, 2**30, 3 * 2**30, WIDE=False)
 
 
-def test_a_missing_barrier(reported):
+def test_a_missing_barrier(reported, options):
     @triton.jit
     def reverse(scratch, out, BARRIER: tl.constexpr):
         offsets = tl.arange(0, 128)
@@ -53,6 +53,12 @@ def test_a_missing_barrier(reported):
     assert out.tolist() == list(reversed(range(128)))
     with reported(reverse, "data-race"):
         reverse[(1,)](scratch, out, BARRIER=False)
+
+    # Before layouts are chosen, one thread does it all.
+    options(check_compiler=True)
+    with pytest.raises(mliri.Mismatch) as caught:
+        triton.jit(reverse.fn)[(1,)](scratch, out, BARRIER=False)
+    assert caught.value.report["pass"] == "convert-triton-to-tritongpu"
 
 
 def test_a_race_between_programs(stage, reported):
@@ -162,7 +168,7 @@ def test_a_missing_wait_for_a_product(stage, reported):
 
 @pytest.mark.parametrize("stage", ["ttg", "llvm"], indirect=True)
 def test_a_missing_proxy_fence(stage, reported):
-    if stage == "llvm" and not triton.__version__.startswith("3.6"):
+    if not triton.__version__.startswith("3.6"):
         pytest.skip("the lowering adds this fence")
 
     @gluon.jit

@@ -32,6 +32,13 @@ def test_a_sum(stage, dtype):
     assert torch.equal(added(x, y), x + y)
 
 
+def test_what_llvm_has_optimised_runs_too(options):
+    options(stage="llir")
+    x, y, out = torch.randn(3, 100, device="cuda")
+    triton.jit(add.fn)[(1,)](x, y, out, 100, BLOCK=128)
+    assert torch.equal(out, x + y)
+
+
 def test_overlapping_views_share_their_memory(stage):
     whole = torch.arange(9.0, device="cuda")
     add[(1,)](whole[1:5], whole[3:7], whole[8:], 1, BLOCK=16)

@@ -16,7 +16,7 @@ mod ptx;
 pub mod runtime;
 pub mod triton;
 
-pub use hardware::tensor_map::encode_tensor_map;
+pub use hardware::tensor_map::{TensorMapKind, encode_tensor_map};
 use mliri_machine::registry::Ops;
 
 /// Adds the casts that Mosaic and Triton leave behind to the ops of the builtin dialect.
@@ -33,6 +33,8 @@ pub fn extend_llvm(ops: &mut Ops) {
         .intercept(nvvm::inline_asm::claim)
         .may_be_hoisted(nvvm::inline_asm::is_load)
         .stores_as_a_warp(nvvm::runs_once_between_barriers);
+    ops.def("llvm.addrspacecast")
+        .intercept(nvvm::address_spaces::claim_cast);
     ops.def("llvm.store")
         .stores_as_a_warp(nvvm::runs_once_between_barriers);
     ops.def("llvm.func")

@@ -53,6 +53,8 @@ pub(crate) fn give(cx: &mut OpContext<'_>, parts: &[Number]) -> Step {
         return Flow::done();
     };
     match parts {
+        // Triton 3.6 gives a call of an intrinsic that returns nothing such a result.
+        _ if result.ty().is_dialect("llvm.void") => Flow::result(token()),
         [only] if result.ty().bit_width() == Some(only.width()) => Flow::result(only.clone()),
         _ => Flow::result(pack(parts, result.ty())?),
     }

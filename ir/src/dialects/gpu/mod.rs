@@ -89,7 +89,7 @@ const DEVICE: &[Row] = &[
     row("gpu.lane_id", "{upper_bound?: index} -> (result: index)", "@bound"),
     row("gpu.subgroup_id gpu.subgroup_size gpu.num_subgroups", "{upper_bound?: index} -> (result: index)", "@bound : !result"),
     row("gpu.dynamic_shared_memory", "-> (result: ranked_memref<i8>)", "@attrs : !result"),
-    row("gpu.barrier", "(named?) {scope: barrier_scope = workgroup, address_spaces/memfence?: [any], ~is_named: unit}",
+    row("gpu.barrier", "(named?) {scope: barrier_scope = workgroup, address_spaces/memfence?: [any]}",
         "(? named ( %named : !named ) )? @attrs"),
     row("gpu.initialize_named_barrier", "(members: i32) -> (result)", "%members @attrs : !members -> !result"),
     row("gpu.ballot", "(predicate: i1) -> (result: int)", "%predicate @attrs : !result"),

@@ -166,10 +166,3 @@ pub(in crate::dialects) fn drop_stream(builder: &mut Builder<'_>, op: &mut Draft
         replace_segments(builder, op, &kept);
     }
 }
-
-/// A named barrier involves only some subgroups, so it must not run as a plain one.
-pub(in crate::dialects) fn mark_named_barrier(builder: &mut Builder<'_>, op: &mut Draft) {
-    if op.operand_count() > 0 && op.attr("is_named").is_none() {
-        op.set(&mut builder.make, "is_named", Interner::unit);
-    }
-}

@@ -162,8 +162,9 @@ pub(super) const NUMBERS: &[Row] = &[
     row("nvvm.convert.f32x2.to.f8x2 nvvm.convert.f32x2.to.f6x2 nvvm.convert.f32x2.to.f4x2",
         "(high: f32, low: f32) {..converting, dstTy: type<float>} -> (res: i8 | i16 | 'vector<2xi8>)",
         "%high , %low @attrs : !res ( #dstTy )"),
-    row("nvvm.convert.f16x2.to.f8x2 nvvm.convert.bf16x2.to.f8x2",
-        "(value: 'vector<2xf16> | 'vector<2xbf16>) {..converting, dstTy: type<float>} -> (res: i16 | 'vector<2xi8>)",
+    row("nvvm.convert.f16x2.to.f8x2 nvvm.convert.f16x2.to.f6x2 nvvm.convert.f16x2.to.f4x2
+         nvvm.convert.bf16x2.to.f8x2 nvvm.convert.bf16x2.to.f6x2 nvvm.convert.bf16x2.to.f4x2",
+        "(value: 'vector<2xf16> | 'vector<2xbf16>) {..converting, dstTy: type<float>} -> (res: i8 | i16 | 'vector<2xi8>)",
         "%value @attrs : !value -> !res ( #dstTy )"),
     row("nvvm.convert.f8x2.to.f16x2 nvvm.convert.f8x2.to.bf16x2 nvvm.convert.f6x2.to.f16x2 nvvm.convert.f4x2.to.f16x2
          nvvm.convert.f6x2.to.bf16x2 nvvm.convert.f4x2.to.bf16x2",

@@ -82,7 +82,7 @@ pub(super) const TTNG: &[Row] = &[
         "(desc: descriptor, coord*: i32, offsets*: i16, barrier: memdesc, dst: memdesc, pred: i1)
          {..caching, isVolatile: i1 = false, multicast: unit}",
         "%desc [ %coord ] (? offsets = [ %offsets ] )? %dst , %barrier , %pred @hints : !desc , !barrier -> !dst")
-        .verify(&[|op| is::indexes(op, 1, 4), is::moves_block]),
+        .verify(&[is::indexes_load, is::moves_block]),
     row("ttng.async_tma_copy_local_to_global", "(desc: descriptor, coord*: i32, src: memdesc) {cachePolicy?: any}",
         "%desc [ %coord ] %src @attrs : !desc , !src").verify(&[|op| is::indexes(op, 1, 2), is::moves_block]),
     row("ttng.async_tma_reduce", "(desc: descriptor, coord*: i32, src: memdesc) {kind: reduce_kind}",

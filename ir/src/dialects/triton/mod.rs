@@ -105,9 +105,11 @@ fn is_tile(ty: &Type) -> bool {
 }
 
 impl Type {
-    /// The tensor that one access through a `!tt.tensordesc` moves.
+    /// The tensor that one access through a `!tt.tensordesc`, or one for im2col, moves.
     pub fn descriptor_block(&self) -> Option<&Type> {
-        self.first_parameter("tt.tensordesc")?.as_type()
+        let block = self.first_parameter("tt.tensordesc");
+        let block = block.or_else(|| self.first_parameter("ttng.tensordesc_im2col"));
+        block?.as_type()
     }
 
     /// The shape and the element type of a `!ttg.memdesc`, as a tensor type.

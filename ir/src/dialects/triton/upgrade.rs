@@ -9,7 +9,7 @@ use crate::uniqued::{AttrKind, DialectItem, Interner, Parameter, Type, TypeKind}
 /// Holds Triton 3.9's `!tt.tensordesc<16x32xf32, #layout>` as 3.6's
 /// `!tt.tensordesc<tensor<16x32xf32, #layout>>`, in which the block is a type of its own.
 pub(in crate::dialects) fn descriptor_type(builder: &mut Builder<'_>, item: &mut DialectItem) {
-    if &*item.name != "tt.tensordesc" {
+    if !matches!(&*item.name, "tt.tensordesc" | "ttng.tensordesc_im2col") {
         return;
     }
     match block_type(&mut builder.make, &item.parameters) {
@@ -36,6 +36,13 @@ fn block_type(make: &mut Interner, parameters: &[Parameter]) -> Option<Type> {
     });
     read.ok()?;
     Some(make.ty(block?))
+}
+
+/// Marks a copy by TMA from Triton 3.6 or 3.7, which lower some of them otherwise than 3.8 does.
+pub(in crate::dialects) fn mark_older_copy(builder: &mut Builder<'_>, op: &mut Draft) {
+    if builder.evidence.has_older_descriptor && op.attr("predates_3_8").is_none() {
+        op.set(&mut builder.make, "predates_3_8", Interner::unit);
+    }
 }
 
 /// Before it had `read_only`, the op always waited only for the reads. The type of the file's

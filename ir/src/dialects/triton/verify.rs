@@ -143,6 +143,20 @@ pub(super) fn indexes(op: Op<'_>, lists: usize, others: usize) -> Verdict {
     Ok(())
 }
 
+/// A load in im2col mode has a coordinate for each dimension of its tensor, which its type does not
+/// give, and an offset for each but the first and the last.
+pub(super) fn indexes_load(op: Op<'_>) -> Verdict {
+    let offsets = group(op, "offsets").len();
+    if offsets == 0 {
+        return indexes(op, 1, 4);
+    }
+    ensure!(
+        group(op, "coord").len() == offsets + 2,
+        "needs two coordinates more than it has offsets"
+    );
+    Ok(())
+}
+
 /// The last tensor or memory descriptor of the op, if its elements are as wide as the block's.
 fn moved(op: Op<'_>) -> Result<Value<'_>, String> {
     let moved = op

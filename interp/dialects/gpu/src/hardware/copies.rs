@@ -143,8 +143,8 @@ pub(crate) fn store<T>(
     read: impl FnOnce(&mut OpContext<'_>) -> Result<T>,
     write: impl FnOnce(&mut OpContext<'_>, T) -> Result<()>,
 ) -> Result<()> {
-    let (data, reads) = proxy::read(cx, |cx| read(cx))?;
-    let ((), writes) = cx.asynchronously(|cx| write(cx, data))?;
+    let (data, reads) = proxy::asynchronously(cx, |cx| read(cx))?;
+    let ((), writes) = proxy::asynchronously(cx, |cx| write(cx, data))?;
     groups::add(cx, Queue::Bulk, &Accesses { reads, writes });
     Ok(())
 }
@@ -199,7 +199,7 @@ pub(crate) fn load_segments(
     segments: &[Segment],
     filler: Filler,
 ) -> Result<()> {
-    delivery.complete(cx, total_size(segments), |cx, target| {
+    let write = |cx: &mut OpContext<'_>, target: Pointer| {
         for segment in segments {
             let shared = target.offset(segment.offset);
             if segment.inside < segment.size {
@@ -210,6 +210,9 @@ pub(crate) fn load_segments(
             }
         }
         Ok(())
+    };
+    delivery.complete(cx, total_size(segments), |cx, target| {
+        proxy::through(cx, |cx| write(cx, target))
     })
 }
 
@@ -269,14 +272,8 @@ pub(crate) fn bulk_load(
     check_size(size)?;
     require_shared(cx, delivery.target, PIECE, "the target of a bulk copy")?;
     require_aligned(source, PIECE, "the source of a bulk copy")?;
-    let is_from_shared = cx.shared_rank(source).is_some();
     delivery.complete(cx, size, |cx, target| {
-        let copy = |cx: &mut OpContext<'_>| cx.memory.copy(target, source, size);
-        if is_from_shared {
-            proxy::through(cx, copy)
-        } else {
-            copy(cx)
-        }
+        proxy::through(cx, |cx| cx.memory.copy(target, source, size))
     })
 }
 

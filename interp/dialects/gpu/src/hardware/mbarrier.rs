@@ -15,7 +15,7 @@ use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::{Choice, Word};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Then, broken, require_shared};
+use super::{Then, broken, is_made_by_triton, require_shared};
 
 pub(crate) const SIZE: u64 = 8;
 const MAX_COUNT: u64 = (1 << 20) - 1;
@@ -32,6 +32,8 @@ struct Barrier {
     /// Negative while a copy is ahead of its `expect_tx`.
     bytes: i64,
     phase: u64,
+    /// The last phase has ended, and no wait has seen that yet.
+    is_unobserved: bool,
     /// All that has been released to it.
     past: Released,
     /// What had been released to it when the last phase ended. A wait acquires this.
@@ -269,6 +271,7 @@ fn update<T>(
     )?;
     if barrier.is_satisfied() {
         barrier.phase += 1;
+        barrier.is_unobserved = true;
         barrier.pending = barrier.expected;
         barrier.completed = barrier.past.clone();
         let signal = signal(cx, at);
@@ -300,7 +303,7 @@ pub(crate) fn init(cx: &mut OpContext<'_>, at: Pointer, count: u64) -> Result<()
         return Ok(());
     }
     // The ISA forbids it, and the hardware does what the program expects.
-    if table(cx, at)?.contains_key(&at.address()) {
+    if table(cx, at)?.contains_key(&at.address()) && !is_made_by_triton(cx)? {
         cx.warn(broken(
             "an mbarrier is initialised again without `mbarrier.inval`",
         ))?;
@@ -383,6 +386,12 @@ fn arrive_with(
     } = arrival;
     check_count(count, 1, "the count of arrivals")?;
     check_count(bytes, 0, "the count of bytes")?;
+    // The ISA forbids it, and it is harmless as long as no thread waits for that phase later.
+    if find(cx, at)?.is_unobserved && !is_made_by_triton(cx)? {
+        cx.warn(broken(
+            "a thread arrives at an mbarrier before any wait has seen its previous phase end",
+        ))?;
+    }
     update(cx, at, |barrier| {
         let state = barrier.phase << PHASE_SHIFT | barrier.pending;
         let too_many = || {
@@ -470,9 +479,11 @@ fn released_by(
 ) -> Result<Option<VectorClock>> {
     let barrier = find(cx, at)?;
     barrier.check(phase)?;
-    Ok(barrier
-        .has_completed(phase)
-        .then(|| barrier.completed.seen_with(scope)))
+    if !barrier.has_completed(phase) {
+        return Ok(None);
+    }
+    barrier.is_unobserved = false;
+    Ok(Some(barrier.completed.seen_with(scope)))
 }
 
 fn waiting(cx: &mut OpContext<'_>, at: Pointer) -> Result<Wait> {

@@ -11,9 +11,10 @@
 //! | [`copies`] | `cp.async`, `cp.async.bulk`, `cp.reduce.async.bulk` |
 //! | [`proxy`], [`spaces`] | `fence.proxy.async`; the state space of an access, and `ld.global.nc` |
 //! | [`reduction`] | what `atom`, `red` and `cp.reduce.async.bulk` compute |
-//! | [`tensor_map`], [`tma`] | tensor maps, swizzles, `cp.async.bulk.tensor`, `cp.reduce.async.bulk.tensor` |
+//! | [`tensor_map`], [`tma`], [`im2col`] | tensor maps, swizzles, `cp.async.bulk.tensor`, `cp.reduce.async.bulk.tensor` |
 //! | [`matrix`] | the product that every matrix unit computes, and the packing of entries in registers |
-//! | [`mma`], [`scaled_mma`], [`wmma`], [`wgmma`] | those instructions |
+//! | [`mma`], [`scaled_mma`], [`sparse_mma`], [`wmma`], [`wgmma`] | those instructions |
+//! | [`sparsity`] | the product with a factor of which only half the entries are stored |
 //! | [`tcgen05`] | tensor memory, and the `tcgen05` family |
 //! | [`launch_control`] | `clusterlaunchcontrol` |
 //! | [`tiles`] | `ldmatrix`, `stmatrix`, `movmatrix` |
@@ -32,6 +33,8 @@ pub(crate) mod copies;
 pub(crate) mod functions;
 pub(crate) mod gather;
 pub(crate) mod groups;
+mod history;
+pub(crate) mod im2col;
 pub(crate) mod integers;
 pub(crate) mod launch_control;
 pub(crate) mod matrix;
@@ -44,6 +47,8 @@ pub(crate) mod reduction;
 pub(crate) mod registers;
 pub(crate) mod scaled_mma;
 pub(crate) mod spaces;
+pub(crate) mod sparse_mma;
+pub(crate) mod sparsity;
 pub(crate) mod tcgen05;
 pub(crate) mod tensor_map;
 pub(crate) mod tiles;
@@ -105,6 +110,20 @@ pub(crate) fn register_bits(value: &Value) -> Result<Number> {
         }),
         _ => value.number().cloned(),
     }
+}
+
+/// Triton's compiler breaks some rules of the ISA that devices do not enforce, and its users can do
+/// nothing about that. So its kernels get no warning of those.
+fn is_made_by_triton(cx: &mut OpContext<'_>) -> Result<bool> {
+    struct IsMadeByTriton(bool);
+    let &IsMadeByTriton(answer) = cx.prepared(|op| {
+        let mut ancestors = std::iter::successors(Some(*op), |op| op.parent());
+        let has_layouts = ancestors.any(|op| op.has_attr("ttg.num-warps"));
+        // LLVM IR has lost the attributes, but keeps Triton's name for the shared memory.
+        let has_its_memory = op.resolve(&["global_smem".into()]).is_some();
+        Ok(IsMadeByTriton(has_layouts || has_its_memory))
+    })?;
+    Ok(answer)
 }
 
 /// The positions of the set bits, lowest first.

@@ -2,7 +2,9 @@
 //! waiting (PTX ISA, `barrier`).
 
 use mliri_machine::stop::{Result, Stop, Ub};
-use mliri_machine::threads::{Collective, Contributions, Participants, Signal, VectorClock, Wait};
+use mliri_machine::threads::{
+    Collective, Contributions, Only, Participants, Signal, VectorClock, Wait,
+};
 use mliri_machine::value::{Value, Values};
 use mliri_machine::{Flow, OpContext, Step};
 use rustc_hash::FxHashMap;
@@ -10,7 +12,7 @@ use smallvec::smallvec;
 
 use super::{Then, WARP_SIZE, broken};
 
-const NAMED_BARRIERS: u32 = 16;
+pub const NAMED_BARRIERS: u32 = 16;
 
 /// PTX's `barrier.sync`, `barrier.red` or `barrier.arrive`.
 #[derive(Clone, Copy, Debug)]
@@ -22,6 +24,26 @@ pub struct NamedBarrier {
     pub is_aligned: bool,
     /// The thread's predicate, if the barrier is a reduction.
     pub vote: Option<bool>,
+    /// Only a barrier that counts its threads can order less than everything.
+    pub fenced: Fenced,
+}
+
+/// The accesses that a barrier orders.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fenced {
+    Everything,
+    Only(Only),
+    Nothing,
+}
+
+impl Fenced {
+    pub fn part_of(self, cx: &mut OpContext<'_>, past: VectorClock) -> Result<VectorClock> {
+        match self {
+            Self::Everything => Ok(past),
+            Self::Only(only) => cx.restrict(past, only),
+            Self::Nothing => Ok(VectorClock::default()),
+        }
+    }
 }
 
 /// What a barrier's reduction asks of the votes.
@@ -196,6 +218,7 @@ fn count_warp(
 ) -> Result<u64> {
     let id = barrier.id;
     let past = cx.release();
+    let past = barrier.fenced.part_of(cx, past)?;
     let counted = cx.block_state::<Counted>(None)?;
     let number = counted.current[id as usize];
     let round = counted.rounds.entry((id, number)).or_insert_with(|| Round {

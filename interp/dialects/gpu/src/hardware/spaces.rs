@@ -3,9 +3,10 @@
 
 use mliri_machine::OpContext;
 use mliri_machine::memory::Kind;
-use mliri_machine::stop::{Result, Stop, Ub};
-use mliri_machine::threads::{UnseenWrite, Visibility};
+use mliri_machine::stop::Result;
+use mliri_machine::threads::{Unseen, Visibility};
 use mliri_machine::value::Pointer;
+use mliri_semantics::Number;
 
 use super::broken;
 
@@ -56,15 +57,25 @@ pub(crate) fn without_coherence<T>(
     loads: impl FnOnce(&mut OpContext<'_>) -> Result<T>,
 ) -> Result<T> {
     let visibility = Visibility {
+        concerns: |dependence| dependence.memory != Kind::Shared && !dependence.is_on_asynchronous,
         visible: cx.before_kernel(),
-        concerns: |memory| memory != Kind::Shared,
-        report: stale_load,
     };
-    cx.with_visibility(visibility, loads)
+    let (result, stale) = cx.with_visibility(visibility, loads)?;
+    let Some(Unseen { op, thread, .. }) = stale.first() else {
+        return Ok(result);
+    };
+    let message = format!("a non-coherent load reads what {thread} has written in this kernel");
+    Err(broken(message).with_note(*op, "the write is here"))
 }
 
-fn stale_load(write: &UnseenWrite) -> Stop {
-    let UnseenWrite { op, writer, .. } = write;
-    let message = format!("a non-coherent load reads what {writer} has written in this kernel");
-    Stop::ub(Ub::Precondition, message).with_note(*op, "the write is here")
+/// `st.bulk`: sets so many bytes of the running block's shared memory to zero.
+pub(crate) fn clear_shared(cx: &mut OpContext<'_>, start: Pointer, size: u64) -> Result<()> {
+    const UNIT: u64 = 8;
+    if !size.is_multiple_of(UNIT) {
+        return Err(broken(format!(
+            "the size of st.bulk, {size}, is not a multiple of {UNIT}"
+        )));
+    }
+    Space::Block.require(cx, start)?;
+    cx.memory.fill(start, size, &Number::zero(8))
 }

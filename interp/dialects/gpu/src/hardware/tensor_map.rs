@@ -9,13 +9,16 @@ use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{MemRef, Pointer};
 use mliri_semantics::float::Format;
 
+use super::im2col::{self, BoundingBox};
 use super::{broken, require_aligned};
 
 pub(crate) const SIZE: u64 = 128;
 pub(crate) const ALIGNMENT: u64 = 64;
 pub(crate) const MAX_RANK: usize = 5;
-const MAX_WINDOW: u64 = 256;
+pub(super) const MAX_WINDOW: u64 = 256;
 const MAX_STEP: u64 = 8;
+/// The number of the element type `.b4x16_p64` in `tensormap.replace`.
+pub(crate) const PADDED_NIBBLES: u64 = 14;
 
 /// The type of a tensor's elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -122,6 +125,35 @@ pub(crate) struct TensorMap {
     pub swizzle: Swizzle,
     /// What a load gives outside the tensor, in place of zeros.
     pub fills_with_nan: bool,
+    pub layout: Layout,
+}
+
+/// How a copy lays the tensor's elements out in shared memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Layout {
+    Tiled,
+    /// `.b4x16_p64`: as tiled, but each 8 bytes are followed by a gap of 8. Along the innermost
+    /// dimension the size, the window and the coordinates count nibbles.
+    PaddedNibbles,
+    /// The window has two extents: the channels of each pixel, and the pixels.
+    Im2col(BoundingBox),
+}
+
+/// The kinds of tensor map that the host can make.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum TensorMapKind {
+    #[default]
+    Tiled,
+    /// A tensor of bytes that each hold two floats of 4 bits, of which a load pads each 8 bytes to
+    /// 16.
+    PaddedNibbles,
+    /// That of `cuTensorMapEncodeIm2col`, whose box is so many pixels by so many channels. The lists
+    /// have an entry for each spatial dimension, outermost first.
+    Im2col {
+        lower_corner: Vec<i64>,
+        upper_corner: Vec<i64>,
+        steps: Vec<i64>,
+    },
 }
 
 /// One dimension of a new [`TensorMap`].
@@ -140,6 +172,7 @@ pub fn encode_tensor_map(
     window: &[i64],
     swizzle_bytes: u64,
     fills_with_nan: bool,
+    kind: &TensorMapKind,
 ) -> Result<Pointer> {
     let is_unsigned = matches!(
         element.kind(),
@@ -160,16 +193,33 @@ pub fn encode_tensor_map(
             "a tensor map has no swizzle of {swizzle_bytes} bytes"
         ))
     })?;
-    let map = TensorMap::of_memref(tensor, element, window, swizzle)?.with_fill(fills_with_nan)?;
+    let map = match kind {
+        TensorMapKind::Tiled => TensorMap::of_memref(tensor, element, window, swizzle)?,
+        TensorMapKind::PaddedNibbles => {
+            TensorMap::unchecked(tensor, element, window, swizzle)?.padding_nibbles()
+        }
+        TensorMapKind::Im2col {
+            lower_corner,
+            upper_corner,
+            steps,
+        } => {
+            let one_element = vec![1; tensor.sizes.len()];
+            let tiled = TensorMap::unchecked(tensor, element, &one_element, swizzle)?;
+            im2col::map(tiled, window, [lower_corner, upper_corner], steps)?
+        }
+    };
+    map.check()?;
+    let map = map.with_fill(fills_with_nan)?;
     let buffer = cx.zeroed_buffer(SIZE)?;
     map.write(cx, buffer)?;
     Ok(buffer)
 }
 
-/// After the base come four small fields, then four arrays: their offsets, and the bytes of each
-/// item.
+/// After the base come five small fields, then four arrays: their offsets, and the bytes of each
+/// item. Last are the corners of a bounding box.
 const FIELDS: usize = 8;
-const ARRAYS: [(usize, usize); 4] = [(16, 8), (56, 8), (96, 4), (116, 2)];
+const ARRAYS: [(usize, usize); 4] = [(16, 8), (56, 8), (96, 2), (106, 2)];
+const CORNERS: usize = 116;
 
 impl TensorMap {
     /// The dimensions run innermost first.
@@ -179,10 +229,16 @@ impl TensorMap {
         dimensions: &[Dimension],
         swizzle: Swizzle,
     ) -> Result<Self> {
+        let map = Self::tiled(base, element, dimensions, swizzle);
+        map.check()?;
+        Ok(map)
+    }
+
+    fn tiled(base: Pointer, element: Element, dimensions: &[Dimension], swizzle: Swizzle) -> Self {
         let along_each = |field: fn(&Dimension) -> i64| {
             from_fn(|axis| dimensions.get(axis).map_or(1, field) as u64)
         };
-        let map = Self {
+        Self {
             base,
             element,
             rank: dimensions.len(),
@@ -192,13 +248,23 @@ impl TensorMap {
             steps: [1; MAX_RANK],
             swizzle,
             fills_with_nan: false,
-        };
-        map.check()?;
-        Ok(map)
+            layout: Layout::Tiled,
+        }
     }
 
     /// The map of a strided memref. Like its sizes, the extents of the window run outermost first.
     pub fn of_memref(
+        memref: &MemRef,
+        element: Element,
+        window: &[i64],
+        swizzle: Swizzle,
+    ) -> Result<Self> {
+        let map = Self::unchecked(memref, element, window, swizzle)?;
+        map.check()?;
+        Ok(map)
+    }
+
+    fn unchecked(
         memref: &MemRef,
         element: Element,
         window: &[i64],
@@ -216,12 +282,16 @@ impl TensorMap {
             box_extent: window[axis],
         };
         let dimensions: Vec<_> = (0..window.len()).rev().map(dimension).collect();
-        Self::new(
-            memref.base.offset(bytes(memref.offset)),
-            element,
-            &dimensions,
-            swizzle,
-        )
+        let base = memref.base.offset(bytes(memref.offset));
+        Ok(Self::tiled(base, element, &dimensions, swizzle))
+    }
+
+    /// From a map of bytes to that of their nibbles.
+    fn padding_nibbles(mut self) -> Self {
+        self.sizes[0] = self.sizes[0].saturating_mul(2);
+        self.window[0] = self.window[0].saturating_mul(2);
+        self.layout = Layout::PaddedNibbles;
+        self
     }
 
     /// Sets the fill as the host does, where CUDA refuses NaN in a tensor of integers.
@@ -254,10 +324,20 @@ impl TensorMap {
                 .all(|item| (1..=most).contains(item))
         };
         rule(within(&self.sizes, 1 << 32), "sizes from 1 to 2^32")?;
-        rule(
-            within(&self.window, MAX_WINDOW),
-            "a window of 1 to 256 elements each way",
-        )?;
+        match self.layout {
+            Layout::Im2col(bounding_box) => bounding_box.check(self)?,
+            _ => rule(
+                within(&self.window, MAX_WINDOW),
+                "a window of 1 to 256 elements each way",
+            )?,
+        }
+        if self.layout == Layout::PaddedNibbles {
+            let has_whole_rows = self.window[0] == 128 && self.sizes[0].is_multiple_of(128);
+            rule(
+                self.element == Element::U8 && has_whole_rows,
+                "bytes, in rows that are a multiple of 64 and a window of 64, to pad their nibbles",
+            )?;
+        }
         rule(within(&self.steps, MAX_STEP), "element strides from 1 to 8")?;
         let is_stride = |&stride: &u64| stride.is_multiple_of(16) && stride < 1 << 40;
         rule(
@@ -282,7 +362,7 @@ impl TensorMap {
         Ok(())
     }
 
-    /// The bytes along the innermost dimension of the window.
+    /// The bytes that the innermost dimension of the window takes in shared memory.
     pub fn row_size(&self) -> u64 {
         self.window[0].saturating_mul(self.element.size())
     }
@@ -300,13 +380,18 @@ impl TensorMap {
         };
         let [sizes, strides, window, steps] = ARRAYS
             .map(|(start, size)| from_fn(|axis| number(&bytes[start + axis * size..][..size])));
-        let [element, last_axis, swizzle, fill] =
+        let [element, last_axis, swizzle, fill, layout] =
             from_fn(|index| usize::from(bytes[FIELDS + index]));
         let element = Element::ALL.get(element).copied();
         let swizzle = Swizzle::ALL.get(swizzle).copied();
         let (element, swizzle) = element
             .zip(swizzle)
             .ok_or_else(|| broken("these bytes are not a tensor map"))?;
+        let layout = match layout {
+            0 => Layout::Tiled,
+            1 => Layout::PaddedNibbles,
+            _ => Layout::Im2col(BoundingBox::from_bytes(&bytes[CORNERS..])),
+        };
         let base = cx.memory.load_pointer(at, 8)?;
         Ok(Self {
             base,
@@ -318,16 +403,26 @@ impl TensorMap {
             steps,
             swizzle,
             fills_with_nan: fill != 0,
+            layout,
         })
     }
 
     pub fn write(&self, cx: &mut OpContext<'_>, at: Pointer) -> Result<()> {
         let mut bytes = [0; SIZE as usize];
+        let layout = match self.layout {
+            Layout::Tiled => 0,
+            Layout::PaddedNibbles => 1,
+            Layout::Im2col(bounding_box) => {
+                bounding_box.write_to(&mut bytes[CORNERS..]);
+                2
+            }
+        };
         let fields = [
             self.element as u8,
             self.rank.saturating_sub(1).min(u8::MAX.into()) as u8,
             self.swizzle as u8,
             self.fills_with_nan.into(),
+            layout,
         ];
         bytes[FIELDS..][..fields.len()].copy_from_slice(&fields);
         for ((start, size), items) in

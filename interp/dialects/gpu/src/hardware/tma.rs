@@ -1,6 +1,7 @@
 //! Copies between a window of a tensor in global memory and a dense box in shared memory (PTX ISA,
 //! "Tensors", in tiled mode). Coordinates run innermost first. Outside the tensor a load gives
-//! zeros, and a store does nothing. A gather or a scatter moves four windows of one row each.
+//! zeros, and a store does nothing. A gather or a scatter moves four windows of one row each,
+//! and a load in im2col mode the rows that [`im2col`] finds.
 
 use mliri_kit::shape::{Indices, for_each_index};
 use mliri_machine::OpContext;
@@ -10,8 +11,8 @@ use mliri_machine::value::Pointer;
 
 use super::copies::{Delivery, Filler, PIECE, Segment, load_segments, store_segments};
 use super::reduction::Reduction;
-use super::tensor_map::{Element, TensorMap};
-use super::{broken, require_shared};
+use super::tensor_map::{Element, Layout, TensorMap};
+use super::{broken, im2col, require_shared};
 
 pub(crate) const BOX_ALIGNMENT: u64 = 128;
 
@@ -48,6 +49,8 @@ pub(crate) enum Mode {
     Tile,
     /// `.tile::gather4` and `.tile::scatter4`: they are a column and four rows.
     FourRows,
+    /// `.im2col`: they are a channel and a pixel, and then an offset for each spatial dimension.
+    Im2col,
 }
 
 /// The pieces of the box at `shared`, each with its place in the tensor.
@@ -60,6 +63,14 @@ fn pieces(
     map.check()?;
     let mut pieces = Vec::new();
     match (mode, coordinates) {
+        (Mode::Im2col, _) => {
+            let (start, offsets) = coordinates.split_at(map.rank.min(coordinates.len()));
+            let rows = im2col::pixels(map, start, offsets)?;
+            append_rows(cx, map, &rows, start[0], shared, &mut pieces)?;
+        }
+        _ if matches!(map.layout, Layout::Im2col(_)) => {
+            return Err(broken("a tensor map for im2col needs a copy in that mode"));
+        }
         (Mode::Tile, corner) => append_window(cx, map, corner, shared, &mut pieces)?,
         (Mode::FourRows, &[column, ref rows @ ..]) if rows.len() == 4 && map.window[1] == 1 => {
             for &row in rows {
@@ -95,44 +106,67 @@ fn append_window(
     {
         return Err(broken("a coordinate of a tensor copy does not fit 32 bits"));
     }
-    // These count bytes along a row of the tensor.
-    let start = corner[0] * map.element.size() as i64;
-    let length = map.sizes[0] as i64 * map.element.size() as i64;
-    check_start(8 * start)?;
-    require_shared(
-        cx,
-        shared,
-        BOX_ALIGNMENT,
-        "the shared address of a tensor copy",
-    )?;
-    let rows: Indices = (1..map.rank)
+    let extents: Indices = (1..map.rank)
         .rev()
         .map(|axis| map.window[axis].div_ceil(map.steps[axis]) as i64)
         .collect();
-    let box_size = map.row_size() * rows.iter().product::<i64>() as u64;
-    cx.memory.probe(shared, box_size, 1, Action::Read)?;
+    // A box that is too large for shared memory must be refused before its rows are listed.
+    require_box(
+        cx,
+        shared,
+        map.row_size() * extents.iter().product::<i64>() as u64,
+    )?;
+    let mut rows = Vec::new();
+    for_each_index(&extents, |indices| {
+        rows.push(row_start(map, corner, indices));
+        Ok(())
+    })?;
+    append_rows(cx, map, &rows, corner[0], shared, pieces)
+}
 
-    for_each_index(&rows, |indices| {
-        let row = row_start(map, corner, indices);
-        for column in (start..start + map.row_size() as i64).step_by(PIECE as usize) {
+fn require_box(cx: &mut OpContext<'_>, shared: Pointer, size: u64) -> Result<()> {
+    let what = "the shared address of a tensor copy";
+    require_shared(cx, shared, BOX_ALIGNMENT, what)?;
+    cx.memory.probe(shared, size, 1, Action::Read)
+}
+
+/// Adds the window's part of each row of the tensor, from the coordinate `first_column` on.
+fn append_rows(
+    cx: &mut OpContext<'_>,
+    map: &TensorMap,
+    rows: &[Option<Pointer>],
+    first_column: i64,
+    shared: Pointer,
+    pieces: &mut Vec<Segment>,
+) -> Result<()> {
+    let (element_bits, piece_size) = match map.layout {
+        Layout::PaddedNibbles => (4, PIECE as i64 / 2),
+        _ => (8 * map.element.size() as i64, PIECE as i64),
+    };
+    check_start(first_column * element_bits)?;
+    require_box(cx, shared, map.row_size() * rows.len() as u64)?;
+    // These count bytes along a row of the tensor.
+    let start = first_column * element_bits / 8;
+    let end = start + map.window[0] as i64 * element_bits / 8;
+    let length = map.sizes[0] as i64 * element_bits / 8;
+    for row in rows {
+        for column in (start..end).step_by(piece_size as usize) {
             let inside = if row.is_some() && column >= 0 {
-                (length - column).clamp(0, PIECE as i64)
+                (length - column).clamp(0, piece_size)
             } else {
                 0
             };
-            let place = map
-                .swizzle
-                .apply(shared.offset(pieces.len() as i64 * PIECE as i64));
-            let offset = place.address().wrapping_sub(shared.address()) as i64;
+            let unswizzled = shared.offset(pieces.len() as i64 * PIECE as i64);
+            let place = map.swizzle.apply(unswizzled);
             pieces.push(Segment {
-                offset,
+                offset: place.address().wrapping_sub(shared.address()) as i64,
                 global: row.unwrap_or(map.base).offset(column),
-                size: PIECE,
+                size: piece_size as u64,
                 inside: inside as u64,
             });
         }
-        Ok(())
-    })
+    }
+    Ok(())
 }
 
 /// `cp.async.bulk.tensor` to shared memory.
@@ -162,6 +196,12 @@ pub(crate) fn store(
     corner: &[i64],
     reduction: Option<Reduction>,
 ) -> Result<()> {
+    if mode == Mode::Im2col {
+        return Err(Stop::unsupported("a tensor store in im2col mode"));
+    }
+    if map.layout == Layout::PaddedNibbles {
+        return Err(broken("a tensor map that pads nibbles is only for loads"));
+    }
     let pieces = pieces(cx, map, (mode, corner), source)?;
     check_store(corner, reduction.is_some())?;
     if (reduction, map.element) == (Some(Reduction::Add), Element::F64) {

@@ -8,10 +8,12 @@ use mliri_machine::stop::Result;
 use mliri_machine::threads::{Collective, Contributions, Participants};
 use mliri_machine::value::Value;
 use mliri_machine::{OpContext, Step};
+use mliri_semantics::float::{self, Format};
 use mliri_semantics::int::BinaryOp;
-use mliri_semantics::{Choice, Number};
+use mliri_semantics::{Choice, Env, Number};
 use smallvec::smallvec;
 
+use super::convert::canonical;
 use super::{Then, WARP_SIZE};
 
 /// The lanes that met, in order, and what each brought.
@@ -247,24 +249,78 @@ pub(crate) fn is_matched(lanes: &Number) -> Number {
     }
 }
 
-/// `redux.sync` on integers.
+/// What `redux.sync` computes.
+#[derive(Clone, Copy)]
+pub(crate) enum Redux {
+    Integers(BinaryOp),
+    /// The least or greatest `f32`, where -0 is below +0.
+    Floats {
+        is_maximum: bool,
+        /// `.abs`: of the magnitudes.
+        is_absolute: bool,
+        /// `.NaN`: any NaN is the result. Otherwise they are ignored.
+        keeps_nan: bool,
+    },
+}
+
+impl Redux {
+    /// Tells the variants of the instruction apart.
+    fn tag(self) -> u64 {
+        match self {
+            Self::Integers(op) => op as u64,
+            Self::Floats { is_maximum, .. } => u64::MAX - u64::from(is_maximum),
+        }
+    }
+
+    fn term(self, brought: &Number) -> Number {
+        match self {
+            Self::Floats {
+                is_absolute: true, ..
+            } => brought.extract(0, 31).extract(0, 32),
+            _ => brought.extract(0, 32),
+        }
+    }
+
+    fn combine(self, sum: &Number, term: &Number, env: &mut Env) -> Result<Number> {
+        let (is_maximum, keeps_nan) = match self {
+            Self::Integers(op) => return Combiner::Int(op).apply(None, sum, term, env),
+            Self::Floats {
+                is_maximum,
+                keeps_nan,
+                ..
+            } => (is_maximum, keeps_nan),
+        };
+        let op = match (is_maximum, keeps_nan) {
+            (true, true) => float::BinaryOp::Maximum,
+            (true, false) => float::BinaryOp::MaximumNum,
+            (false, true) => float::BinaryOp::Minimum,
+            (false, false) => float::BinaryOp::MinimumNum,
+        };
+        let extremum = Combiner::Float(op).apply(Some(Format::F32), sum, term, env)?;
+        Ok(canonical(Format::F32, extremum))
+    }
+}
+
+/// `redux.sync`.
 pub(crate) fn reduce(
     cx: &mut OpContext<'_>,
-    op: BinaryOp,
+    redux: Redux,
     mask: u32,
     value: Number,
     then: impl Then<Number>,
 ) -> Step {
-    let combiner = Combiner::Int(op);
-    let collective = collective("redux.sync", op as u64, mask);
+    let collective = collective("redux.sync", redux.tag(), mask);
     cx.collective(collective, smallvec![value.into()], move |cx, lanes| {
         let result = lanes.derive(|| {
-            let mut sum = combiner.identity(32, None).unwrap_or(Number::zero(32));
+            let mut sum: Option<Number> = None;
             for (_, values) in lanes.iter() {
-                let term = brought(values)?.extract(0, 32);
-                sum = combiner.apply(None, &sum, &term, &mut cx.env)?;
+                let term = redux.term(brought(values)?);
+                sum = Some(match sum {
+                    Some(sum) => redux.combine(&sum, &term, &mut cx.env)?,
+                    None => term,
+                });
             }
-            Ok(sum)
+            Ok(sum.unwrap_or(Number::zero(32)))
         })?;
         then(cx, result.clone())
     })

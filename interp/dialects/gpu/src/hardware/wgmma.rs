@@ -227,7 +227,7 @@ fn compute(
             "the threads of a warpgroup give different descriptors to one wgmma",
         ));
     }
-    let ([a, b], reads) = proxy::read(cx, |cx| {
+    let ([a, b], reads) = proxy::asynchronously(cx, |cx| {
         let a = match first.descriptor_of_a() {
             Some(descriptor) => descriptor.read(cx, product.a, m, k)?,
             None => assemble_a(product, threads),

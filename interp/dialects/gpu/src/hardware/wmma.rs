@@ -8,6 +8,7 @@ use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::Pointer;
 use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Number;
+use mliri_semantics::float::Format;
 
 use super::gather::{Group, assemble, fragment_of, position};
 use super::matrix::{Entry, Product, accumulator_place, require_entries};
@@ -79,8 +80,8 @@ pub(crate) struct Tile {
 impl Tile {
     /// PTX ISA, "Matrix Storage for WMMA": lines start at multiples of a fragment's size, and do not
     /// overlap. CUDA asks only 16 bytes of a stride, and its users pad rows by that, so no more is
-    /// demanded here. MLIR broadcasts one line with a stride of 0.
-    fn check(self, matrix: Matrix) -> Result<()> {
+    /// demanded of one here. MLIR broadcasts one line with a stride of 0.
+    fn check(self, cx: &mut OpContext<'_>, matrix: Matrix) -> Result<()> {
         let length = if self.is_by_columns {
             matrix.rows
         } else {
@@ -92,6 +93,7 @@ impl Tile {
             .min(LINE_ALIGNMENT)
             .min((length * width / 8).next_power_of_two());
         require_aligned(self.start, align, "the address of a wmma matrix")?;
+        self.check_start(cx, matrix)?;
         let stride = self.stride;
         if !stride.wrapping_mul(width).is_multiple_of(8 * align) {
             let message = format!(
@@ -105,6 +107,30 @@ impl Tile {
             )));
         }
         Ok(())
+    }
+
+    /// Both CUDA and the ISA ask that a matrix with the largest fragments starts at a multiple of 32
+    /// bytes, although devices get by with 16. An allocation that was asked for no alignment has
+    /// none here and a large one there, so a multiple within the allocation passes too.
+    fn check_start(self, cx: &mut OpContext<'_>, matrix: Matrix) -> Result<()> {
+        const ALIGNMENT: u64 = 32;
+        // The ISA's factors of `f16` hold some entries twice.
+        let is_half_factor = !matrix.is_accumulator && matrix.entry == Entry::Float(Format::F16);
+        let size = matrix.share() as u64 * u64::from(matrix.entry.width()) / 8;
+        let address = self.start.address();
+        if !(is_half_factor || size >= ALIGNMENT) || address.is_multiple_of(ALIGNMENT) {
+            return Ok(());
+        }
+        let start = cx.memory.resolve(self.start);
+        match cx.memory.extent(start) {
+            Some(extent) if !address.wrapping_sub(extent.base).is_multiple_of(ALIGNMENT) => {
+                let message = format!(
+                    "the address of a wmma matrix, {address:#x}, is not a multiple of {ALIGNMENT}"
+                );
+                cx.warn(Stop::ub(Ub::Misaligned, message))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The first byte of an entry, and its first bit there.
@@ -157,7 +183,7 @@ pub(crate) fn load(
     let share = matrix.share();
     let read = move |cx: &mut OpContext<'_>, all: &[&Tile]| {
         let tile = agreed(all.iter().map(|&&tile| tile))?;
-        tile.check(matrix)?;
+        tile.check(cx, matrix)?;
         let word_width = width.max(8);
         let load_entry = |index| {
             let (address, bit) = tile.locate(matrix.place(index / share, index % share), width);
@@ -190,7 +216,7 @@ pub(crate) fn store(
     require_entries(&entries, matrix.share(), matrix.entry, "the matrix")?;
     let write = move |cx: &mut OpContext<'_>, all: &[&(Tile, Vec<Number>)]| {
         let tile = agreed(all.iter().map(|(tile, _)| *tile))?;
-        tile.check(matrix)?;
+        tile.check(cx, matrix)?;
         for (lane, (_, entries)) in all.iter().enumerate() {
             for (index, entry) in entries.iter().enumerate() {
                 let (address, _) = tile.locate(matrix.place(lane, index), width);

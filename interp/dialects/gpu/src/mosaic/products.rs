@@ -104,7 +104,7 @@ impl Multiply {
         cx: &mut OpContext<'_>,
         operands: Uniform<'_>,
     ) -> Result<(Value, Accesses)> {
-        let (factors, reads) = proxy::read(cx, |cx| self.read_factors(cx, operands))?;
+        let (factors, reads) = proxy::asynchronously(cx, |cx| self.read_factors(cx, operands))?;
         let sums = self.compute(operands[self.sums].tensor()?, &factors, &mut cx.env)?;
         Ok((sums, Accesses::reading(reads)))
     }

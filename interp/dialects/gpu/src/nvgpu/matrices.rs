@@ -11,6 +11,8 @@ use super::Subscript;
 use crate::attributes::{amount, flag};
 use crate::hardware::matrix::{Entry, Product, unpack};
 use crate::hardware::mma::{self, Fragments, Layouts};
+use crate::hardware::register_bits;
+use crate::hardware::sparse_mma::{Metadata, SparseProduct};
 use crate::hardware::tiles::{self, Orientation};
 use crate::operands::give_entries;
 
@@ -20,6 +22,11 @@ pub(super) const MAX_EXTENT: u64 = 512;
 pub(super) fn register(ops: &mut Ops) {
     ops.define("nvgpu.ldmatrix", LoadTiles::prepare, LoadTiles::run);
     ops.define("nvgpu.mma.sync", Multiply::prepare, Multiply::run);
+    ops.define(
+        "nvgpu.mma.sp.sync",
+        MultiplySparse::prepare,
+        MultiplySparse::run,
+    );
 }
 
 /// `ldmatrix`: eight lanes for each tile name its rows. The indices of the others are ignored.
@@ -68,7 +75,7 @@ impl Multiply {
         let entries = [a, b, c].map(|operand| Entry::of(op.type_of(operand).lane()));
         let ([m, n, k], [Some(left), Some(right), Some(sum)]) = (extents, entries) else {
             return Err(Stop::invalid(
-                "`nvgpu.mma.sync` needs three extents, and vectors of numbers",
+                "a product needs three extents, and vectors of numbers",
             ));
         };
         if left.as_factor() != left && !op.has_attr("tf32Enabled") {
@@ -83,13 +90,47 @@ impl Multiply {
         Ok(Self { a, b, c, product })
     }
 
-    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+    fn fragments(&self, cx: &OpContext<'_>) -> Result<Fragments> {
         let fragment = |operand, entry: Entry| unpack(&[cx.read(operand)?], entry.width());
-        let fragments = Fragments {
+        Ok(Fragments {
             a: fragment(self.a, self.product.a)?,
             b: fragment(self.b, self.product.b)?,
             c: fragment(self.c, self.product.c)?,
-        };
+        })
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let fragments = self.fragments(cx)?;
         mma::multiply(cx, self.product, Layouts::ROW_COL, fragments, give_entries)
+    }
+}
+
+/// `mma.sp.sync`: the same, where half of A is stored.
+struct MultiplySparse {
+    matrices: Multiply,
+    metadata: Operand,
+    selector: usize,
+}
+
+impl MultiplySparse {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        Ok(Self {
+            matrices: Multiply::prepare(op)?,
+            metadata: op.named("metadata")?,
+            selector: amount(op, "sparsitySelector") as usize,
+        })
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let fragments = self.matrices.fragments(cx)?;
+        let metadata = Metadata {
+            register: register_bits(&cx.read(self.metadata)?)?,
+            selector: self.selector,
+        };
+        let sparse = SparseProduct {
+            product: self.matrices.product,
+            is_ordered: false,
+        };
+        sparse.multiply(cx, fragments, metadata, give_entries)
     }
 }

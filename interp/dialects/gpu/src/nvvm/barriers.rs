@@ -11,7 +11,8 @@ use mliri_machine::{Flow, OpContext, Step};
 use super::threads::member_mask;
 use crate::attributes::flag_or_true;
 use crate::attributes::{case, keyword};
-use crate::hardware::named_barrier::{self, NamedBarrier, Question};
+use crate::hardware::named_barrier::{self, Fenced, NamedBarrier, Question};
+use crate::hardware::spaces::Space;
 use crate::hardware::{mbarrier, proxy, scope_named};
 use crate::operands::{give_integer, optional_unsigned};
 
@@ -87,6 +88,7 @@ impl BlockBarrier {
             waits: self.waits,
             is_aligned: self.is_aligned,
             vote: vote.map(|vote| vote != 0),
+            fenced: Fenced::Everything,
         };
         let question = self.question;
         named_barrier::arrive(cx, barrier, move |cx, tally| {
@@ -131,8 +133,8 @@ pub(super) fn fence_initialisations(cx: &mut OpContext<'_>) -> Step {
     Flow::done()
 }
 
-pub(super) fn fence_async_proxy(cx: &mut OpContext<'_>) -> Step {
-    proxy::fence(cx)?;
+pub(super) fn fence_async_proxy(cx: &mut OpContext<'_>, space: Space) -> Step {
+    proxy::fence(cx, space)?;
     Flow::done()
 }
 
@@ -157,19 +159,23 @@ fn register_fences(ops: &mut Ops) {
         fence_shared_memory(cx, ordering)
     });
     ops.define("nvvm.fence.proxy.sync_restrict", order, |&ordering, cx| {
-        proxy::fence(cx)?;
+        proxy::fence(cx, Space::Cluster)?;
         fence_shared_memory(cx, ordering)
     });
-    ops.define(
-        "nvvm.fence.proxy",
-        |op| Ok(matches!(keyword(op, "kind"), "async" | "async.shared")),
-        |&orders_shared_memory, cx| {
-            if orders_shared_memory {
-                proxy::fence(cx)?;
-            }
-            Flow::done()
-        },
-    );
+    ops.define("nvvm.fence.proxy", fenced_space, |&space, cx| match space {
+        Some(space) => fence_async_proxy(cx, space),
+        None => Flow::done(),
+    });
+}
+
+/// The state space of an `nvvm.fence.proxy`, if it is for the async proxy.
+fn fenced_space(op: OpView<'_>) -> Result<Option<Space>> {
+    Ok(match keyword(op, "kind") {
+        "async" => Some(Space::Generic),
+        "async.global" => Some(Space::Global),
+        "async.shared" => Some(Space::Cluster),
+        _ => None,
+    })
 }
 
 /// Whether the lanes of a warp reach the op converged, and cannot come back to it without passing a

@@ -10,9 +10,10 @@ use crate::attributes::{case, flag, keyword, require_default};
 use crate::hardware::groups::Queue;
 use crate::hardware::launch_control;
 use crate::hardware::matrix::unpack;
-use crate::hardware::tcgen05::mma::{Kind, Left, Mma, Scales};
+use crate::hardware::spaces::clear_shared;
+use crate::hardware::tcgen05::mma::{ColumnMask, Kind, Left, Mma, Scales};
 use crate::hardware::tcgen05::registers::{self, Shape, Transfer};
-use crate::hardware::tcgen05::{self, Blocks, copy, memory};
+use crate::hardware::tcgen05::{self, Blocks, copy, fences, memory};
 use crate::operands::{
     give_entries, give_integer, multicast_mask, number, optional_unsigned, pointer, unsigned,
 };
@@ -20,40 +21,20 @@ use crate::operands::{
 const COLUMNS: &str = "the number of columns";
 
 pub(super) fn register(ops: &mut Ops) {
-    ops.define_on(
-        "nvvm.tcgen05.alloc",
-        ["address", "columns"],
-        |[target, columns], cx| {
-            let target = pointer(cx, target)?;
-            let columns = unsigned(cx, columns, COLUMNS)?;
-            memory::by_warp(cx, move |cx| memory::allocate(cx, target, columns))
-        },
-    );
-    ops.define_on(
-        "nvvm.tcgen05.dealloc",
-        ["address", "columns"],
-        |[first, columns], cx| {
-            let first = address(cx, first)?;
-            let columns = unsigned(cx, columns, COLUMNS)?;
-            memory::by_warp(cx, move |cx| memory::deallocate(cx, first, columns))
-        },
-    );
-    ops.add("nvvm.tcgen05.relinquish_alloc_permit", |cx| {
-        memory::relinquish(cx)?;
+    ops.define_on("nvvm.tcgen05.alloc", ["address", "columns"], allocate);
+    ops.define_on("nvvm.tcgen05.dealloc", ["address", "columns"], deallocate);
+    ops.add("nvvm.tcgen05.relinquish_alloc_permit", relinquish);
+    ops.define("nvvm.tcgen05.fence", prepare_fence, |fence, cx| {
+        fence(cx)?;
         Flow::done()
     });
-    ops.inert("nvvm.tcgen05.fence");
     ops.define("nvvm.tcgen05.wait", awaited_queue, |&queue, cx| {
-        registers::wait(cx, queue);
-        Flow::done()
+        wait(cx, queue)
     });
     ops.define(
         "nvvm.tcgen05.commit",
         |op| Ok((op.named("address")?, op.optional("mask")?)),
-        |&(barrier, mask), cx| {
-            tcgen05::commit(cx, pointer(cx, barrier)?, multicast_mask(cx, mask)?)?;
-            Flow::done()
-        },
+        |&(barrier, mask), cx| commit(cx, barrier, mask),
     );
     ops.define("nvvm.tcgen05.ld", Registers::prepare_load, |plan, cx| {
         registers::load(cx, plan.transfer(cx)?, give_entries)
@@ -73,11 +54,17 @@ pub(super) fn register(ops: &mut Ops) {
     .partial("the shape 4x256b, and decompression");
     ops.define("nvvm.tcgen05.mma", Multiply::prepare, Multiply::run)
         .partial("scaled sums, and shifts");
-    ops.define(
-        "nvvm.tcgen05.mma.block_scale",
-        Multiply::prepare_scaled,
-        Multiply::run,
-    );
+    ops.define("nvvm.tcgen05.mma.sp", Multiply::prepare, Multiply::run)
+        .partial("scaled sums, shifts, tf32, and fewer than 128 rows in a block");
+    for variant in ["block_scale", "sp.block_scale", "ws", "ws.sp"] {
+        let name = format!("nvvm.tcgen05.mma.{variant}");
+        ops.define(&name, Multiply::prepare, Multiply::run);
+    }
+    ops.define_on("nvvm.st.bulk", ["address", "size"], |[start, size], cx| {
+        let size = unsigned(cx, size, "the size")?;
+        clear_shared(cx, pointer(cx, start)?, size)?;
+        Flow::done()
+    });
     ops.define(
         "nvvm.tcgen05.mma_smem_desc",
         |op| op.all_operands().first(),
@@ -95,11 +82,7 @@ fn register_launch_control(ops: &mut Ops) {
                 flag(op, "multicast"),
             ))
         },
-        |&([response, barrier], is_for_all), cx| {
-            let response = pointer(cx, response)?;
-            launch_control::try_cancel(cx, response, pointer(cx, barrier)?, is_for_all)?;
-            Flow::done()
-        },
+        |&(operands, is_for_all), cx| try_cancel(cx, operands, is_for_all),
     );
     ops.define(
         "nvvm.clusterlaunchcontrol.query.cancel",
@@ -119,6 +102,53 @@ fn register_launch_control(ops: &mut Ops) {
     );
 }
 
+pub(super) fn allocate([target, columns]: [Operand; 2], cx: &mut OpContext<'_>) -> Step {
+    let target = pointer(cx, target)?;
+    let columns = unsigned(cx, columns, COLUMNS)?;
+    memory::by_warp(cx, move |cx| memory::allocate(cx, target, columns))
+}
+
+pub(super) fn deallocate([first, columns]: [Operand; 2], cx: &mut OpContext<'_>) -> Step {
+    let first = address(cx, first)?;
+    let columns = unsigned(cx, columns, COLUMNS)?;
+    memory::by_warp(cx, move |cx| memory::deallocate(cx, first, columns))
+}
+
+pub(super) fn relinquish(cx: &mut OpContext<'_>) -> Step {
+    memory::relinquish(cx)?;
+    Flow::done()
+}
+
+pub(super) fn wait(cx: &mut OpContext<'_>, queue: Queue) -> Step {
+    registers::wait(cx, queue);
+    Flow::done()
+}
+
+pub(super) fn commit(cx: &mut OpContext<'_>, barrier: Operand, mask: Option<Operand>) -> Step {
+    tcgen05::commit(cx, pointer(cx, barrier)?, multicast_mask(cx, mask)?)?;
+    Flow::done()
+}
+
+pub(super) fn try_cancel(
+    cx: &mut OpContext<'_>,
+    [response, barrier]: [Operand; 2],
+    is_for_all: bool,
+) -> Step {
+    let response = pointer(cx, response)?;
+    launch_control::try_cancel(cx, response, pointer(cx, barrier)?, is_for_all)?;
+    Flow::done()
+}
+
+type Fence = fn(&mut OpContext<'_>) -> Result<()>;
+
+fn prepare_fence(op: OpView<'_>) -> Result<Fence> {
+    case(op, "kind", |kind| match kind {
+        "before" => Some(fences::before_synchronising as Fence),
+        "after" => Some(fences::after_synchronising),
+        _ => None,
+    })
+}
+
 /// A pointer into tensor memory, as the number that it is.
 fn address(cx: &OpContext<'_>, operand: Operand) -> Result<u64> {
     Ok(pointer(cx, operand)?
@@ -132,19 +162,6 @@ fn awaited_queue(op: OpView<'_>) -> Result<Queue> {
         "store" => Some(Queue::TensorStore),
         _ => None,
     })
-}
-
-/// Some kinds, such as `f16`, are spelled as types are, and so are read as types.
-fn kind(op: OpView<'_>) -> Result<Kind> {
-    let parameter = op
-        .required("kind")?
-        .as_dialect()
-        .and_then(|item| item.parameters.first());
-    let as_type = parameter.and_then(|parameter| parameter.value.as_type());
-    match as_type.and_then(|ty| Kind::from_name(&ty.to_string())) {
-        Some(kind) => Ok(kind),
-        None => case(op, "kind", Kind::from_name),
-    }
 }
 
 /// The fields are the start, the two strides, the base offset, and the two modes.
@@ -216,9 +233,7 @@ struct CopyFromShared {
 impl CopyFromShared {
     fn prepare(op: OpView<'_>) -> Result<Self> {
         require_default(op, "srcFormat")?;
-        let multicast = keyword(op, "multicast")
-            .replace("none", "")
-            .replace("x2_", "x2::");
+        let multicast = keyword(op, "multicast").replace("x2_", "x2::");
         let shape = |name: &str| copy::Shape::from_names(name.strip_prefix("shape_")?, &multicast);
         Ok(Self {
             target: op.named("address")?,
@@ -236,49 +251,41 @@ impl CopyFromShared {
     }
 }
 
+/// `tcgen05.mma` and its variants.
 struct Multiply {
     /// D, A, B, the instruction descriptor, and whether to accumulate.
     operands: [Operand; 5],
+    metadata: Option<Operand>,
+    /// With how many entries share a scale.
     scales: Option<([Operand; 2], usize)>,
     disabled_lanes: Option<Operand>,
+    is_weight_stationary: bool,
+    column_mask: Option<Operand>,
     blocks: Blocks,
     kind: Kind,
 }
 
 impl Multiply {
-    fn new(op: OpView<'_>) -> Result<Self> {
-        if flag(op, "aShift") {
-            return Err(Stop::unsupported("a tcgen05.mma that shifts A"));
-        }
-        Ok(Self {
-            operands: op.all_operands().first()?,
-            scales: None,
-            disabled_lanes: None,
-            blocks: Blocks::paired_if(keyword(op, "ctaGroup") == "cta_2"),
-            kind: kind(op)?,
-        })
-    }
-
     fn prepare(op: OpView<'_>) -> Result<Self> {
-        if op.optional("scale")?.is_some() {
-            return Err(Stop::unsupported("a tcgen05.mma that scales its sums"));
+        // Each variant's row has only some of the operands.
+        let optional = |name| op.optional(name).unwrap_or_default();
+        if flag(op, "aShift") || optional("scale").is_some() {
+            return Err(Stop::unsupported(
+                "a tcgen05.mma that shifts A, or scales its sums",
+            ));
         }
+        let has_short_blocks = keyword(op, "blockScale") == "block16";
+        let block = if has_short_blocks { 16 } else { 32 };
+        let scales = optional("scales_of_a").zip(optional("scales_of_b"));
         Ok(Self {
-            disabled_lanes: op.optional("mask")?,
-            ..Self::new(op)?
-        })
-    }
-
-    fn prepare_scaled(op: OpView<'_>) -> Result<Self> {
-        let [_, _, _, _, _, of_a, of_b] = op.all_operands().first()?;
-        let block = if keyword(op, "blockScale") == "block16" {
-            16
-        } else {
-            32
-        };
-        Ok(Self {
-            scales: Some(([of_a, of_b], block)),
-            ..Self::new(op)?
+            operands: op.all_named(["d", "a", "b", "instruction", "adds"])?,
+            metadata: optional("metadata"),
+            scales: scales.map(|(of_a, of_b)| ([of_a, of_b], block)),
+            disabled_lanes: optional("mask"),
+            is_weight_stationary: op.name().contains(".ws"),
+            column_mask: optional("columns"),
+            blocks: Blocks::paired_if(keyword(op, "ctaGroup") == "cta_2"),
+            kind: case(op, "kind", Kind::from_name)?,
         })
     }
 
@@ -302,6 +309,9 @@ impl Multiply {
                 disabled_lanes.push(Value::from(word).to_u64("the mask of lanes")?);
             }
         }
+        let metadata = self.metadata.map(|metadata| address(cx, metadata));
+        let column_mask = optional_unsigned(cx, self.column_mask, "the mask of columns")?;
+        let column_mask = ColumnMask(column_mask.unwrap_or(0));
         let mma = Mma {
             blocks: self.blocks,
             kind: self.kind,
@@ -311,6 +321,8 @@ impl Multiply {
             instruction: unsigned(cx, instruction, "the instruction descriptor")?,
             accumulates: unsigned(cx, accumulates, "whether to add")? != 0,
             scales,
+            metadata: metadata.transpose()?,
+            column_mask: self.is_weight_stationary.then_some(column_mask),
             disabled_lanes,
         };
         mma.issue(cx)?;

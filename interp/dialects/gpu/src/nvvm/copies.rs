@@ -86,13 +86,13 @@ fn register_bulk_copies(ops: &mut Ops) {
 }
 
 fn register_tensor_copies(ops: &mut Ops) {
-    const MODES: &str = "the im2col modes, and those that need Blackwell";
+    const MODES: &str = "the im2col modes";
     ops.define(
         "nvvm.cp.async.bulk.tensor.shared.cluster.global",
         |op| Predicated::prepare(op, TensorLoad::prepare(op)),
         |plan, cx| plan.run(cx, TensorLoad::run),
     )
-    .partial(MODES);
+    .partial("the modes `im2col_w` and `im2col_w_128`");
     ops.define(
         "nvvm.cp.async.bulk.tensor.global.shared.cta",
         |op| Predicated::prepare(op, TensorStore::prepare(op, None)),
@@ -257,6 +257,7 @@ pub(super) fn bulk_store([target, source, size]: [Operand; 3], cx: &mut OpContex
 fn mode(op: OpView<'_>) -> Result<tma::Mode> {
     case(op, "mode", |mode| match mode {
         "" | "tile" => Some(tma::Mode::Tile),
+        "im2col" => Some(tma::Mode::Im2col),
         "tile_gather4" | "tile_scatter4" => Some(tma::Mode::FourRows),
         _ => None,
     })
@@ -268,24 +269,33 @@ pub(super) struct TensorLoad {
     pub map: Operand,
     pub mode: tma::Mode,
     pub coordinates: Operands,
+    /// Those of im2col mode.
+    pub offsets: Operands,
 }
 
 impl TensorLoad {
     fn prepare(op: OpView<'_>) -> Result<Self> {
-        if !op.variadic("offsets")?.is_empty() {
-            return Err(Stop::unsupported("a tensor copy with im2col offsets"));
-        }
+        let offsets = op.variadic("offsets")?;
+        // Before MLIR 22 the op had no mode, and the offsets told it.
+        let mode = match mode(op)? {
+            tma::Mode::Tile if !offsets.is_empty() => tma::Mode::Im2col,
+            mode => mode,
+        };
         Ok(Self {
             destination: Destination::prepare(op, op.optional("mask")?)?,
             map: op.named("map")?,
-            mode: mode(op)?,
+            mode,
             coordinates: op.variadic("coordinates")?,
+            offsets,
         })
     }
 
     pub fn run(&self, cx: &mut OpContext<'_>) -> Step {
         let map = TensorMap::read(cx, pointer(cx, self.map)?)?;
-        let corner = index_operands(cx, self.coordinates, "a coordinate")?;
+        let mut corner = index_operands(cx, self.coordinates, "a coordinate")?;
+        for offset in self.offsets.iter() {
+            corner.push(unsigned(cx, offset, "an im2col offset")? as i64);
+        }
         let delivery = self.destination.read(cx)?;
         tma::load(cx, delivery, &map, self.mode, &corner)?;
         Flow::done()

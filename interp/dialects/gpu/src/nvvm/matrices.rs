@@ -23,6 +23,9 @@ pub(super) fn register(ops: &mut Ops) {
         .partial(BYTES);
     ops.define("nvvm.stmatrix", StoreTiles::prepare, StoreTiles::run)
         .partial(BYTES);
+    ops.define_on("nvvm.movmatrix", ["value"], |[tile], cx| {
+        tiles::transpose(cx, unpack(&[cx.read(tile)?], 16)?, give_entries)
+    });
     ops.define("nvvm.mma.sync", Mma::prepare, Mma::run);
     ops.add("nvvm.wgmma.fence.aligned", wgmma::fence);
     ops.add("nvvm.wgmma.commit.group.sync.aligned", |cx| {
@@ -115,6 +118,15 @@ pub(super) struct Registers {
 }
 
 impl Registers {
+    /// The op's groups `a`, `b` and `c`.
+    pub fn named(op: OpView<'_>) -> Result<Self> {
+        Ok(Self {
+            a: op.variadic("a")?,
+            b: op.variadic("b")?,
+            c: op.variadic("c")?,
+        })
+    }
+
     /// Splits one list of operands, given how many entries of A, B and C a lane holds.
     pub fn split(operands: Operands, product: Product, [of_a, of_b, of_c]: [usize; 3]) -> Self {
         // Entries that are narrower than 32 bits share registers.
@@ -145,20 +157,8 @@ pub(super) struct Mma {
 
 impl Mma {
     fn prepare(op: OpView<'_>) -> Result<Self> {
-        let registers = Registers {
-            a: op.variadic("a")?,
-            b: op.variadic("b")?,
-            c: op.variadic("c")?,
-        };
-        let a = entry(op, "multiplicandAPtxType")?;
-        let b = entry(op, "multiplicandBPtxType")?;
-        let c = accumulator_entry(registers.c.iter().next().map(|first| op.type_of(first)))?;
-        let product = Product {
-            d: accumulator_entry(op.result_type()?.fields().and_then(<[_]>::first))?,
-            saturates: keyword(op, "intOverflowBehavior") == "satfinite",
-            is_xor: a == Entry::Unsigned(1) && keyword(op, "b1Op") != "and_popc",
-            ..Product::new(shape(op), a, b, c)
-        };
+        let registers = Registers::named(op)?;
+        let product = product_of_warp(op)?;
         let layouts = Layouts {
             a: case(op, "layoutA", Layout::from_name)?,
             b: case(op, "layoutB", Layout::from_name)?,
@@ -174,6 +174,20 @@ impl Mma {
         let fragments = self.registers.read(cx, self.product)?;
         mma::multiply(cx, self.product, self.layouts, fragments, give_entries)
     }
+}
+
+/// The product that the attributes and the types of an `mma` describe.
+pub(super) fn product_of_warp(op: OpView<'_>) -> Result<Product> {
+    let a = entry(op, "multiplicandAPtxType")?;
+    let b = entry(op, "multiplicandBPtxType")?;
+    let first_of_c = op.variadic("c")?.iter().next();
+    let c = accumulator_entry(first_of_c.map(|first| op.type_of(first)))?;
+    Ok(Product {
+        d: accumulator_entry(op.result_type()?.fields().and_then(<[_]>::first))?,
+        saturates: keyword(op, "intOverflowBehavior") == "satfinite",
+        is_xor: a == Entry::Unsigned(1) && keyword(op, "b1Op") != "and_popc",
+        ..Product::new(shape(op), a, b, c)
+    })
 }
 
 /// The entries of an accumulator whose registers have this type.

@@ -1,6 +1,7 @@
 //! The `nvvm` dialect and the `llvm.nvvm.*` intrinsics. Each decodes its operands for
 //! `hardware`.
 
+pub(crate) mod address_spaces;
 mod barriers;
 mod blackwell;
 mod copies;
@@ -12,6 +13,8 @@ mod intrinsics;
 mod matrices;
 mod mbarriers;
 mod numbers;
+mod scaled_mma;
+mod sparse_mma;
 mod threads;
 mod wmma;
 
@@ -31,6 +34,8 @@ pub fn register(ops: &mut Ops) {
     mbarriers::register(ops);
     floats::register(ops);
     numbers::register(ops);
+    scaled_mma::register(ops);
+    sparse_mma::register(ops);
     threads::register(ops);
     wmma::register(ops);
     ops.require_subgroup_size("", WARP_SIZE);

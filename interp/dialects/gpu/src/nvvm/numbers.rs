@@ -18,7 +18,7 @@ use crate::hardware::register_bits;
 use crate::operands::{give, number};
 
 pub(super) fn register(ops: &mut Ops) {
-    const LATER: &str = "the types and roundings that need Blackwell";
+    const LATER: &str = "stochastic rounding";
     ops.define(
         "nvvm.rcp.approx.ftz.f",
         |op| Call::prepare(op, "llvm.nvvm.rcp.approx.ftz.f"),
@@ -52,22 +52,30 @@ pub(super) fn register(ops: &mut Ops) {
         )
         .partial(LATER);
     }
+    for narrow in ["f8x2", "f6x2", "f4x2"] {
+        register_narrow_conversions(ops, narrow);
+    }
+}
+
+/// The conversions to and from one width of narrow floats. An attribute names their format.
+fn register_narrow_conversions(ops: &mut Ops, narrow: &str) {
     ops.define(
-        "nvvm.convert.f32x2.to.f8x2",
-        |op| Convert::of_singles(op, &["low", "high"], byte_format(op, "dstTy")?),
-        Convert::run,
-    )
-    .partial(LATER);
-    ops.define(
-        "nvvm.convert.f16x2.to.f8x2",
-        |op| Convert::of_pair(op, Format::F16, byte_format(op, "dstTy")?),
-        Convert::run,
-    );
-    ops.define(
-        "nvvm.convert.f8x2.to.f16x2",
-        |op| Convert::of_pair(op, byte_format(op, "srcType")?, Format::F16),
+        &format!("nvvm.convert.f32x2.to.{narrow}"),
+        |op| Convert::of_singles(op, &["low", "high"], narrow_result(op)?),
         Convert::run,
     );
+    for (name, half) in [("f16x2", Format::F16), ("bf16x2", Format::BF16)] {
+        ops.define(
+            &format!("nvvm.convert.{name}.to.{narrow}"),
+            move |op| Convert::of_pair(op, half, narrow_result(op)?),
+            Convert::run,
+        );
+        ops.define(
+            &format!("nvvm.convert.{narrow}.to.{name}"),
+            move |op| Convert::of_pair(op, narrow_format(op, "srcType")?, half),
+            Convert::run,
+        );
+    }
 }
 
 /// Runs the op as a call of a scalar function. A vector counts as the register that holds it.
@@ -170,17 +178,36 @@ impl Dot {
     }
 }
 
-fn byte_format(op: OpView<'_>, name: &str) -> Result<Format> {
-    match op
-        .attr(name)
-        .and_then(Attr::as_type)
-        .and_then(Type::float_format)
-    {
-        Some(format @ (Format::F8E4M3FN | Format::F8E5M2)) => Ok(format),
-        _ => Err(Stop::unsupported(
-            "a conversion of an 8-bit float other than f8E4M3FN and f8E5M2",
-        )),
+fn narrow_format(op: OpView<'_>, name: &str) -> Result<Format> {
+    let ty = op.attr(name).and_then(Attr::as_type);
+    match ty.and_then(Type::float_format) {
+        Some(
+            format @ (Format::F8E4M3FN
+            | Format::F8E5M2
+            | Format::F8E8M0FNU
+            | Format::F6E2M3FN
+            | Format::F6E3M2FN
+            | Format::F4E2M1FN),
+        ) => Ok(format),
+        _ => Err(Stop::unsupported("a conversion of this type of float")),
     }
+}
+
+fn narrow_result(op: OpView<'_>) -> Result<Format> {
+    match narrow_format(op, "dstTy")? {
+        Format::F8E8M0FNU => Err(Stop::unsupported("a conversion to f8E8M0FNU")),
+        format => Ok(format),
+    }
+}
+
+/// The modifiers of the op. A result of 8 bits or fewer always saturates.
+fn conversion(op: OpView<'_>, to: Format) -> Result<Conversion> {
+    let rounding = |name: &str| convert::rounding(if name.is_empty() { "rn" } else { name });
+    Ok(Conversion {
+        rounding: case(op, "rnd", rounding)?,
+        is_finite: to.width() <= 8 || keyword(op, "sat") == "satfinite",
+        is_rectified: flag(op, "relu"),
+    })
 }
 
 /// `cvt`: converts each float of the operands, and packs the results.
@@ -195,11 +222,7 @@ struct Convert {
 impl Convert {
     /// Converts the `f32` operands that have these names.
     fn of_singles(op: OpView<'_>, names: &[&str], to: Format) -> Result<Self> {
-        let conversion = Conversion {
-            rounding: case(op, "rnd", convert::rounding)?,
-            is_finite: keyword(op, "sat") == "satfinite",
-            is_rectified: flag(op, "relu"),
-        };
+        let conversion = conversion(op, to)?;
         let sources = names
             .iter()
             .map(|name| op.named(name))
@@ -213,13 +236,9 @@ impl Convert {
     }
 
     /// Each half keeps its place, as in PTX. The documentation of `convert.f16x2.to.f8x2` exchanges
-    /// them. A conversion to 8 bits always saturates.
+    /// them.
     fn of_pair(op: OpView<'_>, from: Format, to: Format) -> Result<Self> {
-        let conversion = Conversion {
-            is_finite: to.width() == 8,
-            is_rectified: flag(op, "relu"),
-            ..Conversion::default()
-        };
+        let conversion = conversion(op, to)?;
         Ok(Self {
             sources: vec![op.named("value")?],
             from,
@@ -235,7 +254,7 @@ impl Convert {
                 Value::Number(single) if single.width() == self.from.width() => {
                     converted.push(single)
                 }
-                packed => converted.extend(unpack(&[packed], self.from.width())?),
+                packed => converted.extend(unpack(&[packed], convert::slot_width(self.from))?),
             }
         }
         for float in &mut converted {

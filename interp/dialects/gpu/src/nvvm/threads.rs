@@ -5,16 +5,16 @@ use mliri_kit::grid::define_coordinate;
 use mliri_machine::code::Decoder;
 use mliri_machine::instruction::Instruction;
 use mliri_machine::plan::{OpView, Operand};
-use mliri_machine::registry::{OpDef, Ops};
+use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Attempt, Declined, Result, Stop};
 use mliri_machine::value::Values;
 use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Number;
 use mliri_semantics::int::BinaryOp;
 
-use crate::attributes::case;
+use crate::attributes::{case, flag};
 use crate::hardware::registers::Register;
-use crate::hardware::warp::{self, Match, Shuffle, Vote};
+use crate::hardware::warp::{self, Match, Redux, Shuffle, Vote};
 use crate::operands::{give, give_integer, number, pointer, unsigned};
 
 pub(super) fn register(ops: &mut Ops) {
@@ -35,8 +35,11 @@ pub(super) fn register(ops: &mut Ops) {
     define_with_kind(ops, "nvvm.vote.sync", Vote::from_name, vote);
     define_with_kind(ops, "nvvm.vote.ballot.sync", Vote::from_name, vote);
     define_with_kind(ops, "nvvm.match.sync", Match::from_name, matching);
-    define_with_kind(ops, "nvvm.redux.sync", reduction, reduce)
-        .partial("floats, which need Blackwell");
+    ops.define(
+        "nvvm.redux.sync",
+        prepare_reduction,
+        |&(redux, operands), cx| reduce(redux, operands, cx),
+    );
     ops.define("nvvm.elect.sync", |op| op.optional("mask"), elect);
     ops.define_on("nvvm.mapa", ["address", "rank"], map_shared);
     ops.add("nvvm.exit", exit);
@@ -57,17 +60,17 @@ pub(super) fn register(ops: &mut Ops) {
 }
 
 /// Defines an op that has a `kind`, and whose operands are a member mask and a value.
-fn define_with_kind<'o, K: Copy + Send + Sync + 'static>(
-    ops: &'o mut Ops,
+fn define_with_kind<K: Copy + Send + Sync + 'static>(
+    ops: &mut Ops,
     name: &str,
     kind: fn(&str) -> Option<K>,
     rule: fn(K, [Operand; 2], &mut OpContext<'_>) -> Step,
-) -> &'o mut OpDef {
+) {
     ops.define(
         name,
         move |op| Ok((case(op, "kind", kind)?, op.all_named(["mask", "value"])?)),
         move |&(kind, operands), cx| rule(kind, operands, cx),
-    )
+    );
 }
 
 pub(super) fn read(cx: &mut OpContext<'_>, register: Register) -> Step {
@@ -149,9 +152,9 @@ pub(super) fn matching(kind: Match, [mask, value]: [Operand; 2], cx: &mut OpCont
     warp::matching(cx, kind, mask, number(cx, value)?, answer)
 }
 
-/// The operation of `redux.sync` that has this name.
-pub(super) fn reduction(name: &str) -> Option<BinaryOp> {
-    Some(match name {
+/// The operation of `redux.sync` that has this name. The modifiers are those of one on floats.
+pub(super) fn reduction(name: &str, is_absolute: bool, keeps_nan: bool) -> Option<Redux> {
+    Some(Redux::Integers(match name {
         "add" => BinaryOp::Add,
         "and" => BinaryOp::And,
         "or" => BinaryOp::Or,
@@ -160,14 +163,26 @@ pub(super) fn reduction(name: &str) -> Option<BinaryOp> {
         "max" => BinaryOp::SMax,
         "umin" => BinaryOp::UMin,
         "umax" => BinaryOp::UMax,
+        "fmin" | "fmax" => {
+            return Some(Redux::Floats {
+                is_maximum: name == "fmax",
+                is_absolute,
+                keeps_nan,
+            });
+        }
         _ => return None,
-    })
+    }))
+}
+
+fn prepare_reduction(op: OpView<'_>) -> Result<(Redux, [Operand; 2])> {
+    let named = |name: &str| reduction(name, flag(op, "abs"), flag(op, "nan"));
+    Ok((case(op, "kind", named)?, op.all_named(["mask", "value"])?))
 }
 
 /// `redux.sync`: every lane of the mask gets the reduction of their values.
-pub(super) fn reduce(op: BinaryOp, [mask, value]: [Operand; 2], cx: &mut OpContext<'_>) -> Step {
+pub(super) fn reduce(redux: Redux, [mask, value]: [Operand; 2], cx: &mut OpContext<'_>) -> Step {
     let mask = member_mask(cx, mask)?;
-    warp::reduce(cx, op, mask, number(cx, value)?, give_number)
+    warp::reduce(cx, redux, mask, number(cx, value)?, give_number)
 }
 
 /// `elect.sync`: the result is true in one lane of the mask, which is the whole warp by default.

@@ -4,14 +4,14 @@ use mliri_machine::stop::{Result, Stop, require};
 use mliri_machine::value::Value;
 use mliri_machine::{Flow, OpContext};
 
-use super::instruction::{Action, blocking, computing, doing, giving, nothing};
+use super::instruction::{Action, blocking, computing, doing, giving};
 use super::operands::{Operand, Operands};
 use crate::hardware::groups::Queue;
 use crate::hardware::launch_control;
 use crate::hardware::modifiers::Modifiers;
-use crate::hardware::tcgen05::mma::{Kind, Left, Mma, Scales};
+use crate::hardware::tcgen05::mma::{ColumnMask, Kind, Left, Mma, Scales};
 use crate::hardware::tcgen05::registers::{self, Shape, Transfer};
-use crate::hardware::tcgen05::{self, Blocks, copy, memory};
+use crate::hardware::tcgen05::{self, Blocks, copy, fences, memory};
 
 pub(super) fn tcgen05(modifiers: &mut Modifiers<'_>) -> Option<Action> {
     let name = modifiers.take(Some)?;
@@ -31,7 +31,8 @@ pub(super) fn tcgen05(modifiers: &mut Modifiers<'_>) -> Option<Action> {
             memory::by_warp(cx, move |cx| memory::deallocate(cx, address, columns))
         }),
         "relinquish_alloc_permit" => doing(|cx, _| memory::relinquish(cx)),
-        "fence::before_thread_sync" | "fence::after_thread_sync" => nothing(),
+        "fence::before_thread_sync" => doing(|cx, _| fences::before_synchronising(cx)),
+        "fence::after_thread_sync" => doing(|cx, _| fences::after_synchronising(cx)),
         "wait::ld" => wait(Queue::TensorLoad),
         "wait::st" => wait(Queue::TensorStore),
         "ld" => load(modifiers),
@@ -132,59 +133,90 @@ fn copy_from_shared(blocks: Blocks, modifiers: &mut Modifiers<'_>) -> Option<Act
     })
 }
 
-/// `tcgen05.mma [d], a, b, instruction, …, accumulates`. Between the last two come either the
-/// addresses of the scales, or perhaps a mask of disabled lanes.
+/// What the modifiers of a `tcgen05.mma` say.
+struct Multiply {
+    blocks: Blocks,
+    kind: Kind,
+    is_sparse: bool,
+    is_weight_stationary: bool,
+    /// With block scaling, how many entries share a scale.
+    scale_block: Option<usize>,
+}
+
 fn multiply(blocks: Blocks, modifiers: &mut Modifiers<'_>) -> Option<Action> {
-    const REST: usize = 4;
-    let kind = modifiers.take(|part| Kind::from_name(part.strip_prefix("kind::")?))?;
     // A collector only keeps a factor at hand for the next product.
     modifiers.take(|part| part.strip_prefix("collector::"));
-    let is_scaled = modifiers.has("block_scale");
     modifiers.ignore(&["block32", "scale_vec::1X", "scale_vec::2X"]);
-    let block = modifiers
-        .one_of(&["block16", "scale_vec::4X"])
-        .map_or(32, |_| 16);
-    doing(move |cx, operands| {
+    let has_short_blocks = modifiers.one_of(&["block16", "scale_vec::4X"]).is_some();
+    let scale_block = if has_short_blocks { 16 } else { 32 };
+    let multiply = Multiply {
+        blocks,
+        kind: modifiers.take(|part| Kind::from_name(part.strip_prefix("kind::")?))?,
+        is_sparse: modifiers.has("sp"),
+        is_weight_stationary: modifiers.has("ws"),
+        scale_block: modifiers.has("block_scale").then_some(scale_block),
+    };
+    doing(move |cx, operands| multiply.read(cx, operands)?.issue(cx))
+}
+
+impl Multiply {
+    /// `[d], a, b, {[metadata],} instruction, …, accumulates {, last}`. In place of the dots come the
+    /// addresses of the scales, or perhaps a mask of disabled lanes. The last operand scales the
+    /// sums, or with `.ws` is the mask of columns.
+    fn read(&self, cx: &mut OpContext<'_>, operands: Operands<'_>) -> Result<Mma> {
         let a = match operands.get(1)? {
             Operand::Address { .. } => Left::TensorMemory(tensor_address(cx, operands, 1)?),
             _ => Left::Shared(operands.control(cx, 1, 64)?),
         };
-        let mut next = REST;
+        let mut next = 3;
+        let mut metadata = None;
+        if self.is_sparse {
+            metadata = Some(tensor_address(cx, operands, next)?);
+            next += 1;
+        }
+        let instruction = operands.control(cx, next, 32)?;
+        next += 1;
+
         let mut scales = None;
         let mut disabled_lanes = Vec::new();
-        if is_scaled {
-            let of_a = tensor_address(cx, operands, REST)?;
-            let of_b = tensor_address(cx, operands, REST + 1)?;
+        if let Some(block) = self.scale_block {
+            let of_a = tensor_address(cx, operands, next)?;
+            let of_b = tensor_address(cx, operands, next + 1)?;
             scales = Some(Scales {
                 addresses: [of_a, of_b],
                 block,
             });
             next += 2;
-        } else if let Operand::Vector(_) = operands.get(REST)? {
-            for word in operands.numbers(cx, REST, 32)? {
+        } else if let Operand::Vector(_) = operands.get(next)? {
+            for word in operands.numbers(cx, next, 32)? {
                 disabled_lanes.push(Value::from(word).to_u64("the mask of lanes")?);
             }
             next += 1;
         }
-        if operands
-            .optional(cx, next + 1)?
-            .is_some_and(|exponent| exponent != 0)
-        {
+        let accumulates = operands.control(cx, next, 1)? != 0;
+        next += 1;
+
+        let mut last = 0;
+        if next < operands.len() {
+            last = operands.control(cx, next, 64)?;
+        }
+        if last != 0 && !self.is_weight_stationary {
             return Err(Stop::unsupported("a tcgen05.mma that scales its sums"));
         }
-        let mma = Mma {
-            blocks,
-            kind,
+        Ok(Mma {
+            blocks: self.blocks,
+            kind: self.kind,
             d: tensor_address(cx, operands, 0)?,
             a,
             b: operands.control(cx, 2, 64)?,
-            instruction: operands.control(cx, 3, 32)?,
-            accumulates: operands.control(cx, next, 1)? != 0,
+            instruction,
+            accumulates,
             scales,
+            metadata,
+            column_mask: self.is_weight_stationary.then_some(ColumnMask(last)),
             disabled_lanes,
-        };
-        mma.issue(cx)
-    })
+        })
+    }
 }
 
 pub(super) fn launch_control(modifiers: &mut Modifiers<'_>) -> Option<Action> {

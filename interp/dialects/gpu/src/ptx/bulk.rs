@@ -1,16 +1,17 @@
 //! Asynchronous copies, and the editing of tensor maps.
 
 use mliri_machine::OpContext;
-use mliri_machine::stop::{Result, Stop};
+use mliri_machine::stop::{Result, Stop, require};
 use mliri_machine::threads::{Collective, Participants};
+use mliri_machine::value::Value;
 
 use super::instruction::{Action, blocking, doing, nothing};
-use super::operands::Operands;
+use super::operands::{Operands, as_pointer};
 use crate::hardware::copies::{self, Delivery};
 use crate::hardware::groups::{self, Queue};
 use crate::hardware::modifiers::Modifiers;
 use crate::hardware::reduction::Reduction;
-use crate::hardware::tensor_map::{self, Element, Swizzle, TensorMap};
+use crate::hardware::tensor_map::{self, Element, Layout, PADDED_NIBBLES, Swizzle, TensorMap};
 use crate::hardware::tma::{self, Mode};
 use crate::hardware::{broken, mbarrier};
 
@@ -90,121 +91,160 @@ fn element(name: &str) -> Option<Element> {
     })
 }
 
+/// An operand `[map, {coordinates}]`.
 fn tensor_operand(
     cx: &mut OpContext<'_>,
     operands: Operands<'_>,
     index: usize,
 ) -> Result<(TensorMap, Vec<i64>)> {
     let address = operands.address(cx, index)?;
-    Ok((
-        TensorMap::read(cx, address)?,
-        operands.coordinates(cx, index)?,
-    ))
+    let map = TensorMap::read(cx, address)?;
+    Ok((map, operands.coordinates(cx, index)?))
 }
 
+/// `cp.async.bulk` and `cp.reduce.async.bulk`.
 fn bulk_copy(modifiers: &mut Modifiers<'_>) -> Option<Action> {
     modifiers.ignore(&["tile", "1d", "2d", "3d", "4d", "5d", "noftz", "L2"]);
-    let is_tensor = modifiers.has("tensor");
-    let is_multicast = modifiers.has("multicast::cluster");
-    let is_paired = modifiers.one_of(&["cta_group::1", "cta_group::2"]) == Some("cta_group::2");
-    let mode = match modifiers.one_of(&["tile::gather4", "tile::scatter4"]) {
+    let mode = match modifiers.one_of(&["tile::gather4", "tile::scatter4", "im2col"]) {
+        Some("im2col") => Mode::Im2col,
         Some(_) => Mode::FourRows,
         None => Mode::Tile,
     };
+    let tensor_mode = modifiers.has("tensor").then_some(mode);
     if modifiers.has("prefetch") {
-        return nothing();
-    }
-    if modifiers.has("mbarrier::complete_tx::bytes") {
-        let barrier = if is_tensor { 2 } else { 3 };
-        return doing(move |cx, operands| {
-            let multicast = is_multicast
-                .then(|| operands.control(cx, barrier + 1, 16))
-                .transpose()?
-                .map(|mask| mask as u32);
-            let delivery = Delivery {
-                target: operands.address(cx, 0)?,
-                barrier: operands.address(cx, barrier)?,
-                multicast,
-                is_paired,
-            };
-            if is_tensor {
-                return tensor_operand(cx, operands, 1)
-                    .and_then(|(map, corner)| tma::load(cx, delivery, &map, mode, &corner));
-            }
-            let source = operands.address(cx, 1)?;
-            let size = operands.control(cx, 2, 32)?;
-            copies::bulk_load(cx, delivery, source, size)
-        });
-    }
-    modifiers.has("bulk_group").then_some(())?;
-    let reduction = if modifiers.has("reduce") {
-        Some(modifiers.take(Reduction::from_name)?)
+        nothing()
+    } else if modifiers.has("mbarrier::complete_tx::bytes") {
+        bulk_load(tensor_mode, modifiers)
     } else {
-        None
-    };
-    let typed = if reduction.is_some() && !is_tensor {
-        reduction.zip(Some(modifiers.take(element)?))
-    } else {
-        None
+        bulk_store(tensor_mode, modifiers)
+    }
+}
+
+/// `[target], [source], size, [barrier] {, mask}`, or for a tensor
+/// `[target], [map, {coordinates}], [barrier] {, {offsets}} {, mask}`.
+fn bulk_load(tensor_mode: Option<Mode>, modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    let is_multicast = modifiers.has("multicast::cluster");
+    let is_paired = modifiers.one_of(&["cta_group::1", "cta_group::2"]) == Some("cta_group::2");
+    let (barrier, mask) = match tensor_mode {
+        None => (3, 4),
+        Some(Mode::Im2col) => (2, 4),
+        Some(_) => (2, 3),
     };
     doing(move |cx, operands| {
-        let source = operands.address(cx, 1)?;
-        if is_tensor {
-            return tensor_operand(cx, operands, 0)
-                .and_then(|(map, corner)| tma::store(cx, source, &map, mode, &corner, reduction));
+        let mut multicast = None;
+        if is_multicast {
+            multicast = Some(operands.control(cx, mask, 16)? as u32);
         }
-        let target = operands.address(cx, 0)?;
-        let size = operands.control(cx, 2, 32)?;
-        copies::bulk_store(cx, target, source, size, typed)
+        let delivery = Delivery {
+            target: operands.address(cx, 0)?,
+            barrier: operands.address(cx, barrier)?,
+            multicast,
+            is_paired,
+        };
+        let Some(mode) = tensor_mode else {
+            let source = operands.address(cx, 1)?;
+            let size = operands.control(cx, 2, 32)?;
+            return copies::bulk_load(cx, delivery, source, size);
+        };
+        let (map, mut coordinates) = tensor_operand(cx, operands, 1)?;
+        if mode == Mode::Im2col {
+            for offset in operands.numbers(cx, barrier + 1, 16)? {
+                coordinates.push(Value::from(offset).to_u64("an im2col offset")? as i64);
+            }
+        }
+        tma::load(cx, delivery, &map, mode, &coordinates)
     })
 }
 
-/// `tensormap.replace`.
+/// `[target], [source], size`, or for a tensor `[map, {coordinates}], [source]`.
+fn bulk_store(tensor_mode: Option<Mode>, modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    require(modifiers.has("bulk_group"))?;
+    let mut reduction = None;
+    if modifiers.has("reduce") {
+        reduction = Some(modifiers.take(Reduction::from_name)?);
+    }
+    if let Some(mode) = tensor_mode {
+        return doing(move |cx, operands| {
+            let source = operands.address(cx, 1)?;
+            let (map, corner) = tensor_operand(cx, operands, 0)?;
+            tma::store(cx, source, &map, mode, &corner, reduction)
+        });
+    }
+    let mut typed_reduction = None;
+    if let Some(reduction) = reduction {
+        typed_reduction = Some((reduction, modifiers.take(element)?));
+    }
+    doing(move |cx, operands| {
+        let source = operands.address(cx, 1)?;
+        let target = operands.address(cx, 0)?;
+        let size = operands.control(cx, 2, 32)?;
+        copies::bulk_store(cx, target, source, size, typed_reduction)
+    })
+}
+
+/// `tensormap.replace [map], {axis,} value`.
 fn replace(modifiers: &mut Modifiers<'_>) -> Option<Action> {
-    use Element::{BF16, F16, F32, F64, S32, S64, U8, U16, U32, U64};
-    const ELEMENTS: [Element; 11] = [U8, U16, U32, S32, U64, S64, F16, F32, F32, F64, BF16];
     modifiers.ignore(&["tile", "b1024"]);
     let width = modifiers.scalar()?.width();
     let field = modifiers.take(Some)?.to_owned();
     doing(move |cx, operands| {
-        let at = operands.address(cx, 0)?;
+        let address = operands.address(cx, 0)?;
+        let mut map = TensorMap::read(cx, address)?;
         let last = operands.len() - 1;
-        let mut map = TensorMap::read(cx, at)?;
         let value = operands.control(cx, last, width)?;
-        let axis = if last > 1 {
-            operands.control(cx, 1, 32)? as usize
+        if field == "global_address" {
+            let base = operands.value(cx, last, 64)?;
+            map.base = as_pointer(cx, &base)?;
+        } else if last > 1 {
+            let axis = operands.control(cx, 1, 32)? as usize;
+            replace_along_axis(&mut map, &field, axis, value)?;
         } else {
-            0
-        };
-        let set = |items: &mut [u64]| {
-            items
-                .get_mut(axis)
-                .map(|item| *item = value)
-                .ok_or_else(|| broken(format!("a tensor map has no axis {axis}")))
-        };
-        let unknown =
-            || Stop::unsupported(format!("the value {value} for `{field}` of a tensor map"));
-        match &*field {
-            "global_address" => {
-                map.base = operands
-                    .value(cx, 1, 64)
-                    .and_then(|base| super::operands::as_pointer(cx, &base))?
-            }
-            "rank" => map.rank = value as usize + 1,
-            "box_dim" => set(&mut map.window)?,
-            "global_dim" => set(&mut map.sizes)?,
-            "global_stride" => set(&mut map.strides[1..])?,
-            "element_stride" => set(&mut map.steps)?,
-            "elemtype" => map.element = *ELEMENTS.get(value as usize).ok_or_else(unknown)?,
-            "swizzle_mode" => {
-                map.swizzle = *Swizzle::ALL.get(value as usize).ok_or_else(unknown)?
-            }
-            "fill_mode" => map.fills_with_nan = value != 0,
-            "interleave_layout" | "swizzle_atomicity" if value == 0 => {}
-            _ => return Err(unknown()),
+            replace_field(&mut map, &field, value)?;
         }
-        map.write(cx, at)
+        map.write(cx, address)
     })
+}
+
+fn unknown_setting(field: &str, value: u64) -> Stop {
+    Stop::unsupported(format!("the value {value} for `{field}` of a tensor map"))
+}
+
+fn replace_along_axis(map: &mut TensorMap, field: &str, axis: usize, value: u64) -> Result<()> {
+    let items = match field {
+        "box_dim" => &mut map.window[..],
+        "global_dim" => &mut map.sizes[..],
+        // The innermost dimension has no stride.
+        "global_stride" => &mut map.strides[1..],
+        "element_stride" => &mut map.steps[..],
+        _ => return Err(unknown_setting(field, value)),
+    };
+    let Some(item) = items.get_mut(axis) else {
+        return Err(broken(format!("a tensor map has no axis {axis}")));
+    };
+    *item = value;
+    Ok(())
+}
+
+fn replace_field(map: &mut TensorMap, field: &str, value: u64) -> Result<()> {
+    use Element::{BF16, F16, F32, F64, S32, S64, U8, U16, U32, U64};
+    const ELEMENTS: [Element; 11] = [U8, U16, U32, S32, U64, S64, F16, F32, F32, F64, BF16];
+    let unknown = || unknown_setting(field, value);
+    match field {
+        "rank" => map.rank = value as usize + 1,
+        "elemtype" if value == PADDED_NIBBLES => {
+            map.element = U8;
+            map.layout = Layout::PaddedNibbles;
+        }
+        "elemtype" => {
+            map.element = *ELEMENTS.get(value as usize).ok_or_else(unknown)?;
+            map.layout = Layout::Tiled;
+        }
+        "swizzle_mode" => map.swizzle = *Swizzle::ALL.get(value as usize).ok_or_else(unknown)?,
+        "fill_mode" => map.fills_with_nan = value != 0,
+        "interleave_layout" | "swizzle_atomicity" if value == 0 => {}
+        _ => return Err(unknown()),
+    }
+    Ok(())
 }
 
 /// `tensormap.cp_fenceproxy`: the warp copies one map together.

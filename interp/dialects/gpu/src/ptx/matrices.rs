@@ -8,11 +8,13 @@ use mliri_semantics::float::Format;
 use super::bulk::group_action;
 use super::instruction::{Action, blocking};
 use super::operands::{Operand, Operands};
+use crate::hardware::convert::narrow_format;
 use crate::hardware::groups::Queue;
 use crate::hardware::matrix::{Entry, Product, shape};
 use crate::hardware::mma::{self, Fragments, Layout, Layouts};
 use crate::hardware::modifiers::Modifiers;
 use crate::hardware::scaled_mma::{ScaledProduct, Scales};
+use crate::hardware::sparse_mma::{Metadata, SparseProduct};
 use crate::hardware::tiles::{self, Orientation};
 use crate::hardware::wgmma::{self, Descriptor, Left};
 
@@ -20,6 +22,8 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
     modifiers.ignore(&["sync", "aligned"]);
     match name {
         "mma" if modifiers.has("block_scale") => by_warp_with_scales(modifiers),
+        "mma" if modifiers.has("sp") => by_warp_sparsely(false, modifiers),
+        "mma" if modifiers.has("sp::ordered_metadata") => by_warp_sparsely(true, modifiers),
         "mma" => by_warp(modifiers),
         "wgmma" if modifiers.has("fence") => blocking(|cx, _| wgmma::fence(cx)),
         "wgmma" if modifiers.has("mma_async") => by_warpgroup(modifiers),
@@ -96,12 +100,38 @@ fn by_warp(modifiers: &mut Modifiers<'_>) -> Option<Action> {
         b: modifiers.take(Layout::from_name)?,
     };
     blocking(move |cx, operands| {
-        let fragments = Fragments {
-            a: entries(cx, operands, 1, product.a.width())?,
-            b: entries(cx, operands, 2, product.b.width())?,
-            c: entries(cx, operands, 3, product.c.width())?,
-        };
+        let fragments = fragments(cx, operands, product)?;
         mma::multiply(cx, product, layouts, fragments, in_registers)
+    })
+}
+
+/// The operands `a, b, c`, which follow the destination.
+fn fragments(
+    cx: &mut OpContext<'_>,
+    operands: Operands<'_>,
+    product: Product,
+) -> Result<Fragments> {
+    Ok(Fragments {
+        a: entries(cx, operands, 1, product.a.width())?,
+        b: entries(cx, operands, 2, product.b.width())?,
+        c: entries(cx, operands, 3, product.c.width())?,
+    })
+}
+
+/// `mma.sp.sync d, a, b, c, metadata, selector`.
+fn by_warp_sparsely(is_ordered: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    require(modifiers.has("row") && modifiers.has("col"))?;
+    let sparse = SparseProduct {
+        product: product(modifiers)?,
+        is_ordered,
+    };
+    blocking(move |cx, operands| {
+        let fragments = fragments(cx, operands, sparse.product)?;
+        let metadata = Metadata {
+            register: operands.number(cx, 4, 32)?,
+            selector: operands.control(cx, 5, 32)? as usize,
+        };
+        sparse.multiply(cx, fragments, metadata, in_registers)
     })
 }
 
@@ -118,16 +148,7 @@ fn by_warp_with_scales(modifiers: &mut Modifiers<'_>) -> Option<Action> {
         .one_of(&["scale_vec::1X", "scale_vec::2X", "scale_vec::4X"])
         .and_then(|part| part.chars().find_map(|digit| digit.to_digit(10)))
         .unwrap_or(usual_scales);
-    let format = |name: &str| match name {
-        "e4m3" | "ue4m3" => Some(Format::F8E4M3FN),
-        "e5m2" => Some(Format::F8E5M2),
-        "e3m2" => Some(Format::F6E3M2FN),
-        "e2m3" => Some(Format::F6E2M3FN),
-        "e2m1" => Some(Format::F4E2M1FN),
-        "ue8m0" => Some(Format::F8E8M0FNU),
-        _ => None,
-    };
-    let [a, b, scale_format] = [(); 3].map(|()| modifiers.take(format));
+    let [a, b, scale_format] = [(); 3].map(|()| modifiers.take(narrow_format));
     let [a, b] = [a?, b?].map(Entry::Float);
     require(a.width().max(b.width()) <= slot_width)?;
     modifiers.ignore(&["f32"]);

@@ -13,7 +13,7 @@ use super::operands::{Operands, as_pointer};
 use crate::hardware::copies::Delivery;
 use crate::hardware::modifiers::Modifiers;
 use crate::hardware::reduction::{Reduction, Rule};
-use crate::hardware::spaces::{Space, without_coherence};
+use crate::hardware::spaces::{Space, clear_shared, without_coherence};
 use crate::hardware::{broken, mbarrier, proxy};
 
 pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action> {
@@ -23,6 +23,7 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
     match name {
         "ld" | "ldu" => load(space, is_coherent, modifiers),
         "st" if modifiers.has("async") => store_remotely(modifiers),
+        "st" if modifiers.has("bulk") => clear(),
         "st" => store(space, modifiers),
         "atom" | "red" => update(name == "atom", space, modifiers),
         "fence" | "membar" => fence(name, space, modifiers),
@@ -183,6 +184,15 @@ fn store(space: Space, modifiers: &mut Modifiers<'_>) -> Option<Action> {
     doing(move |cx, operands| cells.store(cx, operands, atomic))
 }
 
+/// `st.bulk [address], size, 0`.
+fn clear() -> Option<Action> {
+    doing(|cx, operands| {
+        let start = operands.address(cx, 0)?;
+        let size = operands.control(cx, 1, 64)?;
+        clear_shared(cx, start, size)
+    })
+}
+
 /// `st.async`, which counts its bytes on an mbarrier.
 fn store_remotely(modifiers: &mut Modifiers<'_>) -> Option<Action> {
     modifiers.ignore(&["cluster"]);
@@ -279,10 +289,11 @@ fn fence(name: &str, space: Space, modifiers: &mut Modifiers<'_>) -> Option<Acti
     if modifiers.has("proxy") {
         let is_async = modifiers.one_of(&["async", "async::generic"]).is_some();
         modifiers.ignore(&["alias", "tensormap::generic"]);
-        if !is_async || space == Space::Global {
+        if !is_async {
             return nothing();
         }
-        return doing(|cx, _| proxy::fence(cx));
+        let space = restriction.map_or(space, |_| Space::Cluster);
+        return doing(move |cx, _| proxy::fence(cx, space));
     }
     if modifiers.has("mbarrier_init") {
         return doing(|cx, _| mbarrier::fence_initialisations(cx));

@@ -1,6 +1,6 @@
 //! "Parallel Synchronization and Communication Instructions", and those that end a thread.
 
-use mliri_machine::stop::{Result, Stop, require};
+use mliri_machine::stop::{Result, Stop};
 use mliri_machine::threads::{Collective, Ordering, Participants, VectorClock};
 use mliri_machine::value::{Pointer, Value, Values};
 use mliri_machine::{Flow, OpContext};
@@ -10,8 +10,8 @@ use super::instruction::{Action, Scalar, blocking, computing, doing, nothing};
 use crate::hardware::integers::extrema;
 use crate::hardware::mbarrier::{self, Arrival, Phase, Semantics};
 use crate::hardware::modifiers::Modifiers;
-use crate::hardware::named_barrier::{self, NamedBarrier, Question};
-use crate::hardware::warp::{self, Match, Shuffle, Vote};
+use crate::hardware::named_barrier::{self, Fenced, NamedBarrier, Question};
+use crate::hardware::warp::{self, Match, Redux, Shuffle, Vote};
 
 fn word(value: u32) -> Value {
     Value::int(32, value.into())
@@ -81,23 +81,33 @@ fn matching(kind: Match, ty: Scalar) -> Option<Action> {
     })
 }
 
-/// `redux.sync d, a, membermask`, on integers.
+/// `redux.sync d, a, membermask`.
 fn reduce(ty: Scalar, modifiers: &mut Modifiers<'_>) -> Option<Action> {
-    require(!matches!(ty, Scalar::Float(..)))?;
-    let [min, max] = extrema(ty.is_signed());
-    let op = modifiers.take(|part| match part {
-        "add" => Some(BinaryOp::Add),
-        "and" => Some(BinaryOp::And),
-        "or" => Some(BinaryOp::Or),
-        "xor" => Some(BinaryOp::Xor),
-        "min" => Some(min),
-        "max" => Some(max),
-        _ => None,
-    })?;
+    let redux = match ty {
+        Scalar::Float(..) => Redux::Floats {
+            is_maximum: modifiers.one_of(&["min", "max"])? == "max",
+            is_absolute: modifiers.has("abs"),
+            keeps_nan: modifiers.has("NaN"),
+        },
+        _ => Redux::Integers(modifiers.take(|part| integer_reduction(part, ty))?),
+    };
     blocking(move |cx, operands| {
         let [value] = operands.sources(cx, [32])?;
         let mask = operands.control(cx, 2, 32)? as u32;
-        warp::reduce(cx, op, mask, value, |_, result| Flow::result(result))
+        warp::reduce(cx, redux, mask, value, |_, result| Flow::result(result))
+    })
+}
+
+fn integer_reduction(name: &str, ty: Scalar) -> Option<BinaryOp> {
+    let [min, max] = extrema(ty.is_signed());
+    Some(match name {
+        "add" => BinaryOp::Add,
+        "and" => BinaryOp::And,
+        "or" => BinaryOp::Or,
+        "xor" => BinaryOp::Xor,
+        "min" => min,
+        "max" => max,
+        _ => return None,
     })
 }
 
@@ -151,6 +161,7 @@ fn barrier(is_aligned: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
             waits,
             is_aligned,
             vote: None,
+            fenced: Fenced::Everything,
         };
         if first + 1 < end {
             barrier.threads = Some(operands.control(cx, first + 1, 32)? as u32);

@@ -9,7 +9,7 @@ use mliri_machine::memory::Action;
 use mliri_machine::plan::Operand;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::threads::Atomic;
-use mliri_machine::value::{Fill, Pointer, Shape, Tensor, Value};
+use mliri_machine::value::{AllocationId, Fill, Pointer, Shape, Tensor, Value};
 use mliri_semantics::Number;
 use rustc_hash::FxHashMap;
 
@@ -41,10 +41,7 @@ pub(super) struct Places<'t> {
 pub(super) struct Footprint {
     /// The bytes in one element.
     size: u64,
-    /// In order of address.
     spans: Vec<Span>,
-    /// Includes all the spans.
-    hull: Range<u64>,
 }
 
 impl Span {
@@ -52,46 +49,22 @@ impl Span {
         let start = self.start.address();
         start..start.saturating_add(self.lanes.len() as u64 * size)
     }
-
-    fn lane_at(&self, address: u64, size: u64) -> usize {
-        self.lanes.start + ((address - self.start.address()) / size) as usize
-    }
 }
 
 impl Footprint {
-    /// The lanes of this footprint that share a byte with the other, each with a lane of that.
-    pub fn overlaps(&self, other: &Self) -> Vec<(usize, usize)> {
-        let mut pairs = Vec::new();
-        if self.hull.end <= other.hull.start || other.hull.end <= self.hull.start {
-            return pairs;
-        }
-        let mut candidates = &other.spans[..];
-        for span in &self.spans {
-            let bytes = span.bytes(self.size);
-            let is_before = |theirs: &&Span| theirs.bytes(other.size).end <= bytes.start;
-            candidates = &candidates[candidates.iter().take_while(is_before).count()..];
-            // Where the other's spans overlap each other, one of them stands for all.
-            let mut done = bytes.start;
-            for theirs in candidates {
-                let their_bytes = theirs.bytes(other.size);
-                if their_bytes.start >= bytes.end || done == bytes.end {
-                    break;
-                }
-                let common = done.max(their_bytes.start)..bytes.end.min(their_bytes.end);
-                done = done.max(common.end);
-                pairs.extend(
-                    common
-                        .step_by(self.size.min(other.size) as usize)
-                        .map(|address| {
-                            (
-                                span.lane_at(address, self.size),
-                                theirs.lane_at(address, other.size),
-                            )
-                        }),
-                );
-            }
-        }
-        pairs
+    /// Each run of adjacent bytes, with its allocation.
+    pub fn runs(&self) -> impl Iterator<Item = (Option<AllocationId>, Range<u64>)> {
+        let spans = self.spans.iter();
+        spans.map(|span| (span.start.allocation(), span.bytes(self.size)))
+    }
+
+    /// Each lane, with its bytes.
+    pub fn lanes(&self) -> impl Iterator<Item = (usize, Range<u64>)> {
+        self.spans.iter().flat_map(|span| {
+            let addresses = span.bytes(self.size).step_by(self.size as usize);
+            let bytes = addresses.map(|address| address..address.saturating_add(self.size));
+            span.lanes.clone().zip(bytes)
+        })
     }
 }
 
@@ -211,14 +184,9 @@ impl<'t> Places<'t> {
     }
 
     pub fn footprint(&self) -> Footprint {
-        let mut spans = self.spans.clone();
-        spans.sort_unstable_by_key(|span| span.start.address());
-        let start = spans.first().map_or(0, |first| first.start.address());
-        let end = spans.iter().map(|span| span.bytes(self.size).end).max();
         Footprint {
             size: self.size,
-            hull: start..end.unwrap_or(0),
-            spans,
+            spans: self.spans.clone(),
         }
     }
 

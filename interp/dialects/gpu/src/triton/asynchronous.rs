@@ -131,7 +131,7 @@ impl WarpGroupDot {
             .then(|| Buffer::operand(cx, self.a))
             .transpose()?;
         let right = Buffer::operand(cx, self.b)?;
-        let (factors, reads) = proxy::read(cx, |cx| {
+        let (factors, reads) = proxy::asynchronously(cx, |cx| {
             let a = match &left {
                 Some(buffer) => buffer.load(cx)?.into(),
                 None => cx.read(self.a)?,

@@ -3,7 +3,7 @@
 //! Like a shared buffer, one in tensor memory holds its tensor in row-major order. Its loads and
 //! stores are synchronous, and products and copies go through the pipeline of the hardware.
 
-use mliri_ir::{OpId, Type};
+use mliri_ir::{Attr, OpId, Type};
 use mliri_kit::lanewise::{lane_format, map_numbers};
 use mliri_machine::memory::{Kind, Request};
 use mliri_machine::plan::{OpView, Operand, Operands};
@@ -18,11 +18,14 @@ use rustc_hash::FxHashMap;
 use super::barriers::address;
 use super::dot::Multiplication;
 use super::dot_scaled::{Encoding, Side, accumulate_scaled};
-use super::local::{Buffer, result_tile};
+use super::local::{Buffer, dividing_rank_bits, result_tile};
 use super::{count, extents};
 use crate::attributes::{flag, setting};
 use crate::hardware::{launch_control, tcgen05};
 use crate::operands::{is_enabled, number, token};
+
+/// A cluster has at most 16 blocks.
+const MAX_RANK_BITS: usize = 4;
 
 pub(super) fn register(ops: &mut Ops) {
     ops.define(
@@ -53,17 +56,14 @@ pub(super) fn register(ops: &mut Ops) {
         copy,
     );
     for name in ["ttng.tc_gen5_mma", "ttng.tc_gen5_mma_scaled"] {
-        ops.define(name, Mma::prepare, Mma::run).partial(MULTICAST);
+        ops.define(name, Mma::prepare, Mma::run);
     }
     ops.define("ttng.tc_gen5_commit", Commit::prepare, |commit, cx| {
         commit.run(cx)?;
         Flow::done()
-    })
-    .partial(MULTICAST);
+    });
     register_launch_control(ops);
 }
-
-const MULTICAST: &str = "commits that are multicast, before lowering";
 
 fn register_launch_control(ops: &mut Ops) {
     ops.define_on(
@@ -171,16 +171,37 @@ fn arranged(values: Tensor, shape: &[usize]) -> Result<Tensor> {
 struct Commit {
     barrier: Operand,
     predicate: Option<Operand>,
+    /// A barrier gets an arrival from each block that shares a factor with its own.
+    arrivals: usize,
+}
+
+/// How many blocks multicast a commit to each. Those are the blocks that have the same part of one
+/// of the factors, where only the first of a pair commits.
+fn multicasting_blocks(op: OpView<'_>, factors: impl Iterator<Item = Operand>) -> usize {
+    let layouts: Vec<_> = factors
+        .map(|factor| dividing_rank_bits(op.type_of(factor)))
+        .collect();
+    let Some(rank_bits) = layouts.first().map(|bits| bits.len().min(MAX_RANK_BITS)) else {
+        return 1;
+    };
+    let mut ancestors = std::iter::successors(Some(*op), |op| op.parent());
+    let is_paired = op.has_attr("two_ctas")
+        || ancestors.any(|op| op.attr("ttng.two-ctas").and_then(Attr::as_bool) == Some(true));
+    let shares_with_first = |rank: usize, dividing: &[bool]| {
+        (0..rank_bits).all(|bit| rank >> bit & 1 == 0 || dividing.get(bit) != Some(&true))
+    };
+    let committing = (0..1 << rank_bits).step_by(if is_paired { 2 } else { 1 });
+    committing
+        .filter(|&rank| layouts.iter().any(|bits| shares_with_first(rank, bits)))
+        .count()
 }
 
 impl Commit {
     fn prepare(op: OpView<'_>) -> Result<Self> {
-        if !op.variadic("descs")?.is_empty() {
-            return Err(Stop::unsupported(MULTICAST));
-        }
         Ok(Self {
             barrier: op.named("barrier")?,
             predicate: op.optional("pred")?,
+            arrivals: multicasting_blocks(op, op.variadic("descs")?.iter()),
         })
     }
 
@@ -189,7 +210,7 @@ impl Commit {
             return Ok(());
         }
         let barrier = address(cx, self.barrier)?;
-        tcgen05::commit(cx, barrier, None)
+        (0..self.arrivals).try_for_each(|_| tcgen05::commit(cx, barrier, None))
     }
 }
 
@@ -211,8 +232,17 @@ struct Mma {
     predicate: Operand,
     barriers: Operands,
     barrier_predicates: Operands,
+    /// Of each commit.
+    arrivals: usize,
     is_async: bool,
     arithmetic: Arithmetic,
+}
+
+/// Triton's passes add the wait that a product lacks, and Gluon's do not. Only there does a product
+/// give a token without having taken one.
+fn is_from_gluon(op: OpView<'_>) -> bool {
+    let takes_token = op.optional("after").is_ok_and(|token| token.is_some());
+    op.results().len() == 1 && !takes_token
 }
 
 fn tile(op: OpView<'_>, name: &str) -> Result<Type> {
@@ -279,16 +309,19 @@ impl Arithmetic {
 
 impl Mma {
     fn prepare(op: OpView<'_>) -> Result<Self> {
-        if flag(op, "multicast") {
-            return Err(Stop::unsupported(MULTICAST));
-        }
+        let factors = ["a", "b", "a_scale", "b_scale"].map(|name| op.named(name).ok());
+        let multicast = factors
+            .into_iter()
+            .flatten()
+            .filter(|_| flag(op, "multicast"));
         Ok(Self {
             matrices: op.all_named(["a", "b", "d"])?,
             accumulates: op.named("useD")?,
             predicate: op.named("pred")?,
             barriers: op.variadic("barriers")?,
             barrier_predicates: op.variadic("barrier_preds")?,
-            is_async: flag(op, "is_async"),
+            arrivals: multicasting_blocks(op, multicast),
+            is_async: flag(op, "is_async") || is_from_gluon(op),
             arithmetic: Arithmetic::prepare(op)?,
         })
     }
@@ -302,6 +335,7 @@ impl Mma {
             Commit {
                 barrier,
                 predicate: Some(predicate),
+                arrivals: self.arrivals,
             }
             .run(cx)?;
         }

@@ -15,8 +15,9 @@ use super::pointers::size_of_element;
 use super::windows::{Lanes, Padding, Window, WindowOperands, block_of};
 use super::{extents, handle, result_shape};
 use crate::hardware::copies::PIECE;
-use crate::hardware::tensor_map::{MAX_RANK, TensorMap};
-use crate::hardware::{broken, tma};
+use crate::hardware::tensor_map::{Layout, MAX_RANK, TensorMap};
+use crate::hardware::{broken, im2col, tma};
+use crate::operands::unsigned;
 
 /// What TMA needs of a base and a stride, in bytes.
 const TMA_ALIGNMENT: i64 = PIECE as i64;
@@ -167,31 +168,101 @@ impl Descriptor {
         }
     }
 
-    /// A tensor map lists its dimensions innermost first, and its strides count bytes.
     fn window_of(&self, map: &TensorMap) -> Result<Window> {
         let block = &self.block_type;
         let size = size_of_element(block.lane());
-        let is_alike = map.rank == extents(block).len() && map.element.size() == size;
+        let is_alike = map.rank == extents(block).len()
+            && map.element.size() == size
+            && !matches!(map.layout, Layout::Im2col(_));
         if !is_alike || !(1..=MAX_RANK).contains(&map.rank) {
             return Err(broken(format!(
                 "the tensor map does not describe blocks of type {block}"
             )));
         }
-        let sizes = map.sizes[..map.rank].iter().rev();
-        let outer_strides = map.strides[1..map.rank].iter().rev();
-        Ok(Window {
-            base: map.base,
-            sizes: sizes.map(|&size| size as i64).collect(),
-            strides: outer_strides
-                .map(|stride| (stride / size) as i64)
-                .chain([1])
-                .collect(),
-            padding: if map.fills_with_nan {
-                Padding::Nan
-            } else {
-                Padding::Zero
-            },
+        Ok(whole_tensor(map))
+    }
+}
+
+/// A tensor map lists its dimensions innermost first, and its strides count bytes.
+fn whole_tensor(map: &TensorMap) -> Window {
+    let mut sizes: Indices = map.sizes[..map.rank]
+        .iter()
+        .map(|&size| size as i64)
+        .collect();
+    if map.layout == Layout::PaddedNibbles {
+        sizes[0] /= 2;
+    }
+    sizes.reverse();
+    let outer_strides = map.strides[1..map.rank].iter().rev();
+    Window {
+        base: map.base,
+        sizes,
+        strides: outer_strides
+            .map(|stride| (stride / map.element.size()) as i64)
+            .chain([1])
+            .collect(),
+        padding: if map.fills_with_nan {
+            Padding::Nan
+        } else {
+            Padding::Zero
+        },
+    }
+}
+
+/// The operands of a load in im2col mode, which select some channels of a run of pixels.
+pub(super) struct Pixels {
+    descriptor: Descriptor,
+    start: Operands,
+    offsets: Operands,
+}
+
+impl Pixels {
+    pub fn prepare(op: OpView<'_>) -> Result<Self> {
+        Ok(Self {
+            descriptor: Descriptor::prepare(op)?,
+            start: op.variadic("coord")?,
+            offsets: op.variadic("offsets")?,
         })
+    }
+
+    pub fn ty(&self) -> &Type {
+        &self.descriptor.block_type
+    }
+
+    /// Gives the tensor, and the lanes of the block that lie inside it.
+    pub fn locate(&self, cx: &mut OpContext<'_>) -> Result<(Window, Places<'_>)> {
+        let &MappedTensor(address) = cx.read(self.descriptor.operand)?.opaque()?;
+        let map = TensorMap::read(cx, address)?;
+        let size = size_of_element(self.ty().lane());
+        let pixel_count = map.window[1];
+        // The block may be wider than the map's window, and is then lowered to several copies.
+        let channel_count = match extents(self.ty())[..] {
+            [rows, columns] if rows as u64 == pixel_count && map.element.size() == size => columns,
+            _ => {
+                return Err(broken(format!(
+                    "the tensor map does not describe blocks of type {}",
+                    self.ty()
+                )));
+            }
+        };
+        let mut start = index_operands(cx, self.start, "the index")?;
+        start.reverse();
+        let mut offsets = Vec::new();
+        for offset in self.offsets.iter().rev() {
+            offsets.push(unsigned(cx, offset, "an im2col offset")? as i64);
+        }
+        let pixels = im2col::pixels(&map, &start, &offsets)?;
+        tma::check_start(start[0] * 8 * size as i64)?;
+        let mut lanes = Lanes::default();
+        for pixel in pixels {
+            for channel in start[0]..start[0] + channel_count as i64 {
+                let pixel = pixel.filter(|_| (0..map.sizes[0] as i64).contains(&channel));
+                lanes.push(pixel.map(|pixel| pixel.offset(channel * size as i64)));
+            }
+        }
+        let window = whole_tensor(&map);
+        let places = window.places(self.ty(), lanes)?;
+        Ok((window, places))
     }
 }
 

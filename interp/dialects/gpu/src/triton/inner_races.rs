@@ -6,23 +6,21 @@
 
 use std::sync::Arc;
 
-use mliri_ir::{Op, OpId};
+use mliri_ir::Op;
 use mliri_kit::shape::indices_at;
 use mliri_machine::memory::Action;
 use mliri_machine::plan::OpView;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
-use mliri_machine::value::{Shape, Tensor};
+use mliri_machine::value::Tensor;
 use mliri_machine::{OpContext, Step};
 use mliri_semantics::Number;
 use rustc_hash::FxHashSet;
 
-use super::access::{Footprint, Places};
+use super::access::Places;
+use super::access_log::{AccessLog, Accessor, Conflict, Witness};
 use super::layouts::Owners;
 use super::{axis, extents};
-
-/// Older accesses are forgotten, so that a long loop takes linear time.
-const REMEMBERED: usize = 64;
 
 /// The ops that are barriers, or whose lowering may have one, by the start of their names.
 const BARRIERS: [&str; 15] = [
@@ -88,23 +86,14 @@ impl Orders {
 
 /// Forgets the accesses that the running op orders, and leaves the op to its general function.
 fn synchronise(cx: &mut OpContext<'_>, orders: Result<&Orders>) -> Option<Step> {
-    let accesses = &mut cx.thread_state::<Unordered>().accesses;
+    let unordered = cx.thread_state::<Unordered>();
     match orders {
         Ok(Orders::Nothing) => {}
-        Ok(Orders::Loads) => accesses.retain(|access| access.action.writes()),
-        Ok(Orders::Everything) => accesses.clear(),
+        Ok(Orders::Loads) => unordered.loads.clear(),
+        Ok(Orders::Everything) => unordered.clear(),
         Err(stop) => return Some(Err(stop)),
     }
     None
-}
-
-#[derive(Clone)]
-struct Access {
-    op: OpId,
-    action: Action,
-    owners: Arc<Owners>,
-    shape: Shape,
-    footprint: Footprint,
 }
 
 /// The accesses of a program, or of one of its partitions, that no barrier has followed.
@@ -112,53 +101,38 @@ struct Access {
 struct Unordered {
     /// Tells whether a barrier of another dialect has been passed since.
     barrier_time: u32,
-    accesses: Vec<Access>,
+    loads: AccessLog,
+    stores: AccessLog,
 }
 
-impl Access {
-    /// Whether threads that hold copies of a lane load it and use what they get.
-    fn has_copies_in_use(&self, cx: &OpContext<'_>) -> bool {
-        !self.action.writes()
-            && self.owners.copies != 0
-            && is_broadcast(cx.program().module().op(self.op))
+impl Unordered {
+    fn clear(&mut self) {
+        self.loads.clear();
+        self.stores.clear();
     }
 
-    /// Each lane of this access that races with an earlier one, the other lane, and their threads.
-    fn conflicts_with(&self, earlier: &Self, cx: &OpContext<'_>) -> Vec<(usize, usize, [u32; 2])> {
-        let pairs = self.footprint.overlaps(&earlier.footprint);
-        if pairs.is_empty() {
-            return Vec::new();
+    /// Those of the running thread.
+    fn current<'c>(cx: &'c mut OpContext<'_>) -> &'c mut Self {
+        let barrier_time = cx.barrier_time();
+        let unordered = cx.thread_state::<Self>();
+        if std::mem::replace(&mut unordered.barrier_time, barrier_time) != barrier_time {
+            unordered.clear();
         }
-        let [other_copy, earlier_copy] = [self, earlier].map(|access| {
-            let copies = access.owners.copies;
-            let lowest_bit = copies & copies.wrapping_neg();
-            if access.has_copies_in_use(cx) {
-                lowest_bit
-            } else {
-                0
-            }
-        });
-        let racing = pairs.into_iter().map(|(lane, earlier_lane)| {
-            let mut threads = [
-                self.owners.thread(lane),
-                earlier.owners.thread(earlier_lane),
-            ];
-            if threads[0] == threads[1] {
-                threads = [threads[0] | other_copy, threads[1] | earlier_copy];
-            }
-            (lane, earlier_lane, threads)
-        });
-        racing.filter(|(_, _, [one, other])| one != other).collect()
+        unordered
     }
+}
 
-    fn describe(&self, lane: usize, thread: u32) -> String {
-        let noun = self.action.noun();
-        if self.shape.is_empty() {
-            return format!("a {noun} by thread {thread}");
-        }
-        let lane = indices_at(&self.shape, lane);
-        format!("a {noun} of lane {lane:?} by thread {thread}")
-    }
+/// The threads of a load or a store, if layouts say which they are. `value` is what it moves.
+pub(super) fn accessor(op: Op<'_>, value: mliri_ir::Value<'_>) -> Option<Arc<Accessor>> {
+    let owners = Owners::of(op, value.ty())?;
+    // Every thread that holds a copy of a lane loads it, which matters only if the copies are used.
+    let is_load = value.defining_op() == Some(op);
+    let has_copies_in_use = is_load && owners.copies != 0 && is_broadcast(op);
+    Some(Arc::new(Accessor {
+        op: op.id(),
+        copy: has_copies_in_use.then(|| 1 << owners.copies.trailing_zeros()),
+        owners,
+    }))
 }
 
 /// Whether a value that depends on the load is spread over more lanes, which other threads hold.
@@ -181,100 +155,83 @@ fn is_broadcast(load: Op<'_>) -> bool {
     false
 }
 
-/// Checks the running op's access against those that are unordered, and remembers it. Gives its
-/// first race, and all its lanes that race.
-fn enter(
-    cx: &mut OpContext<'_>,
-    action: Action,
-    owners: &Arc<Owners>,
-    places: &Places<'_>,
-    mut is_harmless: impl FnMut(&mut OpContext<'_>, Action, usize) -> bool,
-) -> Result<Option<(Stop, Vec<usize>)>> {
-    let access = Access {
-        op: cx.op().id(),
-        action,
-        owners: owners.clone(),
-        shape: places.shape().into(),
-        footprint: places.footprint(),
+/// Gives what the access does, and a phrase for the part of it that one thread makes.
+fn describe(cx: &OpContext<'_>, witness: Witness) -> (Action, String) {
+    let op = cx.program().module().op(witness.op);
+    let (action, value) = match op.results().next() {
+        Some(loaded) => (Action::Read, loaded),
+        None => (Action::Write, op.operand(1)),
     };
-    let barrier_time = cx.barrier_time();
-    let mut unordered = std::mem::take(cx.thread_state::<Unordered>());
-    if std::mem::replace(&mut unordered.barrier_time, barrier_time) != barrier_time {
-        unordered.accesses.clear();
+    let noun = action.noun();
+    let shape = extents(value.ty());
+    let thread = witness.thread;
+    if shape.is_empty() {
+        return (action, format!("a {noun} by thread {thread}"));
     }
-    let mut first_race = None;
-    let mut lanes = Vec::new();
-    for earlier in &unordered.accesses {
-        if !(action.writes() || earlier.action.writes()) {
-            continue;
-        }
-        for (lane, earlier_lane, [thread, earlier_thread]) in access.conflicts_with(earlier, cx) {
-            if is_harmless(cx, earlier.action, lane) {
-                continue;
-            }
-            lanes.push(lane);
-            if first_race.is_none() {
-                let racers = [
-                    access.describe(lane, thread),
-                    earlier.describe(earlier_lane, earlier_thread),
-                ];
-                first_race = Some(race(cx, racers, earlier)?);
-            }
-        }
-    }
-    if unordered.accesses.len() == REMEMBERED {
-        unordered.accesses.remove(0);
-    }
-    unordered.accesses.push(access);
-    *cx.thread_state() = unordered;
-    Ok(first_race.map(|race| (race, lanes)))
+    let lane = indices_at(&shape, witness.lane as usize);
+    (
+        action,
+        format!("a {noun} of lane {lane:?} by thread {thread}"),
+    )
 }
 
-fn race(cx: &OpContext<'_>, [later, first]: [String; 2], earlier: &Access) -> Result<Stop> {
+fn race(cx: &OpContext<'_>, conflict: &Conflict) -> Result<Stop> {
+    let (_, later) = describe(cx, conflict.later);
+    let (action, earlier) = describe(cx, conflict.earlier);
     let [x, y, z] = cx.position()?.block;
-    let message = format!("{later} races with {first}, both of block ({x}, {y}, {z})");
+    let message = format!("{later} races with {earlier}, both of block ({x}, {y}, {z})");
+    let note = format!("the earlier {} is here", action.noun());
     let advice = "the layouts give these lanes to different threads; `tl.debug_barrier()` between \
                   the two orders them";
     Ok(Stop::ub(Ub::DataRace, message)
-        .with_note(
-            earlier.op,
-            format!("the earlier {} is here", earlier.action.noun()),
-        )
+        .with_note(conflict.earlier.op, note)
         .with_note(None, advice))
 }
 
 /// The lanes of a load that race with a store become poison.
 pub(super) fn check_load(
     cx: &mut OpContext<'_>,
-    owners: &Arc<Owners>,
+    accessor: &Arc<Accessor>,
     places: &Places<'_>,
     loaded: &mut Tensor,
 ) -> Result<()> {
-    let Some((race, lanes)) = enter(cx, Action::Read, owners, places, |_, _, _| false)? else {
+    let footprint = places.footprint();
+    let unordered = Unordered::current(cx);
+    let conflicts = unordered.stores.conflicts_with(accessor, &footprint);
+    unordered.loads.add(accessor, footprint);
+    let Some(first) = conflicts.first() else {
         return Ok(());
     };
+    let race = race(cx, first)?;
     let Some(width) = cx.result_type(0).lane().bit_width() else {
         return Err(race);
     };
     let poison = Number::poison(width, cx.racing_value(race));
-    lanes
-        .into_iter()
-        .try_for_each(|lane| loaded.set(lane, poison.clone().into()))
+    for conflict in conflicts {
+        loaded.set(conflict.later.lane as usize, poison.clone().into())?;
+    }
+    Ok(())
 }
 
 /// To be called before the store. A lane that leaves its bytes as another store left them is
 /// harmless.
 pub(super) fn check_store(
     cx: &mut OpContext<'_>,
-    owners: &Arc<Owners>,
+    accessor: &Arc<Accessor>,
     places: &Places<'_>,
     values: &Tensor,
 ) -> Result<()> {
-    let repeats_store = |cx: &mut OpContext<'_>, earlier: Action, lane| {
-        earlier.writes() && places.holds(cx, lane, &values.get(lane))
-    };
-    match enter(cx, Action::Write, owners, places, repeats_store)? {
-        Some((race, _)) => Err(race),
+    let footprint = places.footprint();
+    let unordered = Unordered::current(cx);
+    let with_loads = unordered.loads.conflicts_with(accessor, &footprint);
+    let mut with_stores = unordered.stores.conflicts_with(accessor, &footprint);
+    unordered.stores.add(accessor, footprint);
+    with_stores.retain(|conflict| {
+        let lane = conflict.later.lane as usize;
+        !places.holds(cx, lane, &values.get(lane))
+    });
+    match with_loads.first().or(with_stores.first()) {
+        Some(conflict) => Err(race(cx, conflict)?),
         None => Ok(()),
     }
 }

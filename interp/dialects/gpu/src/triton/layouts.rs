@@ -11,7 +11,8 @@ use crate::hardware::WARP_SIZE;
 /// For each bit of a number, the index along each dimension that it stands for.
 type Bases = Vec<Vec<u64>>;
 
-/// The bases of the registers, and those of the threads with the lane's bits lowest.
+/// The bases of the registers, and those of the threads with the lane's bits lowest. In a program of
+/// several blocks, the threads of each are numbered after those of the block before.
 struct Layout {
     registers: Bases,
     threads: Bases,
@@ -60,21 +61,50 @@ impl Tile {
     }
 }
 
+fn listed_bases(layout: &Attr, key: &str) -> Option<Bases> {
+    let bases = parameter(layout, key)?.as_array()?;
+    bases.iter().map(numbers).collect()
+}
+
 impl Layout {
     fn of(layout: &Attr, shape: &[usize]) -> Option<Self> {
+        // Triton 3.6 has counts in place of bases, which are not followed here.
+        let counts = parameter(layout, "CTASplitNum").and_then(numbers);
+        if counts.is_some_and(|counts| counts.iter().any(|&count| count > 1)) {
+            return None;
+        }
+        // These bases count the parts into which the blocks cut the tensor.
+        let mut blocks = listed_bases(layout, "CGALayout").unwrap_or_default();
+        let mut part = shape.to_vec();
+        for (axis, extent) in part.iter_mut().enumerate() {
+            let furthest = blocks.iter().filter_map(|basis| basis.get(axis)).max();
+            let parts = furthest.map_or(1, |index| index.saturating_mul(2).max(1));
+            *extent = (*extent / parts as usize).max(1);
+        }
+        for basis in &mut blocks {
+            for (index, &extent) in basis.iter_mut().zip(&part) {
+                *index = index.checked_mul(extent as u64)?;
+            }
+        }
+        let mut layout = Self::in_block(layout, &part)?;
+        for basis in layout.registers.iter_mut().chain(&mut layout.threads) {
+            for (index, &extent) in basis.iter_mut().zip(&part) {
+                *index %= extent as u64;
+            }
+        }
+        layout.threads.extend(blocks);
+        Some(layout)
+    }
+
+    /// The layout of one block's part of a tensor.
+    fn in_block(layout: &Attr, shape: &[usize]) -> Option<Self> {
         let list = |key| numbers(parameter(layout, key)?);
-        let bases = |key| -> Option<Bases> {
-            parameter(layout, key)?
-                .as_array()?
-                .iter()
-                .map(numbers)
-                .collect()
-        };
+        let bases = |key| listed_bases(layout, key);
         let mut tile = Tile(vec![1; shape.len()]);
         match &*layout.as_dialect()?.name {
             "ttg.linear" => Some(Self {
                 registers: bases("register")?,
-                threads: [bases("lane")?, bases("warp")?].concat(),
+                threads: [bases("lane")?, bases("warp")?, bases("block")?].concat(),
             }),
             "ttg.blocked" => {
                 let order = list("order")?;
@@ -136,22 +166,20 @@ pub(super) struct Owners {
 }
 
 impl Owners {
-    /// `None` before layouts are chosen, in a program of several blocks, and for a layout that is
-    /// not known.
+    /// `None` before layouts are chosen, and for a layout that is not known.
     pub fn of(op: Op<'_>, ty: &Type) -> Option<Self> {
         let setting = |name| {
             let mut ancestors = std::iter::successors(Some(op), |op| op.parent());
             ancestors.find_map(|op| op.attr(name)?.as_u64())
         };
         let warps = setting("ttg.num-warps")? as u32;
-        if setting("ttg.num-ctas").is_some_and(|blocks| blocks > 1) {
-            return None;
-        }
+        let blocks = setting("ttg.num-ctas").unwrap_or(1) as u32;
+        let threads = blocks.checked_mul(warps)?.checked_mul(WARP_SIZE)?;
         match ty.kind() {
             TypeKind::Tensor { encoding, .. } => Self::of_tensor(encoding.as_ref()?, &extents(ty)),
             _ => Some(Self {
                 by_position_bit: Vec::new(),
-                copies: warps.checked_mul(WARP_SIZE)?.checked_sub(1)?,
+                copies: threads.checked_sub(1)?,
             }),
         }
     }

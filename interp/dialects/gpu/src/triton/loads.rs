@@ -10,9 +10,9 @@ use mliri_machine::threads::{Atomic, Ordering, Scope};
 use mliri_machine::{Flow, OpContext, Step};
 
 use super::access::Places;
+use super::access_log::Accessor;
 use super::block_pointers::BlockAccess;
 use super::hints::Hint;
-use super::layouts::Owners;
 use super::pointers::size_of_element;
 use super::windows::Padding;
 use super::{inner_races, lanes_of, value_of};
@@ -84,7 +84,7 @@ struct Load {
     other: Option<Operand>,
     padding: Option<Padding>,
     is_volatile: bool,
-    owners: Option<Arc<Owners>>,
+    accessor: Option<Arc<Accessor>>,
 }
 
 impl Load {
@@ -99,7 +99,7 @@ impl Load {
             other,
             padding,
             is_volatile: flag(op, "isVolatile"),
-            owners: Owners::of(*op, op.result_type()?).map(Arc::new),
+            accessor: inner_races::accessor(*op, op.result(0)),
         })
     }
 
@@ -118,8 +118,8 @@ impl Load {
             return Flow::result(value_of(loaded, ty));
         }
         let mut loaded = places.load(cx, other.as_deref())?;
-        if let Some(owners) = &self.owners {
-            inner_races::check_load(cx, owners, &places, &mut loaded)?;
+        if let Some(accessor) = &self.accessor {
+            inner_races::check_load(cx, accessor, &places, &mut loaded)?;
         }
         Flow::result(value_of(loaded, ty))
     }
@@ -129,7 +129,7 @@ impl Load {
 struct Store {
     addressing: Addressing,
     value: Operand,
-    owners: Option<Arc<Owners>>,
+    accessor: Option<Arc<Accessor>>,
 }
 
 impl Store {
@@ -138,7 +138,7 @@ impl Store {
         Ok(Self {
             addressing: Addressing::prepare(op)?,
             value,
-            owners: Owners::of(*op, op.type_of(value)).map(Arc::new),
+            accessor: inner_races::accessor(*op, op.value_of(value)),
         })
     }
 
@@ -146,8 +146,8 @@ impl Store {
         let value = cx.read(self.value)?;
         let lanes = lanes_of(&value);
         let places = self.addressing.places(cx, cx.type_of(self.value).lane())?;
-        if let Some(owners) = &self.owners {
-            inner_races::check_store(cx, owners, &places, &lanes)?;
+        if let Some(accessor) = &self.accessor {
+            inner_races::check_store(cx, accessor, &places, &lanes)?;
         }
         places.store(cx, &lanes)?;
         if let Some(collision) = places.collision(&lanes) {

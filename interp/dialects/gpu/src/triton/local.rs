@@ -18,6 +18,7 @@ use super::pointers::size_of_element;
 use super::{count, extents, handle, positions};
 use crate::attributes::{list, setting};
 use crate::hardware::proxy;
+use crate::hardware::spaces::Space;
 
 const ALIGNMENT: u64 = 128;
 
@@ -87,7 +88,7 @@ fn imply_fence(cx: &mut OpContext<'_>, buffer: mliri_ir::Value<'_>) -> Result<()
     if is_whole && is_mutable {
         return Ok(());
     }
-    proxy::fence(cx)
+    proxy::fence(cx, Space::Cluster)
 }
 
 /// For each allocation that is not live, the op that released it.
@@ -111,6 +112,9 @@ pub(super) struct Buffer {
     /// Present if the elements have no strides in memory, as after reshaping a transposed view.
     /// `strides` then lead into this.
     detour: Option<Detour>,
+    /// Present if an index has left the buffer. That only computes an address, and kernels do it
+    /// for an op that they then turn off, so it is a fault only once the buffer is used.
+    stray: Option<Stop>,
 }
 
 #[derive(Clone)]
@@ -150,15 +154,30 @@ pub(super) fn sharing_blocks(memdesc: &Type) -> u64 {
         .unwrap_or_default()
         .iter()
         .filter_map(Attr::as_u64);
-    let bases = list("CGALayout")
-        .unwrap_or_default()
-        .iter()
-        .filter_map(Attr::as_array);
-    let dividing = bases.filter(|basis| basis.iter().any(|index| index.as_u64() != Some(0)));
+    let dividing = dividing_rank_bits(memdesc)
+        .into_iter()
+        .filter(|&divides| divides);
     counts
         .chain(dividing.map(|_| 2))
         .fold(1, u64::saturating_mul)
         .max(1)
+}
+
+/// Whether a buffer has a gap after each 16 floats of 4 bits.
+pub(super) fn pads_nibbles(memdesc: &Type) -> bool {
+    let flag = layout(memdesc).and_then(|layout| parameter(layout, "fp4Padded"));
+    flag.and_then(Attr::as_bool) == Some(true)
+}
+
+/// For each bit of a block's rank, whether the blocks that differ in it have different parts of a
+/// buffer.
+pub(super) fn dividing_rank_bits(memdesc: &Type) -> Vec<bool> {
+    let bases = layout(memdesc).and_then(|layout| parameter(layout, "CGALayout")?.as_array());
+    let divides = |basis: &Attr| {
+        let mut indices = basis.as_array().unwrap_or_default().iter();
+        indices.any(|index| index.as_u64() != Some(0))
+    };
+    bases.unwrap_or_default().iter().map(divides).collect()
 }
 
 fn is_row_major(memdesc: &Type) -> bool {
@@ -173,6 +192,9 @@ impl Buffer {
     /// The buffer that an operand describes, which must not have been released.
     pub fn operand(cx: &mut OpContext<'_>, operand: Operand) -> Result<Self> {
         let buffer: Self = handle(&cx.read(operand)?, "the memory descriptor")?;
+        if let Some(stray) = buffer.stray {
+            return Err(stray.with_note(cx.op().id(), "the buffer is used here"));
+        }
         let Some(&release) = released(cx)?.get(&buffer.origin) else {
             return Ok(buffer);
         };
@@ -202,6 +224,7 @@ impl Buffer {
             tile: tile.clone(),
             strides: dense_strides(tile),
             detour: None,
+            stray: None,
         }
     }
 
@@ -260,20 +283,29 @@ enum View {
 }
 
 impl View {
+    /// The fault of an index that lies outside the source.
+    fn stray(&self, cx: &OpContext<'_>, source: &Buffer) -> Result<Option<Stop>> {
+        let Self::Index(index) = self else {
+            return Ok(None);
+        };
+        let index = cx.read(*index)?.to_i64("the index")?;
+        let checked = check_bounds(&[index], sizes_of(&extents(&source.tile)[..1]).into_iter());
+        Ok(checked.err().map(|stop| stop.at(cx.op().id())))
+    }
+
     /// Gives the offset in bytes and the strides of the view, whose type is `tile`.
     fn place(&self, cx: &OpContext<'_>, source: &Buffer, tile: &Type) -> Result<(i64, Indices)> {
         let strides = &source.strides;
         match self {
             Self::Index(index) => {
                 let index = cx.read(*index)?.to_i64("the index")?;
-                check_bounds(&[index], sizes_of(&extents(&source.tile)[..1]).into_iter())?;
                 // An element of a buffer of rank 1 is still a buffer of rank 1.
                 let kept = if strides.len() > 1 {
                     &strides[1..]
                 } else {
                     strides
                 };
-                Ok((index * strides[0], kept.into()))
+                Ok((index.wrapping_mul(strides[0]), kept.into()))
             }
             Self::Subslice { offsets } => {
                 Ok((strided_position(0, offsets, strides), strides.clone()))
@@ -319,6 +351,7 @@ fn define_view<'o>(
             let mut result = Buffer {
                 tile: tile.clone(),
                 strides,
+                stray: source.stray.clone().or(view.stray(cx, &source)?),
                 ..source.clone()
             };
             if matches!(view, View::Reshape) && !source.is_dense() {
@@ -331,7 +364,7 @@ fn define_view<'o>(
                 result.detour = Some(Detour { offsets, first: 0 });
             }
             match &mut result.detour {
-                Some(detour) => detour.first += offset,
+                Some(detour) => detour.first = detour.first.wrapping_add(offset),
                 None => result.start = source.start.offset(offset),
             }
             Flow::result(Value::from_opaque(result))
@@ -352,7 +385,7 @@ fn allocate((tile, initial): &(Type, Option<Operand>), cx: &mut OpContext<'_>) -
     } else if was_released {
         cx.memory
             .fill(buffer.start, buffer.size(), &Number::undef(8))?;
-        proxy::fence(cx)?;
+        proxy::fence(cx, Space::Cluster)?;
     }
     Flow::result(Value::from_opaque(buffer))
 }

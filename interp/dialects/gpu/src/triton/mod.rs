@@ -2,6 +2,7 @@
 //! matter only to the search for races between the threads that a program later becomes.
 
 mod access;
+mod access_log;
 mod asynchronous;
 mod atomic_access;
 mod atomics;

@@ -12,6 +12,7 @@ use mliri_semantics::Number;
 
 use crate::attributes::setting;
 use crate::hardware::proxy;
+use crate::hardware::spaces::Space;
 
 pub(super) fn register(ops: &mut Ops) {
     ops.define(
@@ -30,7 +31,7 @@ pub(super) fn register(ops: &mut Ops) {
         define_yield(ops, name);
     }
     ops.add("ttng.fence_async_shared", |cx| {
-        proxy::fence(cx)?;
+        proxy::fence(cx, Space::Cluster)?;
         Flow::done()
     });
     // These order the threads of one program, which are one thread here.

@@ -11,14 +11,16 @@ use mliri_machine::{Flow, OpContext, Step};
 use super::access::Places;
 use super::atomics::{descriptor_reduction, reduce_into};
 use super::count;
-use super::descriptors::{Block, MappedTensor, Rows};
-use super::local::{Buffer, sharing_blocks};
+use super::descriptors::{Block, MappedTensor, Pixels, Rows};
+use super::local::{Buffer, pads_nibbles, sharing_blocks};
 use super::pointers::size_of_element;
 use super::windows::Window;
 use crate::hardware::copies::{self, Delivery};
 use crate::hardware::groups::{self, Queue};
+use crate::hardware::proxy;
 use crate::hardware::reduction::Rule;
-use crate::hardware::tensor_map::{Dimension, Element, Swizzle, TensorMap};
+use crate::hardware::spaces::Space;
+use crate::hardware::tensor_map::{Dimension, Element, Layout, PADDED_NIBBLES, Swizzle, TensorMap};
 use crate::operands::{is_enabled, pointer};
 
 pub(super) fn register(ops: &mut Ops) {
@@ -75,6 +77,7 @@ struct CreateMap {
     strides: Operands,
     element_steps: Operands,
     element: Element,
+    pads_nibbles: bool,
     is_interleaved: bool,
     fills_with_nan: bool,
 }
@@ -94,6 +97,7 @@ impl CreateMap {
             strides: op.variadic("global_stride")?,
             element_steps: op.variadic("element_stride")?,
             element,
+            pads_nibbles: count(op, "elem_type") == PADDED_NIBBLES,
             is_interleaved: count(op, "interleave_layout") != 0,
             fills_with_nan: count(op, "fill_mode") != 0,
         })
@@ -122,6 +126,9 @@ impl CreateMap {
         let base = pointer(cx, self.base)?;
         let mut map = TensorMap::new(base, self.element, &dimensions, Swizzle::None)?;
         map.fills_with_nan = self.fills_with_nan;
+        if self.pads_nibbles {
+            map.layout = Layout::PaddedNibbles;
+        }
         map.write(cx, pointer(cx, self.target)?)?;
         Flow::done()
     }
@@ -132,11 +139,24 @@ enum Selection {
     Block(Block),
     /// With the type that the rows have together.
     Rows(Rows, Type),
+    Pixels(Pixels),
 }
 
 impl Selection {
     /// `buffer` is the name of the operand in shared memory.
     fn prepare(op: OpView<'_>, buffer: &str) -> Result<Self> {
+        if pads_nibbles(op.type_of(op.named(buffer)?)) && op.has_attr("predates_3_8") {
+            return Err(Stop::unsupported(
+                "a copy of padded fp4 before Triton 3.8, whose column counts nibbles in 3.6 and \
+                 bytes in 3.7",
+            ));
+        }
+        if op
+            .variadic("offsets")
+            .is_ok_and(|offsets| !offsets.is_empty())
+        {
+            return Pixels::prepare(op).map(Self::Pixels);
+        }
         if op.operands_named("x_offsets").is_none() {
             return Block::prepare(op, "coord").map(Self::Block);
         }
@@ -149,6 +169,7 @@ impl Selection {
         match self {
             Self::Block(block) => block.ty(),
             Self::Rows(_, tile) => tile,
+            Self::Pixels(pixels) => pixels.ty(),
         }
     }
 
@@ -156,6 +177,7 @@ impl Selection {
         match self {
             Self::Block(block) => block.locate(cx),
             Self::Rows(rows, tile) => rows.locate(cx, tile),
+            Self::Pixels(pixels) => pixels.locate(cx),
         }
     }
 }
@@ -189,9 +211,12 @@ impl Load {
         let buffer = Buffer::operand(cx, self.buffer)?;
         let (window, places) = self.selection.locate(cx)?;
         let delivery = Delivery::new(buffer.start, barrier.start);
-        delivery.complete(cx, buffer.size() / self.blocks, |cx, _| {
+        let copy = |cx: &mut OpContext<'_>| {
             let values = window.load(cx, &places, self.selection.ty())?;
             buffer.store(cx, &values)
+        };
+        delivery.complete(cx, buffer.size() / self.blocks, |cx, _| {
+            proxy::through(cx, copy)
         })?;
         Flow::done()
     }
@@ -202,11 +227,16 @@ struct Store {
     selection: Selection,
     buffer: Operand,
     reduction: Option<Rule>,
+    /// Whether the lowering adds a proxy fence. It sees no store of another partition.
+    gets_fence: bool,
 }
 
 impl Store {
     fn prepare(op: OpView<'_>, reduction: Option<Rule>) -> Result<Self> {
+        let mut ancestors = std::iter::successors(op.parent(), |op| op.parent());
+        let is_in_partition = ancestors.any(|op| op.name() == "ttg.warp_specialize");
         Ok(Self {
+            gets_fence: !op.has_attr("predates_3_8") && !is_in_partition,
             selection: Selection::prepare(op, "src")?,
             buffer: op.named("src")?,
             reduction,
@@ -220,6 +250,9 @@ impl Store {
             Some(rule) => reduce_into(cx, rule, &places, &values),
             None => places.store(cx, &values),
         };
+        if self.gets_fence {
+            proxy::fence(cx, Space::Cluster)?;
+        }
         copies::store(cx, |cx| buffer.load(cx), write)?;
         groups::commit(cx, Queue::Bulk);
         Flow::done()

@@ -114,6 +114,12 @@ pub(super) struct Lanes {
 }
 
 impl Lanes {
+    /// Adds one lane, which is clipped if it has no address.
+    pub fn push(&mut self, address: Option<Pointer>) {
+        self.addresses.push(address.map_or(0, Pointer::address));
+        self.mask.push(address.is_some().into());
+    }
+
     pub fn append(&mut self, more: Self) {
         self.addresses.extend(more.addresses);
         self.mask.extend(more.mask);

@@ -36,7 +36,7 @@ use super::races::partial::RestrictedRelease;
 use super::races::shadow::{Epoch, Shadow};
 use super::races::thread_table::{MAIN, ThreadTable};
 use super::races::unused_loads::Suspects;
-use super::races::visibility::Visibility;
+use super::races::visibility::Inquiry;
 use super::{Access, Check, Column};
 use crate::allocation::{Action, Extent, Kind};
 use crate::checks::races::shadow::{FIRST, LATEST, WRITTEN};
@@ -77,8 +77,8 @@ pub(crate) struct RaceDetector {
     pub(crate) private_from: Option<u64>,
     /// How many asynchronous operations there have been.
     pub(crate) agents: u32,
-    /// Present while the reads see only some writes.
-    pub(crate) visibility: Option<Visibility>,
+    /// Empty but while the accesses under way see only some of the earlier ones.
+    pub(crate) inquiries: Vec<Inquiry>,
     /// Those of the clusters that are running, oldest first.
     pub(crate) restricted_releases: Vec<RestrictedRelease>,
 
@@ -114,7 +114,7 @@ impl Default for RaceDetector {
             private_from: None,
 
             agents: 0,
-            visibility: None,
+            inquiries: Vec::new(),
             restricted_releases: Vec::new(),
 
             histories: Histories::default(),
@@ -179,7 +179,7 @@ impl Check for RaceDetector {
                 epochs[LATEST] = rival;
                 poison = poison.or(self.judge(access, epochs, bytes.clone(), contents)?);
             }
-            self.check_visibility(access, epochs, bytes.start)?;
+            self.note_unseen(access, epochs, bytes.start);
             if access.action != Action::Free {
                 let plane = self.plane_for(access_epoch, epochs);
                 self.update_crowd(shadow, cell, plane, access_epoch);

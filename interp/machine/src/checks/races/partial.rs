@@ -18,6 +18,7 @@ use crate::stop::{Result, Stop};
 pub enum Only {
     Reads,
     SharedMemory,
+    GlobalMemory,
     AccessesOf(OpId),
 }
 
@@ -33,6 +34,7 @@ impl RestrictedRelease {
         let applies = match self.only {
             Only::Reads => !earlier.writes(),
             Only::SharedMemory => memory == Kind::Shared,
+            Only::GlobalMemory => memory != Kind::Shared,
             Only::AccessesOf(op) => earlier.op() == op,
         };
         applies && self.past.covers(earlier.thread, earlier.time)

@@ -419,6 +419,6 @@ impl<'p> OpContext<'p> {
         if is_awaited {
             self.excuse_from_cluster_barrier();
         }
-        Ok(())
+        self.check_owed_memory()
     }
 }

@@ -21,7 +21,7 @@
 //! | copy asynchronously | `asynchronously(accesses)` gives a [`VectorClock`], which the wait for the copy `acquire`s |
 //! | queue work for a device | `begin_queued`, `do_queued` or `launch`, `end_queued`, and later `await_queued` |
 //! | order only some accesses | `restricted_fence`, or `restrict` on what `release` gave |
-//! | read past a cache | `with_visibility`, given the writes that a fence has made visible |
+//! | read past a cache | `with_visibility` finds the earlier accesses that a fence must have made visible |
 //! | keep state | `thread_state::<T>()`, `block_state::<T>(rank)`, or `state::<T>()` for the whole run |
 //! | poll without blocking | `poll(pointer)`, so that a loop of polls lets the others run |
 //!
@@ -59,7 +59,7 @@ mod waiting;
 pub use crate::checks::atomicity::{Atomic, Ordering, Scope};
 pub use crate::checks::races::clock::VectorClock;
 pub use crate::checks::races::partial::Only;
-pub use crate::checks::races::visibility::{UnseenWrite, Visibility};
+pub use crate::checks::races::visibility::{Dependence, Unseen, Visibility};
 pub use crate::geometry::{Coordinate, LaneMask, Launch, Position, SubgroupSize};
 pub use atomics::Exchange;
 pub use collective::{Collective, Contributions, Participants};

@@ -31,6 +31,8 @@ pub(super) struct SharedMemory {
     end: u64,
     /// Other memory that ends with the cluster, unless it is freed before.
     owned: Vec<AllocationId>,
+    /// The part of that which the program must free, each with the op that allocated it.
+    owed: Vec<(AllocationId, OpId)>,
 }
 
 impl SharedMemory {
@@ -52,6 +54,7 @@ impl SharedMemory {
             }
         }
         memory.set_shared(std::iter::empty());
+        self.owed.clear();
         self.parts.clear();
         self.end = 0;
     }
@@ -84,6 +87,31 @@ impl OpContext<'_> {
         let owned = &mut self.threads.team().cluster.shared.owned;
         owned.extend(pointer.allocation());
         Ok(pointer)
+    }
+
+    /// As [`Self::allocate_for_cluster`], but it is a fault if the cluster ends before it frees the
+    /// memory.
+    pub fn lend_to_cluster(&mut self, request: Request) -> Result<Pointer> {
+        let pointer = self.allocate_for_cluster(request)?;
+        let op = self.memory.op;
+        let owed = &mut self.threads.team().cluster.shared.owed;
+        owed.extend(pointer.allocation().map(|id| (id, op)));
+        Ok(pointer)
+    }
+
+    /// The running thread has just left its block. The last of a cluster must owe no memory.
+    #[inline]
+    pub(super) fn check_owed_memory(&mut self) -> Result<()> {
+        let cluster = &self.threads.team().cluster;
+        if cluster.shared.owed.is_empty() || cluster.blocks.iter().any(|block| block.live > 0) {
+            return Ok(());
+        }
+        let mut owed = cluster.shared.owed.iter();
+        let Some(&(_, op)) = owed.find(|&&(id, _)| self.memory.is_live(id)) else {
+            return Ok(());
+        };
+        let message = "a block ends without having deallocated this memory";
+        Err(Stop::ub(Ub::Precondition, message).at(op))
     }
 
     fn shared_part(&mut self, key: Key, size: u64, align: u64) -> Result<Pointer> {

@@ -6,7 +6,7 @@ use crate::checks::atomicity::{Ordering, Scope};
 use crate::checks::races::clock::VectorClock;
 use crate::checks::races::ordering::{Release, Releases};
 use crate::checks::races::partial::Only;
-use crate::checks::races::visibility::Visibility;
+use crate::checks::races::visibility::{Inquiry, Unseen, Visibility};
 use crate::engine::machine::OpContext;
 use crate::stop::{Result, Stop};
 
@@ -135,16 +135,18 @@ impl OpContext<'_> {
         result
     }
 
-    /// While `reads` runs, a read is a fault unless it can see the last write.
+    /// Runs `accesses`, and also gives the earlier accesses that they depend on and may not see.
     pub fn with_visibility<T>(
         &mut self,
         visibility: Visibility,
-        reads: impl FnOnce(&mut Self) -> T,
-    ) -> T {
-        let outer = self.memory.checks.races.visibility.replace(visibility);
-        let result = reads(self);
-        self.memory.checks.races.visibility = outer;
-        result
+        accesses: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<(T, Vec<Unseen>)> {
+        let inquiry = Inquiry::new(visibility);
+        self.memory.checks.races.inquiries.push(inquiry);
+        let result = accesses(self);
+        let inquiry = self.memory.checks.races.inquiries.pop();
+        let unseen = inquiry.map(|inquiry| inquiry.unseen).unwrap_or_default();
+        Ok((result?, unseen))
     }
 
     /// Runs an asynchronous operation at once, but as if on a thread of its own that the running

@@ -25,19 +25,21 @@ pub(crate) struct Function {
 
 /// Finding one takes time, so an op keeps it in its plan.
 pub(crate) fn find(name: &str) -> Option<Function> {
+    if let Some(name) = name.strip_prefix("__ocml_") {
+        return ocml::find(name);
+    }
     match name.strip_prefix("__nv_") {
         Some(name) => libdevice::find(name),
         None => intrinsics::find(name.strip_prefix("llvm.nvvm.")?),
     }
 }
 
-/// As [`find`], among the libraries of all of Triton's targets. The first operand has `width` bits.
+/// As [`find`], and among those that Triton adds for AMD. The first operand has `width` bits.
 pub(crate) fn find_for_triton(name: &str, width: u32) -> Option<Function> {
-    if let Some(name) = name.strip_prefix("__triton_hip_") {
-        return ocml::find_built_in(name, width);
+    match name.strip_prefix("__triton_hip_") {
+        Some(name) => ocml::find_built_in(name, width),
+        None => find(name),
     }
-    name.strip_prefix("__ocml_")
-        .map_or_else(|| find(name), ocml::find)
 }
 
 impl Function {

@@ -4,7 +4,8 @@ use mliri_machine::OpContext;
 use mliri_machine::stop::Result;
 
 use super::memory::{Cell, LANES};
-use super::{Blocks, descriptor, issue};
+use super::pipeline::issue_instruction;
+use super::{Blocks, descriptor};
 use crate::hardware::matrix::Entry;
 
 /// How many rows a copy reads, how many cells each has, and which row each lane gets.
@@ -42,7 +43,7 @@ pub(crate) fn copy(
     target: u64,
     source: u64,
 ) -> Result<()> {
-    issue(cx, |cx| {
+    issue_instruction(cx, |cx| {
         for rank in blocks.ranks(cx)? {
             let source = descriptor(cx, source, false, rank)?;
             let cells = source.read(cx, Entry::Unsigned(32), shape.rows, shape.cells)?;

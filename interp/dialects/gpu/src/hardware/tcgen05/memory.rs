@@ -128,7 +128,7 @@ pub(crate) fn allocate(cx: &mut OpContext<'_>, target: Pointer, columns: u64) ->
             return Ok(None);
         };
         let size = LANES * columns * CELL_SIZE;
-        let cells = cx.allocate_for_cluster(Request::new(Kind::TensorMemory, size.into(), 16))?;
+        let cells = cx.lend_to_cluster(Request::new(Kind::TensorMemory, size.into(), 16))?;
         let allocation = Allocation {
             first,
             columns,

@@ -1,4 +1,4 @@
-//! `tcgen05.mma`: dense products into tensor memory, with or without block scaling.
+//! `tcgen05.mma`: products into tensor memory, which may be sparse, scaled or weight-stationary.
 //!
 //! In a pair, each block has half of the rows of A and D, and half of the columns of B.
 
@@ -7,10 +7,13 @@ use mliri_machine::stop::{Result, Stop};
 use mliri_semantics::Number;
 use mliri_semantics::float::Format;
 
-use super::memory::Cell;
-use super::{Blocks, descriptor, issue};
+pub(crate) use super::column_mask::ColumnMask;
+use super::memory::{Cell, LANES};
+use super::pipeline::issue_instruction;
+use super::{Blocks, descriptor};
 use crate::hardware::broken;
 use crate::hardware::matrix::{Entry, Product};
+use crate::hardware::sparsity::{CODE_WIDTH, Steps, chunk_length, row_of};
 
 /// One instruction takes this many bits of each row of A.
 const ROW_BITS: usize = 256;
@@ -96,6 +99,10 @@ pub(crate) struct Mma {
     /// `enable-input-d`.
     pub accumulates: bool,
     pub scales: Option<Scales>,
+    /// `.sp`: the address of the metadata of A.
+    pub metadata: Option<u64>,
+    /// Present for `.ws`.
+    pub column_mask: Option<ColumnMask>,
     /// A bit for each lane of each block that keeps its sums. Empty if none does.
     pub disabled_lanes: Vec<u64>,
 }
@@ -110,14 +117,15 @@ impl Mma {
         if self.blocks == Blocks::Pair { 2 } else { 1 }
     }
 
+    /// The entries of a row of A that one instruction reads.
+    fn stored_depth(&self) -> usize {
+        ROW_BITS / self.kind.slot_width() as usize
+    }
+
     /// The product that one block computes.
     fn product(&self) -> Result<Product> {
-        let is_sparse = self.field(2, 1) == 1;
-        let has_longer_rows = self.kind == Kind::Nibbles && self.field(31, 1) == 1;
-        if is_sparse || has_longer_rows {
-            return Err(Stop::unsupported(
-                "a tcgen05.mma that is sparse, or has K = 96",
-            ));
+        if self.kind == Kind::Nibbles && self.field(31, 1) == 1 {
+            return Err(Stop::unsupported("a tcgen05.mma that has K = 96"));
         }
         let sums = match (self.scales, self.kind, self.field(4, 2)) {
             (None, Kind::I8, 2) => Some(Entry::Signed(32)),
@@ -130,15 +138,18 @@ impl Mma {
         let [a, b] = [7, 10].map(|first| self.kind.factor(self.field(first, 3)));
         let m = 16 * self.field(24, 5) as usize / self.block_count();
         let n = 8 * self.field(17, 6) as usize;
-        let k = ROW_BITS / self.kind.slot_width() as usize;
-        let is_shape = matches!(m, 64 | 128)
-            && (8..=256).contains(&n)
-            && n.is_multiple_of(8 * self.block_count());
+        let k = self.stored_depth() << u32::from(self.metadata.is_some());
+        let is_shape = if self.column_mask.is_some() {
+            matches!((m, n), (32 | 64 | 128, 64 | 128 | 256))
+        } else {
+            matches!((m, n), (64 | 128, 8..=256)) && n.is_multiple_of(8 * self.block_count())
+        };
+        let agrees_on_sparsity = (self.field(2, 1) == 1) == self.metadata.is_some();
         match (a, b, sums) {
             _ if self.scales.is_some() && m == 64 && self.blocks == Blocks::Pair => Err(
                 Stop::unsupported("a scaled tcgen05.mma of 128 rows for a pair of blocks"),
             ),
-            (Some(a), Some(b), Some(sums)) if is_shape => Ok(Product {
+            (Some(a), Some(b), Some(sums)) if is_shape && agrees_on_sparsity => Ok(Product {
                 saturates: self.field(3, 1) == 1,
                 is_negated: self.field(13, 1) != self.field(14, 1),
                 ..Product::new([m, n, k], a, b, sums)
@@ -150,28 +161,36 @@ impl Mma {
         }
     }
 
-    /// The lane of a row (PTX ISA, "Data Path Layout Organization"). A single block with 64 rows
-    /// uses half the lanes of each warp.
+    /// Into how many parts the columns of D are cut, so that its rows fill the lanes (PTX ISA, "Data
+    /// Path Layout Organization"). Each part has the next lanes.
+    fn parts(&self, product: Product) -> usize {
+        if self.blocks == Blocks::Pair || self.column_mask.is_some() {
+            LANES as usize / product.m
+        } else {
+            1
+        }
+    }
+
+    /// The lane of a row, in the first part. If 64 rows are all, they use half the lanes of each
+    /// warp.
     fn lane(&self, product: Product, row: usize) -> usize {
-        if product.m == 64 && self.blocks == Blocks::One {
+        if product.m == 64 && self.parts(product) == 1 {
             row / 16 * 32 + row % 16
         } else {
             row
         }
     }
 
-    /// The runs of cells that hold D, in row-major order, and their length. A block of a pair with
-    /// 64 rows has the second half of each in its upper lanes.
+    /// The runs of cells that hold D, in row-major order, and their length.
     fn runs_of_d(&self, product: Product, rank: u32) -> (Vec<Cell>, usize) {
-        let halves = if product.m == 64 {
-            self.block_count()
-        } else {
-            1
-        };
+        let parts = self.parts(product);
         let first = Cell::at(rank, self.d);
-        let runs = (0..product.m * halves)
-            .map(|run| first.moved(self.lane(product, run / halves) + 64 * (run % halves), 0));
-        (runs.collect(), product.n / halves)
+        let mut runs = Vec::new();
+        for row in 0..product.m {
+            let lane = self.lane(product, row);
+            runs.extend((0..parts).map(|part| first.moved(lane + part * product.m, 0)));
+        }
+        (runs, product.n / parts)
     }
 
     fn read_shared(
@@ -206,7 +225,13 @@ impl Mma {
         let address = match self.a {
             Left::Shared(bits) => {
                 let source = (bits, self.field(15, 1) == 1);
-                return self.read_shared(cx, source, rank, product.a, [product.m, product.k]);
+                let extents = [product.m, self.stored_depth()];
+                return self.read_shared(cx, source, rank, product.a, extents);
+            }
+            Left::TensorMemory(_) if self.column_mask.is_some() && self.parts(product) > 1 => {
+                return Err(Stop::unsupported(
+                    "a tcgen05.mma.ws of fewer than 128 rows whose A is in tensor memory",
+                ));
             }
             Left::TensorMemory(address) => address,
         };
@@ -228,6 +253,56 @@ impl Mma {
         Ok(entries)
     }
 
+    /// The columns of B that the blocks have between them.
+    fn read_b(&self, cx: &mut OpContext<'_>, product: Product) -> Result<Vec<Number>> {
+        let mask = self.column_mask.unwrap_or_default();
+        let source = (self.b, self.field(16, 1) == 1);
+        let share = [product.n / self.block_count() + mask.shift(), product.k];
+        let mut b = Vec::new();
+        for rank in self.blocks.ranks(cx)? {
+            b.extend(self.read_shared(cx, source, rank, product.b, share)?);
+        }
+        b.drain(..mask.shift() * product.k);
+        let part_length = product.n / self.parts(product);
+        for (column, entries) in b.chunks_mut(product.k).enumerate() {
+            if mask.masks(column / part_length, column % part_length) {
+                entries.fill(Number::zero(product.b.width()));
+            }
+        }
+        Ok(b)
+    }
+
+    /// Where the stored entries of a sparse A lie. A lane has the codes of its own row; but for
+    /// entries of 16 bits, lanes `i` and `i + 8` each have half the codes of both their rows.
+    fn read_steps(
+        &self,
+        cx: &mut OpContext<'_>,
+        product: Product,
+        metadata: Cell,
+    ) -> Result<Steps> {
+        if product.m != LANES as usize || self.kind == Kind::Tf32 {
+            return Err(Stop::unsupported(
+                "a sparse tcgen05.mma on tf32, or with fewer than 128 rows in a block",
+            ));
+        }
+        let chunks = product.k / chunk_length(self.kind.slot_width());
+        let selector = self.field(0, 2) as usize;
+        let mut codes = Vec::new();
+        for row in 0..product.m {
+            for chunk in 0..chunks {
+                let (cell, code) = if self.kind == Kind::F16 {
+                    let lane = row / 16 * 16 + chunk / 4 * 8 + row % 8;
+                    (metadata.moved(lane, selector), row / 8 % 2 * 4 + chunk % 4)
+                } else {
+                    (metadata.moved(row, chunk / 8), chunk % 8)
+                };
+                let cells = cell.load(cx, 1)?;
+                codes.push(cells[0].extract(code as u32 * CODE_WIDTH, CODE_WIDTH));
+            }
+        }
+        Steps::decode(&codes, self.kind.slot_width(), product.k, false)
+    }
+
     /// The scales of each line of a factor, in order. Line `i` has them in lane `i % 32` of each
     /// warp's lanes, in column `i / 32`, from the byte that the instruction descriptor names.
     fn read_scales(
@@ -247,6 +322,26 @@ impl Mma {
         Ok(scales)
     }
 
+    /// The scales of A and of B, if the product has any.
+    fn read_both_scales(
+        &self,
+        cx: &mut OpContext<'_>,
+        product: Product,
+        rank: u32,
+    ) -> Result<Option<[Vec<Number>; 2]>> {
+        let Some(Scales { addresses, block }) = self.scales else {
+            return Ok(None);
+        };
+        let bytes = |first: u32| {
+            let first = self.field(first, 2) as u32;
+            first..first + (self.stored_depth() / block).max(1) as u32
+        };
+        let [of_a, of_b] = addresses.map(|address| Cell::at(rank, address));
+        let of_a = Self::read_scales(cx, of_a, product.m, bytes(29))?;
+        let of_b = Self::read_scales(cx, of_b, product.n, bytes(4))?;
+        Ok(Some([of_a, of_b]))
+    }
+
     fn compute(
         &self,
         cx: &mut OpContext<'_>,
@@ -255,21 +350,35 @@ impl Mma {
         [a, b]: [&[Number]; 2],
         sums: Option<&[Number]>,
     ) -> Result<Vec<Number>> {
-        let Some(Scales { addresses, block }) = self.scales else {
-            return Ok(product.compute(a, b, sums, &mut cx.env));
+        let scales = self.read_both_scales(cx, product, rank)?;
+        let scales = scales.as_ref().map(|[of_a, of_b]| [&of_a[..], &of_b[..]]);
+        let Some(metadata) = self.metadata else {
+            return Ok(self.compute_dense(cx, product, [a, b], scales, sums));
         };
-        let bytes = |first: u32| {
-            let first = self.field(first, 2) as u32;
-            first..first + (product.k / block).max(1) as u32
+        let steps = self.read_steps(cx, product, Cell::at(rank, metadata))?;
+        Ok(steps.multiply(product, b, |row, dense, b| {
+            let row = |matrix| row_of(matrix, product.m, row);
+            let scales = scales.map(|[of_a, of_b]| [row(of_a), of_b]);
+            self.compute_dense(cx, dense, [row(a), b], scales, sums.map(row))
+        }))
+    }
+
+    fn compute_dense(
+        &self,
+        cx: &mut OpContext<'_>,
+        product: Product,
+        [a, b]: [&[Number]; 2],
+        scales: Option<[&[Number]; 2]>,
+        sums: Option<&[Number]>,
+    ) -> Vec<Number> {
+        let Some(scales) = scales else {
+            return product.compute(a, b, sums, &mut cx.env);
         };
-        let [of_a, of_b] = addresses.map(|address| Cell::at(rank, address));
-        let of_a = Self::read_scales(cx, of_a, product.m, bytes(29))?;
-        let of_b = Self::read_scales(cx, of_b, product.n, bytes(4))?;
         let format = match self.field(23, 1) {
             0 => Format::F8E4M3FN,
             _ => Format::F8E8M0FNU,
         };
-        Ok(product.compute_scaled([a, b], [&of_a, &of_b], format, sums, &mut cx.env))
+        product.compute_scaled([a, b], scales, format, sums, &mut cx.env)
     }
 
     fn is_disabled(&self, block: usize, lane: u32) -> bool {
@@ -280,13 +389,8 @@ impl Mma {
     pub fn issue(&self, cx: &mut OpContext<'_>) -> Result<()> {
         let product = self.product()?;
         let ranks = self.blocks.ranks(cx)?;
-        issue(cx, |cx| {
-            let mut b = Vec::new();
-            for rank in ranks.clone() {
-                let source = (self.b, self.field(16, 1) == 1);
-                let share = [product.n / self.block_count(), product.k];
-                b.extend(self.read_shared(cx, source, rank, product.b, share)?);
-            }
+        issue_instruction(cx, |cx| {
+            let b = self.read_b(cx, product)?;
             for (block, rank) in ranks.enumerate() {
                 let a = self.read_a(cx, product, rank)?;
                 let (runs, length) = self.runs_of_d(product, rank);

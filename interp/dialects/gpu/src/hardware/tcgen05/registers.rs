@@ -1,10 +1,12 @@
 //! `tcgen05.ld`, `tcgen05.st` and `tcgen05.wait`: a warp moves registers to and from its quarter of
-//! tensor memory. The registers are there at once, but the accesses last until the wait.
+//! tensor memory. The accesses last until the wait. The registers are there at once, since the ISA
+//! has a use of them wait by itself ("Register dependencies, same thread").
 
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Number;
 
+use super::fences;
 use super::memory::Cell;
 use crate::hardware::gather::Group;
 use crate::hardware::groups::{self, Accesses, Queue};
@@ -177,14 +179,16 @@ pub(crate) fn load(
 ) -> Step {
     let read = move |cx: &mut OpContext<'_>, all: &[&Transfer]| {
         let origin = transfer.origin(cx, all.iter().map(|&&other| other))?;
-        cx.asynchronously(|cx| {
+        let read_all = |cx: &mut OpContext<'_>| {
             let threads = 0..WARP_SIZE as usize;
             threads
                 .map(|thread| transfer.read(cx, origin, thread))
                 .collect::<Result<Vec<_>>>()
-        })
+        };
+        fences::checking(cx, |cx| cx.asynchronously(read_all))
     };
     Group::warp("tcgen05.ld").gather(cx, transfer, read, move |cx, (registers, reads), thread| {
+        fences::note_issued(cx, reads);
         groups::add(cx, Queue::TensorLoad, &Accesses::reading(reads.clone()));
         then(cx, registers[thread].clone())
     })
@@ -201,10 +205,13 @@ pub(crate) fn store(cx: &mut OpContext<'_>, transfer: Transfer, registers: Vec<N
             })
         };
         let loads = groups::issued(cx, Queue::TensorLoad);
-        let ((), writes) = cx.following(&loads, |cx| cx.asynchronously(write_all))?;
+        let ((), writes) = cx.following(&loads, |cx| {
+            fences::checking(cx, |cx| cx.asynchronously(write_all))
+        })?;
         Ok(Accesses::writing(writes))
     };
     Group::warp("tcgen05.st").gather(cx, (transfer, registers), write, |cx, writes, _| {
+        fences::note_issued(cx, &writes.writes);
         groups::add(cx, Queue::TensorStore, writes);
         Flow::done()
     })

@@ -8,6 +8,7 @@ use super::{Intrinsic, Rule, planned, rule};
 use crate::hardware::mbarrier::{self, Arrival, Semantics};
 use crate::hardware::named_barrier::Question;
 use crate::hardware::scope_named;
+use crate::hardware::spaces::Space;
 use crate::nvvm::barriers::{self, BlockBarrier};
 use crate::nvvm::mbarriers::{self, Arrive, Test};
 use crate::operands::{give_integer, unsigned};
@@ -58,10 +59,15 @@ pub(super) fn fence(call: Intrinsic<'_>, parts: &[&str]) -> Result<Rule> {
         ["fence", "proxy", "tensormap_generic", order, scope] => {
             (barriers::one_sided(order), call.known(scope_named(scope))?)
         }
-        ["fence", "proxy", "async", rest @ ..] if !rest.contains(&"global") => {
-            return rule(barriers::fence_async_proxy);
+        ["fence", "proxy", "async", rest @ ..] => {
+            let space = match rest {
+                [] => Space::Generic,
+                ["global"] => Space::Global,
+                _ => Space::Cluster,
+            };
+            return rule(move |cx| barriers::fence_async_proxy(cx, space));
         }
-        ["fence", "proxy", "alias" | "async", ..] => return rule(|_| Flow::done()),
+        ["fence", "proxy", "alias"] => return rule(|_| Flow::done()),
         _ => return Err(call.unknown()),
     };
     rule(move |cx| barriers::fence(cx, ordering, scope))

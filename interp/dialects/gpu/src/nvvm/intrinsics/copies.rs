@@ -70,8 +70,8 @@ pub(super) fn bulk(call: Intrinsic<'_>, parts: &[&str]) -> Result<Rule> {
         ["global", "to", "shared", "cta"] => load(call, Reach::OneBlock),
         ["shared", "cta", "to", "cluster"] => load(call, Reach::OneBlock),
         ["shared", "cta", "to", "global"] => call.on(copies::bulk_store),
-        ["tensor", "g2s", "tile", rank] => tensor_load(call, rank, Reach::Cluster),
-        ["tensor", "g2s", "cta", "tile", rank] => tensor_load(call, rank, Reach::OneBlock),
+        ["tensor", "g2s", mode, rank] => tensor_load(call, mode, rank, Reach::Cluster),
+        ["tensor", "g2s", "cta", mode, rank] => tensor_load(call, mode, rank, Reach::OneBlock),
         ["tensor", "s2g", "tile", rank] => tensor_store(call, rank, None),
         ["tensor", "reduce", kind, "tile", rank] => {
             let reduction = call.known(Reduction::from_name(kind))?;
@@ -135,15 +135,22 @@ fn split_coordinates(
     Ok(operands.split_at(rank.into()))
 }
 
-fn tensor_load(call: Intrinsic<'_>, rank: &str, reach: Reach) -> Result<Rule> {
+fn tensor_load(call: Intrinsic<'_>, mode: &str, rank: &str, reach: Reach) -> Result<Rule> {
     let ([target, barrier, map], rest) = call.split()?;
-    let (coordinates, options) = split_coordinates(call, rank, rest)?;
+    let (coordinates, rest) = split_coordinates(call, rank, rest)?;
+    let (mode, offset_count) = match mode {
+        "tile" => (Mode::Tile, 0),
+        "im2col" => (Mode::Im2col, coordinates.len().saturating_sub(2)),
+        _ => return Err(call.unknown()),
+    };
+    let (offsets, options) = rest.split_at(offset_count);
     let destination = destination([target, barrier], options, reach)?;
     let load = TensorLoad {
         destination,
         map,
-        mode: Mode::Tile,
+        mode,
         coordinates,
+        offsets,
     };
     // Older versions of LLVM have no operand for the group.
     let group = match options.first() {

@@ -4,6 +4,7 @@
 //! parses the name once, and then runs the same code as that op.
 
 mod barriers;
+mod blackwell;
 mod copies;
 mod matrices;
 
@@ -107,8 +108,9 @@ fn prepare(op: OpView<'_>) -> Result<Rule> {
             let kind = call.known(Match::from_name(kind))?;
             call.on(move |operands, cx| threads::matching(kind, operands, cx))
         }
-        ["redux", "sync", kind] => {
-            let operation = call.known(threads::reduction(kind))?;
+        ["redux", "sync", kind, rest @ ..] => {
+            let operation = threads::reduction(kind, rest.contains(&"abs"), rest.contains(&"NaN"));
+            let operation = call.known(operation)?;
             call.on(move |[value, mask], cx| threads::reduce(operation, [mask, value], cx))
         }
         ["elect", "sync"] => call.on(elect),
@@ -129,6 +131,8 @@ fn prepare(op: OpView<'_>) -> Result<Rule> {
         ["mma", rest @ ..] => matrices::mma(call, rest),
         ["wmma", rest @ ..] => matrices::wmma(call, rest),
         ["wgmma", rest @ ..] => matrices::wgmma(call, rest),
+        ["tcgen05", rest @ ..] => blackwell::tcgen05(call, rest),
+        ["clusterlaunchcontrol", rest @ ..] => blackwell::launch_control(call, rest),
         ["ldmatrix", rest @ ..] => matrices::load_tiles(call, rest),
         ["stmatrix", rest @ ..] => matrices::store_tiles(call, rest),
         ["ldg" | "ldu", "global", ..] => {

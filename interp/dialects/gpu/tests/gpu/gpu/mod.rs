@@ -8,7 +8,13 @@ mod host;
 mod matrices;
 mod newer;
 mod numbers;
+mod proxies;
 mod rules;
+mod sparse;
+
+use mliri_interp::{Options, Target};
+
+use crate::support::{assert_returns, run_with};
 
 /// One block of `threads`, after the ops of `host`. The body has `%t`, `%ti`, `%first`, 16 KB of
 /// shared memory `%shared` at `%sp`, and a zeroed `%out` at `%op`. The program returns the first
@@ -53,4 +59,19 @@ const KEEP: &str = "memref.store %r, %out[%t] : memref<1024xi32>";
 
 fn list(numbers: impl IntoIterator<Item = i64>) -> String {
     format!("{:?}", numbers.into_iter().collect::<Vec<_>>())
+}
+
+/// The program returns `expected` with either text for `$`, but `bad` draws a warning that has these
+/// words.
+#[track_caller]
+fn assert_warning_twins(text: &str, (bad, words): (&str, &str), (good, expected): (&str, &str)) {
+    let run_strictly = |part| {
+        let mut options = Options::default();
+        options.strict = true;
+        run_with(&text.replace('$', part), Target::default(), options).ending
+    };
+    assert_returns(&text.replace('$', bad), expected);
+    let (_, _, message) = run_strictly(bad).unwrap_err();
+    assert!(message.contains(words), "{message}");
+    assert_eq!(run_strictly(good).as_deref(), Ok(expected));
 }

@@ -69,3 +69,60 @@ fn a_barrier_orders_only_the_memory_that_it_fences() {
     let both = format!("{WORKGROUP}, #gpu.address_space<global>");
     assert_twins(&global, (WORKGROUP, Ub::DataRace), (&both, "[0, 1]"));
 }
+
+/// Of three warps, the first two meet at `$` and then exchange their words.
+fn exchange_between(distance: u32) -> String {
+    let body = format!(
+        "%named = gpu.initialize_named_barrier %i2 : i32 -> !gpu.named_barrier
+        %takes_part = arith.cmpi ult, %t, %c64 : index
+        scf.if %takes_part {{
+          %other = arith.xori %t, %c{distance} : index
+          memref.store %ti, %out[%t] : memref<1024xi32>
+          gpu.barrier $
+          memref.store %ti, %out[%other] : memref<1024xi32> // here
+        }}"
+    );
+    kernel(96, 1, "", &body)
+}
+
+#[test]
+fn a_barrier_can_be_for_one_subgroup_or_for_those_that_share_its_name() {
+    let own_subgroup = "scope <subgroup>";
+    let named = "named(%named : !gpu.named_barrier)";
+    assert_returns(&exchange_between(1).replace('$', own_subgroup), "[1]");
+    assert_twins(
+        &exchange_between(32),
+        (own_subgroup, Ub::DataRace),
+        (named, "[32]"),
+    );
+}
+
+#[test]
+fn a_warp_reduces_floats() {
+    for (modifiers, expected) in [("", 11), ("{abs = true}", 20)] {
+        let body = format!(
+            "%twenty = arith.constant 20.0 : f32
+            %own = arith.sitofp %ti : i32 to f32
+            %f = arith.subf %own, %twenty : f32
+            %most = nvvm.redux.sync fmax %f, %all {modifiers} : f32 -> f32
+            %r = arith.fptosi %most : f32 to i32
+            {KEEP}"
+        );
+        assert_returns(&kernel(32, 1, "", &body), &format!("[{expected}]"));
+    }
+}
+
+#[test]
+fn narrow_floats_saturate_and_are_packed_with_the_first_on_top() {
+    let convert = |op: &str, width: u32, format: &str| {
+        let body = format!(
+            "%large = arith.constant 100.0 : f32
+            %negative = arith.constant -1.0 : f32
+            %pair = nvvm.convert.f32x2.to.{op} %large, %negative : i{width} ({format})
+            %r = arith.extui %pair : i{width} to i32"
+        );
+        each(1, &body)
+    };
+    assert_returns(&convert("f4x2", 8, "f4E2M1FN"), &format!("[{}]", 0x7A));
+    assert_returns(&convert("f6x2", 16, "f6E2M3FN"), &format!("[{}]", 0x1F28));
+}

@@ -45,6 +45,7 @@ fn functions_give_their_documented_bits() {
         ("__nv_rcbrtf", &["8.0 : f32"], "f32", bits(0.5)),
         ("__nv_umul64hi", &["-1 : i64", "-1 : i64"], "i64", -2),
         ("__nv_mul24", &["0xFFFFFF : i32", "3 : i32"], "i32", -3),
+        ("__ocml_exp2_f32", &["3.0 : f32"], "f32", bits(8.0)),
         ("__nv_ffsll", &["8 : i64"], "i32", 4),
         ("__nv_signbitf", &["-0.0 : f32"], "i32", 1),
         ("llvm.nvvm.f2bf16.rz", &["0x3F80FFFF : f32"], "bf16", 0x3F80),
@@ -189,4 +190,19 @@ fn a_fast_power_of_a_negative_number_is_nan() {
             .replace("@main() -> f32", "@main() -> i1");
         assert_returns(&text.replace("return %r : f32", is_nan), expected);
     }
+}
+
+#[test]
+fn reflection_gives_the_flag_of_the_module() {
+    let text = r#"llvm.mlir.global constant @question("__CUDA_FTZ\00")
+        llvm.func @__nvvm_reflect(!llvm.ptr) -> i32
+        llvm.func @main() -> i32 {
+          %question = llvm.mlir.addressof @question : !llvm.ptr
+          %answer = llvm.call @__nvvm_reflect(%question) : (!llvm.ptr) -> i32
+          llvm.return %answer : i32
+        }"#;
+    assert_returns(text, "0");
+    let flag =
+        r#"llvm.module_flags [#llvm.mlir.module_flag<override, "nvvm-reflect-ftz", 1 : i32>]"#;
+    assert_returns(&format!("{flag}\n{text}"), "1");
 }

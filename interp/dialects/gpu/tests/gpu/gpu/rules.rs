@@ -2,7 +2,7 @@
 
 use mliri_interp::{Reason, Ub};
 
-use super::kernel;
+use super::{assert_warning_twins, kernel};
 use crate::support::{assert_returns, assert_stops, assert_twins, run};
 
 /// `%mine` and `%theirs` point to the shared words of this thread and of its neighbour.
@@ -323,4 +323,39 @@ fn queued_work_is_ordered_only_by_its_tokens() {
         .replace("WAIT", "$")
         .replace("// load", "// here");
     assert_twins(&wait, ("%t1", Ub::DataRace), ("%t2", "7"));
+}
+
+#[test]
+fn a_wmma_matrix_should_start_at_a_multiple_of_32_bytes() {
+    let tile = "memref<64x64xf16, #gpu.address_space<workgroup>>";
+    let body = format!(
+        "%tile = memref.view %shared[%c0][] : {} to {tile}
+        %m = gpu.subgroup_mma_load_matrix %tile[%c0, $] {{leadDimension = 64 : index}}
+          : {tile} -> !gpu.mma_matrix<16x16xf16, \"AOp\">",
+        super::SHARED
+    );
+    let text = kernel(32, 1, "", &body);
+    assert_warning_twins(&text, ("%c8", "multiple of 32"), ("%c16", "[0]"));
+}
+
+#[test]
+fn each_phase_of_an_mbarrier_should_be_waited_for() {
+    let body = "nvvm.mbarrier.init %sp, %i1 : !llvm.ptr<3>, i32
+        nvvm.mbarrier.arrive %sp : !llvm.ptr<3>
+        $
+        nvvm.mbarrier.arrive %sp : !llvm.ptr<3>";
+    let wait = "nvvm.mbarrier.try_wait.parity %sp, %i0, %i1 : !llvm.ptr<3>, i32, i32";
+    assert_warning_twins(
+        &kernel(1, 1, "", body),
+        ("", "previous phase"),
+        (wait, "[0]"),
+    );
+}
+
+#[test]
+fn a_generic_pointer_is_cast_only_to_its_own_space() {
+    let body = "%generic = llvm.addrspacecast %op : !llvm.ptr<1> to !llvm.ptr
+        %cast = llvm.addrspacecast %generic : !llvm.ptr to !llvm.ptr<$>
+        llvm.store %i2, %cast : i32, !llvm.ptr<$> // here";
+    assert_twins(&kernel(1, 1, "", body), ("3", Ub::PoisonUse), ("1", "[2]"));
 }

@@ -53,3 +53,19 @@ fn a_transposed_buffer_can_be_reshaped() {
     );
     assert_leaves(&body, &[0, 2, 1, 3]);
 }
+
+#[test]
+fn a_product_of_gluon_is_asynchronous_without_saying_so() {
+    let body = format!(
+        "{MATRICES}
+        %bar = ttg.local_alloc : () -> !barrier
+        ttng.init_barrier %bar, 1 : !barrier
+        %t1 = ttng.tc_gen5_mma %s, %s, %d[], %true, %true : {TYPES}
+        ttng.tc_gen5_commit %bar : !barrier
+        $
+        %sums = ttng.tmem_load %d : !ttg.memdesc<2x2xi32> -> tensor<2x2xi32> // here
+        {KEEP}"
+    );
+    let wait = "ttng.wait_barrier %bar, %c0 : !barrier";
+    assert_twins(1, &body, ("", Ub::DataRace), (wait, &[2, 4, 8, 14]));
+}

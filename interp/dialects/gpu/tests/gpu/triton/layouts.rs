@@ -6,16 +6,22 @@ use super::{Ending, assert_twins, kernel, launch, programs};
 
 /// Runs a body on tensors of which each thread holds so many adjacent lanes.
 fn with_layout(lanes_per_thread: u32, body: &str) -> Ending {
+    with_blocks(1, "", lanes_per_thread, body)
+}
+
+/// The same in a program of so many blocks. `split` ends the layout.
+fn with_blocks(blocks: u32, split: &str, lanes_per_thread: u32, body: &str) -> Ending {
     let layout = format!(
         ", #ttg.blocked<{{sizePerThread = [{lanes_per_thread}], threadsPerWarp = [32], \
-         warpsPerCTA = [1], order = [0]}}>>"
+         warpsPerCTA = [1], order = [0]{split}}}>>"
     );
+    let settings = format!("\"ttg.num-warps\" = 1 : i32, \"ttg.num-ctas\" = {blocks} : i32");
     let text = kernel(body)
         .replace("tensor<4xi32>", &format!("tensor<4xi32{layout}"))
         .replace("<4x!tt.ptr<i32>>", &format!("<4x!tt.ptr<i32>{layout}"))
         .replace(
             "tt.func",
-            "module attributes {\"ttg.num-warps\" = 1 : i32} { tt.func",
+            &format!("module attributes {{{settings}}} {{ tt.func"),
         );
     launch(&format!("{text} }}"), Launch::default())
 }
@@ -45,6 +51,34 @@ fn lanes_of_different_threads_race_without_a_barrier() {
         assert!(with_layout(4, &body("")).is_ok());
         assert!(programs(1, &body("")).is_ok());
     }
+}
+
+#[test]
+fn an_access_is_remembered_however_many_follow_it() {
+    let body = format!(
+        "{POINTERS}
+        tt.store %ps, %reversed : !ps
+        %many = arith.constant 1000 : i32
+        scf.for %i = %c0 to %many step %c1 : i32 {{
+          tt.store %next, %r : !ps
+        }}
+        %v = tt.load $ : !ps
+        tt.store %next, %v : !ps"
+    );
+    assert_races(with_layout(1, &body.replace('$', "%mirror")));
+    assert!(with_layout(1, &body.replace('$', "%ps")).is_ok());
+}
+
+#[test]
+fn the_blocks_of_one_program_race_too() {
+    let body = |second| format!("{POINTERS} tt.store %ps, %r : !ps tt.store {second}, %four : !ps");
+    let run = |split: &str, second| {
+        let split = format!(", CGALayout = [[{split}]]");
+        with_blocks(2, &split, 4, &body(second))
+    };
+    assert_races(run("1", "%mirror"));
+    assert!(run("1", "%ps").is_ok());
+    assert!(run("0", "%mirror").is_ok());
 }
 
 #[test]

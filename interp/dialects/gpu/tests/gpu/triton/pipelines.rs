@@ -45,6 +45,13 @@ fn views_select_and_rearrange_a_buffer() {
 }
 
 #[test]
+fn a_view_outside_its_buffer_is_harmless_until_it_is_used() {
+    let body = "%all = ttg.local_alloc : () -> !ttg.memdesc<2x4xi32>
+        %unused = ttg.memdesc_index %all[%c4] : !ttg.memdesc<2x4xi32> -> !ttg.memdesc<4xi32>";
+    assert_leaves(body, &[0]);
+}
+
+#[test]
 fn a_factor_is_not_overwritten_while_a_product_reads_it() {
     let body = "%x = tt.reshape %r : !t -> tensor<2x2xi32>
         %b = ttg.local_alloc %x : (tensor<2x2xi32>) -> !ttg.memdesc<2x2xi32>
