@@ -10,39 +10,67 @@ use super::declarations::Declarations;
 use super::registers::{Destination, Source, Target, lanes};
 use super::shader::Shader;
 
+/// One destination of an instruction.
 pub(super) struct Output {
     pub destination: Destination,
     function: Function,
-    /// For each value to compute, the lane or pair of the sources that it comes from, and the first
-    /// lane that it goes to.
-    pub routes: Vec<(u8, u8)>,
+    /// One for each value to compute.
+    pub routes: Vec<Route>,
 }
 
+pub(super) struct Route {
+    /// The lane of each source that the value comes from, or for doubles the pair of lanes.
+    pub from: u8,
+    /// The first lane that it goes to.
+    to: u8,
+}
+
+/// An instruction that computes each lane of its results from one lane of each source.
 pub(super) struct Compute {
     pub outputs: Vec<Output>,
     pub sources: Vec<(Source, Class)>,
+    /// Computes the same for operands that are defined, or declines.
     shortcut: Option<Shortcut>,
     pub result: Class,
     saturates: bool,
 }
 
-/// §22.14 to §22.17.
-fn routes(rule: &Rule, mask: u8) -> Result<Vec<(u8, u8)>> {
+/// The values that a destination with this mask gets (§22.14 to §22.17).
+fn routes(rule: &Rule, mask: u8) -> Result<Vec<Route>> {
     let lanes = lanes(mask).map(|lane| lane as u8);
     if rule.result == Class::Double {
         if !matches!(mask, 0 | 0b0011 | 0b1100 | 0b1111) {
             return Err(Stop::invalid("the mask of a double must be xy, zw or xyzw"));
         }
-        Ok(lanes.step_by(2).map(|lane| (lane / 2, lane)).collect())
-    } else if !rule.sources.contains(&Class::Double) {
-        Ok(lanes.map(|lane| (lane, lane)).collect())
-    } else if mask.count_ones() <= 2 {
-        Ok((0..).zip(lanes).collect())
-    } else {
-        Err(Stop::invalid(
-            "two doubles give two results, so the mask may have at most two lanes",
-        ))
+        let pairs = lanes.step_by(2);
+        return Ok(pairs.map(|to| Route { from: to / 2, to }).collect());
     }
+    if !rule.sources.contains(&Class::Double) {
+        return Ok(lanes.map(|to| Route { from: to, to }).collect());
+    }
+    if mask.count_ones() > 2 {
+        return Err(Stop::invalid(
+            "two doubles give two results, so the mask may have at most two lanes",
+        ));
+    }
+    Ok((0..)
+        .zip(lanes)
+        .map(|(from, to)| Route { from, to })
+        .collect())
+}
+
+/// The swizzle must keep together the halves of each double that is read.
+fn check_pairs(source: &Source, routes: &[Route]) -> Result<()> {
+    let is_pair = |route: &Route| {
+        let first = 2 * usize::from(route.from);
+        matches!(source.swizzle[first..], [0, 1, ..] | [2, 3, ..])
+    };
+    if routes.iter().all(is_pair) {
+        return Ok(());
+    }
+    Err(Stop::invalid(
+        "the swizzle of a double must be xyzw, xyxy, zwxy or zwzw",
+    ))
 }
 
 impl Compute {
@@ -54,37 +82,24 @@ impl Compute {
         operands: &[Operand],
         declarations: &Declarations,
     ) -> Result<Self> {
-        let (destinations, sources) = operands.split_at(rule.functions.len());
-        let output = |(operand, &function)| {
+        let (written, read) = operands.split_at(rule.functions.len());
+        let mut outputs = Vec::new();
+        for (operand, &function) in written.iter().zip(rule.functions) {
             let destination = declarations.destination(operand)?;
-            Ok(Output {
+            outputs.push(Output {
                 routes: routes(&rule, destination.mask)?,
                 destination,
                 function,
-            })
-        };
-        let outputs: Vec<_> = destinations
-            .iter()
-            .zip(rule.functions)
-            .map(output)
-            .collect::<Result<_>>()?;
-        let source = |(operand, &class)| {
+            });
+        }
+        let mut sources = Vec::new();
+        for (operand, &class) in read.iter().zip(rule.sources) {
             let source = declarations.source(operand, class)?;
-            let is_pair = |&(unit, _): &(u8, u8)| {
-                matches!(source.swizzle[2 * unit as usize..], [0, 1, ..] | [2, 3, ..])
-            };
-            if class == Class::Double && !outputs[0].routes.iter().all(is_pair) {
-                return Err(Stop::invalid(
-                    "the swizzle of a double must be xyzw, xyxy, zwxy or zwzw",
-                ));
+            if class == Class::Double {
+                check_pairs(&source, &outputs[0].routes)?;
             }
-            Ok((source, class))
-        };
-        let sources = sources
-            .iter()
-            .zip(rule.sources)
-            .map(source)
-            .collect::<Result<_>>()?;
+            sources.push((source, class));
+        }
         Ok(Self {
             outputs,
             sources,
@@ -97,20 +112,19 @@ impl Compute {
     /// One value of an output, as it is written.
     #[inline(always)]
     pub fn apply(&self, cx: &mut OpContext<'_>, output: &Output, operands: &[Word; 4]) -> Word {
-        let is_plain = |_: &Shortcut| {
-            cx.takes_shortcuts() && operands.iter().all(|operand| operand.is_defined())
-        };
-        let word = match self
-            .shortcut
-            .filter(is_plain)
-            .and_then(|quick| quick(operands.map(|word| word.bits)))
+        let word = if let Some(shortcut) = self.shortcut
+            && cx.takes_shortcuts()
+            && operands.iter().all(|operand| operand.is_defined())
+            && let Some(bits) = shortcut(operands.map(|word| word.bits))
         {
-            Some(bits) => Word::defined(bits),
-            None => (output.function)(operands, &mut cx.env),
+            Word::defined(bits)
+        } else {
+            (output.function)(operands, &mut cx.env)
         };
         self.result.result(word, self.saturates, &mut cx.env)
     }
 
+    /// Computes the lanes of one output into `words`, and gives where they go.
     #[inline(always)]
     fn evaluate(
         &self,
@@ -120,16 +134,15 @@ impl Compute {
         words: &mut [Word; 4],
     ) -> Result<Target> {
         let mut operands = [Word::default(); 4];
-        for &(unit, lane) in &output.routes {
+        for route in &output.routes {
             for (operand, (source, class)) in operands.iter_mut().zip(&self.sources) {
-                *operand = source.read(cx, shader, *class, unit.into())?;
+                *operand = source.read(cx, shader, *class, route.from.into())?;
             }
             let word = self.apply(cx, output, &operands);
+            let lane = usize::from(route.to);
             match self.result {
-                Class::Double => {
-                    words[usize::from(lane)..][..2].copy_from_slice(&direct3d::split(word))
-                }
-                _ => words[usize::from(lane)] = word,
+                Class::Double => words[lane..][..2].copy_from_slice(&direct3d::split(word)),
+                _ => words[lane] = word,
             }
         }
         output.destination.locate(cx, shader)
@@ -167,13 +180,10 @@ impl Dot {
                 *factor = source.read(cx, shader, Class::Float, lane)?;
             }
         }
-        let sum = Class::Float.result(
-            direct3d::dot(&pairs[..self.len], &mut cx.env),
-            self.saturates,
-            &mut cx.env,
-        );
-        self.destination
-            .locate(cx, shader)
-            .map(|target| target.write(cx, &[sum; 4]))
+        let sum = direct3d::dot(&pairs[..self.len], &mut cx.env);
+        let sum = Class::Float.result(sum, self.saturates, &mut cx.env);
+        let target = self.destination.locate(cx, shader)?;
+        target.write(cx, &[sum; 4]);
+        Ok(())
     }
 }

@@ -7,6 +7,9 @@ use mliri_machine::stop::{Result, Stop};
 use mliri_machine::{Binding, Interface};
 use rustc_hash::FxHashMap;
 
+use super::instruction::{has_flag, is_declaration, is_in_token_form, mnemonic};
+use super::registers::literal_index;
+
 /// Those that a compute shader may have.
 #[rustfmt::skip]
 pub(super) const NAMES: [&str; 16] = [
@@ -51,6 +54,23 @@ pub(super) enum Layout {
     Opaque,
 }
 
+impl Layout {
+    fn declared_by(op: Op<'_>) -> Self {
+        let stride = number(op, "struct_byte_stride");
+        if stride > 0 {
+            return Self::Structured { stride };
+        }
+        let dimension = op.attr("dim").and_then(Attr::keyword);
+        let first_component = op.attr("x").and_then(Attr::keyword);
+        match (dimension, first_component) {
+            (None, _) => Self::Raw,
+            (Some("buffer"), Some("float")) => Self::Typed { is_float: true },
+            (Some("buffer"), Some("sint" | "uint")) => Self::Typed { is_float: false },
+            _ => Self::Opaque,
+        }
+    }
+}
+
 /// A range of `cb`, `t` or `u` registers, or one `g`.
 pub(super) struct Resource {
     pub op: OpId,
@@ -73,11 +93,8 @@ pub(super) struct Resource {
 impl Resource {
     /// The numbers of the registers that can be bound.
     pub fn bindable(&self) -> impl Iterator<Item = u32> + Clone {
-        self.numbers.clone().take(if self.kind == "g" {
-            0
-        } else {
-            MAX_RANGE as usize
-        })
+        let most = if self.kind == "g" { 0 } else { MAX_RANGE };
+        self.numbers.clone().take(most as usize)
     }
 
     pub fn name(&self, number: u32) -> String {
@@ -109,6 +126,7 @@ pub(super) struct Declarations {
     by_id: FxHashMap<(&'static str, u32), usize>,
     /// How many words a thread's registers take.
     pub words: u32,
+    /// The elements of `r` and `x` so far, and the bytes of `g`, which have limits.
     temporaries: u32,
     shared_bytes: u64,
 }
@@ -125,108 +143,98 @@ fn declared(op: Op<'_>) -> Result<dxsa::Operand> {
 
 impl Declarations {
     pub fn new<'p>(shader: Op<'p>, ops: &[Op<'p>]) -> Result<Self> {
-        let has_subroutines = ops
-            .iter()
-            .any(|&op| super::instruction::mnemonic(op) == "label");
-        let words = (CALLS + if has_subroutines { MAX_CALL_DEPTH } else { 0 }) as u32;
-        let mut all = Self {
-            words,
+        let has_subroutines = ops.iter().any(|&op| mnemonic(op) == "label");
+        let call_stack = if has_subroutines { MAX_CALL_DEPTH } else { 0 };
+        let mut declarations = Self {
+            words: (CALLS + call_stack) as u32,
             ..Self::default()
         };
         let mut resources = Vec::new();
-        for &op in ops
-            .iter()
-            .filter(|&&op| super::instruction::mnemonic(op).starts_with("dcl_"))
-        {
-            resources.extend(all.declare(op).map_err(|stop| stop.at(op.id()))?);
+        for &op in ops.iter().filter(|&&op| is_declaration(op)) {
+            let resource = declarations.declare(op).map_err(|stop| stop.at(op.id()))?;
+            resources.extend(resource);
         }
-        if all.group.is_none() {
-            return Err(
-                Stop::invalid("a compute shader needs a `dxsa.dcl_thread_group`").at(shader.id()),
-            );
+        if declarations.group.is_none() {
+            let stop = Stop::invalid("a compute shader needs a `dxsa.dcl_thread_group`");
+            return Err(stop.at(shader.id()));
         }
         resources.sort_by_key(|(_, resource): &(u32, Resource)| {
             (resource.kind, resource.space, *resource.numbers.start())
         });
-        let mut views = 0;
-        for (id, mut resource) in resources {
-            let overlaps = |last: &Resource| {
-                (last.kind, last.space) == (resource.kind, resource.space)
-                    && last.numbers.contains(resource.numbers.start())
-            };
-            if all.resources.last().is_some_and(overlaps)
-                || all
-                    .by_id
-                    .insert((resource.kind, id), all.resources.len())
-                    .is_some()
-            {
-                let name = resource.name(*resource.numbers.start());
-                return Err(
-                    Stop::invalid(format!("{name}, or its id {id}, is declared twice"))
-                        .at(resource.op),
-                );
-            }
-            (resource.first_view, views) = (views, views + resource.bindable().count());
-            if views > MAX_VIEWS {
-                return Err(
-                    Stop::limit(format!("more than {MAX_VIEWS} registers to bind")).at(resource.op),
-                );
-            }
-            all.resources.push(resource);
+        for (id, resource) in resources {
+            let op = resource.op;
+            declarations
+                .add_resource(id, resource)
+                .map_err(|stop| stop.at(op))?;
         }
-        Ok(all)
+        Ok(declarations)
     }
 
-    /// Gives a resource with its id.
+    /// The resources must come in the order in which they are bound.
+    fn add_resource(&mut self, id: u32, mut resource: Resource) -> Result<()> {
+        let first_number = *resource.numbers.start();
+        let mut overlaps = false;
+        if let Some(last) = self.resources.last() {
+            let is_alike = last.kind == resource.kind && last.space == resource.space;
+            overlaps = is_alike && last.numbers.contains(&first_number);
+            resource.first_view = last.first_view + last.bindable().count();
+        }
+        let with_same_id = self.by_id.insert((resource.kind, id), self.resources.len());
+        if overlaps || with_same_id.is_some() {
+            let name = resource.name(first_number);
+            let message = format!("{name}, or its id {id}, is declared twice");
+            return Err(Stop::invalid(message));
+        }
+        if resource.first_view + resource.bindable().count() > MAX_VIEWS {
+            let message = format!("more than {MAX_VIEWS} registers to bind");
+            return Err(Stop::limit(message));
+        }
+        self.resources.push(resource);
+        Ok(())
+    }
+
+    /// Gives the resource with its id, if the op declares one.
     fn declare(&mut self, op: Op<'_>) -> Result<Option<(u32, Resource)>> {
-        let name = super::instruction::mnemonic(op);
-        if !NAMES.contains(&name)
-            || op.name() == "dxsa.instruction"
-            || op.unknown_property().is_some()
-        {
+        let name = mnemonic(op);
+        if !NAMES.contains(&name) || is_in_token_form(op) || op.unknown_property().is_some() {
             return Err(Stop::unsupported(format!(
                 "this form of `{name}` in a compute shader"
             )));
         }
         let is_repeated = match name {
             "dcl_global_flags" | "dcl_sampler" => false,
-            "dcl_thread_group" => self
-                .group
-                .replace(["x", "y", "z"].map(|axis| number(op, axis)))
-                .is_some(),
+            "dcl_thread_group" => {
+                let sizes = ["x", "y", "z"].map(|axis| number(op, axis));
+                self.group.replace(sizes).is_some()
+            }
             "dcl_input" => {
                 self.inputs.push(declared(op)?.kind);
                 false
             }
             "dcl_temps" => {
-                let temps = self.allocate(number(op, "count"), 4)?;
-                std::mem::replace(&mut self.temps, temps).len > 0
+                let had_temps = self.temps.len > 0;
+                self.temps = self.allocate(number(op, "count"), 4)?;
+                had_temps
             }
             "dcl_indexable_temp" => {
                 let array = self.allocate(number(op, "size"), number(op, "components") as u8)?;
                 self.arrays.insert(number(op, "id"), array).is_some()
             }
             "dcl_immediate_constant_buffer" => {
-                let values = op
-                    .attr("values")
-                    .and_then(Attr::as_dense_array)
-                    .unwrap_or_default();
-                self.constants
-                    .replace(values.iter().map(|&bits| bits as u32).collect())
-                    .is_some()
+                let values = op.attr("values").and_then(Attr::as_dense_array);
+                let words = values.unwrap_or_default().iter().map(|&bits| bits as u32);
+                self.constants.replace(words.collect()).is_some()
             }
             _ => return self.resource(op, name).map(Some),
         };
         if is_repeated {
-            Err(Stop::invalid(format!(
-                "`{name}` repeats an earlier declaration"
-            )))
-        } else {
-            Ok(None)
+            let message = format!("`{name}` repeats an earlier declaration");
+            return Err(Stop::invalid(message));
         }
+        Ok(None)
     }
 
-    /// §7.3.
+    /// Takes the next words of a thread's registers for an array (§7.3).
     fn allocate(&mut self, len: u32, components: u8) -> Result<Array> {
         self.temporaries += len;
         if self.temporaries > MAX_TEMPORARIES {
@@ -235,55 +243,50 @@ impl Declarations {
                 "r and x may have {MAX_TEMPORARIES} elements in total, not {total}"
             )));
         }
+        let first = self.words;
         self.words += 4 * len;
         Ok(Array {
-            first: self.words - 4 * len,
+            first,
             len,
             components,
         })
     }
 
-    fn resource(&mut self, op: Op<'_>, name: &str) -> Result<(u32, Resource)> {
-        let keyword = |name| op.attr(name).and_then(Attr::keyword);
-        let layout = match (
-            number(op, "struct_byte_stride"),
-            keyword("dim"),
-            keyword("x"),
-        ) {
-            (0, None, _) => Layout::Raw,
-            (0, Some("buffer"), Some(ty @ ("float" | "sint" | "uint"))) => Layout::Typed {
-                is_float: ty == "float",
-            },
-            (0, ..) => Layout::Opaque,
-            (stride, ..) => Layout::Structured { stride },
+    /// Counts so many bytes of group-shared memory (§22.3.45), and gives the number of their `g`.
+    fn allocate_shared(&mut self, op: Op<'_>, bytes: u64) -> Result<u32> {
+        let register = declared(op)?;
+        let ("g", Some(number)) = (register.kind, literal_index(&register)) else {
+            return Err(Stop::invalid("group-shared memory is declared as `g<N>`"));
         };
-        let kinds = [("dcl_tgsm", "g"), ("dcl_uav", "u"), ("dcl_resource", "t")];
-        let kind = kinds
-            .into_iter()
-            .find(|(prefix, _)| name.starts_with(prefix))
-            .map_or("cb", |(_, kind)| kind);
-        let mut id = number(op, "id");
-        let bytes =
-            u64::from(number(op, "bytes") + number(op, "struct_byte_stride") * number(op, "count"));
-        if kind == "g" {
-            let register = declared(op)?;
-            id = super::registers::literal_index(&register)
-                .filter(|_| register.kind == "g")
-                .ok_or_else(|| Stop::invalid("group-shared memory is declared as `g<N>`"))?;
-            // §22.3.45.
-            self.shared_bytes += bytes;
-            if self.shared_bytes > MAX_SHARED_BYTES {
-                let total = self.shared_bytes;
-                return Err(Stop::invalid(format!(
-                    "group-shared memory may have {MAX_SHARED_BYTES} bytes in total, not {total}"
-                )));
-            }
+        self.shared_bytes += bytes;
+        if self.shared_bytes > MAX_SHARED_BYTES {
+            let total = self.shared_bytes;
+            return Err(Stop::invalid(format!(
+                "group-shared memory may have {MAX_SHARED_BYTES} bytes in total, not {total}"
+            )));
         }
+        Ok(number)
+    }
+
+    fn resource(&mut self, op: Op<'_>, name: &str) -> Result<(u32, Resource)> {
+        let kind = match name {
+            _ if name.starts_with("dcl_tgsm") => "g",
+            _ if name.starts_with("dcl_uav") => "u",
+            _ if name.starts_with("dcl_resource") => "t",
+            _ => "cb",
+        };
+        // Raw memory has a number of bytes, and structured memory a stride and a count.
+        let in_structures = number(op, "struct_byte_stride") * number(op, "count");
+        let bytes = u64::from(number(op, "bytes") + in_structures);
+        let id = match kind {
+            "g" => self.allocate_shared(op, bytes)?,
+            _ => number(op, "id"),
+        };
         let is_ranged = op.has_attr("lbound");
         let resource = Resource {
             op: op.id(),
             kind,
-            layout,
+            layout: Layout::declared_by(op),
             numbers: if is_ranged {
                 number(op, "lbound")..=number(op, "ubound")
             } else {
@@ -292,9 +295,7 @@ impl Declarations {
             is_ranged,
             space: number(op, "space"),
             bytes,
-            is_coherent: op
-                .attr("flags")
-                .is_some_and(|flags| flags.keywords().any(|flag| flag == "globallyCoherent")),
+            is_coherent: has_flag(op, "globallyCoherent"),
             has_atomics: false,
             counter_step: None,
             first_view: 0,
@@ -324,7 +325,8 @@ impl Declarations {
         let settings = self.views().filter_map(|(resource, number)| {
             let (suffix, default) = match resource.layout {
                 Layout::Typed { .. } => ("components", "1"),
-                _ => resource.counter_step.map(|_| ("counter", "0"))?,
+                _ if resource.counter_step.is_some() => ("counter", "0"),
+                _ => return None,
             };
             let name = format!("{}.{suffix}", resource.name(number));
             Some(Binding {

@@ -53,13 +53,12 @@ pub(super) fn dispatch<'p>(
         .collect();
     cx.state::<Bound>().0 = buffers;
     cx.then(move |cx, _| {
-        let value =
-            |counter| Ok(Number::from_word(32, cx.memory.load_word(counter, 32, 4)?).into());
-        counters
-            .into_iter()
-            .map(value)
-            .collect::<Result<_>>()
-            .map(Flow::Next)
+        let mut counts = Values::new();
+        for counter in counters {
+            let word = cx.memory.load_word(counter, 32, 4)?;
+            counts.push(Number::from_word(32, word).into());
+        }
+        Ok(Flow::Next(counts))
     });
     cx.launch(
         Launch::new(launch.grid, group),
@@ -93,12 +92,11 @@ fn bind(cx: &mut OpContext<'_>, shader: &Shader, arguments: &[Value]) -> Result<
             size: end.saturating_sub(pointer.address()),
             ..Buffer::default()
         };
-        if resource.kind != "u" {
-            // The race detector then has nothing to keep.
-            pointer
-                .allocation()
-                .into_iter()
-                .for_each(|id| cx.memory.make_constant(id));
+        // Only a UAV can be written. Of constant memory the race detector has nothing to keep.
+        if resource.kind != "u"
+            && let Some(allocation) = pointer.allocation()
+        {
+            cx.memory.make_constant(allocation);
         }
         if matches!(resource.layout, Layout::Typed { .. }) {
             buffer.components = settings.next().unwrap_or(Ok(1))? as u32;
@@ -110,8 +108,8 @@ fn bind(cx: &mut OpContext<'_>, shader: &Shader, arguments: &[Value]) -> Result<
                 )));
             }
         } else if resource.counter_step.is_some() {
-            buffer.counter =
-                cx.buffer(&(settings.next().unwrap_or(Ok(0))? as u32).to_le_bytes())?;
+            let count = settings.next().unwrap_or(Ok(0))? as u32;
+            buffer.counter = cx.buffer(&count.to_le_bytes())?;
         }
         buffers.push(buffer);
     }

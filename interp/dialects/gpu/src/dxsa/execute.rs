@@ -41,6 +41,7 @@ pub(super) fn step(cx: &mut OpContext<'_>) -> Step {
         let Some(after) = unwind(cx, shader, after) else {
             return Ok(Flow::Return(Values::new()));
         };
+        // The next instruction runs at once, unless the machine must see it as an op of its own.
         let is_plain = !matches!(
             shader.instructions[after as usize + 1],
             Instruction::Token | Instruction::Stop(_)
@@ -100,12 +101,8 @@ fn execute(cx: &mut OpContext<'_>, shader: &Shader, mut position: u32) -> Result
             memory,
         } => {
             let len = View::of(cx, shader, memory)?.len()?;
-            fill(
-                cx,
-                shader,
-                destination,
-                Word::defined(len.min(u32::MAX.into())),
-            )?;
+            let len = Word::defined(len.min(u32::MAX.into()));
+            fill(cx, shader, destination, len)?;
         }
         Instruction::Jump { condition, after } => {
             if holds(cx, shader, condition)? {
@@ -118,9 +115,10 @@ fn execute(cx: &mut OpContext<'_>, shader: &Shader, mut position: u32) -> Result
             default,
         } => {
             let value = source.integer(cx, shader, 0, "the value of the switch")?;
-            position = cases
-                .binary_search_by_key(&value, |case| case.0)
-                .map_or(*default, |found| cases[found].1);
+            position = match cases.binary_search_by_key(&value, |&(value, _)| value) {
+                Ok(found) => cases[found].1,
+                Err(_) => *default,
+            };
         }
         Instruction::Call { condition, after } => {
             // §22.7.10: a call past the greatest depth is skipped.
@@ -181,10 +179,8 @@ pub(super) fn coordinates(position: Position) -> [[Option<u32>; 4]; INPUTS.len()
 /// Temporaries start undefined (§7.3).
 pub(super) fn start_registers(registers: &mut [Word], position: Position) {
     registers.fill(Word::undef(32));
-    for (register, coordinate) in registers
-        .iter_mut()
-        .zip(coordinates(position).as_flattened())
-    {
+    let inputs = coordinates(position);
+    for (register, coordinate) in registers.iter_mut().zip(inputs.as_flattened()) {
         if let Some(coordinate) = *coordinate {
             *register = Word::defined(coordinate.into());
         }
@@ -210,10 +206,12 @@ fn holds(cx: &mut OpContext<'_>, shader: &Shader, condition: &Option<Condition>)
         return Ok(true);
     };
     let word = source.read(cx, shader, Class::Integer, 0)?;
-    match direct3d::choose(word, 1, Word::defined(1), Word::defined(0), &mut cx.env) {
-        is_set if is_set.is_defined() => Ok((is_set.bits == 0) == *if_zero),
-        _ => Err(Stop::not_defined("the condition", word.as_poison())),
+    let is_set = direct3d::choose(word, 1, Word::defined(1), Word::defined(0), &mut cx.env);
+    if !is_set.is_defined() {
+        return Err(Stop::not_defined("the condition", word.as_poison()));
     }
+    let is_zero = is_set.bits == 0;
+    Ok(is_zero == *if_zero)
 }
 
 /// `sync` (§22.17.7) is a fence, and may also be a barrier of the group.
@@ -224,7 +222,7 @@ fn synchronise(cx: &mut OpContext<'_>, sync: Sync) -> Step {
         }
     };
     fence(cx);
-    if !sync.threads {
+    if !sync.is_barrier {
         return go_on(cx, running_shader(cx)?, cx.op_position());
     }
     cx.then(move |cx, _| {

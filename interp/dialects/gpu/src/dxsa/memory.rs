@@ -5,9 +5,9 @@ use mliri_ir::dxsa::Operand;
 use mliri_machine::OpContext;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::threads::{Atomic, Ordering, Scope};
-use mliri_machine::value::Pointer;
+use mliri_machine::value::{Pointer, Value};
 use mliri_semantics::direct3d::{Class, Function};
-use mliri_semantics::{Number, Word};
+use mliri_semantics::{Env, Number, Word};
 
 use super::declarations::{Declarations, Layout, Resource, SHARED_FENCE, UAV_FENCE};
 use super::dispatch::{Bound, Buffer};
@@ -27,12 +27,12 @@ pub(super) struct View<'s> {
 impl<'s> View<'s> {
     #[inline]
     pub fn of(cx: &mut OpContext<'_>, shader: &'s Shader, memory: &Memory) -> Result<Self> {
-        let number = memory
-            .number
-            .as_ref()
-            .map(|index| index.value(cx, shader))
-            .transpose()?;
-        let view = Self::numbered(cx, &shader.declarations.resources[memory.resource], number)?;
+        let number = match &memory.number {
+            Some(index) => Some(index.value(cx, shader)?),
+            None => None,
+        };
+        let resource = &shader.declarations.resources[memory.resource];
+        let view = Self::numbered(cx, resource, number)?;
         if view.buffer.pointer.is_null() {
             view.warn_unbound(cx)?;
         }
@@ -59,12 +59,15 @@ impl<'s> View<'s> {
                 },
             });
         }
-        let number = number.map_or(Ok(first), |number| Self::check_number(resource, number))?;
-        let buffer = cx
-            .known_state::<Bound>()
-            .and_then(|bound| bound.0.get(resource.first_view + (number - first) as usize))
-            .copied()
-            .ok_or_else(|| Stop::invalid("a shader runs only as the entry point"))?;
+        if let Some(number) = number {
+            Self::check_number(resource, number)?;
+        }
+        let number = number.unwrap_or(first);
+        let position = resource.first_view + (number - first) as usize;
+        let bound = cx.known_state::<Bound>();
+        let Some(&buffer) = bound.and_then(|Bound(buffers)| buffers.get(position)) else {
+            return Err(Stop::invalid("a shader runs only as the entry point"));
+        };
         Ok(Self {
             resource,
             number,
@@ -72,7 +75,7 @@ impl<'s> View<'s> {
         })
     }
 
-    fn check_number(resource: &Resource, number: u32) -> Result<u32> {
+    fn check_number(resource: &Resource, number: u32) -> Result<()> {
         let (first, last) = resource.numbers.clone().into_inner();
         if !resource.numbers.contains(&number) {
             let message = format!(
@@ -81,15 +84,13 @@ impl<'s> View<'s> {
             );
             return Err(Stop::ub(Ub::OutOfBounds, message));
         }
-        resource
-            .bindable()
-            .nth((number - first) as usize)
-            .ok_or_else(|| {
-                Stop::limit(format!(
-                    "only the first {} registers of a range can be bound",
-                    resource.bindable().count()
-                ))
-            })
+        if resource.bindable().nth((number - first) as usize).is_none() {
+            let bindable = resource.bindable().count();
+            return Err(Stop::limit(format!(
+                "only the first {bindable} registers of a range can be bound"
+            )));
+        }
+        Ok(())
     }
 
     /// Direct3D defines the outcome, but more likely an argument was forgotten.
@@ -111,10 +112,11 @@ impl<'s> View<'s> {
         self.resource.bytes > 0
     }
 
+    /// The pointer to the word at an offset, if all its bytes lie inside.
     #[inline]
     pub fn pointer(&self, offset: u64) -> Option<Pointer> {
-        (offset < self.buffer.size.saturating_sub(3))
-            .then(|| self.buffer.pointer.offset(offset as i64))
+        let is_inside = offset < self.buffer.size.saturating_sub(3);
+        is_inside.then(|| self.buffer.pointer.offset(offset as i64))
     }
 
     /// The register with the time of the last barrier that fenced this kind of memory.
@@ -151,10 +153,11 @@ impl<'s> View<'s> {
             Layout::Typed { .. } => 4 * self.buffer.components,
             Layout::Opaque => return Err(opaque()),
         });
-        let base = Some(u64::from(first) * stride).filter(|base| base + stride <= self.buffer.size);
+        let base = u64::from(first) * stride;
+        let is_inside = base + stride <= self.buffer.size;
         Ok(Window {
             view: self,
-            base,
+            base: is_inside.then_some(base),
             offset: offset.into(),
             stride,
         })
@@ -188,6 +191,16 @@ impl<'s> View<'s> {
         })
     }
 
+    /// §19.1.3.3: a component that the format of a bound buffer lacks is 0, or 1 for w.
+    fn missing_component(&self, component: u8, is_float: bool) -> Word {
+        const W: u8 = 3;
+        if component != W || self.buffer.pointer.is_null() {
+            return ZERO;
+        }
+        let one = if is_float { 1_f32.to_bits() } else { 1 };
+        Word::defined(one.into())
+    }
+
     /// `bufinfo`.
     pub fn len(&self) -> Result<u64> {
         Ok(match self.resource.layout {
@@ -211,21 +224,26 @@ fn opaque() -> Stop {
     Stop::unsupported("an access to a texture, or to a buffer of normalised numbers")
 }
 
+/// Replaces a word atomically with what `new` makes of it, and gives the old one.
 fn update(
     cx: &mut OpContext<'_>,
     shader: &Shader,
     pointer: Pointer,
-    new: impl FnOnce(Word, &mut mliri_semantics::Env) -> Word,
+    new: impl FnOnce(Word, &mut Env) -> Word,
 ) -> Result<Word> {
-    let word = |value: &mliri_machine::value::Value| Ok(value.number()?.word().unwrap_or_default());
     let atomic = Atomic::new(Ordering::Relaxed, Scope::Device);
-    word(
-        &cx.atomic_update(pointer, &shader.word, atomic, |old, env| {
-            Ok(Number::from_word(32, new(word(old)?, env)).into())
-        })?,
-    )
+    let old = cx.atomic_update(pointer, &shader.word, atomic, |old, env| {
+        let new = new(as_word(old)?, env);
+        Ok(Number::from_word(32, new).into())
+    })?;
+    as_word(&old)
 }
 
+fn as_word(value: &Value) -> Result<Word> {
+    Ok(value.number()?.word().unwrap_or_default())
+}
+
+/// The operands of a load, a store or an atomic that say which memory it accesses, and where.
 pub(super) struct Address {
     pub memory: Memory,
     /// A byte offset, or an index and perhaps an offset in its structure. An atomic has both in one
@@ -308,18 +326,22 @@ impl Address {
         place: &[Operand],
         declarations: &Declarations,
     ) -> Result<Self> {
-        let wanted = name.rsplit('_').next().unwrap_or_default();
+        let is_atomic = name.contains("atomic");
+        let wanted = match name {
+            "ld" => "typed",
+            _ => name.rsplit('_').next().unwrap_or_default(),
+        };
         let actual = match declarations.resources[memory.resource].layout {
             Layout::Raw => "raw",
             Layout::Structured { .. } => "structured",
-            Layout::Typed { is_float: true } if name.contains("atomic") => {
+            Layout::Typed { is_float: true } if is_atomic => {
                 return Err(Stop::invalid(
                     "an atomic on a typed UAV needs it to be declared sint or uint",
                 ));
             }
             Layout::Typed { .. } | Layout::Opaque => "typed",
         };
-        if !name.contains("atomic") && actual != if name == "ld" { "typed" } else { wanted } {
+        if !is_atomic && actual != wanted {
             return Err(Stop::invalid(format!(
                 "`{name}` cannot access memory that is declared {actual}: \
                  raw, structured and typed do not mix"
@@ -364,13 +386,9 @@ impl Address {
         for lane in lanes(mask) {
             let word = swizzle[lane];
             words[lane] = match (view.resource.layout, window.base) {
-                // §19.1.3.3: a component that the format lacks is 0, or 1 for w.
-                (Layout::Typed { is_float }, _) if leaves_structure(lane) => match (word, is_float)
-                {
-                    _ if view.buffer.pointer.is_null() => ZERO,
-                    (3, true) => Word::defined(1f32.to_bits().into()),
-                    _ => Word::defined((word == 3).into()),
-                },
+                (Layout::Typed { is_float }, _) if leaves_structure(lane) => {
+                    view.missing_component(word, is_float)
+                }
                 (Layout::Structured { .. }, _) if spoils_all => undefined(cx),
                 _ if window.fault(usize::from(word) + 1).is_some() => undefined(cx),
                 (_, Some(base)) => view.read(cx, base + window.offset + 4 * u64::from(word))?,
@@ -394,13 +412,10 @@ impl Address {
             return Err(window.refuse(kind, words));
         }
         for lane in 0..words {
-            if let (word, Some(pointer)) = (
-                value.read(cx, shader, Class::Moved, lane)?,
-                window.pointer(lane),
-            ) {
-                window
-                    .view
-                    .fenced(cx, |cx| cx.memory.store_tracked_word(pointer, word))?;
+            let word = value.read(cx, shader, Class::Moved, lane)?;
+            if let Some(pointer) = window.pointer(lane) {
+                let store = |cx: &mut OpContext<'_>| cx.memory.store_tracked_word(pointer, word);
+                window.view.fenced(cx, store)?;
             }
         }
         Ok(())
@@ -415,22 +430,23 @@ impl Address {
         function: Function,
     ) -> Result<Word> {
         let window = self.window(cx, shader)?;
-        let mut operands = [ZERO; 4];
         if let Some(kind) = window.fault(1) {
             return Err(window.refuse(kind, 1));
-        } else if window.view.buffer.components > 1 {
+        }
+        if window.view.buffer.components > 1 {
             return Err(Stop::ub(
                 Ub::Precondition,
                 "an atomic on a typed UAV needs a format of one component",
             ));
         }
-        for (operand, source) in operands[1..].iter_mut().zip(sources) {
+        let mut operands = [ZERO; 2];
+        for (operand, source) in operands.iter_mut().zip(sources) {
             *operand = source.read(cx, shader, Class::Integer, 0)?;
         }
         let Some(pointer) = window.pointer(0) else {
             return Ok(undefined(cx));
         };
-        let new = |old, env: &mut _| function(&[old, operands[1], operands[2], ZERO], env);
+        let new = |old, env: &mut _| function(&[old, operands[0], operands[1], ZERO], env);
         window
             .view
             .fenced(cx, |cx| update(cx, shader, pointer, new))

@@ -36,21 +36,22 @@ pub fn register(ops: &mut Ops) {
     ops.inert("dxsa.module")
         .symbol(|_, _| Request::new(Kind::Code, 0, 16))
         .register_code = Some(&SHADER);
-    for (name, mnemonic) in
-        mliri_ir::known_ops_of("dxsa").filter_map(|name| Some((name, name.strip_prefix("dxsa.")?)))
-    {
+    for name in mliri_ir::known_ops_of("dxsa") {
+        let Some(mnemonic) = name.strip_prefix("dxsa.") else {
+            continue;
+        };
+        let is_typed =
+            matches!(mnemonic, "ld" | "dcl_resource") || mnemonic.ends_with("_uav_typed");
+        let runs = is_token(mnemonic)
+            || declarations::NAMES.contains(&mnemonic)
+            || instruction::runs(mnemonic);
         if mnemonic == "instruction" {
             ops.add(name, execute::step)
                 .partial("what has no op that runs, and conditions that have lost their test");
-        } else if matches!(mnemonic, "ld" | "dcl_resource" | "dcl_uav_typed")
-            || mnemonic.ends_with("_uav_typed")
-        {
+        } else if is_typed {
             ops.add(name, execute::step)
                 .partial("textures, and formats whose components do not have 32 bits");
-        } else if is_token(mnemonic)
-            || declarations::NAMES.contains(&mnemonic)
-            || instruction::runs(mnemonic)
-        {
+        } else if runs {
             ops.add(name, execute::step);
         }
     }

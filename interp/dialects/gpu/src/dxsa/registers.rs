@@ -3,7 +3,7 @@
 use mliri_ir::dxsa::{self, Operand};
 use mliri_machine::OpContext;
 use mliri_machine::stop::{Result, Stop, Ub};
-use mliri_semantics::direct3d::Class;
+use mliri_semantics::direct3d::{self, Class};
 use mliri_semantics::{Cause, Env, Word};
 
 use super::declarations::{Array, Declarations, INPUTS};
@@ -24,12 +24,16 @@ pub(super) struct Memory {
     pub number: Option<Index>,
 }
 
+/// Where the four lanes of an operand lie.
 pub(super) enum Place {
     /// The position of lane x among the thread's registers.
     Register(u32),
+    /// An element of an `x`.
     Element(Array, Index),
     Immediate([u32; 4]),
+    /// An element of a `cb`.
     Constant(Memory, Index),
+    /// An element of the `icb`.
     ImmediateConstant(Index),
 }
 
@@ -52,24 +56,27 @@ pub(super) const IN_ORDER: [u8; 4] = [0, 1, 2, 3];
 #[inline]
 pub(super) fn lanes(mut mask: u8) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
-        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize)?;
+        if mask == 0 {
+            return None;
+        }
+        let lane = mask.trailing_zeros() as usize;
         mask &= mask - 1;
         Some(lane)
     })
 }
 
 fn literal(index: &dxsa::Index) -> Option<u32> {
-    u32::try_from(index.offset)
-        .ok()
-        .filter(|_| index.register.is_none())
+    match index.register {
+        Some(_) => None,
+        None => u32::try_from(index.offset).ok(),
+    }
 }
 
 /// The `N` of `kind<N>`.
 pub(super) fn literal_index(operand: &Operand) -> Option<u32> {
-    if let [only] = &operand.indices[..] {
-        literal(only)
-    } else {
-        None
+    match &operand.indices[..] {
+        [only] => literal(only),
+        _ => None,
     }
 }
 
@@ -100,45 +107,35 @@ impl Declarations {
                 index.offset
             )));
         }
-        let register = index
-            .register
-            .as_ref()
-            .map(|register| self.source(register, Class::Integer))
-            .transpose()?;
+        let register = match &index.register {
+            Some(register) => Some(Box::new(self.source(register, Class::Integer)?)),
+            None => None,
+        };
         Ok(Index {
             offset: index.offset as u32,
-            register: register.map(Box::new),
+            register,
         })
     }
 
     /// Also gives the indices after those that name the register.
     fn memory_and_rest<'o>(&self, operand: &'o Operand) -> Result<(Memory, &'o [dxsa::Index])> {
-        let (id, rest) = operand
-            .indices
-            .split_first()
-            .ok_or_else(|| misindexed(operand))?;
-        let id = literal(id)
-            .ok_or_else(|| Stop::unsupported("a resource that is chosen through an interface"))?;
-        let resource = self
-            .find(operand.kind, id)
-            .ok_or_else(|| undeclared(operand))?;
-        if !self.resources[resource].is_ranged {
-            return Ok((
-                Memory {
-                    resource,
-                    number: None,
-                },
-                rest,
+        let [id, rest @ ..] = &operand.indices[..] else {
+            return Err(misindexed(operand));
+        };
+        let Some(id) = literal(id) else {
+            return Err(Stop::unsupported(
+                "a resource that is chosen through an interface",
             ));
-        }
-        let (number, rest) = rest.split_first().ok_or_else(|| misindexed(operand))?;
-        Ok((
-            Memory {
-                resource,
-                number: Some(self.index(number)?),
-            },
-            rest,
-        ))
+        };
+        let Some(resource) = self.find(operand.kind, id) else {
+            return Err(undeclared(operand));
+        };
+        let (number, rest) = match rest {
+            _ if !self.resources[resource].is_ranged => (None, rest),
+            [number, rest @ ..] => (Some(self.index(number)?), rest),
+            [] => return Err(misindexed(operand)),
+        };
+        Ok((Memory { resource, number }, rest))
     }
 
     /// A register of one of these kinds.
@@ -167,13 +164,9 @@ impl Declarations {
                 Place::Register(self.temps.first + 4 * number)
             }
             ("x", [id, element]) => {
-                let array = self
-                    .arrays
-                    .get(&literal(id).ok_or_else(|| misindexed(operand))?);
-                Place::Element(
-                    *array.ok_or_else(|| undeclared(operand))?,
-                    self.index(element)?,
-                )
+                let id = literal(id).ok_or_else(|| misindexed(operand))?;
+                let array = self.arrays.get(&id).ok_or_else(|| undeclared(operand))?;
+                Place::Element(*array, self.index(element)?)
             }
             ("cb", _) => match self.memory_and_rest(operand)? {
                 (memory, [element]) => Place::Constant(memory, self.index(element)?),
@@ -205,17 +198,11 @@ impl Declarations {
                 "an integer source cannot take the modifier |…|",
             ));
         }
-        let swizzle = operand.swizzle.unwrap_or(IN_ORDER);
-        let &Operand {
-            is_absolute,
-            is_negated,
-            ..
-        } = operand;
         Ok(Source {
             place: self.place(operand)?,
-            swizzle,
-            is_absolute,
-            is_negated,
+            swizzle: operand.swizzle.unwrap_or(IN_ORDER),
+            is_absolute: operand.is_absolute,
+            is_negated: operand.is_negated,
         })
     }
 
@@ -256,9 +243,8 @@ impl Index {
         let Some(register) = &self.register else {
             return Ok(self.offset);
         };
-        Ok(register
-            .integer(cx, shader, 0, "the index")?
-            .wrapping_add(self.offset))
+        let in_register = register.integer(cx, shader, 0, "the index")?;
+        Ok(in_register.wrapping_add(self.offset))
     }
 }
 
@@ -288,14 +274,10 @@ impl Source {
                 View::of(cx, shader, memory)?.read(cx, offset)?
             }
             Place::ImmediateConstant(index) => {
-                let at = 4 * u64::from(index.value(cx, shader)?) + lane as u64;
+                let position = 4 * u64::from(index.value(cx, shader)?) + lane as u64;
+                let position = usize::try_from(position).unwrap_or(usize::MAX);
                 let words = shader.declarations.constants.as_deref().unwrap_or_default();
-                Word::defined(
-                    usize::try_from(at)
-                        .ok()
-                        .and_then(|at| words.get(at))
-                        .map_or(0, |&word| word.into()),
-                )
+                Word::defined(words.get(position).map_or(0, |&word| word.into()))
             }
             Place::Register(_) | Place::Immediate(_) => undefined(cx),
         })
@@ -325,10 +307,9 @@ impl Source {
     }
 
     fn double(&self, cx: &mut OpContext<'_>, shader: &Shader, unit: usize) -> Result<Word> {
-        Ok(mliri_semantics::direct3d::join(
-            self.plain(cx, shader, 2 * unit)?,
-            self.plain(cx, shader, 2 * unit + 1)?,
-        ))
+        let low = self.plain(cx, shader, 2 * unit)?;
+        let high = self.plain(cx, shader, 2 * unit + 1)?;
+        Ok(direct3d::join(low, high))
     }
 
     /// A lane that must be well defined, which a fault calls `what`.
@@ -365,24 +346,15 @@ impl Destination {
         }
     }
 
-    fn locate_element(
-        &self,
-        Array {
-            first,
-            len,
-            components,
-        }: Array,
-        index: u32,
-    ) -> Result<Target> {
-        if index >= len {
-            return Err(Stop::ub(
-                Ub::OutOfBounds,
-                format!("a write to element {index} of an x array of {len}"),
-            ));
+    fn locate_element(&self, array: Array, index: u32) -> Result<Target> {
+        if index >= array.len {
+            let message = format!("a write to element {index} of an x array of {}", array.len);
+            return Err(Stop::ub(Ub::OutOfBounds, message));
         }
+        let missing_lanes = 0b1111 << array.components;
         Ok(Target {
-            first: (first + 4 * index) as usize,
-            mask: self.mask & !(0xF << components),
+            first: (array.first + 4 * index) as usize,
+            mask: self.mask & !missing_lanes,
         })
     }
 }
@@ -391,6 +363,8 @@ impl Target {
     #[inline]
     pub fn write(self, cx: &mut OpContext<'_>, words: &[Word; 4]) {
         let registers = cx.registers();
-        lanes(self.mask).for_each(|lane| registers[self.first + lane] = words[lane]);
+        for lane in lanes(self.mask) {
+            registers[self.first + lane] = words[lane];
+        }
     }
 }

@@ -7,7 +7,7 @@ use mliri_machine::program::Program;
 use mliri_machine::stop::{Result, Stop};
 
 use super::declarations::Declarations;
-use super::instruction::{Instruction, mnemonic};
+use super::instruction::{Instruction, is_declaration};
 use super::structure;
 
 pub(super) struct Shader {
@@ -39,33 +39,24 @@ impl Shader {
             .blocks()
             .flat_map(|block| block.ops())
             .collect();
-        if let Some(foreign) = ops
-            .iter()
-            .find(|op| !op.name().starts_with("dxsa.") || op.regions().len() > 0)
-        {
-            return Err(
-                Stop::unsupported(format!("the op `{}` within a shader", foreign.name()))
-                    .at(foreign.id()),
-            );
+        let is_foreign = |op: &&Op<'_>| !op.name().starts_with("dxsa.") || op.regions().len() > 0;
+        if let Some(foreign) = ops.iter().find(is_foreign) {
+            let message = format!("the op `{}` within a shader", foreign.name());
+            return Err(Stop::unsupported(message).at(foreign.id()));
         }
         let mut declarations = Declarations::new(shader, &ops)?;
-        let decode =
-            |&op: &Op<'_>| Instruction::new(op, &mut declarations).map_err(|stop| stop.at(op.id()));
-        let mut instructions: Vec<_> = ops.iter().map(decode).collect::<Result<_>>()?;
-        structure::link(&ops, &mut instructions)?;
-        match ops
-            .iter()
-            .take_while(|&&op| mnemonic(op).starts_with("dcl_"))
-            .count() as u32
-        {
-            0 => {
-                return Err(
-                    Stop::unsupported("a shader that does not start with a declaration")
-                        .at(ops[0].id()),
-                );
-            }
-            count => instructions[0] = Instruction::Begin { after: count - 1 },
+        let mut instructions = Vec::new();
+        for &op in &ops {
+            let instruction = Instruction::new(op, &mut declarations);
+            instructions.push(instruction.map_err(|stop| stop.at(op.id()))?);
         }
+        structure::link(&ops, &mut instructions)?;
+        let leading_declarations = ops.iter().take_while(|&&op| is_declaration(op)).count();
+        let Some(last) = leading_declarations.checked_sub(1) else {
+            let stop = Stop::unsupported("a shader that does not start with a declaration");
+            return Err(stop.at(ops[0].id()));
+        };
+        instructions[0] = Instruction::Begin { after: last as u32 };
         Ok(Self {
             declarations,
             instructions,

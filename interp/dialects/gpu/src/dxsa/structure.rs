@@ -4,7 +4,7 @@ use mliri_ir::{Op, dxsa};
 use mliri_machine::stop::{Result, Stop};
 use rustc_hash::FxHashMap;
 
-use super::instruction::{Instruction, label_number, mnemonic};
+use super::instruction::{Instruction, label_number, mnemonic, without_test};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Construct {
@@ -14,18 +14,22 @@ enum Construct {
     Switch,
 }
 
+/// A construct whose end has not been reached.
 struct Open {
     construct: Construct,
     start: u32,
     /// The jumps to its end.
     exits: Vec<u32>,
-    /// By their values; the default has none.
+    /// The position of each case, by its value. The default has none.
     cases: FxHashMap<Option<u32>, u32>,
     /// The innermost construct that `break` leaves, by its depth, and the start of the innermost
     /// loop.
     breakable: Option<usize>,
     enclosing_loop: Option<u32>,
 }
+
+/// For the position of each subroutine, the position and the target of each of its calls.
+type Calls = FxHashMap<u32, Vec<(u32, u32)>>;
 
 struct Linker<'a, 'p> {
     ops: &'a [Op<'p>],
@@ -48,24 +52,24 @@ pub(super) fn link(ops: &[Op<'_>], instructions: &mut [Instruction]) -> Result<(
             .map_err(|stop| stop.at(op.id()))?;
     }
     linker.require_all_closed()?;
-    linker.link_calls()
+    let calls = linker.link_calls()?;
+    linker.refuse_recursion(calls)
 }
 
 fn only_operand(op: Op<'_>) -> Result<dxsa::Operand> {
-    dxsa::operands(op)
-        .and_then(|mut all| all.pop())
-        .ok_or_else(|| Stop::unsupported("this form of the op"))
+    let operand = dxsa::operands(op).and_then(|mut operands| operands.pop());
+    operand.ok_or_else(|| Stop::unsupported("this form of the op"))
+}
+
+fn stray(op: Op<'_>, place: &str) -> Stop {
+    Stop::invalid(format!("`{}` is outside {place}", mnemonic(op)))
 }
 
 impl Linker<'_, '_> {
     fn visit(&mut self, op: Op<'_>, position: u32) -> Result<()> {
         let name = mnemonic(op);
-        let stray = |place| Stop::invalid(format!("`{name}` is outside {place}"));
-        match name
-            .strip_suffix("_z")
-            .or(name.strip_suffix("_nz"))
-            .unwrap_or(name)
-        {
+        let innermost = self.open.last();
+        match without_test(name).unwrap_or(name) {
             "if" => self.begin(Construct::If, position),
             "loop" => self.begin(Construct::Loop, position),
             "switch" => self.begin(Construct::Switch, position),
@@ -73,63 +77,26 @@ impl Linker<'_, '_> {
                 self.end(name, &[Construct::If], position)?;
                 self.begin(Construct::Else, position);
             }
-            "endif" => drop(self.end(name, &[Construct::If, Construct::Else], position)?),
+            "endif" => {
+                self.end(name, &[Construct::If, Construct::Else], position)?;
+            }
             "endloop" => {
-                let start = self.end(name, &[Construct::Loop], position)?.start;
-                self.aim(position, start);
+                let ended = self.end(name, &[Construct::Loop], position)?;
+                self.aim(position, ended.start);
             }
             "endswitch" => {
-                let Open {
-                    start,
-                    cases: found,
-                    ..
-                } = self.end(name, &[Construct::Switch], position)?;
-                if let Instruction::Switch { cases, default, .. } =
-                    &mut self.instructions[start as usize]
-                {
-                    *default = found.get(&None).copied().unwrap_or(position);
-                    cases.extend(
-                        found
-                            .into_iter()
-                            .filter_map(|(value, position)| Some((value?, position))),
-                    );
-                    cases.sort_unstable();
-                }
+                let ended = self.end(name, &[Construct::Switch], position)?;
+                self.aim_switch(ended, position);
             }
-            "case" | "default" => {
-                let value = (name == "case").then(|| only_operand(op)).transpose()?;
-                if value.as_ref().is_some_and(|value| !value.is_immediate()) {
-                    return Err(Stop::invalid("the value of a `case` must be an immediate"));
-                }
-                let switch = self
-                    .open
-                    .last_mut()
-                    .filter(|open| open.construct == Construct::Switch);
-                let cases = &mut switch.ok_or_else(|| stray("the body of a switch"))?.cases;
-                if cases
-                    .insert(value.map(|value| value.words[0]), position)
-                    .is_some()
-                {
-                    return Err(Stop::invalid(format!(
-                        "this `{name}` repeats an earlier one of its switch"
-                    )));
-                }
-            }
+            "case" | "default" => self.add_case(op, position)?,
             "break" | "breakc" => {
-                let depth = self
-                    .open
-                    .last()
-                    .and_then(|open| open.breakable)
-                    .ok_or_else(|| stray("any loop or switch"))?;
+                let depth = innermost.and_then(|open| open.breakable);
+                let depth = depth.ok_or_else(|| stray(op, "any loop or switch"))?;
                 self.open[depth].exits.push(position);
             }
             "continue" | "continuec" => {
-                let start = self
-                    .open
-                    .last()
-                    .and_then(|open| open.enclosing_loop)
-                    .ok_or_else(|| stray("any loop"))?;
-                self.aim(position, start);
+                let start = innermost.and_then(|open| open.enclosing_loop);
+                self.aim(position, start.ok_or_else(|| stray(op, "any loop"))?);
             }
             "label" => {
                 self.require_all_closed()?;
@@ -143,26 +110,65 @@ impl Linker<'_, '_> {
         Ok(())
     }
 
+    /// The op is a `case` or a `default`.
+    fn add_case(&mut self, op: Op<'_>, position: u32) -> Result<()> {
+        let name = mnemonic(op);
+        let mut value = None;
+        if name == "case" {
+            let operand = only_operand(op)?;
+            if !operand.is_immediate() {
+                return Err(Stop::invalid("the value of a `case` must be an immediate"));
+            }
+            value = Some(operand.words[0]);
+        }
+        let switch = match self.open.last_mut() {
+            Some(open) if open.construct == Construct::Switch => open,
+            _ => return Err(stray(op, "the body of a switch")),
+        };
+        if switch.cases.insert(value, position).is_some() {
+            return Err(Stop::invalid(format!(
+                "this `{name}` repeats an earlier one of its switch"
+            )));
+        }
+        Ok(())
+    }
+
+    /// A switch with no `default` goes to its end.
+    fn aim_switch(&mut self, switch: Open, end: u32) {
+        let instruction = &mut self.instructions[switch.start as usize];
+        let Instruction::Switch { cases, default, .. } = instruction else {
+            return;
+        };
+        *default = end;
+        for (value, position) in switch.cases {
+            match value {
+                Some(value) => cases.push((value, position)),
+                None => *default = position,
+            }
+        }
+        cases.sort_unstable();
+    }
+
     fn begin(&mut self, construct: Construct, start: u32) {
         let outer = self.open.last();
-        let is_branch = matches!(construct, Construct::If | Construct::Else);
-        let breakable = if is_branch {
-            outer.and_then(|outer| outer.breakable)
-        } else {
-            Some(self.open.len())
-        };
-        let enclosing_loop = (construct == Construct::Loop)
-            .then_some(start)
-            .or(outer.and_then(|construct| construct.enclosing_loop));
-        let exits = is_branch.then_some(start).into_iter().collect();
-        self.open.push(Open {
+        let mut open = Open {
             construct,
             start,
-            exits,
+            exits: Vec::new(),
             cases: FxHashMap::default(),
-            breakable,
-            enclosing_loop,
-        });
+            breakable: outer.and_then(|outer| outer.breakable),
+            enclosing_loop: outer.and_then(|outer| outer.enclosing_loop),
+        };
+        match construct {
+            // The marker itself jumps over its branch.
+            Construct::If | Construct::Else => open.exits.push(start),
+            Construct::Switch => open.breakable = Some(self.open.len()),
+            Construct::Loop => {
+                open.breakable = Some(self.open.len());
+                open.enclosing_loop = Some(start);
+            }
+        }
+        self.open.push(open);
     }
 
     fn end(&mut self, name: &str, closes: &[Construct], position: u32) -> Result<Open> {
@@ -172,7 +178,9 @@ impl Linker<'_, '_> {
                 "`{name}` does not match the block that is open here"
             ))
         })?;
-        open.exits.iter().for_each(|&exit| self.aim(exit, position));
+        for &exit in &open.exits {
+            self.aim(exit, position);
+        }
         Ok(open)
     }
 
@@ -187,26 +195,34 @@ impl Linker<'_, '_> {
             return Ok(());
         };
         let op = self.ops[open.start as usize];
-        let end = ["endif", "endif", "endloop", "endswitch"][open.construct as usize];
-        Err(Stop::invalid(format!("`{}` is not closed by an `{end}`", mnemonic(op))).at(op.id()))
+        let end = match open.construct {
+            Construct::If | Construct::Else => "endif",
+            Construct::Loop => "endloop",
+            Construct::Switch => "endswitch",
+        };
+        let message = format!("`{}` is not closed by an `{end}`", mnemonic(op));
+        Err(Stop::invalid(message).at(op.id()))
     }
 
-    /// Also refuses recursion.
-    fn link_calls(&mut self) -> Result<()> {
-        // For each subroutine, the position and the target of each of its calls.
-        let mut calls = FxHashMap::<u32, Vec<(u32, u32)>>::default();
-        let mut caller = None;
+    /// Replaces the label of each call with its position.
+    fn link_calls(&mut self) -> Result<Calls> {
+        let mut calls = Calls::default();
+        let mut subroutine = None;
         for ((instruction, op), position) in self.instructions.iter_mut().zip(self.ops).zip(0..) {
             if mnemonic(*op) == "label" {
-                caller = Some(position);
+                subroutine = Some(position);
             } else if let Instruction::Call { after, .. } = instruction {
                 let absent = || Stop::invalid(format!("label {after} is not declared")).at(op.id());
                 *after = *self.labels.get(after).ok_or_else(absent)?;
-                caller
-                    .into_iter()
-                    .for_each(|caller| calls.entry(caller).or_default().push((position, *after)));
+                if let Some(caller) = subroutine {
+                    calls.entry(caller).or_default().push((position, *after));
+                }
             }
         }
+        Ok(calls)
+    }
+
+    fn refuse_recursion(&self, mut calls: Calls) -> Result<()> {
         // A search in depth, in which a subroutine is finished once it has no calls left.
         let mut roots: Vec<_> = calls.keys().copied().collect();
         roots.sort_unstable();
@@ -222,7 +238,9 @@ impl Linker<'_, '_> {
                         return Err(stop.at(self.ops[call as usize].id()));
                     }
                     Some((_, callee)) => path.push(callee),
-                    None => drop(path.pop()),
+                    None => {
+                        path.pop();
+                    }
                 }
             }
         }

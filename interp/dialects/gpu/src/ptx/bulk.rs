@@ -47,31 +47,47 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
             publish(modifiers)
         };
     }
-    modifiers.has("async").then_some(())?;
+    require(modifiers.has("async"))?;
     let is_bulk = modifiers.has("bulk");
-    if let Some(action) = group_action(if is_bulk { Queue::Bulk } else { Queue::Copy }, modifiers) {
+    let queue = if is_bulk { Queue::Bulk } else { Queue::Copy };
+    if let Some(action) = group_action(queue, modifiers) {
         return Some(action);
     }
     if is_bulk {
         return bulk_copy(modifiers);
     }
     if modifiers.has("mbarrier") {
-        modifiers.ignore(&["arrive", "b64"]);
-        let count = mbarrier::PendingCount::by_noinc(modifiers.has("noinc"));
-        return doing(move |cx, operands| {
-            operands
-                .address(cx, 0)
-                .and_then(|at| mbarrier::arrive_after_copies(cx, at, count))
-        });
+        return arrive_after_copies(modifiers);
     }
+    copy(has_hint)
+}
+
+/// `cp.async.mbarrier.arrive [barrier]`.
+fn arrive_after_copies(modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    modifiers.ignore(&["arrive", "b64"]);
+    let count = mbarrier::PendingCount::by_noinc(modifiers.has("noinc"));
+    doing(move |cx, operands| {
+        let barrier = operands.address(cx, 0)?;
+        mbarrier::arrive_after_copies(cx, barrier, count)
+    })
+}
+
+/// `cp.async [target], [source], size {, limit} {, hint}`. The limit is the size of the source, or
+/// a predicate that says to read nothing.
+fn copy(has_hint: bool) -> Option<Action> {
+    const LIMIT: usize = 3;
     doing(move |cx, operands| {
         let target = operands.address(cx, 0)?;
         let source = operands.address(cx, 1)?;
         let size = operands.control(cx, 2, 32)?;
-        let read = match operands.len() - usize::from(has_hint) {
-            ..=3 => size,
-            _ if operands.is_predicate(3) => size * (1 - operands.control(cx, 3, 1)?),
-            _ => operands.control(cx, 3, 32)?,
+        let has_limit = operands.len() - usize::from(has_hint) > LIMIT;
+        let read = if !has_limit {
+            size
+        } else if operands.is_predicate(LIMIT) {
+            let ignores_source = operands.control(cx, LIMIT, 1)? == 1;
+            if ignores_source { 0 } else { size }
+        } else {
+            operands.control(cx, LIMIT, 32)?
         };
         copies::copy(cx, target, source, size, read)
     })
@@ -250,16 +266,15 @@ fn replace_field(map: &mut TensorMap, field: &str, value: u64) -> Result<()> {
 /// `tensormap.cp_fenceproxy`: the warp copies one map together.
 fn publish(modifiers: &mut Modifiers<'_>) -> Option<Action> {
     modifiers.ignore(&["tensormap::generic", "release", "sync", "aligned"]);
-    modifiers
-        .scope()
-        .filter(|_| modifiers.has("cp_fenceproxy"))?;
+    require(modifiers.scope().is_some() && modifiers.has("cp_fenceproxy"))?;
     blocking(|cx, operands| {
         let target = operands.address(cx, 0)?;
         let source = operands.address(cx, 1)?;
         let collective =
             Collective::new("tensormap.cp_fenceproxy", Participants::Lanes(!0)).aligned();
         cx.then(move |cx, _| {
-            if cx.position()?.lane() == cx.live_lanes()?.trailing_zeros() {
+            let first_lane = cx.live_lanes()?.trailing_zeros();
+            if cx.position()?.lane() == first_lane {
                 cx.memory.copy(target, source, tensor_map::SIZE)?;
             }
             cx.barrier(collective)

@@ -1,5 +1,6 @@
 //! "Comparison and Selection Instructions".
 
+use mliri_machine::stop::require;
 use mliri_machine::value::Value;
 use mliri_semantics::float::{self, Classes, FastMath};
 use mliri_semantics::int::{self, BinaryOp};
@@ -87,47 +88,56 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
     let flushes = modifiers.has("ftz");
     let width = first.width();
     match name {
-        "selp" => computing(move |cx, operands| {
-            let condition = operands.number(cx, 3, 1)?;
-            // A pointer that is selected keeps its provenance.
-            match condition.to_bool() {
-                Some(true) => operands.value(cx, 1, width),
-                Some(false) => operands.value(cx, 2, width),
-                None => {
-                    let [a, b] = operands.sources(cx, [width; 2])?;
-                    Ok(select(&condition, &a, &b).into())
-                }
-            }
-        }),
-        "slct" => {
-            let ty = modifiers
-                .scalar()
-                .filter(|ty| ty.width() == 32 && count(*ty) == 1)?;
-            let is_at_least = test("ge", ty, flushes)?;
-            on_numbers([width, width, 32], move |[a, b, selector], env| {
-                select(&is_at_least(&selector, &Number::zero(32), env), &a, &b)
-            })
-        }
-        "testp" => {
-            let Scalar::Float(format, 1) = first else {
-                return None;
-            };
-            let classes = modifiers.take(|part| match part {
-                "finite" => Some(Classes::FINITE),
-                "infinite" => Some(Classes::INFINITE),
-                "number" => Some(Classes::FINITE | Classes::INFINITE),
-                "notanumber" => Some(Classes::NAN),
-                "normal" => Some(Classes::NORMAL | Classes::ZERO),
-                "subnormal" => Some(Classes::SUBNORMAL),
-                _ => None,
-            })?;
-            on_numbers([format.width()], move |[a], _| {
-                float::is_class(format, classes, &a)
-            })
-        }
+        "selp" => select_by_predicate(width),
+        "slct" => select_by_sign(width, modifiers.scalar()?, flushes),
+        "testp" => test_class(first, modifiers),
         "set" => comparison(modifiers.scalar()?, Some(first), flushes, modifiers),
         _ => comparison(first, None, flushes, modifiers),
     }
+}
+
+/// `selp d, a, b, condition`. A pointer that is selected keeps its provenance.
+fn select_by_predicate(width: u32) -> Option<Action> {
+    computing(move |cx, operands| {
+        let condition = operands.number(cx, 3, 1)?;
+        match condition.to_bool() {
+            Some(true) => operands.value(cx, 1, width),
+            Some(false) => operands.value(cx, 2, width),
+            None => {
+                let [a, b] = operands.sources(cx, [width; 2])?;
+                Ok(select(&condition, &a, &b).into())
+            }
+        }
+    })
+}
+
+/// `slct d, a, b, selector`, which gives `a` if the selector is at least zero.
+fn select_by_sign(width: u32, selector_type: Scalar, flushes: bool) -> Option<Action> {
+    require(selector_type.width() == 32 && count(selector_type) == 1)?;
+    let is_at_least = test("ge", selector_type, flushes)?;
+    on_numbers([width, width, 32], move |[a, b, selector], env| {
+        let condition = is_at_least(&selector, &Number::zero(32), env);
+        select(&condition, &a, &b)
+    })
+}
+
+/// `testp d, a`.
+fn test_class(ty: Scalar, modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    let Scalar::Float(format, 1) = ty else {
+        return None;
+    };
+    let classes = modifiers.take(|part| match part {
+        "finite" => Some(Classes::FINITE),
+        "infinite" => Some(Classes::INFINITE),
+        "number" => Some(Classes::FINITE | Classes::INFINITE),
+        "notanumber" => Some(Classes::NAN),
+        "normal" => Some(Classes::NORMAL | Classes::ZERO),
+        "subnormal" => Some(Classes::SUBNORMAL),
+        _ => None,
+    })?;
+    on_numbers([format.width()], move |[value], _| {
+        float::is_class(format, classes, &value)
+    })
 }
 
 /// `setp` gives the outcome and its complement, or those of two halves. `set` gives 1.0 or all ones
@@ -138,13 +148,13 @@ fn comparison(
     flushes: bool,
     modifiers: &mut Modifiers<'_>,
 ) -> Option<Action> {
-    let combine = modifiers
-        .one_of(&["and", "or", "xor"])
-        .map(|name| match name {
-            "and" => BinaryOp::And,
-            "or" => BinaryOp::Or,
-            _ => BinaryOp::Xor,
-        });
+    // The outcome is combined with one more predicate.
+    let combine = modifiers.take(|part| match part {
+        "and" => Some(BinaryOp::And),
+        "or" => Some(BinaryOp::Or),
+        "xor" => Some(BinaryOp::Xor),
+        _ => None,
+    });
     let test = modifiers.take(|part| test(part, ty, flushes))?;
     let lanes = count(ty);
     let lane_width = ty.width() / lanes;

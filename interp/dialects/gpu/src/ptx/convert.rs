@@ -1,39 +1,39 @@
 //! `mov`, `cvt` and `cvta`.
 
-use mliri_machine::stop::Result;
 use mliri_semantics::float::{self, Format, Rounding, UnaryOp};
 use mliri_semantics::{Env, Number, Signedness};
 use smallvec::smallvec;
 
-use super::instruction::{Action, Scalar, computing, giving};
-use crate::hardware::convert::{Conversion, flushed, rounding};
+use super::instruction::{Action, Scalar, computing, giving, on_numbers};
+use crate::hardware::convert::{Conversion, flushed, rounding, slot_width};
 use crate::hardware::functions::{saturated, to_integer};
 use crate::hardware::modifiers::Modifiers;
-
-type Rule = Box<dyn Fn(Number, &mut Env) -> Number + Send + Sync>;
 
 pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action> {
     let to = modifiers.scalar()?;
     if name == "cvt" {
-        return convert(to, modifiers.scalar()?, modifiers);
+        let from = modifiers.scalar()?;
+        return convert(from, to, modifiers);
     }
     // Every state space lies in the generic one at the same addresses.
     if name == "cvta" {
         modifiers.ignore(&["to"]);
         modifiers.ignore_spaces();
     }
-    let count = modifiers.vector() as u32;
-    let width = to.width();
+    copy(to.width() * modifiers.vector() as u32)
+}
+
+/// `mov d, a`. If `d` is a vector, its parts share out the bits.
+fn copy(width: u32) -> Option<Action> {
     giving(move |cx, operands| {
-        let parts = operands.get(0)?.parts().len() as u32;
-        if parts == 1 {
-            return Ok(smallvec![operands.value(cx, 1, width * count)?]);
+        let part_count = operands.get(0)?.parts().len() as u32;
+        if part_count == 1 {
+            return Ok(smallvec![operands.value(cx, 1, width)?]);
         }
-        let whole = operands.number(cx, 1, width * count)?;
-        let each = width * count / parts;
-        Ok((0..parts)
-            .map(|part| whole.extract(part * each, each).into())
-            .collect())
+        let whole = operands.number(cx, 1, width)?;
+        let part_width = width / part_count;
+        let parts = (0..part_count).map(|part| whole.extract(part * part_width, part_width).into());
+        Ok(parts.collect())
     })
 }
 
@@ -45,90 +45,128 @@ fn signedness(ty: Scalar) -> Signedness {
     }
 }
 
-fn convert(to: Scalar, from: Scalar, modifiers: &mut Modifiers<'_>) -> Option<Action> {
-    if to.width().max(from.width()) > 64 || matches!(from, Scalar::Float(Format::TF32, _)) {
-        return None;
-    }
-    let mode = modifiers.take(rounding).unwrap_or_default();
-    let to_whole = modifiers.take(|part| rounding(part.strip_suffix('i')?));
-    let flushes = modifiers.has("ftz");
-    let saturates = modifiers.has("sat");
-    let flush = move |format, value| {
-        if flushes && format == Format::F32 {
+/// The modifiers that every `cvt` may have.
+#[derive(Clone, Copy)]
+struct Treatment {
+    /// `.rn` and its kin, to a float.
+    rounding: Rounding,
+    /// `.rni` and its kin, to a whole number.
+    to_whole: Option<Rounding>,
+    /// `.ftz`: a subnormal `f32` counts as zero, going in and coming out.
+    flushes: bool,
+    /// `.sat`: an integer is clamped to its type, and a float to `[0, 1]`.
+    saturates: bool,
+}
+
+impl Treatment {
+    fn flush(self, format: Format, value: Number) -> Number {
+        if self.flushes && format == Format::F32 {
             flushed(format, value)
         } else {
             value
         }
-    };
-    let finish = move |format, value| {
-        if saturates {
-            saturated(format, flush(format, value))
+    }
+
+    fn finish(self, format: Format, result: Number) -> Number {
+        let result = self.flush(format, result);
+        if self.saturates {
+            saturated(format, result)
         } else {
-            flush(format, value)
+            result
         }
-    };
-    let of_one = |rule: Rule| {
-        computing(move |cx, operands| {
-            Ok(to.extended(rule(operands.number(cx, 1, from.width())?, &mut cx.env)))
-        })
+    }
+}
+
+fn convert(from: Scalar, to: Scalar, modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    if to.width().max(from.width()) > 64 || matches!(from, Scalar::Float(Format::TF32, _)) {
+        return None;
+    }
+    let treatment = Treatment {
+        rounding: modifiers.take(rounding).unwrap_or_default(),
+        to_whole: modifiers.take(|part| rounding(part.strip_suffix('i')?)),
+        flushes: modifiers.has("ftz"),
+        saturates: modifiers.has("sat"),
     };
     match (from, to) {
         (Scalar::Float(source, given), Scalar::Float(target, count)) if given <= count => {
-            let how = Conversion {
-                rounding: mode,
-                is_finite: modifiers.has("satfinite"),
-                is_rectified: modifiers.has("relu"),
+            let between = BetweenFloats {
+                source,
+                target,
+                treatment,
+                conversion: Conversion {
+                    rounding: treatment.rounding,
+                    is_finite: modifiers.has("satfinite"),
+                    is_rectified: modifiers.has("relu"),
+                },
             };
-            computing(move |cx, operands| {
-                // Of two scalars, the first goes in the high half.
-                let lane = |index: u32| {
-                    let (operand, offset) = if given == count {
-                        (1, index)
-                    } else {
-                        ((count - index) as usize, 0)
-                    };
-                    Ok(flush(
-                        source,
-                        operands
-                            .number(cx, operand, from.width())?
-                            .extract(offset * source.width(), source.width()),
-                    ))
-                };
-                let lanes = (0..count).map(lane).collect::<Result<Vec<_>>>()?;
-                Ok(lanes.into_iter().fold(Number::zero(0), |low, lane| {
-                    let whole = to_whole.map(|mode: Rounding| {
-                        float::unary(UnaryOp::Rint, source, mode, &lane, &mut cx.env)
-                    });
-                    low.concat(&finish(
-                        target,
-                        how.apply(source, target, &whole.unwrap_or(lane), &mut cx.env),
-                    ))
-                }))
-            })
+            between.action(given, count)
         }
         (Scalar::Float(source, 1), Scalar::Signed(width) | Scalar::Unsigned(width)) => {
-            let mode = to_whole?;
-            of_one(Box::new(move |a, _| {
-                to_integer(source, signedness(to), width, mode, &flush(source, a))
-            }))
+            let rounding = treatment.to_whole?;
+            on_numbers([from.width()], move |[value], _| {
+                let value = treatment.flush(source, value);
+                to.extended(to_integer(source, signedness(to), width, rounding, &value))
+            })
         }
         (Scalar::Float(..), _) => None,
-        (_, Scalar::Float(target, 1)) => of_one(Box::new(move |a, env| {
-            finish(
-                target,
-                float::from_int(target, signedness(from), mode, &a, env),
-            )
-        })),
+        (_, Scalar::Float(target, 1)) => on_numbers([from.width()], move |[value], env| {
+            let result = float::from_int(target, signedness(from), treatment.rounding, &value, env);
+            treatment.finish(target, result)
+        }),
         (_, Scalar::Float(..)) => None,
-        _ => of_one(Box::new(move |a, _| match from.value(&a) {
-            Some(value) => Number::from_i64(
-                to.width(),
-                if saturates { to.clamp(value) } else { value } as i64,
-            ),
-            None if saturates || (from.is_signed() && to.width() > from.width()) => {
-                Number::indeterminate(to.width(), &[&a])
+        _ => on_numbers([from.width()], move |[value], _| {
+            to.extended(between_integers(from, to, treatment.saturates, &value))
+        }),
+    }
+}
+
+fn between_integers(from: Scalar, to: Scalar, saturates: bool, number: &Number) -> Number {
+    let Some(value) = from.value(number) else {
+        // Undefined bits keep their places, unless the result depends on the value.
+        let extends_sign = from.is_signed() && to.width() > from.width();
+        if saturates || extends_sign {
+            return Number::indeterminate(to.width(), &[number]);
+        }
+        return number.extract(0, to.width());
+    };
+    let value = if saturates { to.clamp(value) } else { value };
+    Number::from_i64(to.width(), value as i64)
+}
+
+#[derive(Clone, Copy)]
+struct BetweenFloats {
+    source: Format,
+    target: Format,
+    treatment: Treatment,
+    conversion: Conversion,
+}
+
+impl BetweenFloats {
+    fn apply(self, value: Number, env: &mut Env) -> Number {
+        let mut value = self.treatment.flush(self.source, value);
+        if let Some(rounding) = self.treatment.to_whole {
+            value = float::unary(UnaryOp::Rint, self.source, rounding, &value, env);
+        }
+        let result = self.conversion.apply(self.source, self.target, &value, env);
+        self.treatment.finish(self.target, result)
+    }
+
+    /// Each source has `given` floats, and the result has `count`. Of two sources, the first goes
+    /// in the high half.
+    fn action(self, given: u32, count: u32) -> Option<Action> {
+        let slot = slot_width(self.source);
+        computing(move |cx, operands| {
+            let mut packed = Number::zero(0);
+            for index in 0..count {
+                let value = if given == count {
+                    let source = operands.number(cx, 1, given * slot)?;
+                    source.extract(index * slot, slot)
+                } else {
+                    operands.number(cx, (count - index) as usize, slot)?
+                };
+                packed = packed.concat(&self.apply(value, &mut cx.env));
             }
-            None => a.extract(0, to.width()),
-        })),
+            Ok(packed)
+        })
     }
 }

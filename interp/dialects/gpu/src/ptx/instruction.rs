@@ -11,6 +11,7 @@ use smallvec::smallvec;
 use super::operands::{Operand, Operands};
 use super::text::Statement;
 use super::{blackwell, bulk, compare, convert, integer, matrices, memory, sync};
+use crate::hardware::convert::{narrow_format, slot_width};
 use crate::hardware::modifiers::Modifiers;
 use crate::hardware::{functions, scope_named};
 
@@ -77,29 +78,33 @@ pub(super) enum Scalar {
 
 impl Scalar {
     fn from_name(name: &str) -> Option<Self> {
-        let (name, count) = name.strip_suffix("x2").map_or((name, 1), |name| (name, 2));
-        let width = || {
-            name[1..]
-                .parse()
-                .ok()
-                .filter(|width| [8, 16, 32, 64, 128].contains(width) && count == 1)
+        let (name, count) = match name.strip_suffix("x2") {
+            Some(name) => (name, 2),
+            None => (name, 1),
         };
-        Some(match name {
-            "pred" => Self::Unsigned(1),
-            "e4m3" => Self::Float(Format::F8E4M3FN, count),
-            "e5m2" => Self::Float(Format::F8E5M2, count),
-            "f16" | "bf16" | "tf32" | "f32" | "f64" => Self::Float(Format::from_name(name)?, count),
-            _ if name.starts_with(['b', 'u']) => Self::Unsigned(width()?),
-            _ if name.starts_with('s') => Self::Signed(width()?),
-            _ => return None,
-        })
+        let format = match name {
+            "pred" => return Some(Self::Unsigned(1)),
+            "f16" | "bf16" | "tf32" | "f32" | "f64" => Format::from_name(name),
+            _ if name.starts_with('e') => narrow_format(name),
+            _ if count == 1 => return Self::integer_named(name),
+            _ => None,
+        };
+        Some(Self::Float(format?, count))
+    }
+
+    fn integer_named(name: &str) -> Option<Self> {
+        let (letter, digits) = name.split_at_checked(1)?;
+        match (letter, digits.parse().ok()?) {
+            ("b" | "u", width @ (8 | 16 | 32 | 64 | 128)) => Some(Self::Unsigned(width)),
+            ("s", width @ (8 | 16 | 32 | 64 | 128)) => Some(Self::Signed(width)),
+            _ => None,
+        }
     }
 
     pub fn width(self) -> u32 {
         match self {
             Self::Unsigned(width) | Self::Signed(width) => width,
-            Self::Float(Format::TF32, _) => 32,
-            Self::Float(format, count) => format.width() * count,
+            Self::Float(format, count) => slot_width(format) * count,
         }
     }
 
@@ -128,10 +133,10 @@ impl Scalar {
 
     /// The number as a wider register gets it, which for a signed type is sign-extended.
     pub fn extended(self, number: Number) -> Number {
-        number
-            .to_i64()
-            .filter(|_| self.is_signed())
-            .map_or(number, |value| Number::from_i64(64, value))
+        match number.to_i64() {
+            Some(value) if self.is_signed() => Number::from_i64(64, value),
+            _ => number,
+        }
     }
 }
 
@@ -174,9 +179,12 @@ impl Modifiers<'_> {
 
     /// The length of `.v2`, `.v4` or `.v8`.
     pub(super) fn vector(&mut self) -> usize {
-        self.one_of(&["v2", "v4", "v8"])
-            .and_then(|part| part[1..].parse().ok())
-            .unwrap_or(1)
+        match self.one_of(&["v2", "v4", "v8"]) {
+            Some("v2") => 2,
+            Some("v4") => 4,
+            Some(_) => 8,
+            None => 1,
+        }
     }
 }
 
@@ -190,10 +198,10 @@ impl Instruction {
     pub fn new(statements: &[Statement], index: usize) -> Self {
         let statement = &statements[index];
         let mut operands = statement.operands.clone();
-        let action = statement
-            .target
-            .map(Action::Jump)
-            .or_else(|| action(statements, index, &mut operands));
+        let action = match statement.target {
+            Some(target) => Some(Action::Jump(target)),
+            None => action(statements, index, &mut operands),
+        };
         let unknown = || {
             let stop = Stop::unsupported(format!("the PTX instruction `{}`", statement.name));
             Action::Now(Box::new(move |_, _| Err(stop.clone())))
@@ -203,6 +211,12 @@ impl Instruction {
             operands,
             action: action.unwrap_or_else(unknown),
         }
+    }
+
+    /// Whether it waits for other threads, or reads where the running one lies in its block.
+    pub fn involves_threads(&self) -> bool {
+        let differs_by_thread = |operand: &Operand| matches!(operand, Operand::Special(register) if !register.is_uniform());
+        matches!(self.action, Action::Blocking(_)) || self.operands.iter().any(differs_by_thread)
     }
 
     /// Writes the results to the parts of the first operand.
@@ -218,27 +232,27 @@ impl Instruction {
 
 /// Whether the next statement repeats this one until it gives true.
 fn is_spun_on(statements: &[Statement], index: usize) -> bool {
-    let Some(Statement {
-        guard: Some(Operand::Not(guard)),
-        target,
-        ..
-    }) = statements.get(index + 1)
-    else {
+    let Some(next) = statements.get(index + 1) else {
         return false;
     };
-    let is_result = matches!((&**guard, statements[index].operands.first()),
-        (Operand::Register(tested), Some(Operand::Register(result))) if tested == result);
-    is_result && *target == Some(index)
+    let Some(Operand::Not(guard)) = &next.guard else {
+        return false;
+    };
+    match (&**guard, statements[index].operands.first()) {
+        (Operand::Register(tested), Some(Operand::Register(result))) => {
+            tested == result && next.target == Some(index)
+        }
+        _ => false,
+    }
 }
 
+/// What a statement does, if its name and all its modifiers are understood.
 fn action(statements: &[Statement], index: usize, operands: &mut Vec<Operand>) -> Option<Action> {
     let mut parts = statements[index].name.split('.');
     let name = parts.next()?;
     let modifiers = &mut Modifiers(parts.collect());
-    let is_float = modifiers
-        .0
-        .last()
-        .is_some_and(|last| matches!(Scalar::from_name(last), Some(Scalar::Float(..))));
+    let last_type = modifiers.0.last().and_then(|last| Scalar::from_name(last));
+    let is_float = matches!(last_type, Some(Scalar::Float(..)));
     let action = match name {
         "mov" | "cvt" | "cvta" => convert::action(name, modifiers),
         "setp" | "set" | "selp" | "slct" | "testp" => compare::action(name, modifiers),
@@ -281,10 +295,10 @@ fn float(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action> {
                 operands.len()
             )));
         }
-        let widths = function.parameters.iter().zip(1..);
-        let mut arguments = widths
-            .map(|(&width, index)| operands.number(cx, index, width))
-            .collect::<Result<Vec<_>>>()?;
+        let mut arguments = Vec::new();
+        for (&width, index) in function.parameters.iter().zip(1..) {
+            arguments.push(operands.number(cx, index, width)?);
+        }
         if is_swapped {
             arguments.reverse();
         }

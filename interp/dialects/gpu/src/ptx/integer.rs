@@ -86,11 +86,8 @@ pub(super) fn action(
         "shr" => shift(BinaryOp::LShr, width),
         "lop3" => computing(|cx, operands| {
             let table = operands.control(cx, 4, 8)?;
-            Ok(look_up_bits(
-                table,
-                operands.sources(cx, [32; 3])?,
-                &mut cx.env,
-            ))
+            let sources = operands.sources(cx, [32; 3])?;
+            Ok(look_up_bits(table, sources, &mut cx.env))
         }),
         "prmt" => {
             let mode = modifiers.take(Permutation::from_name).unwrap_or_default();
@@ -116,12 +113,10 @@ fn not(value: &Number, env: &mut Env) -> Number {
 fn add_to_address() -> Option<Action> {
     computing(|cx, operands| {
         let [a, b] = operands.sources(cx, [64; 2])?;
-        Ok(
-            match (operands.pointer(1), operands.pointer(2), b.to_i64()) {
-                (Some(pointer), None, Some(offset)) => Value::from(pointer.offset(offset)),
-                _ => Value::from(compute(BinaryOp::Add, &a, &b, &mut cx.env)),
-            },
-        )
+        match (operands.pointer(1), operands.pointer(2), b.to_i64()) {
+            (Some(pointer), None, Some(offset)) => Ok(Value::from(pointer.offset(offset))),
+            _ => Ok(Value::from(compute(BinaryOp::Add, &a, &b, &mut cx.env))),
+        }
     })
 }
 
@@ -239,65 +234,100 @@ fn multiply(name: &str, ty: Scalar, modifiers: &mut Modifiers<'_>) -> Option<Act
     )
 }
 
+/// How `.wrap` or `.clamp` brings an amount into the range of a word.
+#[derive(Clone, Copy)]
+enum Limit {
+    Wrap,
+    Clamp,
+}
+
+impl Limit {
+    fn from_name(name: &str) -> Option<Self> {
+        match name {
+            "wrap" => Some(Self::Wrap),
+            "clamp" => Some(Self::Clamp),
+            _ => None,
+        }
+    }
+
+    fn apply(self, amount: i128) -> i128 {
+        match self {
+            Self::Wrap => amount % 32,
+            Self::Clamp => amount.min(32),
+        }
+    }
+}
+
+/// The low `len` bits of a value, extended by the signedness of the type.
+fn extended_field(ty: Scalar, value: i128, len: i128) -> i128 {
+    let is_negative = ty.is_signed() && len > 0 && value >> (len - 1) & 1 != 0;
+    if is_negative {
+        value | !ones(len)
+    } else {
+        value & ones(len)
+    }
+}
+
 fn bit_field(name: &str, ty: Scalar, modifiers: &mut Modifiers<'_>) -> Option<Action> {
     let width = ty.width();
-    let top = i128::from(ty.width());
-    // The modifier `.wrap` or `.clamp` says how an amount is brought into range.
-    let mut limited = || {
-        let wraps = modifiers.one_of(&["wrap", "clamp"])? == "wrap";
-        Some(move |amount: i128| if wraps { amount % 32 } else { amount.min(32) })
-    };
-    // A field of `len` bits is extended by the signedness of the type.
-    let extended = move |field: i128, len: i128| match len {
-        1.. if ty.is_signed() && field >> (len - 1) & 1 != 0 => field | !ones(len),
-        _ => field & ones(len),
-    };
+    let bit_count = i128::from(width);
+    // Only the low byte of a start or a length counts.
+    let within = |amount: i128, most: i128| (amount % 256).min(most);
     match name {
-        "bfe" => on_values([ty, U32, U32], width, move |[a, start, len]| {
-            Some(extended(a >> (start % 256).min(top), (len % 256).min(top)))
+        "bfe" => on_values([ty, U32, U32], width, move |[value, start, len]| {
+            let shifted = value >> within(start, bit_count);
+            Some(extended_field(ty, shifted, within(len, bit_count)))
         }),
         "bfi" => on_values(
             [ty, ty, U32, U32],
             width,
             move |[field, into, start, len]| {
-                let start = (start % 256).min(top);
-                let mask = ones((len % 256).min(top - start)) << start;
-                Some(into & !mask | field << start & mask)
+                let start = within(start, bit_count);
+                let mask = ones(within(len, bit_count - start)) << start;
+                Some((into & !mask) | (field << start & mask))
             },
         ),
         "szext" => {
-            let limit = limited()?;
-            on_values([ty, U32], width, move |[a, len]| {
-                Some(extended(a, limit(len)))
+            let limit = modifiers.take(Limit::from_name)?;
+            on_values([ty, U32], width, move |[value, len]| {
+                Some(extended_field(ty, value, limit.apply(len)))
             })
         }
         "bmsk" => {
-            let limit = limited()?;
+            let limit = modifiers.take(Limit::from_name)?;
             on_values([U32; 2], 32, move |[start, len]| {
-                Some(ones(limit(len)) << limit(start))
+                Some(ones(limit.apply(len)) << limit.apply(start))
             })
         }
-        "shf" => {
-            let limit = limited()?;
-            let is_left = modifiers.one_of(&["l", "r"])? == "l";
-            on_values([U32; 3], 32, move |[low, high, amount]| {
-                let rightwards = if is_left {
-                    32 - limit(amount)
-                } else {
-                    limit(amount)
-                };
-                Some((high << 32 | low) >> rightwards)
-            })
-        }
-        "bfind" => {
-            let gives_shift = modifiers.has("shiftamt");
-            on_values([ty], 32, move |[a]| {
-                let highest = if a < 0 { !a } else { a }.checked_ilog2().map(i128::from);
-                Some(highest.map_or(-1, |bit| if gives_shift { top - 1 - bit } else { bit }))
-            })
-        }
+        "shf" => funnel_shift(modifiers),
+        "bfind" => find_highest_bit(ty, modifiers),
         _ => None,
     }
+}
+
+/// `shf d, low, high, amount`: shifts two words as one, and gives the one that bits come into.
+fn funnel_shift(modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    let limit = modifiers.take(Limit::from_name)?;
+    let is_left = modifiers.one_of(&["l", "r"])? == "l";
+    on_values([U32; 3], 32, move |[low, high, amount]| {
+        let amount = limit.apply(amount);
+        let rightwards = if is_left { 32 - amount } else { amount };
+        Some((high << 32 | low) >> rightwards)
+    })
+}
+
+/// `bfind d, a`: the highest bit that is no sign bit, or -1. With `.shiftamt`, how far it lies from
+/// the top.
+fn find_highest_bit(ty: Scalar, modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    let gives_shift = modifiers.has("shiftamt");
+    on_values([ty], 32, move |[value]| {
+        let magnitude = if value < 0 { !value } else { value };
+        Some(match magnitude.checked_ilog2() {
+            None => -1,
+            Some(bit) if gives_shift => (ty.width() - 1 - bit).into(),
+            Some(bit) => bit.into(),
+        })
+    })
 }
 
 /// The carry flag is a register, which is added to the operands.

@@ -3,7 +3,7 @@
 use mliri_ir::Type;
 use mliri_machine::OpContext;
 use mliri_machine::memory::Action::{self as Access, Read, Write};
-use mliri_machine::stop::{Result, Stop};
+use mliri_machine::stop::{Result, Stop, require};
 use mliri_machine::threads::{Atomic, Exchange, Only, Ordering, Scope};
 use mliri_machine::value::{Pointer, Value, Values};
 use mliri_semantics::{Env, Number};
@@ -142,25 +142,26 @@ impl Cells {
     ) -> Result<()> {
         let start = operands.address(cx, 0)?;
         let values = self.values(cx, operands, 1)?;
-        self.places(cx, start, Write)?
-            .zip(values)
-            .try_for_each(|(place, value)| match atomic {
-                Some(atomic) => cx.atomic_store(place, &value.into(), &self.ty, atomic),
-                None => cx.store(place, &value.into(), &self.ty, Some(1)),
-            })
+        for (place, value) in self.places(cx, start, Write)?.zip(values) {
+            match atomic {
+                Some(atomic) => cx.atomic_store(place, &value.into(), &self.ty, atomic)?,
+                None => cx.store(place, &value.into(), &self.ty, Some(1))?,
+            }
+        }
+        Ok(())
     }
 }
 
 /// PTX ISA, "Memory Consistency Model": `volatile` is relaxed, at the scope of the system.
 fn strength(modifiers: &mut Modifiers<'_>) -> Option<Atomic> {
     modifiers.ignore(&["mmio"]);
-    let ordering = modifiers
-        .ordering()
-        .or_else(|| modifiers.has("volatile").then_some(Ordering::Relaxed))?;
-    Some(Atomic::new(
-        ordering,
-        modifiers.scope().unwrap_or(Scope::System),
-    ))
+    let ordering = match modifiers.ordering() {
+        Some(ordering) => ordering,
+        None if modifiers.has("volatile") => Ordering::Relaxed,
+        None => return None,
+    };
+    let scope = modifiers.scope().unwrap_or(Scope::System);
+    Some(Atomic::new(ordering, scope))
 }
 
 /// `ld d, [address]`.
@@ -196,8 +197,8 @@ fn clear() -> Option<Action> {
 /// `st.async`, which counts its bytes on an mbarrier.
 fn store_remotely(modifiers: &mut Modifiers<'_>) -> Option<Action> {
     modifiers.ignore(&["cluster"]);
-    let cells = Cells::of(Space::Cluster, modifiers)
-        .filter(|_| modifiers.has("mbarrier::complete_tx::bytes"))?;
+    require(modifiers.has("mbarrier::complete_tx::bytes"))?;
+    let cells = Cells::of(Space::Cluster, modifiers)?;
     doing(move |cx, operands| {
         let delivery = Delivery::new(operands.address(cx, 0)?, operands.address(cx, 2)?);
         delivery.complete(cx, cells.size(), |cx, _| cells.store(cx, operands, None))
@@ -206,12 +207,12 @@ fn store_remotely(modifiers: &mut Modifiers<'_>) -> Option<Action> {
 
 /// A register may hold a pair of floats.
 fn combine(rule: Rule, old: &Number, new: &Number, env: &mut Env) -> Result<Number> {
-    (0..new.width())
-        .step_by(rule.width as usize)
-        .try_fold(Number::zero(0), |low, offset| {
-            let [old, new] = [old, new].map(|whole| whole.extract(offset, rule.width));
-            Ok(low.concat(&rule.combine(&old, &new, env)?))
-        })
+    let mut combined = Number::zero(0);
+    for offset in (0..new.width()).step_by(rule.width as usize) {
+        let [old, new] = [old, new].map(|whole| whole.extract(offset, rule.width));
+        combined = combined.concat(&rule.combine(&old, &new, env)?);
+    }
+    Ok(combined)
 }
 
 /// `atom.cas d, [address], expected, desired`, which gives the old value.
@@ -298,11 +299,11 @@ fn fence(name: &str, space: Space, modifiers: &mut Modifiers<'_>) -> Option<Acti
     if modifiers.has("mbarrier_init") {
         return doing(|cx, _| mbarrier::fence_initialisations(cx));
     }
-    let ordering = ordering.unwrap_or(if name == "membar" {
-        Ordering::SeqCst
-    } else {
-        Ordering::AcqRel
-    });
+    let ordering = match ordering {
+        Some(ordering) => ordering,
+        None if name == "membar" => Ordering::SeqCst,
+        None => Ordering::AcqRel,
+    };
     let scope = scope?;
     if restriction.is_some() {
         return doing(move |cx, _| cx.restricted_fence(ordering, scope, Only::SharedMemory));

@@ -29,7 +29,7 @@ use mliri_semantics::Number;
 use crate::hardware::matrix::pack;
 use crate::hardware::{Then, register_bits};
 use instruction::{Action, Instruction};
-use operands::{Operand, Operands};
+use operands::Operands;
 
 /// After this many jumps the other threads get a turn, in case the loop waits for one of them.
 const JUMPS_IN_A_TURN: u32 = 1 << 12;
@@ -46,30 +46,30 @@ pub(crate) struct Assembly {
 impl Assembly {
     /// `constraints` are those of LangRef's "Inline Asm Constraint String".
     pub fn new(code: &str, constraints: &str) -> Result<Arc<Self>> {
-        let all = constraints
-            .split(',')
-            .map(str::trim)
-            .filter(|constraint| !constraint.is_empty() && !constraint.starts_with('~'));
-        let (outputs, inputs): (Vec<_>, Vec<_>) =
-            all.partition(|constraint| constraint.starts_with('='));
-        if let Some(other) = outputs
-            .iter()
-            .chain(&inputs)
-            .find(|constraint| constraint.contains(['*', '+', '!']))
-        {
-            return Err(Stop::unsupported(format!(
-                "the constraint `{other}` of inline PTX"
-            )));
+        let mut outputs = 0;
+        let mut input_constraints = Vec::new();
+        for constraint in constraints.split(',').map(str::trim) {
+            // A clobber names nothing that is a register here.
+            if constraint.is_empty() || constraint.starts_with('~') {
+                continue;
+            }
+            if constraint.contains(['*', '+', '!']) {
+                return Err(Stop::unsupported(format!(
+                    "the constraint `{constraint}` of inline PTX"
+                )));
+            }
+            if constraint.starts_with('=') {
+                outputs += 1;
+            } else {
+                input_constraints.push(constraint);
+            }
         }
-        let outputs = outputs.len();
-        let place = |(constraint, index): (&&str, usize)| {
-            constraint
-                .parse()
-                .ok()
-                .filter(|&tied| tied < outputs)
-                .unwrap_or(index)
-        };
-        let inputs: Vec<_> = inputs.iter().zip(outputs..).map(place).collect();
+        let mut inputs = Vec::new();
+        for (constraint, own_register) in input_constraints.into_iter().zip(outputs..) {
+            // A number ties the input to the register of that output.
+            let tied = constraint.parse().ok().filter(|&output| output < outputs);
+            inputs.push(tied.unwrap_or(own_register));
+        }
         let bound = (0..outputs).chain(inputs.iter().copied()).collect();
         let (statements, registers) = text::read(code, bound)?;
         let instructions = (0..statements.len())
@@ -86,14 +86,7 @@ impl Assembly {
     /// For code that stands for many threads at once, and so must not depend on which of them runs
     /// it.
     pub fn alone(self: Arc<Self>) -> Result<Arc<Self>> {
-        let involves_threads = |instruction: &Instruction| {
-            matches!(instruction.action, Action::Blocking(_))
-                || instruction
-                    .operands
-                    .iter()
-                    .any(|operand| matches!(operand, Operand::Special(register) if !register.is_uniform()))
-        };
-        if self.instructions.iter().any(involves_threads) {
+        if self.instructions.iter().any(Instruction::involves_threads) {
             return Err(Stop::unsupported(
                 "PTX that involves other threads or a thread's place in its block, before lowering",
             ));
@@ -119,12 +112,12 @@ impl Assembly {
         for (&register, input) in self.inputs.iter().zip(inputs) {
             registers[register] = as_register(input)?;
         }
-        Interpretation {
+        let interpretation = Interpretation {
             assembly: self.clone(),
             registers,
             next: 0,
-        }
-        .resume(cx, then)
+        };
+        interpretation.resume(cx, then)
     }
 }
 
@@ -162,18 +155,14 @@ pub(crate) fn as_type(cx: &mut OpContext<'_>, register: &Value, ty: &Type) -> Re
     if ty.is_address() {
         return operands::as_pointer(cx, register).map(Value::from);
     }
-    let lanes = ty
-        .static_shape()
-        .unwrap_or_default()
-        .into_iter()
-        .fold(1, u64::saturating_mul);
-    let width = ty
-        .lane()
-        .bit_width()
-        .map(|width| lanes.saturating_mul(width.into()))
-        .filter(|&width| width <= 128);
-    let width = width
-        .ok_or_else(|| Stop::unsupported(format!("a value of type {ty} in a register of PTX")))?;
+    let extents = ty.static_shape().unwrap_or_default();
+    let lanes = extents.into_iter().fold(1, u64::saturating_mul);
+    let lane_width = ty.lane().bit_width();
+    let Some(width @ ..=128) = lane_width.map(|width| lanes.saturating_mul(width.into())) else {
+        return Err(Stop::unsupported(format!(
+            "a value of type {ty} in a register of PTX"
+        )));
+    };
     let bits = register_bits(register)?.extract(0, width as u32);
     if ty.element().is_none() {
         Ok(bits.into())
@@ -182,6 +171,7 @@ pub(crate) fn as_type(cx: &mut OpContext<'_>, register: &Value, ty: &Type) -> Re
     }
 }
 
+/// One thread's way through a piece of assembly, which may be suspended at an instruction.
 #[derive(Clone)]
 struct Interpretation {
     assembly: Arc<Assembly>,
@@ -209,8 +199,8 @@ impl Interpretation {
                 Action::Blocking(rule) => {
                     let registers = self.registers.clone();
                     cx.then(move |cx, results| {
-                        self.assembly.instructions[self.next - 1]
-                            .assign(&mut self.registers, results);
+                        let finished = &self.assembly.instructions[self.next - 1];
+                        finished.assign(&mut self.registers, results);
                         self.resume(cx, then)
                     });
                     return rule(cx, Operands::new(&instruction.operands, &registers));
@@ -241,10 +231,7 @@ fn give_way(cx: &mut OpContext<'_>) -> Step {
     if !cx.is_on_grid() {
         return Flow::done();
     }
-    cx.wait(
-        Wait::new(Signal::named("a loop of PTX", 0), |_| {
-            "a loop of inline PTX to end".into()
-        })
-        .or_time_out(),
-    )
+    let signal = Signal::named("a loop of PTX", 0);
+    let wait = Wait::new(signal, |_| "a loop of inline PTX to end".into());
+    cx.wait(wait.or_time_out())
 }

@@ -86,16 +86,20 @@ impl<'a> Operands<'a> {
             Operand::Real(_, double) if width == 64 => double.clone(),
             Operand::Not(inner) => {
                 let bit = self.read(cx, inner, 1)?;
-                bit.to_bool()
-                    .map_or(bit, |bit| Number::from_bool(!bit))
-                    .extract(0, width)
+                let inverted = match bit.to_bool() {
+                    Some(is_set) => Number::from_bool(!is_set),
+                    None => bit,
+                };
+                inverted.extract(0, width)
             }
             // The parts of a vector share the width, as in `mov`.
             Operand::Vector(parts) if width.is_multiple_of(parts.len() as u32) => {
-                let each = width / parts.len() as u32;
-                parts.iter().try_fold(Number::zero(0), |low, part| {
-                    self.read(cx, part, each).map(|high| low.concat(&high))
-                })?
+                let part_width = width / parts.len() as u32;
+                let mut whole = Number::zero(0);
+                for part in parts {
+                    whole = whole.concat(&self.read(cx, part, part_width)?);
+                }
+                whole
             }
             _ => return Err(malformed()),
         })
@@ -143,13 +147,11 @@ impl<'a> Operands<'a> {
 
     /// As [`Self::number`], but a pointer stays one.
     pub fn value(self, cx: &mut OpContext<'_>, index: usize, width: u32) -> Result<Value> {
-        let pointer = self
-            .pointer(index)
-            .filter(|pointer| width == 64 || (width == 32 && pointer.address() >> 32 == 0));
-        pointer.map_or_else(
-            || self.number(cx, index, width).map(Value::from),
-            |pointer| Ok(pointer.into()),
-        )
+        let fits = |pointer: Pointer| width == 64 || (width == 32 && pointer.address() >> 32 == 0);
+        match self.pointer(index) {
+            Some(pointer) if fits(pointer) => Ok(pointer.into()),
+            _ => self.number(cx, index, width).map(Value::from),
+        }
     }
 
     /// A number that steers the instruction, and so must be well defined.
@@ -159,15 +161,18 @@ impl<'a> Operands<'a> {
 
     /// As [`Self::control`], for 32 bits that may be left out.
     pub fn optional(self, cx: &mut OpContext<'_>, index: usize) -> Result<Option<u64>> {
-        (index < self.len())
-            .then(|| self.control(cx, index, 32))
-            .transpose()
+        if index >= self.len() {
+            return Ok(None);
+        }
+        self.control(cx, index, 32).map(Some)
     }
 
     /// Whether the operand is a register that holds one bit.
     pub fn is_predicate(self, index: usize) -> bool {
-        matches!(self.list.get(index), Some(&Operand::Register(register))
-            if matches!(&self.registers[register], Value::Number(number) if number.width() == 1))
+        let Some(&Operand::Register(register)) = self.list.get(index) else {
+            return false;
+        };
+        matches!(&self.registers[register], Value::Number(number) if number.width() == 1)
     }
 
     pub fn holds(self, cx: &mut OpContext<'_>, guard: &Operand) -> Result<bool> {
@@ -183,7 +188,8 @@ impl<'a> Operands<'a> {
             return Err(malformed());
         };
         let base = Self::new(std::slice::from_ref(base), self.registers).value(cx, 0, 64)?;
-        Ok(as_pointer(cx, &base)?.offset(self.signed(cx, offset, "the offset")?))
+        let base = as_pointer(cx, &base)?;
+        Ok(base.offset(self.signed(cx, offset, "the offset")?))
     }
 
     pub fn coordinates(self, cx: &mut OpContext<'_>, index: usize) -> Result<Vec<i64>> {

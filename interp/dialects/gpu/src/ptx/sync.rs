@@ -25,7 +25,11 @@ pub(super) fn action(name: &str, modifiers: &mut Modifiers<'_>) -> Option<Action
     let is_synchronous = modifiers.has("sync");
     match name {
         "trap" => doing(|_, _| Err(Stop::trap("the kernel ran the PTX instruction `trap`"))),
-        "exit" => blocking(|cx, _| cx.position().and_then(|_| cx.exit_thread(Values::new()))),
+        "exit" => blocking(|cx, _| {
+            // Only a thread of a grid has a position, and only such a thread can exit.
+            cx.position()?;
+            cx.exit_thread(Values::new())
+        }),
         "activemask" => blocking(|cx, _| warp::active_mask(cx, |_, mask| Flow::result(word(mask)))),
         "setmaxnreg" | "nanosleep" | "griddepcontrol" => {
             modifiers.ignore(&["inc", "dec", "aligned", "wait", "launch_dependents"]);
@@ -122,8 +126,7 @@ fn elect() -> Option<Action> {
     })
 }
 
-/// The barriers of a warp, of a cluster and of a block. The last take
-/// `{d,} id {, threads} {, vote}`, where only a reduction has a destination and a vote.
+/// The barriers of a warp, of a cluster and of a block.
 fn barrier(is_aligned: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
     modifiers.ignore(&["cta", "aligned"]);
     let kind = modifiers.one_of(&["sync", "arrive", "red", "wait"])?;
@@ -144,11 +147,17 @@ fn barrier(is_aligned: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
             doing(move |cx, _| cx.cluster_arrive(releases))
         };
     }
-    let question = if kind == "red" {
-        Some(modifiers.scalar().and(modifiers.take(Question::named))?)
-    } else {
-        None
-    };
+    block_barrier(kind, is_aligned, modifiers)
+}
+
+/// `{d,} id {, threads} {, vote}`, where only a reduction has a destination and a vote.
+fn block_barrier(kind: &str, is_aligned: bool, modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    let mut question = None;
+    if kind == "red" {
+        // The question implies the type of its answer.
+        modifiers.scalar()?;
+        question = Some(modifiers.take(Question::named)?);
+    }
     let waits = kind != "arrive";
     let votes = question.is_some();
     blocking(move |cx, operands| {
@@ -202,52 +211,62 @@ pub(super) fn mbarrier(modifiers: &mut Modifiers<'_>, is_spun_on: bool) -> Optio
             mbarrier::complete_bytes(cx, address, bytes, &VectorClock::default())
         }),
         "pending_count" => computing(|cx, operands| {
-            Ok(word(
-                mbarrier::pending_count(operands.control(cx, 1, 64)?) as u32
-            ))
+            let state = operands.control(cx, 1, 64)?;
+            Ok(word(mbarrier::pending_count(state) as u32))
         }),
         "inval" => doing(|cx, operands| {
-            operands
-                .address(cx, 0)
-                .and_then(|at| mbarrier::invalidate(cx, at))
+            let address = operands.address(cx, 0)?;
+            mbarrier::invalidate(cx, address)
         }),
         "arrive" | "arrive_drop" => {
-            let kind = Arrival {
+            let arrival = Arrival {
                 drops: name == "arrive_drop",
                 may_complete: !modifiers.has("noComplete"),
                 semantics,
                 ..Arrival::ONE
             };
-            let counts_bytes = modifiers.has("expect_tx");
-            computing(move |cx, operands| {
-                let address = operands.address(cx, 1)?;
-                let arrival = match operands.optional(cx, 2)? {
-                    Some(bytes) if counts_bytes => Arrival { bytes, ..kind },
-                    Some(count) => Arrival { count, ..kind },
-                    None => kind,
-                };
-                let state = mbarrier::arrive(cx, address, arrival)?;
-                Ok(Value::int(64, state as i64))
-            })
+            arrive(arrival, modifiers)
         }
-        "test_wait" | "try_wait" => {
-            let has_parity = modifiers.has("parity");
-            blocking(move |cx, operands| {
-                let at = operands.address(cx, 1)?;
-                let phase = if has_parity {
-                    Phase::Parity(operands.control(cx, 2, 1)? != 0)
-                } else {
-                    Phase::State(operands.control(cx, 2, 64)?)
-                };
-                if is_spun_on && !is_relaxed {
-                    cx.then(|_, _| Flow::result(Value::bool(true)));
-                    return mbarrier::wait(cx, at, phase, semantics.scope);
-                }
-                mbarrier::test(cx, at, phase, semantics, |_, has_ended| {
-                    Flow::result(Value::bool(has_ended))
-                })
-            })
-        }
+        "test_wait" | "try_wait" => test_phase(semantics, is_spun_on, modifiers),
         _ => None,
     }
+}
+
+/// `mbarrier.arrive state, [address] {, count}`. With `.expect_tx` the count is one of bytes.
+fn arrive(plain: Arrival, modifiers: &mut Modifiers<'_>) -> Option<Action> {
+    let counts_bytes = modifiers.has("expect_tx");
+    computing(move |cx, operands| {
+        let address = operands.address(cx, 1)?;
+        let arrival = match operands.optional(cx, 2)? {
+            Some(bytes) if counts_bytes => Arrival { bytes, ..plain },
+            Some(count) => Arrival { count, ..plain },
+            None => plain,
+        };
+        let state = mbarrier::arrive(cx, address, arrival)?;
+        Ok(Value::int(64, state as i64))
+    })
+}
+
+/// `mbarrier.test_wait has_ended, [address], phase`, and `try_wait`.
+fn test_phase(
+    semantics: Semantics,
+    is_spun_on: bool,
+    modifiers: &mut Modifiers<'_>,
+) -> Option<Action> {
+    let has_parity = modifiers.has("parity");
+    blocking(move |cx, operands| {
+        let address = operands.address(cx, 1)?;
+        let phase = if has_parity {
+            Phase::Parity(operands.control(cx, 2, 1)? != 0)
+        } else {
+            Phase::State(operands.control(cx, 2, 64)?)
+        };
+        if is_spun_on && !semantics.is_relaxed {
+            cx.then(|_, _| Flow::result(Value::bool(true)));
+            return mbarrier::wait(cx, address, phase, semantics.scope);
+        }
+        mbarrier::test(cx, address, phase, semantics, |_, has_ended| {
+            Flow::result(Value::bool(has_ended))
+        })
+    })
 }

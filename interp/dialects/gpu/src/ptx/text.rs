@@ -1,15 +1,17 @@
 //! From the text of inline PTX to statements whose registers and labels are numbers.
 
-use mliri_machine::stop::{Result, Stop, require};
+use mliri_machine::stop::{Result, Stop};
 use mliri_semantics::Number;
 use rustc_hash::FxHashMap;
 
 use super::operands::Operand;
+use crate::hardware::WARP_SIZE;
 use crate::hardware::registers::Register;
 
 const MAX_REGISTERS: usize = 1 << 14;
 
 pub(super) struct Statement {
+    /// `@p`: the statement runs only if this holds.
     pub guard: Option<Operand>,
     /// With its modifiers.
     pub name: String,
@@ -29,11 +31,18 @@ struct Scope<'t> {
     branches: Vec<(usize, &'t str)>,
 }
 
+/// The text cannot be read as PTX from where the reader is.
+struct Unreadable;
+
+type Parsed<T = ()> = std::result::Result<T, Unreadable>;
+
 struct Reader<'t> {
+    /// The text that has not been read.
     rest: &'t str,
-    /// The register of each `$n`.
+    /// The register of each `$n`. The one after them holds the carry flag.
     bound: Vec<usize>,
-    registers: usize,
+    register_count: usize,
+    /// Those that are open, outermost first.
     scopes: Vec<Scope<'t>>,
     statements: Vec<Statement>,
 }
@@ -41,68 +50,78 @@ struct Reader<'t> {
 /// Gives the statements, and how many registers they need.
 pub(super) fn read(code: &str, bound: Vec<usize>) -> Result<(Vec<Statement>, usize)> {
     let code = code.replace("${:uid}", "0").replace("$$", "$");
-    let registers = bound.len() + 1;
     let mut reader = Reader {
         rest: &code,
+        register_count: bound.len() + 1,
         bound,
-        registers,
         scopes: vec![Scope::default()],
         statements: Vec::new(),
     };
-    if reader.all().is_none() {
-        let excerpt: String = reader
-            .rest
-            .chars()
-            .take(40)
-            .take_while(|&next| next != '\n')
-            .collect();
-        let place = if excerpt.is_empty() {
-            "at its end".into()
-        } else {
-            format!("before `{excerpt}`")
-        };
-        return Err(Stop::unsupported(format!(
-            "inline assembly that cannot be read as PTX, {place}"
-        )));
+    match reader.program() {
+        Ok(()) => Ok((reader.statements, reader.register_count)),
+        Err(Unreadable) => Err(unreadable_before(reader.rest)),
     }
-    Ok((reader.statements, reader.registers))
 }
 
-fn literal(word: &str, is_negative: bool) -> Option<Operand> {
-    let real = |value: f64| Operand::Real(Number::from_f32(value as f32), Number::from_f64(value));
-    let (prefix, digits) = word.split_at_checked(2).unwrap_or(("", ""));
-    let integer = |digits: &str, radix| {
-        let value = u64::from_str_radix(digits.trim_end_matches('U'), radix).ok()?;
-        Some(Operand::Integer(if is_negative {
-            value.wrapping_neg()
-        } else {
-            value
-        }))
+fn unreadable_before(rest: &str) -> Stop {
+    let line = rest.chars().take_while(|&next| next != '\n');
+    let excerpt: String = line.take(40).collect();
+    let place = if excerpt.is_empty() {
+        "at its end".into()
+    } else {
+        format!("before `{excerpt}`")
     };
+    Stop::unsupported(format!(
+        "inline assembly that cannot be read as PTX, {place}"
+    ))
+}
+
+/// A number, whose word starts with a digit (PTX ISA, "Constants").
+fn literal(word: &str, is_negative: bool) -> Option<Operand> {
+    let integer = |digits: &str, radix| {
+        let magnitude = u64::from_str_radix(digits.trim_end_matches('U'), radix).ok()?;
+        let value = if is_negative {
+            magnitude.wrapping_neg()
+        } else {
+            magnitude
+        };
+        Some(Operand::Integer(value))
+    };
+    let double = |magnitude: f64| {
+        let value = if is_negative { -magnitude } else { magnitude };
+        Operand::Real(Number::from_f32(value as f32), Number::from_f64(value))
+    };
+    let (prefix, digits) = word.split_at_checked(2).unwrap_or(("", ""));
     match prefix {
         "0f" | "0F" => {
-            let value = f32::from_bits(
-                u32::from_str_radix(digits, 16).ok()? ^ u32::from(is_negative) << 31,
-            );
-            Some(Operand::Real(
-                Number::from_f32(value),
-                Number::from_f64(value.into()),
-            ))
+            let magnitude = f32::from_bits(u32::from_str_radix(digits, 16).ok()?);
+            let value = if is_negative { -magnitude } else { magnitude };
+            let widened = Number::from_f64(value.into());
+            Some(Operand::Real(Number::from_f32(value), widened))
         }
-        "0d" | "0D" => Some(real(f64::from_bits(
-            u64::from_str_radix(digits, 16).ok()? ^ u64::from(is_negative) << 63,
-        ))),
+        "0d" | "0D" => {
+            let bits = u64::from_str_radix(digits, 16).ok()?;
+            Some(double(f64::from_bits(bits)))
+        }
         "0x" | "0X" => integer(digits, 16),
         "0b" | "0B" => integer(digits, 2),
-        _ if word.contains(['.', 'e', 'E']) => word
-            .parse::<f64>()
-            .ok()
-            .map(|magnitude| real(if is_negative { -magnitude } else { magnitude })),
-        _ => integer(word, if word.starts_with('0') { 8 } else { 10 }),
+        _ if word.contains(['.', 'e', 'E']) => word.parse().ok().map(double),
+        _ if word.starts_with('0') => integer(word, 8),
+        _ => integer(word, 10),
     }
+}
+
+/// A register such as `%tid.x`.
+fn special_register(name: &str) -> Option<Register> {
+    // Inline assembly may double the `%`.
+    let name = name.strip_prefix('%')?.trim_start_matches('%');
+    let name = name.replace('_', ".");
+    let (_, register) = Register::all().find(|(known, _)| *known == name)?;
+    Some(register)
 }
 
 impl<'t> Reader<'t> {
+    /// Skips white space and comments.
     fn skip_blanks(&mut self) {
         loop {
             self.rest = self.rest.trim_start();
@@ -115,90 +134,130 @@ impl<'t> Reader<'t> {
         }
     }
 
+    /// Reads the token, if it is next.
     fn eat(&mut self, token: &str) -> bool {
         self.skip_blanks();
-        self.rest
-            .strip_prefix(token)
-            .map(|rest| self.rest = rest)
-            .is_some()
+        let Some(rest) = self.rest.strip_prefix(token) else {
+            return false;
+        };
+        self.rest = rest;
+        true
     }
 
-    fn expect(&mut self, token: &str) -> Option<()> {
-        require(self.eat(token))
+    fn expect(&mut self, token: &str) -> Parsed {
+        if self.eat(token) {
+            Ok(())
+        } else {
+            Err(Unreadable)
+        }
+    }
+
+    /// Gives the text before the next `end`, and reads that too.
+    fn until(&mut self, end: char) -> Parsed<&'t str> {
+        let (before, after) = self.rest.split_once(end).ok_or(Unreadable)?;
+        self.rest = after;
+        Ok(before)
     }
 
     /// A name, a number, or an instruction with its modifiers.
-    fn word(&mut self) -> Option<&'t str> {
+    fn word(&mut self) -> Parsed<&'t str> {
         self.skip_blanks();
         let bytes = self.rest.as_bytes();
-        let mut end = 0;
+        let mut length = 0;
         loop {
-            end += match &bytes[end..] {
+            length += match &bytes[length..] {
+                // One colon ends a label, and two are part of a modifier.
                 [b':', b':', ..] => 2,
                 [next, ..] if next.is_ascii_alphanumeric() || b"_$%.".contains(next) => 1,
                 _ => break,
             };
         }
-        let word;
-        (word, self.rest) = self.rest.split_at(end);
-        (end > 0).then_some(word)
+        if length == 0 {
+            return Err(Unreadable);
+        }
+        let (word, rest) = self.rest.split_at(length);
+        self.rest = rest;
+        Ok(word)
     }
 
-    fn all(&mut self) -> Option<()> {
+    /// One item or more, with commas between them.
+    fn list<T>(&mut self, item: impl Fn(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+        let mut items = vec![item(self)?];
+        while self.eat(",") {
+            items.push(item(self)?);
+        }
+        Ok(items)
+    }
+
+    /// There is none after a brace that closes nothing.
+    fn innermost_scope(&mut self) -> Parsed<&mut Scope<'t>> {
+        self.scopes.last_mut().ok_or(Unreadable)
+    }
+
+    fn program(&mut self) -> Parsed {
         loop {
             if self.eat("{") {
                 self.scopes.push(Scope::default());
             } else if self.eat("}") {
                 let unresolved = self.close_scope()?;
-                self.scopes.last_mut()?.branches.extend(unresolved);
+                self.innermost_scope()?.branches.extend(unresolved);
             } else if self.rest.is_empty() {
-                return (self.close_scope()?.is_empty() && self.scopes.is_empty()).then_some(());
+                break;
             } else if !self.eat(";") {
                 self.statement()?;
             }
         }
+        let unresolved = self.close_scope()?;
+        let is_complete = unresolved.is_empty() && self.scopes.is_empty();
+        if is_complete { Ok(()) } else { Err(Unreadable) }
     }
 
-    /// Gives the branches that leave it.
-    fn close_scope(&mut self) -> Option<Vec<(usize, &'t str)>> {
-        let Scope {
-            labels,
-            mut branches,
-            ..
-        } = self.scopes.pop()?;
-        branches.iter().for_each(|&(branch, label)| {
-            self.statements[branch].target = labels.get(label).copied()
-        });
-        branches.retain(|(_, label)| !labels.contains_key(label));
-        Some(branches)
+    /// Aims the branches to the scope's own labels, and gives the others.
+    fn close_scope(&mut self) -> Parsed<Vec<(usize, &'t str)>> {
+        let scope = self.scopes.pop().ok_or(Unreadable)?;
+        let mut unresolved = Vec::new();
+        for (branch, label) in scope.branches {
+            match scope.labels.get(label) {
+                Some(&target) => self.statements[branch].target = Some(target),
+                None => unresolved.push((branch, label)),
+            }
+        }
+        Ok(unresolved)
     }
 
-    fn statement(&mut self) -> Option<()> {
-        let guard = if self.eat("@") {
-            Some(self.scalar()?)
-        } else {
-            None
-        };
+    /// The last statement needs no semicolon.
+    fn eat_end_of_statement(&mut self) -> bool {
+        self.eat(";") || self.rest.is_empty()
+    }
+
+    /// An instruction, a directive or a label.
+    fn statement(&mut self) -> Parsed {
+        let mut guard = None;
+        if self.eat("@") {
+            guard = Some(self.scalar()?);
+        }
         let name = self.word()?;
-        let number = self.statements.len();
+        let position = self.statements.len();
         if name.starts_with(".reg") {
             return self.declaration();
         }
         if name == ".pragma" {
-            self.rest = self.rest.split_once(';')?.1;
-            return Some(());
+            self.until(';')?;
+            return Ok(());
         }
         if self.eat(":") {
-            self.scopes.last_mut()?.labels.insert(name, number);
-            return Some(());
+            self.innermost_scope()?.labels.insert(name, position);
+            return Ok(());
         }
         let mut operands = Vec::new();
         if matches!(name, "bra" | "bra.uni") {
             let label = self.word()?;
-            self.scopes.last_mut()?.branches.push((number, label));
-        } else if !self.eat(";") && !self.rest.is_empty() {
+            self.innermost_scope()?.branches.push((position, label));
+        } else if !self.eat_end_of_statement() {
             operands = self.list(Self::operand)?;
-            (self.eat(";") || self.rest.is_empty()).then_some(())?;
+            if !self.eat_end_of_statement() {
+                return Err(Unreadable);
+            }
         }
         self.statements.push(Statement {
             guard,
@@ -207,138 +266,132 @@ impl<'t> Reader<'t> {
             target: None,
             carry: self.bound.len(),
         });
-        Some(())
+        Ok(())
     }
 
-    /// `.b32 a, b<4>`, after `.reg`.
-    fn declaration(&mut self) -> Option<()> {
+    /// `.b32 a, b<4>`, after `.reg`. Registers that are vectors are not understood.
+    fn declaration(&mut self) -> Parsed {
         self.skip_blanks();
-        if self.rest.starts_with('.') {
-            self.word().filter(|ty| !ty.starts_with(".v"))?;
+        if self.rest.starts_with('.') && self.word()?.starts_with(".v") {
+            return Err(Unreadable);
         }
-        let names = self.list(|reader| {
-            let name = reader.word()?;
-            if !reader.eat("<") {
-                return Some((name, None));
-            }
-            let count = reader.word()?.parse::<usize>().ok()?;
-            reader.expect(">").map(|()| (name, Some(count)))
-        })?;
-        for (name, count) in names {
-            for index in 0..count.unwrap_or(1) {
-                let name = if count.is_some() {
-                    format!("{name}{index}")
-                } else {
-                    name.to_owned()
-                };
-                self.scopes
-                    .last_mut()?
-                    .registers
-                    .insert(name, self.registers);
-                self.registers += 1;
-                require(self.registers <= MAX_REGISTERS)?;
+        for (name, count) in self.list(Self::declared_name)? {
+            match count {
+                None => self.declare(name.to_owned())?,
+                Some(count) => {
+                    (0..count).try_for_each(|index| self.declare(format!("{name}{index}")))?;
+                }
             }
         }
-        Some(())
+        Ok(())
     }
 
-    fn list<T>(&mut self, item: impl Fn(&mut Self) -> Option<T>) -> Option<Vec<T>> {
-        let mut items = vec![item(self)?];
-        while self.eat(",") {
-            items.push(item(self)?);
+    /// `name`, or `name<count>` for so many registers with numbers after the name.
+    fn declared_name(&mut self) -> Parsed<(&'t str, Option<usize>)> {
+        let name = self.word()?;
+        if !self.eat("<") {
+            return Ok((name, None));
         }
-        Some(items)
+        let count = self.word()?.parse().map_err(|_| Unreadable)?;
+        self.expect(">")?;
+        Ok((name, Some(count)))
     }
 
-    fn vector(&mut self) -> Option<Vec<Operand>> {
-        let items = self.list(Self::scalar)?;
-        self.expect("}").map(|()| items)
+    fn declare(&mut self, name: String) -> Parsed {
+        let register = self.register_count;
+        if register >= MAX_REGISTERS {
+            return Err(Unreadable);
+        }
+        self.innermost_scope()?.registers.insert(name, register);
+        self.register_count += 1;
+        Ok(())
     }
 
-    fn operand(&mut self) -> Option<Operand> {
+    fn operand(&mut self) -> Parsed<Operand> {
         if self.eat("{") {
             return self.vector().map(Operand::Vector);
         }
         if self.eat("[") {
-            let base = Box::new(self.scalar()?);
-            let has_offset = self.eat("+") || self.rest.starts_with('-');
-            let offset = Box::new(if has_offset {
-                self.scalar()?
-            } else {
-                Operand::Integer(0)
-            });
-            let coordinates = if self.eat(",") {
-                self.expect("{").and_then(|()| self.vector())?
-            } else {
-                Vec::new()
-            };
-            return self.expect("]").map(|()| Operand::Address {
-                base,
-                offset,
-                coordinates,
-            });
+            return self.address();
         }
         let first = self.scalar()?;
-        Some(if self.eat("|") {
-            Operand::Vector(vec![first, self.scalar()?])
-        } else {
-            first
+        if self.eat("|") {
+            return Ok(Operand::Vector(vec![first, self.scalar()?]));
+        }
+        Ok(first)
+    }
+
+    /// `a, b}`, after the opening brace.
+    fn vector(&mut self) -> Parsed<Vec<Operand>> {
+        let items = self.list(Self::scalar)?;
+        self.expect("}")?;
+        Ok(items)
+    }
+
+    /// `base + offset]` or `map, {coordinates}]`, after the opening bracket.
+    fn address(&mut self) -> Parsed<Operand> {
+        let base = self.scalar()?;
+        let mut offset = Operand::Integer(0);
+        if self.eat("+") || self.rest.starts_with('-') {
+            offset = self.scalar()?;
+        }
+        let mut coordinates = Vec::new();
+        if self.eat(",") {
+            self.expect("{")?;
+            coordinates = self.vector()?;
+        }
+        self.expect("]")?;
+        Ok(Operand::Address {
+            base: Box::new(base),
+            offset: Box::new(offset),
+            coordinates,
         })
     }
 
-    fn scalar(&mut self) -> Option<Operand> {
+    fn scalar(&mut self) -> Parsed<Operand> {
         let is_inverted = self.eat("!");
         let is_negative = self.eat("-");
-        let before = self.rest;
+        let start = self.rest;
         let operand = if self.eat("${") {
-            let (inside, rest) = self.rest.split_once('}')?;
-            self.rest = rest;
-            self.named(&format!("${}", inside.split(':').next()?))
+            // In `${1:r}` the letter only says how LLVM prints the register.
+            let inside = self.until('}')?;
+            let number = inside.split_once(':').map_or(inside, |(number, _)| number);
+            self.named(&format!("${number}"))
         } else {
-            match self.word()? {
-                word if word.starts_with(|first: char| first.is_ascii_digit()) => {
-                    literal(word, is_negative)
-                }
-                word => self.named(word).filter(|_| !is_negative),
+            let word = self.word()?;
+            if word.starts_with(|first: char| first.is_ascii_digit()) {
+                literal(word, is_negative)
+            } else {
+                self.named(word).filter(|_| !is_negative)
             }
         };
-        if operand.is_none() {
-            self.rest = before;
-        }
-        operand.map(|operand| {
-            if is_inverted {
-                Operand::Not(operand.into())
-            } else {
-                operand
+        match operand {
+            Some(operand) if is_inverted => Ok(Operand::Not(operand.into())),
+            Some(operand) => Ok(operand),
+            None => {
+                // The report quotes the operand.
+                self.rest = start;
+                Err(Unreadable)
             }
-        })
+        }
+    }
+
+    /// The register that the name has in the innermost scope that declares it, or else as `$n`.
+    fn register(&self, name: &str) -> Option<usize> {
+        let mut scopes = self.scopes.iter().rev();
+        if let Some(&declared) = scopes.find_map(|scope| scope.registers.get(name)) {
+            return Some(declared);
+        }
+        let number: usize = name.strip_prefix('$')?.parse().ok()?;
+        self.bound.get(number).copied()
     }
 
     fn named(&self, name: &str) -> Option<Operand> {
-        let bound = || {
-            self.bound
-                .get(name.strip_prefix('$')?.parse::<usize>().ok()?)
-        };
-        let special = || {
-            let name = name
-                .strip_prefix('%')?
-                .trim_start_matches('%')
-                .replace('_', ".");
-            Register::all()
-                .find(|(known, _)| *known == name)
-                .map(|(_, register)| Operand::Special(register))
-        };
-        match self
-            .scopes
-            .iter()
-            .rev()
-            .find_map(|scope| scope.registers.get(name))
-            .or_else(bound)
-        {
-            Some(&register) => Some(Operand::Register(register)),
+        match self.register(name) {
+            Some(register) => Some(Operand::Register(register)),
             None if name == "_" => Some(Operand::Sink),
-            None if name == "WARP_SZ" => Some(Operand::Integer(32)),
-            None => special(),
+            None if name == "WARP_SZ" => Some(Operand::Integer(WARP_SIZE.into())),
+            None => special_register(name).map(Operand::Special),
         }
     }
 }
