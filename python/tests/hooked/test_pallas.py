@@ -48,3 +48,90 @@ def test_the_lowering_is_checked_on_request(options):
     jax.clear_caches()
     parameters = plgpu.CompilerParams(lowering_semantics=plgpu.LoweringSemantics.Warpgroup)
     np.testing.assert_array_equal(plgpu.kernel(increment, out_type=X, compiler_params=parameters)(X), X + 1)
+
+
+@pytest.fixture
+def on_blackwell(options):
+    """Makes a kernel whose two forms both run, and must agree."""
+    options(target="sm_100", check_compiler=True)
+    jax.clear_caches()
+    parameters = plgpu.CompilerParams(lowering_semantics=plgpu.LoweringSemantics.Warpgroup)
+
+    def make(body, out, *scratch):
+        return plgpu.kernel(body, out_type=out, scratch_types=scratch, compiler_params=parameters)
+
+    return make
+
+
+def tiled(array, swizzle):
+    transforms = plgpu.TilingTransform((8, swizzle // array.dtype.itemsize)), plgpu.SwizzleTransform(swizzle)
+    return plgpu.SMEM(array.shape, array.dtype, transforms=transforms)
+
+
+def product_kernel(make, inputs, companions, copy, multiply):
+    """The inputs are A, the transpose of B, and what is copied to `companions` in tensor memory."""
+    count = len(inputs)
+
+    def body(*refs):
+        out, shared, (loaded, done, sums, *in_tensor_memory) = refs[count], refs[count + 1 :], refs[2 * count + 1 :]
+        for source, target in zip(refs[:count], shared):
+            plgpu.copy_gmem_to_smem(source, target, loaded)
+        plgpu.barrier_wait(loaded)
+        for source, target in zip(shared[2:], in_tensor_memory):
+            copy(source, target)
+        plgpu.tcgen05_mma(sums, shared[0], shared[1].T, done, accumulate=False, **multiply(*in_tensor_memory))
+        plgpu.barrier_wait(done)
+        out[...] = plgpu.async_load_tmem(sums)
+        plgpu.wait_load_tmem()
+
+    out = jnp.zeros((128, 128), jnp.float32)
+    shared = [tiled(factor, 128) for factor in inputs[:2]] + [plgpu.SMEM(x.shape, x.dtype) for x in inputs[2:]]
+    barriers = plgpu.Barrier(num_arrivals=count), plgpu.Barrier(orders_tensor_core=True)
+    return make(body, out, *shared, *barriers, plgpu.TMEM(out.shape, out.dtype), *companions)(*inputs)
+
+
+@pytest.mark.parametrize(("dtype", "depth"), [(jnp.float16, 128), (jnp.float8_e4m3fn, 256)])
+def test_a_sparse_product(on_blackwell, dtype, depth):
+    random = np.random.default_rng(0)
+    a, b = random.integers(-2, 3, (128, depth // 2)), random.integers(-2, 3, (128, depth))
+    places = np.sort(np.argsort(random.random((128, depth // 4, 4)))[..., :2])
+    dense = np.zeros((128, depth // 4, 4))
+    np.put_along_axis(dense, places, a.reshape(places.shape), axis=2)
+    metadata = plgpu.format_tcgen05_sparse_metadata(jnp.array(places, jnp.uint2), dtype)
+    result = product_kernel(
+        on_blackwell,
+        [jnp.array(a, dtype), jnp.array(b, dtype), metadata],
+        [plgpu.TMEM(a.shape, jnp.uint2, layout=plgpu.TMEMLayout.SPARSE_METADATA_LAYOUT)],
+        plgpu.async_copy_sparse_metadata_to_tmem,
+        lambda metadata: {"a_sparse_metadata": metadata},
+    )
+    np.testing.assert_array_equal(result, dense.reshape(128, depth) @ b.T)
+
+
+def test_a_scaled_product(on_blackwell):
+    random = np.random.default_rng(0)
+    factors, scales = random.integers(-2, 3, (2, 128, 256)), 2.0 ** random.integers(-2, 3, (2, 128, 8))
+    tiles = scales.reshape(2, 4, 32, 2, 4).transpose(0, 3, 2, 1, 4).reshape(2, 1, 2, 32, 16)
+    result = product_kernel(
+        on_blackwell,
+        [*jnp.array(factors, jnp.float8_e4m3fn), *jnp.array(tiles, jnp.float8_e8m0fnu)],
+        [plgpu.TMEM((128, 8), jnp.float8_e8m0fnu, layout=plgpu.TMEMLayout.SCALES_LAYOUT)] * 2,
+        plgpu.async_copy_scales_to_tmem,
+        lambda of_a, of_b: {"a_scale": of_a, "b_scale": of_b},
+    )
+    a, b = factors * scales.repeat(32, axis=2)
+    np.testing.assert_array_equal(result, a @ b.T)
+
+
+def test_a_copy_gathers_rows(on_blackwell):
+    def body(x, rows, out, shared, loaded):
+        indices = plgpu.load(rows, (), layout=plgpu.Layout.TMA_INDICES, optimized=False)
+        plgpu.copy_gmem_to_smem(x.at[indices], shared, loaded)
+        plgpu.barrier_wait(loaded)
+        plgpu.copy_smem_to_gmem(shared, out)
+        plgpu.wait_smem_to_gmem(0)
+
+    x = jnp.arange(64 * 64, dtype=jnp.float32).reshape(64, 64)
+    rows = jnp.arange(64, dtype=jnp.int32) * 7 % 64
+    gather = on_blackwell(body, x, plgpu.SMEM(x.shape, x.dtype), plgpu.Barrier())
+    np.testing.assert_array_equal(gather(x, rows), x[rows])

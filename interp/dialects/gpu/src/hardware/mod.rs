@@ -30,6 +30,7 @@
 
 pub(crate) mod convert;
 pub(crate) mod copies;
+pub(crate) mod factors;
 pub(crate) mod functions;
 pub(crate) mod gather;
 pub(crate) mod groups;

@@ -14,6 +14,7 @@ use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Number;
 
 use super::barriers;
+use super::companions::CompanionOperands;
 use super::layout::Layout;
 use super::products::{accumulate, entry};
 use super::reference::{MemRefOperand, Transforms, element_width};
@@ -84,7 +85,7 @@ pub(super) fn register(ops: &mut Ops) {
         CopyFromShared::run,
     );
     ops.define("mosaic_gpu.tcgen05_mma", Mma::prepare, Mma::run)
-        .partial("scaled and sparse products");
+        .partial("scaled and sparse products of other than 128 rows in a block");
     ops.define(
         "mosaic_gpu.tcgen05_commit_arrive",
         Issuer::with_barrier,
@@ -303,14 +304,14 @@ fn store(
 }
 
 /// Which thread issues an op, and for which blocks.
-struct Issuer {
+pub(super) struct Issuer {
     threads: u32,
     predicate: Option<Operand>,
-    blocks: Blocks,
+    pub blocks: Blocks,
 }
 
 impl Issuer {
-    fn prepare(op: OpView<'_>) -> Self {
+    pub fn prepare(op: OpView<'_>) -> Self {
         Self {
             threads: acting_threads(op),
             predicate: None,
@@ -329,7 +330,7 @@ impl Issuer {
         Ok((issuer, op.named("barrier")?))
     }
 
-    fn is_running(&self, cx: &mut OpContext<'_>) -> Result<bool> {
+    pub fn is_running(&self, cx: &mut OpContext<'_>) -> Result<bool> {
         Ok(is_leader(cx, self.threads)? && is_enabled(cx, self.predicate)?)
     }
 }
@@ -355,7 +356,11 @@ fn try_cancel(
 }
 
 /// The elements of a memref in the shared memory of the block `rank`.
-fn read_shared(cx: &mut OpContext<'_>, matrix: &MemRefOperand, rank: u32) -> Result<Tensor> {
+pub(super) fn read_shared(
+    cx: &mut OpContext<'_>,
+    matrix: &MemRefOperand,
+    rank: u32,
+) -> Result<Tensor> {
     let mut reference = matrix.read(cx)?;
     reference.memref.base = cx.map_shared(reference.memref.base, rank)?;
     reference.read(cx)
@@ -404,6 +409,7 @@ struct Mma {
     accumulates: Operand,
     /// Of `a`, `b` and the sums.
     entries: [Entry; 3],
+    companions: CompanionOperands,
     issuer: Issuer,
 }
 
@@ -414,9 +420,9 @@ impl Mma {
         let [sums, a, b, accumulates] = op.all_named(["sums", "a", "b", "accumulate"])?;
         let is_too_wide =
             flag(op, "collective") && extents_of(op.type_of(sums)).last() > Some(&MAX_COLUMNS);
-        if op.operands().len() > 4 || is_too_wide {
+        if is_too_wide {
             return Err(Stop::unsupported(
-                "a `tcgen05_mma` that is scaled, sparse, or wider than 256 for a pair",
+                "a `tcgen05_mma` that is wider than 256 for a pair",
             ));
         }
         let entry = |matrix| entry(op.type_of(matrix));
@@ -430,6 +436,7 @@ impl Mma {
             b: MemRefOperand::prepare(op, "b")?,
             accumulates,
             entries: [entry(a)?.as_factor(), entry(b)?.as_factor(), entry(sums)?],
+            companions: CompanionOperands::prepare(op)?,
             issuer: Issuer::prepare(op),
         })
     }
@@ -470,7 +477,8 @@ impl Mma {
             } else {
                 Tensor::zeros(&shape_of(&view.memref()?.sizes)?, self.sums.width)?
             };
-            let sums = accumulate(self.entries, [&a, &b, &sums], &mut cx.env)?;
+            let companions = self.companions.read(cx, rank, b.shape()[1])?;
+            let sums = accumulate(self.entries, [&a, &b, &sums], &companions, &mut cx.env)?;
             self.sums.write(cx, &view, rank, &sums)?;
         }
         Ok(())

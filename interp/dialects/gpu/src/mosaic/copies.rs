@@ -4,14 +4,14 @@ use mliri_kit::shape::{Indices, element_type, index_operands, strided_position};
 use mliri_machine::plan::{OpView, Operand, Operands};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
-use mliri_machine::value::MemRef;
+use mliri_machine::value::{MemRef, Value};
 use mliri_machine::{Flow, OpContext, Step};
 
 use super::reference::{MemRefOperand, Reference, Transforms};
 use super::warpgroup::{
     THREADS, Uniform, acting_threads, is_leader, once, require_warpgroup, synchronise,
 };
-use super::window::{CopyKind, Window};
+use super::window::{CopyKind, Corner, Window};
 use super::{barriers, integers, slices};
 use crate::attributes::{flag, flag_or_true, setting};
 use crate::hardware::copies::{Delivery, Filler, PIECE, load_segments, store_segments};
@@ -21,7 +21,7 @@ use crate::hardware::tma::check_store;
 use crate::operands::is_enabled;
 
 pub(super) fn register(ops: &mut Ops) {
-    const MISSING: &str = "other devices' memory, and gathers and scatters";
+    const MISSING: &str = "other devices' memory";
     ops.define("mosaic_gpu.async_load", Load::prepare, Load::run)
         .partial(MISSING);
     ops.define("mosaic_gpu.async_store", Store::prepare, Store::run)
@@ -44,8 +44,10 @@ impl Issue {
             return Err(Stop::unsupported("a copy to or from another device"));
         }
         let is_vector = |index| op.type_of(index).element().is_some();
-        if indices.iter().any(is_vector) {
-            return Err(Stop::unsupported("a copy that gathers or scatters"));
+        if indices.iter().skip(1).any(is_vector) {
+            return Err(Stop::unsupported(
+                "a copy that gathers along an inner dimension",
+            ));
         }
         Ok(Self {
             indices,
@@ -55,11 +57,22 @@ impl Issue {
     }
 
     /// The corner of the window, if the running thread issues the copy.
-    fn corner(&self, cx: &mut OpContext<'_>) -> Result<Option<Indices>> {
+    fn corner(&self, cx: &mut OpContext<'_>) -> Result<Option<Corner>> {
         if !is_leader(cx, self.threads)? || !is_enabled(cx, self.predicate)? {
             return Ok(None);
         }
-        index_operands(cx, self.indices, "the index").map(Some)
+        let mut corner = Corner::default();
+        for operand in self.indices.iter() {
+            let index = cx.read(operand)?;
+            if let Value::Tensor(rows) = &index {
+                let rows = rows.iter().map(|row| row.to_i64("the index of a row"));
+                corner.rows = Some(rows.collect::<Result<_>>()?);
+                corner.indices.push(0);
+            } else {
+                corner.indices.push(index.to_i64("the index")?);
+            }
+        }
+        Ok(Some(corner))
     }
 }
 
@@ -99,7 +112,7 @@ struct Load {
 
 fn unsupported_without_barrier() -> Stop {
     Stop::unsupported(
-        "a load with no barrier that is predicated, collective or from another device",
+        "a load with no barrier that gathers, or is predicated, collective or from another device",
     )
 }
 
@@ -109,7 +122,9 @@ impl Load {
         if barrier.is_none() {
             require_warpgroup(op)?;
             let has_options = op.optional("predicate")?.or(op.optional("peer")?).is_some();
-            if has_options || op.has_attr("leader_tracked") {
+            let mut indices = op.variadic("indices")?.iter();
+            let gathers = indices.any(|index| op.type_of(index).element().is_some());
+            if has_options || gathers || op.has_attr("leader_tracked") {
                 return Err(unsupported_without_barrier());
             }
         }
@@ -183,12 +198,12 @@ impl Load {
             barrier = cx.map_shared(barrier, rank & !1)?;
         }
         if let Some(axis) = self.halved_axis {
-            corner[axis] += i64::from(rank & 1) * self.source.lengths[axis];
+            corner.indices[axis] += i64::from(rank & 1) * self.source.lengths[axis];
             partners = vec![rank];
         }
         let is_collective = partners.len() > 1;
         let fills_zeros = self.out_of_bounds == OutOfBounds::Zeros;
-        let kind = if fills_zeros || is_collective {
+        let kind = if fills_zeros || is_collective || corner.rows.is_some() {
             CopyKind::Tensor
         } else {
             CopyKind::Plain
@@ -285,9 +300,12 @@ impl Store {
     fn run(&self, cx: &mut OpContext<'_>) -> Step {
         if let Some(corner) = self.issue.corner(cx)? {
             let rule = self.reduction.clone().transpose()?;
+            for &row in corner.rows.iter().flatten() {
+                check_store(&[row], rule.is_some())?;
+            }
             let shared = self.source.read(cx)?;
-            check_store(&corner, rule.is_some())?;
-            let kind = if rule.is_some() {
+            check_store(&corner.indices, rule.is_some())?;
+            let kind = if rule.is_some() || corner.rows.is_some() {
                 CopyKind::Tensor
             } else {
                 CopyKind::Plain

@@ -8,6 +8,7 @@ mod arithmetic;
 mod barriers;
 mod blackwell;
 pub(crate) mod casts;
+mod companions;
 mod copies;
 mod layout;
 mod products;
@@ -31,6 +32,7 @@ pub fn register(ops: &mut Ops) {
     arithmetic::register(ops);
     barriers::register(ops);
     blackwell::register(ops);
+    companions::register(ops);
     copies::register(ops);
     products::register(ops);
     scopes::register(ops);

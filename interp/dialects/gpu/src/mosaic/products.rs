@@ -12,8 +12,10 @@ use mliri_semantics::{Env, Number};
 use super::reference::{MAX_ELEMENTS, MemRefOperand};
 use super::warpgroup::{Uniform, define_once, share};
 use crate::accumulators;
+use crate::hardware::factors::{Factors, ScaleValues};
 use crate::hardware::groups::{self, Accesses, Queue};
 use crate::hardware::matrix::{Entry, Product};
+use crate::hardware::sparsity::Steps;
 use crate::hardware::{proxy, require_shared};
 
 /// One instruction takes this many bits of each row of A, and rounds its sums.
@@ -116,14 +118,23 @@ impl Multiply {
 
     fn compute(&self, sums: &Tensor, [a, b]: &[Tensor; 2], env: &mut Env) -> Result<Value> {
         let entries = [self.a.entry, self.b.entry, self.sum_entry];
-        accumulate(entries, [a, b, sums], env).map(Value::from)
+        accumulate(entries, [a, b, sums], &Companions::default(), env).map(Value::from)
     }
+}
+
+/// What a product on Blackwell may have beside its factors, for all its instructions together.
+#[derive(Default)]
+pub(super) struct Companions {
+    pub scales: Option<ScaleValues>,
+    /// The metadata of a sparse `a`, in row-major order.
+    pub codes: Option<Vec<Number>>,
 }
 
 /// `sums + a × b`, whose entries have these types.
 pub(super) fn accumulate(
     [of_a, of_b, of_sums]: [Entry; 3],
     [a, b, sums]: [&Tensor; 3],
+    companions: &Companions,
     env: &mut Env,
 ) -> Result<Tensor> {
     if [sums, a, b]
@@ -137,25 +148,66 @@ pub(super) fn accumulate(
     let (&[rows, depth], &[_, columns]) = (a.shape(), b.shape()) else {
         return Err(Stop::invalid("the factors of a product must be matrices"));
     };
-    if b.shape()[0] != depth || sums.shape() != [rows, columns] {
+    // Each stored entry of a sparse factor stands for two.
+    let spread = if companions.codes.is_some() { 2 } else { 1 };
+    if b.shape()[0] != spread * depth || sums.shape() != [rows, columns] {
         return Err(Stop::invalid(
             "the shapes of the factors and the sums disagree",
         ));
     }
     let mut entries = numbers(sums, 0..sums.len())?;
     let terms_per_step = (STEP_BITS / of_a.width()) as usize;
-    for first in (0..depth).step_by(terms_per_step) {
-        let terms = first..depth.min(first + terms_per_step);
+    let step_count = depth.div_ceil(terms_per_step);
+    for step in 0..step_count {
+        let terms = step * terms_per_step..depth.min((step + 1) * terms_per_step);
+        let terms_of_b = spread * terms.start..spread * terms.end;
         let row = |row: usize| terms.clone().map(move |k| row * depth + k);
-        let column = |column: usize| terms.clone().map(move |k| k * columns + column);
-        let by_row = numbers(a, (0..rows).flat_map(row))?;
-        let by_column = numbers(b, (0..columns).flat_map(column))?;
-        let shape = [rows, columns, terms.len()];
-        let product = Product::new(shape, of_a, of_b, of_sums);
-        entries = product.compute(&by_row, &by_column, Some(&entries), env);
+        let column = |column: usize| terms_of_b.clone().map(move |k| k * columns + column);
+        let product = Product::new([rows, columns, terms_of_b.len()], of_a, of_b, of_sums);
+        let share = |all: &[Number], lines: usize| share_of_step(all, lines, step, step_count);
+        let scales = match &companions.scales {
+            Some(all) => Some(ScaleValues {
+                of_a: share(&all.of_a, rows)?,
+                of_b: share(&all.of_b, columns)?,
+                format: all.format,
+            }),
+            None => None,
+        };
+        let steps = match &companions.codes {
+            Some(all) => Some(Steps::decode(
+                &share(all, rows)?,
+                of_a.width(),
+                product.k,
+                false,
+            )?),
+            None => None,
+        };
+        let factors = Factors {
+            a: &numbers(a, (0..rows).flat_map(row))?,
+            b: &numbers(b, (0..columns).flat_map(column))?,
+            scales,
+            steps,
+        };
+        entries = factors.multiply(product, Some(&entries), env);
     }
     let entry_at = |position: usize| Ok(entries[position].clone().into());
     Tensor::from_fn(sums.shape(), entry_at)
+}
+
+/// The part of each line of scales or codes that one instruction takes.
+fn share_of_step(all: &[Number], lines: usize, step: usize, count: usize) -> Result<Vec<Number>> {
+    if all.is_empty() || !all.len().is_multiple_of(lines * count) {
+        return Err(Stop::invalid(
+            "the scales or the metadata do not suit the factors",
+        ));
+    }
+    let shares = all.chunks(all.len() / lines / count);
+    Ok(shares
+        .skip(step)
+        .step_by(count)
+        .flatten()
+        .cloned()
+        .collect())
 }
 
 fn numbers(matrix: &Tensor, positions: impl Iterator<Item = usize>) -> Result<Vec<Number>> {

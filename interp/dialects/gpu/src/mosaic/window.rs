@@ -22,6 +22,14 @@ pub(super) enum CopyKind {
     Tensor,
 }
 
+/// Where a window starts.
+#[derive(Default)]
+pub(super) struct Corner {
+    pub indices: Indices,
+    /// For a gather or a scatter, the index that stands for each along the first dimension.
+    pub rows: Option<Vec<i64>>,
+}
+
 pub(super) struct Window {
     pub array: Operand,
     /// The window's extent in each dimension, or -1 where the shared memref drops the dimension.
@@ -48,9 +56,11 @@ impl Window {
         &self,
         cx: &mut OpContext<'_>,
         shared: &Reference,
-        corner: &[i64],
+        corner: &Corner,
         kind: CopyKind,
     ) -> Result<Vec<Segment>> {
+        let rows = corner.rows.as_deref();
+        let corner = &corner.indices[..];
         require_strided(cx.type_of(self.array))?;
         let array = cx.read(self.array)?;
         let array = array.memref()?;
@@ -74,6 +84,12 @@ impl Window {
             }
             for (&axis, index) in self.kept_axes.iter().zip(piece.indices) {
                 indices[axis] = corner[axis] + index;
+            }
+            if let Some(rows) = rows {
+                let row = rows
+                    .get(indices[0] as usize)
+                    .filter(|_| self.lengths[0] >= 0);
+                indices[0] = *row.ok_or_else(|| Stop::invalid("the copy has too few rows"))?;
             }
             let bits_inside = rest_of_row(array, &indices).saturating_mul(width);
             segments.push(Segment {

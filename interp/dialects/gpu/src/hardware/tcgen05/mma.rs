@@ -12,8 +12,9 @@ use super::memory::{Cell, LANES};
 use super::pipeline::issue_instruction;
 use super::{Blocks, descriptor};
 use crate::hardware::broken;
+use crate::hardware::factors::{Factors, ScaleValues};
 use crate::hardware::matrix::{Entry, Product};
-use crate::hardware::sparsity::{CODE_WIDTH, Steps, chunk_length, row_of};
+use crate::hardware::sparsity::{CODE_WIDTH, Steps, chunk_length};
 
 /// One instruction takes this many bits of each row of A.
 const ROW_BITS: usize = 256;
@@ -272,8 +273,7 @@ impl Mma {
         Ok(b)
     }
 
-    /// Where the stored entries of a sparse A lie. A lane has the codes of its own row; but for
-    /// entries of 16 bits, lanes `i` and `i + 8` each have half the codes of both their rows.
+    /// Where the stored entries of a sparse A lie.
     fn read_steps(
         &self,
         cx: &mut OpContext<'_>,
@@ -286,20 +286,17 @@ impl Mma {
             ));
         }
         let chunks = product.k / chunk_length(self.kind.slot_width());
-        let selector = self.field(0, 2) as usize;
-        let mut codes = Vec::new();
-        for row in 0..product.m {
-            for chunk in 0..chunks {
-                let (cell, code) = if self.kind == Kind::F16 {
-                    let lane = row / 16 * 16 + chunk / 4 * 8 + row % 8;
-                    (metadata.moved(lane, selector), row / 8 % 2 * 4 + chunk % 4)
-                } else {
-                    (metadata.moved(row, chunk / 8), chunk % 8)
-                };
-                let cells = cell.load(cx, 1)?;
-                codes.push(cells[0].extract(code as u32 * CODE_WIDTH, CODE_WIDTH));
-            }
-        }
+        let selector = if self.kind == Kind::F16 {
+            self.field(0, 2) as usize
+        } else {
+            0
+        };
+        let codes = read_metadata(
+            cx,
+            metadata.moved(0, selector),
+            chunks,
+            self.kind.slot_width(),
+        )?;
         Steps::decode(&codes, self.kind.slot_width(), product.k, false)
     }
 
@@ -328,7 +325,7 @@ impl Mma {
         cx: &mut OpContext<'_>,
         product: Product,
         rank: u32,
-    ) -> Result<Option<[Vec<Number>; 2]>> {
+    ) -> Result<Option<ScaleValues>> {
         let Some(Scales { addresses, block }) = self.scales else {
             return Ok(None);
         };
@@ -339,7 +336,11 @@ impl Mma {
         let [of_a, of_b] = addresses.map(|address| Cell::at(rank, address));
         let of_a = Self::read_scales(cx, of_a, product.m, bytes(29))?;
         let of_b = Self::read_scales(cx, of_b, product.n, bytes(4))?;
-        Ok(Some([of_a, of_b]))
+        let format = match self.field(23, 1) {
+            0 => Format::F8E4M3FN,
+            _ => Format::F8E8M0FNU,
+        };
+        Ok(Some(ScaleValues { of_a, of_b, format }))
     }
 
     fn compute(
@@ -351,34 +352,15 @@ impl Mma {
         sums: Option<&[Number]>,
     ) -> Result<Vec<Number>> {
         let scales = self.read_both_scales(cx, product, rank)?;
-        let scales = scales.as_ref().map(|[of_a, of_b]| [&of_a[..], &of_b[..]]);
-        let Some(metadata) = self.metadata else {
-            return Ok(self.compute_dense(cx, product, [a, b], scales, sums));
+        let metadata = self.metadata.map(|address| Cell::at(rank, address));
+        let steps = metadata.map(|metadata| self.read_steps(cx, product, metadata));
+        let factors = Factors {
+            a,
+            b,
+            scales,
+            steps: steps.transpose()?,
         };
-        let steps = self.read_steps(cx, product, Cell::at(rank, metadata))?;
-        Ok(steps.multiply(product, b, |row, dense, b| {
-            let row = |matrix| row_of(matrix, product.m, row);
-            let scales = scales.map(|[of_a, of_b]| [row(of_a), of_b]);
-            self.compute_dense(cx, dense, [row(a), b], scales, sums.map(row))
-        }))
-    }
-
-    fn compute_dense(
-        &self,
-        cx: &mut OpContext<'_>,
-        product: Product,
-        [a, b]: [&[Number]; 2],
-        scales: Option<[&[Number]; 2]>,
-        sums: Option<&[Number]>,
-    ) -> Vec<Number> {
-        let Some(scales) = scales else {
-            return product.compute(a, b, sums, &mut cx.env);
-        };
-        let format = match self.field(23, 1) {
-            0 => Format::F8E4M3FN,
-            _ => Format::F8E8M0FNU,
-        };
-        product.compute_scaled([a, b], scales, format, sums, &mut cx.env)
+        Ok(factors.multiply(product, sums, &mut cx.env))
     }
 
     fn is_disabled(&self, block: usize, lane: u32) -> bool {
@@ -410,4 +392,28 @@ impl Mma {
             Ok(())
         })
     }
+}
+
+/// The codes of a sparse A of 128 rows, in row-major order. A lane has those of its own row; but for
+/// entries of 16 bits, lanes `i` and `i + 8` each have half the codes of both their rows.
+pub(crate) fn read_metadata(
+    cx: &mut OpContext<'_>,
+    first: Cell,
+    chunks: usize,
+    slot_width: u32,
+) -> Result<Vec<Number>> {
+    let mut codes = Vec::new();
+    for row in 0..LANES as usize {
+        for chunk in 0..chunks {
+            let (lane, code) = if slot_width == 16 {
+                let lane = row / 16 * 16 + chunk / 4 % 2 * 8 + row % 8;
+                (lane, row / 8 % 2 * 4 + chunk % 4)
+            } else {
+                (row, chunk % 8)
+            };
+            let cells = first.moved(lane, chunk / 8).load(cx, 1)?;
+            codes.push(cells[0].extract(code as u32 * CODE_WIDTH, CODE_WIDTH));
+        }
+    }
+    Ok(codes)
 }
