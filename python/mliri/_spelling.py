@@ -101,7 +101,7 @@ class Spelling:
         while name in self._names.values():
             name += "_"
         self._names[region] = name
-        contents = self._array_file(name, host_bytes(region.start, region.end).view(_dtype_of(region)))
+        contents = self._array_file(name, _contents(region))
         masks = {"undef": region.undefined, "gaps": region.gaps} if self._is_exact else {}
         options = [
             f"{key}={self._array_file(f'{name}.{key}', mask)}" for key, mask in masks.items() if mask is not None
@@ -124,6 +124,17 @@ def _dtype_of(region: Region) -> np.dtype[Any]:
     dtypes = {array.dtype for array in region.arrays}
     dtype = np.dtype(dtypes.pop() if len(dtypes) == 1 else "u1")
     return dtype if (region.end - region.start) % dtype.itemsize == 0 else np.dtype("u1")
+
+
+def _contents(region: Region) -> Any:
+    """If the region is one array in row-major order, that keeps its shape, which Mosaic's launcher checks."""
+    flat = host_bytes(region.start, region.end).view(_dtype_of(region))
+    layouts = {(array.shape, array.strides) for array in region.arrays}
+    if len(layouts) == 1 and region.arrays[0].size == flat.size:
+        [(shape, strides)] = layouts
+        if flat.reshape(shape).strides == strides:
+            return flat.reshape(shape)
+    return flat
 
 
 def _elements(array: HostArray) -> Any:

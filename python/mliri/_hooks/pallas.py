@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from jax._src import callback
+from jax._src import callback, dtypes
 from jax._src.interpreters import mlir
 from jax._src.pallas import mpmd
 from jax.experimental.mosaic.gpu import core as mosaic
@@ -79,7 +79,7 @@ class _Kernel:
 
     def launch(self, *operands: Any) -> tuple[Any, ...]:
         # JAX may pass one array twice or give us its own memory, and the kernel may write to its inputs.
-        inputs = [np.array(operand, order="C") for operand in operands]
+        inputs = [_packed(np.array(operand, order="C")) for operand in operands]
         outputs = [
             inputs[self._input_of[number]] if number in self._input_of else _unwritten(ty)
             for number, ty in enumerate(self._output_types)
@@ -87,7 +87,11 @@ class _Kernel:
         named = [describe(array, f"input {number}") for number, array in enumerate(inputs)]
         named += [describe(array, f"output {number}") for number, array in enumerate(outputs)]
         call = launching.prepare(self._module, self._entry, named, grid=None)
-        if self._dialect_form is not None:
+        is_packed = any(_is_narrow(array.dtype) for array in [*operands, *self._output_types])
+        if self._dialect_form is not None and is_packed:
+            doubt = "the compiler is not checked on this kernel, since it has elements narrower than a byte"
+            warnings.warn(doubt, ProgramWarning, stacklevel=2)
+        elif self._dialect_form is not None:
             log = launching.dump("lower_mgpu_dialect", self._dialect_form) + launching.dump(
                 "translation", self._module.text
             )
@@ -96,8 +100,29 @@ class _Kernel:
             doubt = "the compiler is not checked on this kernel, since only Warpgroup semantics has two stages"
             warnings.warn(doubt, ProgramWarning, stacklevel=2)
         launching.run(call)
-        return tuple(np.ma.getdata(output) for output in outputs)
+        return tuple(_unpacked(np.ma.getdata(output), ty) for output, ty in zip(outputs, self._output_types))
 
 
 def _unwritten(ty: Any) -> Any:
-    return np.ma.MaskedArray(np.zeros(ty.shape, ty.dtype), mask=True)
+    return np.ma.MaskedArray(_packed(np.zeros(ty.shape, ty.dtype)), mask=True)
+
+
+def _is_narrow(dtype: Any) -> bool:
+    return bool(dtype != np.bool_ and dtypes.itemsize_bits(dtype) < 8)
+
+
+def _packed(array: Any) -> Any:
+    """NumPy gives a narrow element a byte of its own. On a device they share bytes, from the lowest bit up."""
+    if not _is_narrow(array.dtype):
+        return array
+    width = dtypes.itemsize_bits(array.dtype)
+    bits = np.unpackbits(array.view(np.uint8).reshape(-1, 1), axis=1, count=width, bitorder="little")
+    return np.packbits(bits, bitorder="little")
+
+
+def _unpacked(array: Any, ty: Any) -> Any:
+    if not _is_narrow(ty.dtype):
+        return array
+    width = dtypes.itemsize_bits(ty.dtype)
+    bits = np.unpackbits(array, count=ty.size * width, bitorder="little").reshape(-1, width)
+    return np.packbits(bits, axis=1, bitorder="little").view(ty.dtype).reshape(ty.shape)

@@ -2,6 +2,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax.experimental.mosaic.gpu import core, dialect_lowering
 from jax.experimental.pallas import mosaic_gpu as plgpu
 
 pytestmark = pytest.mark.filterwarnings("error::mliri.ProgramWarning")
@@ -43,6 +44,18 @@ def test_a_missing_proxy_fence_is_reported_at_its_line(kernel, reported):
         jax.jit(kernel(through_shared, scratch_types=[plgpu.SMEM(X.shape, X.dtype)]))(X)
 
 
+def test_narrow_elements_are_packed_as_on_a_device():
+    def copy(x, out, shared, loaded):
+        plgpu.copy_gmem_to_smem(x.at[128:], shared, loaded)
+        plgpu.barrier_wait(loaded)
+        plgpu.copy_smem_to_gmem(shared, out)
+        plgpu.wait_smem_to_gmem(0)
+
+    x = (jnp.arange(256) % 13 - 6).astype(jnp.int4)
+    scratch = [plgpu.SMEM((128,), x.dtype), plgpu.Barrier()]
+    np.testing.assert_array_equal(plgpu.kernel(copy, out_type=x[128:], scratch_types=scratch)(x), x[128:])
+
+
 def test_the_lowering_is_checked_on_request(options):
     options(check_compiler=True)
     jax.clear_caches()
@@ -63,6 +76,21 @@ def on_blackwell(options):
     return make
 
 
+def run_dialect_form(monkeypatch):
+    texts = []
+    lower, emit_call = dialect_lowering.lower_mgpu_dialect, core._mosaic_gpu_lowering_rule
+
+    def record(module, *args, **kwargs):
+        texts.append(str(module))
+        return lower(module, *args, **kwargs)
+
+    def emit_other_call(*args, module, **kwargs):
+        return emit_call(*args, module=texts.pop(), **kwargs)
+
+    monkeypatch.setattr(dialect_lowering, "lower_mgpu_dialect", record)
+    monkeypatch.setattr(core, "_mosaic_gpu_lowering_rule", emit_other_call)
+
+
 def tiled(array, swizzle):
     transforms = plgpu.TilingTransform((8, swizzle // array.dtype.itemsize)), plgpu.SwizzleTransform(swizzle)
     return plgpu.SMEM(array.shape, array.dtype, transforms=transforms)
@@ -73,7 +101,7 @@ def product_kernel(make, inputs, companions, copy, multiply):
     count = len(inputs)
 
     def body(*refs):
-        out, shared, (loaded, done, sums, *in_tensor_memory) = refs[count], refs[count + 1 :], refs[2 * count + 1 :]
+        out, shared, (loaded, done, sums, *in_tensor_memory, _) = refs[count], refs[count + 1 :], refs[2 * count + 1 :]
         for source, target in zip(refs[:count], shared):
             plgpu.copy_gmem_to_smem(source, target, loaded)
         plgpu.barrier_wait(loaded)
@@ -87,11 +115,18 @@ def product_kernel(make, inputs, companions, copy, multiply):
     out = jnp.zeros((128, 128), jnp.float32)
     shared = [tiled(factor, 128) for factor in inputs[:2]] + [plgpu.SMEM(x.shape, x.dtype) for x in inputs[2:]]
     barriers = plgpu.Barrier(num_arrivals=count), plgpu.Barrier(orders_tensor_core=True)
-    return make(body, out, *shared, *barriers, plgpu.TMEM(out.shape, out.dtype), *companions)(*inputs)
+    # `memref.view` counts a byte for each element of the metadata, so some shared memory must follow that.
+    spare = plgpu.SMEM((16384,), jnp.uint8)
+    return make(body, out, *shared, *barriers, plgpu.TMEM(out.shape, out.dtype), *companions, spare)(*inputs)
 
 
 @pytest.mark.parametrize(("dtype", "depth"), [(jnp.float16, 128), (jnp.float8_e4m3fn, 256)])
-def test_a_sparse_product(on_blackwell, dtype, depth):
+@pytest.mark.parametrize("form", ["lowered", "dialect"])
+def test_a_sparse_product(on_blackwell, options, monkeypatch, form, dtype, depth):
+    # Packed metadata cannot be compared, so each form runs on its own.
+    options(target="sm_100")
+    if form == "dialect":
+        run_dialect_form(monkeypatch)
     random = np.random.default_rng(0)
     a, b = random.integers(-2, 3, (128, depth // 2)), random.integers(-2, 3, (128, depth))
     places = np.sort(np.argsort(random.random((128, depth // 4, 4)))[..., :2])
@@ -125,7 +160,7 @@ def test_a_scaled_product(on_blackwell):
 
 def test_a_copy_gathers_rows(on_blackwell):
     def body(x, rows, out, shared, loaded):
-        indices = plgpu.load(rows, (), layout=plgpu.Layout.TMA_INDICES, optimized=False)
+        indices = plgpu.load(rows, layout=plgpu.Layout.TMA_INDICES, optimized=False)
         plgpu.copy_gmem_to_smem(x.at[indices], shared, loaded)
         plgpu.barrier_wait(loaded)
         plgpu.copy_smem_to_gmem(shared, out)
