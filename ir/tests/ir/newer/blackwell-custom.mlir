@@ -21,10 +21,6 @@ module {
     nvvm.tcgen05.mma.ws %arg0, %arg2, %arg2, %arg3, %arg4, %arg2 kind = f16 collector_b_buffer = b1 collector_b = fill : (!llvm.ptr<6>, i64, i64, i32, i1, i64)
     nvvm.tcgen05.mma.ws.sp %arg0, %arg2, %arg2, %arg3, %arg4, %arg0, %arg2 kind = f16 : (!llvm.ptr<6>, i64, i64, i32, i1, !llvm.ptr<6>, i64)
     %2 = nvvm.tcgen05.mma_smem_desc(%arg3, %arg3, %arg3, %arg7, %arg4, %arg7) : (i32, i32, i32, i8, i1, i8) -> i64
-    %3 = nvvm.convert.f16x2.to.f4x2 %arg8 relu = true : vector<2xf16> -> i8(f4E2M1FN)
-    %4 = nvvm.convert.f16x2.to.f6x2 %arg8 relu = true : vector<2xf16> -> i16(f6E2M3FN)
-    %5 = nvvm.convert.f32x2.to.f4x2 %arg9, %arg9 relu = true : i8(f4E2M1FN)
-    %6 = nvvm.convert.f32x2.to.f6x2 %arg9, %arg9 : i16(f6E2M3FN)
     nvvm.st.bulk %arg1, size = %arg2 : !llvm.ptr<3>, i64
     return
   }

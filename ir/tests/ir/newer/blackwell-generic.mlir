@@ -21,11 +21,7 @@
     "nvvm.tcgen05.mma.sp.block_scale"(%arg0, %arg2, %arg2, %arg3, %arg4, %arg0, %arg0, %arg0) <{blockScale = #nvvm.tcgen05_mma_block_scale<block16>, collectorOp = #nvvm.tcgen05_mma_collectorop<discard>, collectorOpB = #nvvm.tcgen05_mma_collectorop<discard>, ctaGroup = #nvvm.cta_group<cta_1>, kind = #nvvm.tcgen05_mma_kind<mxf4nvf4>}> : (!llvm.ptr<6>, i64, i64, i32, i1, !llvm.ptr<6>, !llvm.ptr<6>, !llvm.ptr<6>) -> ()
     "nvvm.tcgen05.mma.ws"(%arg0, %arg2, %arg2, %arg3, %arg4, %arg2) <{collectorBBuffer = #nvvm.tcgen05_mma_collectorb<b1>, collectorOp = #nvvm.tcgen05_mma_collectorop<fill>, kind = #nvvm.tcgen05_mma_kind<f16>}> : (!llvm.ptr<6>, i64, i64, i32, i1, i64) -> ()
     "nvvm.tcgen05.mma.ws.sp"(%arg0, %arg2, %arg2, %arg3, %arg4, %arg0, %arg2) <{collectorBBuffer = #nvvm.tcgen05_mma_collectorb<b0>, collectorOp = #nvvm.tcgen05_mma_collectorop<discard>, kind = #nvvm.tcgen05_mma_kind<f16>}> : (!llvm.ptr<6>, i64, i64, i32, i1, !llvm.ptr<6>, i64) -> ()
-    %3 = "nvvm.tcgen05.mma_smem_desc"(%arg3, %arg3, %arg3, %arg7, %arg4, %arg7) : (i32, i32, i32, i8, i1, i8) -> i64
-    %4 = "nvvm.convert.f16x2.to.f4x2"(%arg8) <{dstTy = f4E2M1FN, pzo = false, relu = true, rnd = #nvvm.fp_rnd_mode<rn>}> : (vector<2xf16>) -> i8
-    %5 = "nvvm.convert.f16x2.to.f6x2"(%arg8) <{dstTy = f6E2M3FN, pzo = false, relu = true, rnd = #nvvm.fp_rnd_mode<rn>}> : (vector<2xf16>) -> i16
-    %6 = "nvvm.convert.f32x2.to.f4x2"(%arg9, %arg9) <{dstTy = f4E2M1FN, pzo = false, relu = true, rnd = #nvvm.fp_rnd_mode<rn>}> : (f32, f32) -> i8
-    %7 = "nvvm.convert.f32x2.to.f6x2"(%arg9, %arg9) <{dstTy = f6E2M3FN, pzo = false, relu = false, rnd = #nvvm.fp_rnd_mode<rn>}> : (f32, f32) -> i16
+    %2 = "nvvm.tcgen05.mma_smem_desc"(%arg3, %arg3, %arg3, %arg7, %arg4, %arg7) : (i32, i32, i32, i8, i1, i8) -> i64
     "nvvm.st.bulk"(%arg1, %arg2) <{initVal = 0 : i64}> : (!llvm.ptr<3>, i64) -> ()
     "func.return"() : () -> ()
   }) : () -> ()
