@@ -1,4 +1,4 @@
-//! Running an instruction for an active set in [lockstep](mliri_machine::lockstep).
+//! Running an instruction for an active set in [lockstep].
 //!
 //! It declines, with the registers unchanged, unless every word is defined and every access stays
 //! within its memory. A column has a number for each thread, or just one if they all agree.

@@ -1,5 +1,6 @@
 //! What the host may not do: touch the device's own memory, or data on which queued work may still
-//! be busy. Every op and runtime call that works on the device does so between [`begin`] and [`end`].
+//! be busy. Every op and runtime call that works on the device does so between [`begin`] and
+//! [`end`].
 
 use mliri_ir::Op;
 use mliri_machine::OpContext;

@@ -162,7 +162,8 @@ impl Product {
         (0..self.m * self.n).map(entry).collect()
     }
 
-    /// As [`Self::compute`], where each run of entries along a line is first multiplied by its scale.
+    /// As [`Self::compute`], where each run of entries along a line is first multiplied by its
+    /// scale.
     pub fn compute_scaled(
         &self,
         [a, b]: [&[Number]; 2],

@@ -5,7 +5,8 @@
 //! reads them.
 //!
 //! An arrival from another block passes on its thread's writes only if both it and the wait have
-//! the scope of the cluster. It always passes on reads, since every library frees a buffer that way.
+//! the scope of the cluster. It always passes on reads, since every library frees a buffer that
+//! way.
 
 use mliri_ir::OpId;
 use mliri_machine::stop::{Result, Stop, Ub};

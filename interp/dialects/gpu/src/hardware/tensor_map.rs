@@ -147,8 +147,8 @@ pub enum TensorMapKind {
     /// A tensor of bytes that each hold two floats of 4 bits, of which a load pads each 8 bytes to
     /// 16.
     PaddedNibbles,
-    /// That of `cuTensorMapEncodeIm2col`, whose box is so many pixels by so many channels. The lists
-    /// have an entry for each spatial dimension, outermost first.
+    /// That of `cuTensorMapEncodeIm2col`, whose box is so many pixels by so many channels. The
+    /// lists have an entry for each spatial dimension, outermost first.
     Im2col {
         lower_corner: Vec<i64>,
         upper_corner: Vec<i64>,

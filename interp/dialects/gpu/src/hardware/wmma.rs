@@ -78,9 +78,9 @@ pub(crate) struct Tile {
 }
 
 impl Tile {
-    /// PTX ISA, "Matrix Storage for WMMA": lines start at multiples of a fragment's size, and do not
-    /// overlap. CUDA asks only 16 bytes of a stride, and its users pad rows by that, so no more is
-    /// demanded of one here. MLIR broadcasts one line with a stride of 0.
+    /// PTX ISA, "Matrix Storage for WMMA": lines start at multiples of a fragment's size, and do
+    /// not overlap. CUDA asks only 16 bytes of a stride, and its users pad rows by that, so no more
+    /// is demanded of one here. MLIR broadcasts one line with a stride of 0.
     fn check(self, cx: &mut OpContext<'_>, matrix: Matrix) -> Result<()> {
         let length = if self.is_by_columns {
             matrix.rows
@@ -109,8 +109,8 @@ impl Tile {
         Ok(())
     }
 
-    /// Both CUDA and the ISA ask that a matrix with the largest fragments starts at a multiple of 32
-    /// bytes, although devices get by with 16. An allocation that was asked for no alignment has
+    /// Both CUDA and the ISA ask that a matrix with the largest fragments starts at a multiple of
+    /// 32 bytes, although devices get by with 16. An allocation that was asked for no alignment has
     /// none here and a large one there, so a multiple within the allocation passes too.
     fn check_start(self, cx: &mut OpContext<'_>, matrix: Matrix) -> Result<()> {
         const ALIGNMENT: u64 = 32;

@@ -1,7 +1,7 @@
 //! Tensor memory, the products that accumulate there, and cluster launch control.
 //!
-//! The base of a memref in tensor memory is the address of its first column. The op that accesses it
-//! has its layout, in which the lanes of tensor memory stand where a vector's has threads.
+//! The base of a memref in tensor memory is the address of its first column. The op that accesses
+//! it has its layout, in which the lanes of tensor memory stand where a vector's has threads.
 
 use mliri_ir::{Attr, Type};
 use mliri_kit::shape::shape_of;

@@ -1,5 +1,5 @@
-//! The scales and the sparsity metadata of a `tcgen05_mma`, and the copies that bring them to tensor
-//! memory. Each kind has one layout there, which the hardware fixes.
+//! The scales and the sparsity metadata of a `tcgen05_mma`, and the copies that bring them to
+//! tensor memory. Each kind has one layout there, which the hardware fixes.
 
 use mliri_kit::shape::element_type;
 use mliri_machine::plan::{OpView, Operand};

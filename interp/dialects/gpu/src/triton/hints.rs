@@ -79,7 +79,8 @@ fn varies_along(value: Value<'_>, axis: usize, depth: u32) -> bool {
 }
 
 impl Hint {
-    /// The promises that describe a tensor of addresses or a mask, whose elements have `size` bytes.
+    /// The promises that describe a tensor of addresses or a mask, whose elements have `size`
+    /// bytes.
     pub fn all_about(value: Value<'_>, size: u64) -> Vec<Self> {
         let rank = super::extents(value.ty()).len();
         // A promise about one of several axes need only hold as far as an access can be widened.

@@ -11,8 +11,8 @@ use crate::hardware::WARP_SIZE;
 /// For each bit of a number, the index along each dimension that it stands for.
 type Bases = Vec<Vec<u64>>;
 
-/// The bases of the registers, and those of the threads with the lane's bits lowest. In a program of
-/// several blocks, the threads of each are numbered after those of the block before.
+/// The bases of the registers, and those of the threads with the lane's bits lowest. In a program
+/// of several blocks, the threads of each are numbered after those of the block before.
 struct Layout {
     registers: Bases,
     threads: Bases,
@@ -68,7 +68,7 @@ fn listed_bases(layout: &Attr, key: &str) -> Option<Bases> {
 
 impl Layout {
     fn of(layout: &Attr, shape: &[usize]) -> Option<Self> {
-        // Triton 3.6 has counts in place of bases, which are not followed here.
+        // An older form has counts in place of bases, which are not followed here.
         let counts = parameter(layout, "CTASplitNum").and_then(numbers);
         if counts.is_some_and(|counts| counts.iter().any(|&count| count > 1)) {
             return None;
@@ -148,7 +148,8 @@ impl Layout {
     }
 }
 
-/// The bits of a row-major position that a basis flips. One that lies outside the tensor flips none.
+/// The bits of a row-major position that a basis flips. One that lies outside the tensor flips
+/// none.
 fn flattened(basis: &[u64], shape: &[usize]) -> u64 {
     let indices = basis.iter().zip(shape);
     indices.fold(0, |position, (&index, &extent)| {

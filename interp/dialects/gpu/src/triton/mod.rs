@@ -1,5 +1,5 @@
-//! Triton's dialects. One program is one thread of the grid, which computes on whole tensors. Layouts
-//! matter only to the search for races between the threads that a program later becomes.
+//! Triton's dialects. One program is one thread of the grid, which computes on whole tensors.
+//! Layouts matter only to the search for races between the threads that a program later becomes.
 
 mod access;
 mod access_log;

@@ -1,5 +1,5 @@
-//! Finding the arithmetic that overflowed, when an access is far outside its buffer. Triton computes
-//! offsets in 32 bits unless the author widens them, and they wrap without a fault.
+//! Finding the arithmetic that overflowed, when an access is far outside its buffer. Triton
+//! computes offsets in 32 bits unless the author widens them, and they wrap without a fault.
 
 use mliri_ir::{AttrKind, Op, OpId, Value};
 use mliri_kit::shape::indices_at;

@@ -1,5 +1,5 @@
-//! The pure functions of libdevice (`__nv_*`), NVVM (`llvm.nvvm.*`) and AMD's OCML (`__ocml_*`), found by name and
-//! applied to scalars.
+//! The pure functions of libdevice (`__nv_*`), NVVM (`llvm.nvvm.*`) and AMD's OCML (`__ocml_*`),
+//! found by name and applied to scalars.
 //!
 //! Those that the hardware only approximates are computed as the `math` dialect's are: to the last
 //! bit or nearly, as a recorded choice.

@@ -162,8 +162,8 @@ impl Mma {
         }
     }
 
-    /// Into how many parts the columns of D are cut, so that its rows fill the lanes (PTX ISA, "Data
-    /// Path Layout Organization"). Each part has the next lanes.
+    /// Into how many parts the columns of D are cut, so that its rows fill the lanes (PTX ISA,
+    /// "Data Path Layout Organization"). Each part has the next lanes.
     fn parts(&self, product: Product) -> usize {
         if self.blocks == Blocks::Pair || self.column_mask.is_some() {
             LANES as usize / product.m
@@ -394,8 +394,8 @@ impl Mma {
     }
 }
 
-/// The codes of a sparse A of 128 rows, in row-major order. A lane has those of its own row; but for
-/// entries of 16 bits, lanes `i` and `i + 8` each have half the codes of both their rows.
+/// The codes of a sparse A of 128 rows, in row-major order. A lane has those of its own row; but
+/// for entries of 16 bits, lanes `i` and `i + 8` each have half the codes of both their rows.
 pub(crate) fn read_metadata(
     cx: &mut OpContext<'_>,
     first: Cell,

@@ -2,8 +2,8 @@
 //! thread that they are complete.
 //!
 //! Two of them are in order if the first is issued before the second: by the same thread, or by one
-//! that has synchronised with it since. The ISA promises that only for some pairs, so a race between
-//! a product and a later copy can be missed, but none is invented.
+//! that has synchronised with it since. The ISA promises that only for some pairs, so a race
+//! between a product and a later copy can be missed, but none is invented.
 
 use mliri_machine::OpContext;
 use mliri_machine::stop::Result;

@@ -52,7 +52,8 @@ fn a_warp_reaches_only_its_own_lanes_and_allocated_columns() {
 }
 
 /// `%factor` describes 128 lines of 32 bytes, of which line `i` has `i` in each. A line's halves
-/// are 2048 bytes apart, and 8 lines take 128 bytes. `%instruction` multiplies bytes, in this shape.
+/// are 2048 bytes apart, and 8 lines take 128 bytes. `%instruction` multiplies bytes, in this
+/// shape.
 fn factors(rows: u64, columns: u64, more_bits: u64) -> String {
     let descriptor = (128 >> 4) << 32 | (2048 >> 4) << 16 | 1024 >> 4 | 1_u64 << 46;
     let instruction = (rows >> 4) << 24 | (columns >> 3) << 17 | 2 << 4 | more_bits;
@@ -126,6 +127,20 @@ fn a_thread_fences_before_it_hands_its_store_to_another() {
         ("", "before_thread_sync"),
         ("nvvm.tcgen05.fence <before>", "[0]"),
     );
+}
+
+#[test]
+fn a_product_overwrites_what_was_loaded_only_after_the_wait_for_the_load() {
+    let factors = factors(128, 8, 0);
+    let body = format!(
+        "%old = nvvm.tcgen05.ld %tensor {SHAPE} : i32
+        nvvm.tcgen05.wait <$>
+        {factors}
+        scf.if %first {{ {PRODUCT} {COMMIT} }} // here
+        {WAIT}"
+    );
+    let text = with_tensor_memory(1, &body);
+    assert_twins(&text, ("store", Ub::DataRace), ("load", "[0]"));
 }
 
 #[test]

@@ -61,8 +61,8 @@ fn list(numbers: impl IntoIterator<Item = i64>) -> String {
     format!("{:?}", numbers.into_iter().collect::<Vec<_>>())
 }
 
-/// The program returns `expected` with either text for `$`, but `bad` draws a warning that has these
-/// words.
+/// The program returns `expected` with either text for `$`, but `bad` draws a warning that has
+/// these words.
 #[track_caller]
 fn assert_warning_twins(text: &str, (bad, words): (&str, &str), (good, expected): (&str, &str)) {
     let run_strictly = |part| {
