@@ -68,7 +68,7 @@ fn type_in(folder: &Folder, line: &str) -> Option<(i32, String)> {
     ]
     .iter()
     .any(|word| line.contains(word));
-    if needs_mlir && !has_mlir() {
+    if needs_mlir && !line.ends_with("peeling.log") && !has_mlir() {
         return None;
     }
     let own = Path::new(env!("CARGO_BIN_EXE_mliri")).parent().unwrap();
