@@ -78,6 +78,24 @@ fn reduce_keeps_only_the_broken_op_and_the_guilty_pass() {
 }
 
 #[test]
+fn reduce_simplifies_shapes_and_types() {
+    let folder = folder(
+        "func.func @f(%t: tensor<4x5xi16>) -> (tensor<4x5xi16>) {
+          %floor = arith.constant dense<7> : tensor<4x5xi16>
+          %r = arith.maxsi %t, %floor : tensor<4x5xi16>
+          return %r : tensor<4x5xi16>
+        }",
+    );
+    let reduced = folder.mliri("reduce a.mlir -o b.mlir --opt ./opt --inputs 100 -- --sloppy");
+    let text = fs::read_to_string(folder.path("b.mlir")).unwrap();
+    assert_eq!(reduced.status, 0, "{}", reduced.stderr);
+    assert!(
+        text.contains("maxsi") && text.contains("tensor<1x1xi32>"),
+        "{text}"
+    );
+}
+
+#[test]
 fn reduce_names_all_suspects_if_a_stage_cannot_be_judged() {
     let reduced = folder(PROGRAM)
         .mliri("reduce a.mlir -o b.mlir --opt ./opt --inputs 100 -- --cloak --unveil");

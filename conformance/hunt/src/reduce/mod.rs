@@ -5,6 +5,7 @@
 
 mod edits;
 mod shrinking;
+mod simplifications;
 mod trace;
 
 use std::collections::BTreeSet;

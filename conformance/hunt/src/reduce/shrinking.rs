@@ -7,6 +7,7 @@ use mliri_interp::{BuiltIn, Program};
 use mliri_ir::Module;
 
 use super::edits::{Edited, Editor, sweep};
+use super::simplifications::{Intricacy, simplifications};
 use super::trace::Trace;
 use super::{Fault, Reducer, Symptom};
 use crate::rewriting::{load, written_ops};
@@ -27,6 +28,7 @@ struct Size {
     computations: usize,
     values: usize,
     flags: usize,
+    intricacy: Intricacy,
 }
 
 impl Size {
@@ -41,6 +43,7 @@ impl Size {
                 .count(),
             values: module.value_count() + ops.iter().map(|op| op.operands().len()).sum::<usize>(),
             flags: source.matches("overflow<").count() + source.matches("fastmath<").count(),
+            intricacy: Intricacy::of(module),
         }
     }
 }
@@ -73,9 +76,62 @@ fn parameter_names<'p>(
     )
 }
 
+fn step_limit(trace: &Trace) -> u64 {
+    trace.steps.map_or(u64::MAX, |steps| steps * SLOWDOWN)
+}
+
+/// The arguments of the mismatch, if the program's function still has their types.
+fn fitting_arguments(program: &Program, found: &Mismatch) -> Option<Vec<Argument>> {
+    let signature = Program::signature(program.entry(Some(&found.function)).ok()?)?;
+    let types = found.arguments.iter().map(|argument| &argument.ty);
+    types
+        .eq(&signature.parameters)
+        .then(|| found.arguments.clone())
+}
+
 impl Reducer<'_> {
+    /// A simpler shape or type may let more ops go, so the two searches take turns.
     pub(super) fn shrink_program(&self, fault: &mut Fault) {
         self.reprint(fault);
+        self.remove_ops(fault);
+        while self.simplify(fault) {
+            while self.simplify(fault) {}
+            self.remove_ops(fault);
+        }
+        fault.is_minimal = !(self.should_stop)();
+    }
+
+    /// Whether it has kept a simplification.
+    fn simplify(&self, fault: &mut Fault) -> bool {
+        let load = |text: &str| load(text, self.settings.parse_options(), self.target);
+        let Some(program) = load(&fault.program).filter(|_| !(self.should_stop)()) else {
+            return false;
+        };
+        let size = Size::of(program.module());
+        let trace = fault
+            .mismatch()
+            .and_then(|found| Trace::of(&program, found, &self.settings));
+        let limit = step_limit(&trace.unwrap_or_default());
+        let candidate = |program: Program| {
+            let arguments = fault
+                .mismatch()
+                .and_then(|found| fitting_arguments(&program, found));
+            Candidate { program, arguments }
+        };
+        let texts = simplifications(program.module());
+        let programs = texts.iter().filter_map(|text| load(text));
+        let smaller = programs.filter(|it| Size::of(it.module()) < size);
+        let candidates: Vec<_> = smaller.map(candidate).collect();
+        let mut batches = candidates.chunks(BATCH);
+        let Some((_, simpler)) = batches.find_map(|it| self.first_faulty(it, fault, limit)) else {
+            return false;
+        };
+        *fault = simpler;
+        (self.listener)(fault);
+        true
+    }
+
+    fn remove_ops(&self, fault: &mut Fault) {
         let mut start = 0;
         let mut has_advanced = false;
         let mut tried = HashSet::new();
@@ -87,7 +143,7 @@ impl Reducer<'_> {
                 .and_then(|found| Trace::of(&program, found, &self.settings))
                 .unwrap_or_default();
             let module = program.module();
-            let limit = trace.steps.map_or(u64::MAX, |steps| steps * SLOWDOWN);
+            let limit = step_limit(&trace);
             let editor = Editor::new(module, &trace);
             let swept = sweep(module, !self.settings.has_arguments());
             // While dead code is needed for the fault, an edit must leave it.
@@ -133,7 +189,6 @@ impl Reducer<'_> {
                 }
             }
         }
-        fault.is_minimal = true;
     }
 
     /// Takes the compiler's own printing of the program, if that keeps the fault. Edits rely on its
