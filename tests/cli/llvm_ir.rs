@@ -55,6 +55,23 @@ fn a_call_must_reach_one_of_its_listed_callees() {
 }
 
 #[test]
+fn a_tail_call_of_an_intrinsic_may_not_reach_the_stack() {
+    let status_with = |target: &str| {
+        let text = format!(
+            "@g = global i32 0
+             define i32 @main() {{
+               %own = alloca i32
+               tail call void @llvm.memset.p0.i64(ptr {target}, i8 0, i64 4, i1 false)
+               store i32 0, ptr %own
+               ret i32 0
+             }}"
+        );
+        with_file(&text).mliri("run a.ll").status
+    };
+    assert_eq!([status_with("@g"), status_with("%own")], [0, 3]);
+}
+
+#[test]
 fn a_trace_has_no_step_for_a_constant() {
     let run = with_file(TWICE).mliri("run a.ll --arg 4 --trace");
     assert!(run.stderr.contains("%y = 8"), "{}", run.stderr);

@@ -12,6 +12,7 @@ use mliri_machine::{Flow, OpContext, Step};
 use super::contract::{Contract, Rights};
 use super::decode::checks;
 use super::prototype::Prototype;
+use super::tail::{self, Tail};
 use super::values::ValuePromises;
 use crate::dialect::intrinsics::Call;
 
@@ -19,13 +20,16 @@ struct IntrinsicPromises {
     /// Only the arguments of which something is promised.
     arguments: Vec<(Operand, ValuePromises)>,
     result: ValuePromises,
+    tail: Option<Tail>,
 }
 
 impl IntrinsicPromises {
     /// `None` if it makes none. An `llvm.call` checks its own, and the intrinsics that access
     /// memory check the alignment of their pointers.
     fn of(op: OpView<'_>) -> Option<Self> {
-        if op.name() == "llvm.call" || !(op.has_attr("arg_attrs") || op.has_attr("res_attrs")) {
+        let tail = tail::of_memory_intrinsic(*op, op.program());
+        let has_attributes = op.has_attr("arg_attrs") || op.has_attr("res_attrs");
+        if op.name() == "llvm.call" || !has_attributes && tail.is_none() {
             return None;
         }
         let operands = Call::new(op).ok()?.rest();
@@ -41,7 +45,12 @@ impl IntrinsicPromises {
         let arguments = operands.iter().zip(promised);
         let arguments = Vec::from_iter(arguments.filter(|(_, promises)| !promises.is_empty()));
         let result = ValuePromises::of_result(*op, &prototype);
-        (!arguments.is_empty() || !result.is_empty()).then_some(Self { arguments, result })
+        let promises_any = !arguments.is_empty() || !result.is_empty() || tail.is_some();
+        promises_any.then_some(Self {
+            arguments,
+            result,
+            tail,
+        })
     }
 
     /// The arguments are judged after the intrinsic has run, because its own report of a bad
@@ -60,7 +69,7 @@ impl IntrinsicPromises {
                 Ok(Flow::Next(results))
             });
         }
-        let mut flow = general(cx)?;
+        let mut flow = self.run_guarded(cx, general)?;
         for ((operand, promises), mut argument) in self.arguments.iter().zip(arguments) {
             let was_defined = argument.is_defined();
             promises.apply(cx, &mut argument, || {
@@ -78,10 +87,22 @@ impl IntrinsicPromises {
         Ok(flow)
     }
 
-    /// Emits the tests under which the arguments keep their promises. Declines if the result has
-    /// any.
+    fn run_guarded(&self, cx: &mut OpContext<'_>, general: General<'_>) -> Step {
+        let Some(tail) = self.tail else {
+            return general(cx);
+        };
+        let kept = cx.owned().len();
+        let mut guards = Vec::new();
+        tail::guard_stack(cx, tail, &mut guards);
+        cx.adopt(guards);
+        let flow = general(cx);
+        cx.release_owned(kept);
+        flow
+    }
+
+    /// Emits the tests under which the arguments keep their promises. Declines if there are others.
     fn decode<'p>(&self, decoder: &mut Decoder<'p>, op: OpView<'p>) -> Attempt {
-        if !self.result.is_empty() {
+        if !self.result.is_empty() || self.tail.is_some() {
             return Err(Declined);
         }
         for (operand, promises) in &self.arguments {

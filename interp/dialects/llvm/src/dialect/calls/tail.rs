@@ -4,9 +4,10 @@
 use mliri_ir::{Attr, Op, OpId};
 use mliri_machine::memory::{Access, Sight, Watcher};
 use mliri_machine::program::Program;
-use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::stop::{Result, Stop, Ub, require};
 use mliri_machine::{OpContext, Owned};
 
+use super::contract::Contract;
 use super::footprint::Footprint;
 use crate::dialect::operands::enclosing_function;
 
@@ -80,6 +81,31 @@ pub(super) fn guard_stack(cx: &mut OpContext<'_>, tail: Tail, owned_by_call: &mu
             .watch_thread(Sight::Allocation(object), CallersStack { call });
         owned_by_call.push(Owned::Watcher(watcher));
     }
+}
+
+/// Whether a function has an `alloca` or a `byval` parameter.
+struct HasStack(bool);
+
+impl HasStack {
+    fn of(function: Op<'_>) -> Self {
+        let parameters = Contract::of(function).parameters;
+        let has_copies = parameters.iter().any(|it| it.byval.is_some());
+        let ops = function.descendants();
+        Self(has_copies || ops.iter().any(|op| op.name() == "llvm.alloca"))
+    }
+}
+
+/// The marker of an op that stands for a call of `memcpy` or its kin, if that could break it.
+pub(super) fn of_memory_intrinsic(op: Op<'_>, program: &Program) -> Option<Tail> {
+    require(op.name().starts_with("llvm.intr.mem"))?;
+    require(matches!(marker(op), Some("tail" | "musttail")))?;
+    let function = enclosing_function(op).ok()?;
+    let &HasStack(has_stack) = program.cached(function, || HasStack::of(function)).ok()?;
+    has_stack.then_some(Tail {
+        is_doubtful: true,
+        is_mandatory: false,
+        is_last: false,
+    })
 }
 
 /// Ends the running frame, which is about to make a `musttail` call, if it has nothing left to
