@@ -86,14 +86,8 @@ fn broken_rule(ops: &[Op<'_>]) -> Option<Stop> {
 
 /// The promise that the op breaks whenever it runs.
 fn broken_promise(op: Op<'_>) -> Option<Stop> {
-    let message = if is_tail_call_on_stack(op) {
-        "an access to the caller's stack, in a tail call"
-    } else if captures_address(op) {
-        "the address of a `nocapture` argument is captured"
-    } else {
-        return None;
-    };
-    Some(Stop::ub(Ub::Attribute, message).at(op.id()))
+    let message = "the address of a `nocapture` argument is captured";
+    captures_address(op).then(|| Stop::ub(Ub::Attribute, message).at(op.id()))
 }
 
 /// LangRef, "Pointer Capture": `ptrtoint` captures an address. The machine checks only provenance.
@@ -111,14 +105,6 @@ fn captures_address(op: Op<'_>) -> bool {
 fn static_rounding(op: Op<'_>) -> Option<u64> {
     let mode = op.attr("roundingmode").and_then(Attr::as_u64)?;
     (op.name().starts_with("llvm.") && mode != DYNAMIC_ROUNDING).then_some(mode)
-}
-
-/// The machine checks `tail` on calls, and an intrinsic is an op of its own.
-fn is_tail_call_on_stack(op: Op<'_>) -> bool {
-    let mut makers = op.operands().filter_map(|operand| operand.defining_op());
-    op.name().starts_with("llvm.intr.mem")
-        && op.attr("TailCallKind").and_then(Attr::keyword) == Some("tail")
-        && makers.any(|maker| maker.name() == "llvm.alloca")
 }
 
 /// Of a store of a type such as `i20`, the bits of its last byte that LangRef leaves unspecified.

@@ -60,7 +60,7 @@ pub(super) fn with_tolerance(rule: Rule, op: Op<'_>, element: Element) -> Rule {
             .unwrap_or(0.0)
     };
     let ulps = accuracy.get("ulps").and_then(Attr::as_u64).unwrap_or(0);
-    let epsilon = 0.5_f64.powi(format.precision() as i32 - 1);
+    let epsilon = libm::ldexp(1.0, 1 - format.precision() as i32);
     let tolerance = Tolerance {
         absolute: bound("atol"),
         relative: bound("rtol").max(ulps as f64 * epsilon),
