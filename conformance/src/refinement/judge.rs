@@ -157,6 +157,9 @@ fn weigh_observed(
             is_approximate: false,
         };
     }
+    if let Some(doubt) = trust::of_unordered(runs, &differences) {
+        return Judgement::Inconclusive(Some(Side::After), doubt);
+    }
     match freedom::examine(before, input, runs, differences, steps) {
         Judgement::Differs(differences) => match trust::standing(rules, runs, differences) {
             Ok(differences) => Judgement::Differs(differences),

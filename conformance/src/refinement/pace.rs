@@ -14,6 +14,8 @@ use super::{Input, Inputs};
 
 /// What it costs to set up a run, in steps.
 const SETUP_STEPS: u64 = 16;
+/// What it costs to start and end a thread that does not run in lockstep.
+const THREAD_STEPS: u64 = 64;
 /// Inputs that run again with more steps may overdraw the budget this many times.
 const RETRY_BUDGETS: u64 = 16;
 const MAX_BATCH: u64 = 1 << 14;
@@ -175,8 +177,20 @@ fn is_bulk(op: Op<'_>) -> bool {
         || op.name().ends_with(".copy")
 }
 
-/// What an input costs beside its steps: making its tensors, and reading the globals afterwards.
+/// What an input costs beside its steps: making its tensors, starting its threads, and reading the
+/// globals afterwards.
 pub(crate) fn weight(interface: &Interface<'_>, input: &Input) -> u64 {
     let globals = interface.globals.iter().map(|global| global.scalar_count());
-    8 * input.element_count() as u64 + globals.fold(0, usize::saturating_add) as u64
+    let global_scalars = globals.fold(0, usize::saturating_add) as u64;
+    8 * input.element_count() as u64 + THREAD_STEPS * lone_threads(interface) + global_scalars
+}
+
+/// The threads of a launch in which each has arguments or results of its own.
+fn lone_threads(interface: &Interface<'_>) -> u64 {
+    let are_apart = interface.lane_parameter.is_some() || !interface.results.is_empty();
+    let launch = interface.launch.filter(|_| are_apart);
+    launch.map_or(0, |launch| {
+        let sizes = launch.grid.into_iter().chain(launch.block);
+        sizes.fold(1u32, u32::saturating_mul).into()
+    })
 }

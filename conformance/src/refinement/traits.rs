@@ -90,6 +90,16 @@ fn is_total(op: Op<'_>) -> bool {
     }
 }
 
+/// The constant width of a `gpu.shuffle`, which exactly so many lanes must run.
+fn shuffle_width(op: Op<'_>) -> Option<u32> {
+    let width = op
+        .operands()
+        .nth(2)
+        .filter(|_| op.name() == "gpu.shuffle")?;
+    let width = width.defining_op()?.attr("value")?.as_u64()?;
+    u32::try_from(width).ok().filter(|&width| width > 0)
+}
+
 /// All the ops of the definitions that a function needs.
 pub(super) struct Code<'p>(Vec<Op<'p>>);
 
@@ -197,7 +207,9 @@ impl<'p> Code<'p> {
                 .and_then(Attr::as_dense_array)?;
             Some(<[i64; 3]>::try_from(sizes).ok()?.map(|size| size as u32))
         };
-        let mut shapes = vec![([2, 1, 1], [32, 1, 1]), ([1, 1, 1], [32, 1, 1])];
+        let widths = self.0.iter().filter_map(|&op| shuffle_width(op));
+        let lanes = widths.fold(32, u32::min);
+        let mut shapes = vec![([2, 1, 1], [lanes, 1, 1]), ([1, 1, 1], [lanes, 1, 1])];
         if !has_collectives {
             shapes.insert(0, ([2, 2, 2], [4, 2, 2]));
             shapes.extend([([2, 1, 1], [1, 1, 1]), ([1, 1, 1], [1, 1, 1])]);

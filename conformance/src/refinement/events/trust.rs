@@ -25,6 +25,14 @@ fn doubt(event: &Event, reason: &str) -> Stop {
     ))
 }
 
+/// The doubt, if the runs have other events where no order is fixed. No rerun could settle that.
+pub(crate) fn of_unordered(runs: [&Observation; 2], differences: &[Difference]) -> Option<Stop> {
+    let mut events = runs.iter().flat_map(|run| &run.events);
+    let unordered = events.find(|event| event.familiarity == Familiarity::Unordered)?;
+    let is_of_sequence = |found: &Difference| matches!(found.site, Site::Event { .. });
+    (differences.iter().any(is_of_sequence)).then(|| doubt(unordered, "no order is fixed for"))
+}
+
 /// Keeps the differences that no knowledge of the events could explain.
 ///
 /// # Errors
