@@ -489,6 +489,7 @@ impl Inquiry<'_, '_> {
                 suspect.is_free = true;
             } else if !self.agree_at(site, &self.plain, &witness)
                 && !self.stays_defined(suspect, &witness, weight)
+                && !self.keeps_sign(site, &witness)
             {
                 suspect.widen(self.finite_float(&witness, site), weight);
                 suspect.is_witnessed |= weight.is_local
@@ -513,6 +514,24 @@ impl Inquiry<'_, '_> {
         self.subject.interface.rules.keeps_frozen_defined
             && self.kinds == [Choice::Freeze]
             && (weight.marks_choices || scalar.is_some_and(|(_, number)| number.is_defined()))
+    }
+
+    /// Whether the witness has only given a comparison another magnitude, where the program after
+    /// has another sign.
+    fn keeps_sign(&self, site: Site, witness: &Run<'_>) -> bool {
+        let Site::Scalar { place, index } = site else {
+            return false;
+        };
+        let sign = |run: &Run<'_>| match run.observation.scalar(place, index)? {
+            (Leaf::Integer(32), number) => number.to_i64().map(i64::signum),
+            _ => None,
+        };
+        let [plain, moved, after] = [&self.plain, witness, &self.after].map(sign);
+        self.subject.interface.rules.compares_bytes
+            && self.kinds == [Choice::Unspecified]
+            && plain.is_some()
+            && moved == plain
+            && after != plain
     }
 
     /// Whether a rough approximation, or a reduction in an order that no sample took, could explain

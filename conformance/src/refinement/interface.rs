@@ -42,6 +42,8 @@ pub(crate) struct Rules {
     pub gains_narrow_floats: bool,
     /// In the program before, no choice of a frozen value makes anything poison or undef.
     pub keeps_frozen_defined: bool,
+    /// The program before calls `memcmp` or its kin, of whose result only the sign is specified.
+    pub compares_bytes: bool,
 }
 
 pub(crate) struct Interface<'p> {

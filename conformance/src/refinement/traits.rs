@@ -124,6 +124,11 @@ impl<'p> Code<'p> {
             .any(|&op| op.has_attr("function_type") && !has_body(op))
     }
 
+    fn compares_bytes(&self) -> bool {
+        let mut declared = self.0.iter().filter(|&&op| !has_body(op));
+        declared.any(|op| op.symbol_name().is_some_and(|name| name.ends_with("cmp")))
+    }
+
     fn float_ops(&self) -> impl Iterator<Item = Op<'p>> {
         let gives_float = |op: &Op<'_>| {
             let mut results = op.results();
@@ -194,9 +199,13 @@ impl<'p> Code<'p> {
         let has_collectives = self.has(&COLLECTIVE_OPS);
         let attributions = function.attr("workgroup_attributions");
         let has_shared_memory = attributions.and_then(Attr::as_u64).unwrap_or(0) > 0;
-        if !(has_collectives || has_shared_memory || self.has(&GRID_OPS))
-            || self.has(&["gpu.launch"])
-        {
+        // That op is lowered to a call of `vprintf`, which on the host is another function.
+        let is_on_device = function
+            .parent()
+            .is_some_and(|it| it.name() == "gpu.module");
+        let prints = is_on_device && self.has(&["gpu.printf"]);
+        let needs_grid = has_collectives || has_shared_memory || prints || self.has(&GRID_OPS);
+        if !needs_grid || self.has(&["gpu.launch"]) {
             return Vec::new();
         }
         let known = |name: &str| {
@@ -244,6 +253,7 @@ pub(super) fn rules(declaring: &Code<'_>, before: &Code<'_>, after: &Code<'_>) -
     Rules {
         gains_narrow_floats: after.narrow_float_count() > before.narrow_float_count(),
         has_loose_casts: before.float_ops().any(is_loose_cast),
+        compares_bytes: before.compares_bytes(),
         keeps_frozen_defined: before.keeps_frozen_defined(),
         is_llvm,
         keeps_nans: is_llvm && !before.declares_function(),

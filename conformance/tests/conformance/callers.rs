@@ -580,3 +580,16 @@ fn an_unknown_op_that_holds_functions_is_their_symbol_table() {
     };
     mismatch(&with(1), &with(2), Rung::OtherValue);
 }
+
+#[test]
+fn a_comparison_of_bytes_keeps_its_sign() {
+    let with = |operands: &str| {
+        format!(
+            "declare i32 @memcmp(ptr, ptr, i64)
+             define i32 @f(ptr %p, ptr %q) {{\n%r = call i32 @memcmp({operands}, i64 2)\nret i32 %r\n}}"
+        )
+    };
+    let [forward, backward] = ["ptr %p, ptr %q", "ptr %q, ptr %p"].map(with);
+    assert_refines(&forward, &forward);
+    mismatch(&forward, &backward, Rung::OtherValue);
+}

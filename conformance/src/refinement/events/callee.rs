@@ -251,6 +251,8 @@ impl Callee {
         let is_returned = |all: &Vec<Attr>| all.iter().any(|it| it.get("llvm.returned").is_some());
         let result_dictionary = |op: Op<'_>| op.attr("res_attrs")?.as_array()?.first().cloned();
         let result_dictionaries: Vec<_> = everywhere().filter_map(result_dictionary).collect();
+        let mut result = ResultPromises::of(&result_dictionaries);
+        result.is_defined |= anywhere("allocsize");
         Self {
             name: name.map(Arc::from),
             signature,
@@ -260,7 +262,7 @@ impl Callee {
             will_return,
             may_free: familiarity == Familiarity::Opaque && !anywhere("nofree"),
             returned: dictionaries.iter().position(is_returned),
-            result: ResultPromises::of(&result_dictionaries),
+            result,
             dictionaries,
         }
     }

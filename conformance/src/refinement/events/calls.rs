@@ -37,6 +37,10 @@ pub(super) fn is_foreign(cx: &OpContext<'_>, pointer: Pointer) -> bool {
 
 /// A call through a foreign pointer, which is the first of the `operands`.
 pub(super) fn through_pointer(cx: &mut OpContext<'_>, operands: &[Value]) -> Result<Vec<Value>> {
+    if cx.op().has_attr("llvm.callees") {
+        let message = "a pointer from outside, in a call that lists its `!callees`";
+        return Err(Stop::unsupported(message));
+    }
     let actual = signature_of_op(cx.op());
     let layout = cx.layout();
     let callees = &cx.state::<Log>().pointer_callees;
