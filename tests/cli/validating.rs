@@ -119,8 +119,8 @@ func.func @f(%n: index) -> index {{
         )
     };
     let folder = Folder::with("");
-    folder.write("any.mlir", &test(""));
-    folder.write("small.mlir", &test("--convert-vector-to-llvm"));
+    folder.write("any.mlir", test(""));
+    folder.write("small.mlir", test("--convert-vector-to-llvm"));
     folder.write_script("my-opt", &COMPILER.replace("s/divsi/divui/", "s/i64/i32/"));
     let run = folder.mliri("validate any.mlir small.mlir --opt ./my-opt");
     let verdicts = &run.report["verdicts"];

@@ -1,7 +1,7 @@
 //! Inputs on which a `linalg` op says nothing, although the machine runs it.
 //!
-//! Overlapping buffers may make its iterations depend on each other, and it fixes no order for them.
-//! And the shapes of its operands must agree even if it has no iterations.
+//! Overlapping buffers may make its iterations depend on each other, and it fixes no order for
+//! them. And the shapes of its operands must agree even if it has no iterations.
 
 use std::collections::BTreeMap;
 

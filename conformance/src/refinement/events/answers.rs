@@ -122,8 +122,8 @@ impl Answering<'_, '_> {
         }
     }
 
-    /// Overwrites the elements of a memref, unless the memory refuses. `declared` is its type in the
-    /// first stage.
+    /// Overwrites the elements of a memref, unless the memory refuses. `declared` is its type in
+    /// the first stage.
     pub fn write_memref(&mut self, memref: &Value, declared: &Type, ty: &Type) -> Result<()> {
         let layout = self.cx.layout();
         let sizes = memref.memref()?.sizes.iter();

@@ -1,5 +1,5 @@
-//! Code that the program does not have: declared functions, those that its caller points to, unknown
-//! ops, and whatever watches its volatile accesses.
+//! Code that the program does not have: declared functions, those that its caller points to,
+//! unknown ops, and whatever watches its volatile accesses.
 //!
 //! Each use of such code is an *event*. A run records what the event is given and what it can
 //! reach, and the event answers with values that depend only on the input and on its place in the

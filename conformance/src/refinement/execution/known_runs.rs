@@ -1,7 +1,7 @@
 //! The runs of one stage of a pipeline, which the comparisons with its two neighbours share.
 //!
-//! Only the runs on the [first few inputs](Input::is_early) are kept. A function that is slow to run
-//! gets no others.
+//! Only the runs on the [first few inputs](Input::is_early) are kept. A function that is slow to
+//! run gets no others.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, TryLockError};
