@@ -153,7 +153,7 @@ impl<'p> Subject<'p> {
             match supervise(machine, &mut transcript)? {
                 Ending::Returned(mut values) => {
                     if self.returns_for_each_thread() {
-                        values = threads::take_results(machine, self.convention.is_packed)?;
+                        values = threads::take_results(machine, self.returned_count())?;
                     }
                     let memory = [&buffers[..], &self.globals];
                     observation.parts =

@@ -96,10 +96,9 @@ impl Subject<'_> {
         buffers: &[PlacedBuffer],
     ) -> Result<()> {
         let is_for_each_thread = self.returns_for_each_thread();
-        let mut returned = match values.first() {
-            Some(packed) if self.convention.is_packed && !is_for_each_thread => {
-                packed.fields()?.iter()
-            }
+        let is_packed = self.returned_count() > values.len();
+        let mut returned = match values {
+            [packed] if is_packed => packed.fields()?.iter(),
             _ => values.iter(),
         };
         for (position, pattern) in self.interface.result_patterns.iter().enumerate() {
@@ -123,6 +122,12 @@ impl Subject<'_> {
             }
         }
         Ok(())
+    }
+
+    /// How many results the function returns, and does not fill in.
+    pub(super) fn returned_count(&self) -> usize {
+        let results = self.convention.results.iter();
+        results.filter(|result| !result.is_passed_in).count()
     }
 
     /// The machine checks a `dereferenceable` result while the function's allocas still live.

@@ -48,15 +48,15 @@ fn keep(cx: &mut OpContext<'_>, results: &[Value]) {
     }
 }
 
-/// For each result, a tensor with an element for each thread. With `is_packed`, each thread has
-/// returned its results as the fields of one struct.
-pub(super) fn take_results(machine: &mut Machine<'_>, is_packed: bool) -> Result<Vec<Value>> {
+/// For each result, a tensor with an element for each thread. There are `count` results,
+/// which a thread may have returned as the fields of one struct.
+pub(super) fn take_results(machine: &mut Machine<'_>, count: usize) -> Result<Vec<Value>> {
     let ThreadResults(kept) = std::mem::take(machine.state());
     let mut threads: Vec<_> = kept.into_values().collect();
-    for results in threads.iter_mut().filter(|_| is_packed) {
+    for results in threads.iter_mut().filter(|it| it.len() == 1 && count > 1) {
         *results = results[0].fields()?.to_vec();
     }
-    let count = threads.first().map_or(0, Vec::len);
+    let count = threads.iter().map(Vec::len).min().unwrap_or(0);
     let of_all_threads = |position: usize| {
         let element = |thread: usize| Ok(threads[thread][position].clone());
         Ok(Tensor::from_fn(&[threads.len()], element)?.into())
