@@ -5,7 +5,7 @@
 
 use std::cell::Cell;
 
-use mliri_machine::host::vectorised;
+use mliri_machine::host::widely_vectorised;
 use mliri_machine::meter;
 use mliri_machine::stop::require;
 use mliri_machine::value::{Lane, Tensor, with_lane_type};
@@ -65,8 +65,10 @@ impl Loops {
         let mut has_more = true;
         std::iter::from_fn(move || {
             require(has_more)?;
-            let offset_in = |strides: &Indices| strided_position(0, &indices, strides);
-            let offsets = self.strides.each_ref().map(offset_in);
+            let mut offsets = [0; 3];
+            for (offset, strides) in offsets.iter_mut().zip(&self.strides) {
+                *offset = strided_position(0, &indices, strides);
+            }
             has_more = advance(&mut indices, &self.extents);
             Some(offsets)
         })
@@ -204,10 +206,13 @@ impl Dot<'_> {
                         step: &step,
                     };
                     let starts =
-                        |row: &Offsets| [row_side, SUMS].map(|side| start[side] + row[side]);
+                        |row: &Offsets| [start[row_side] + row[row_side], start[SUMS] + row[SUMS]];
                     let (groups, rest) = rows.as_chunks::<HEIGHT>();
                     for group in groups {
-                        tile.advance(group.each_ref().map(starts), sums);
+                        tile.advance::<HEIGHT>(
+                            std::array::from_fn(|row| starts(&group[row])),
+                            sums,
+                        );
                     }
                     for row in rest {
                         tile.advance([starts(row)], sums);
@@ -248,9 +253,9 @@ fn has_no_nan<L: Lane>(format: Format, lanes: &[L]) -> bool {
         |format, lane: L| to_f64_word(format, lane.into()).is_some_and(|value| !value.is_nan());
     match format {
         // With no early exit and a known format, the host's compiler vectorises this.
-        Format::F32 => lanes
-            .iter()
-            .fold(true, |all, &lane| all & is_number(Format::F32, lane)),
+        Format::F32 => lanes.iter().fold(true, |all, &lane| {
+            all & !f32::from_bits(lane.into() as u32).is_nan()
+        }),
         _ => lanes.iter().all(|&lane| is_number(format, lane)),
     }
 }
@@ -308,10 +313,14 @@ impl<L: Lane, F: Fn(L, L, L) -> L> Tile<'_, L, F> {
     /// Adds the terms in some rows. Each is given by where its factors and its sums start.
     #[inline(never)]
     fn advance<const ROWS: usize>(&self, rows: [[i64; 2]; ROWS], sums: &mut [L]) {
-        let mut totals = rows.map(|[_, start]| self.of_sums.gather(sums, start));
-        totals = vectorised(
+        widely_vectorised(
             #[inline(always)]
             move || {
+                // A loop, since `map` would not be inlined.
+                let mut totals = [[L::truncate(0); WIDTH]; ROWS];
+                for (totals, [_, start]) in totals.iter_mut().zip(rows) {
+                    *totals = self.of_sums.gather(sums, start);
+                }
                 for (offset, by_column) in self.panel {
                     for (totals, [start, _]) in totals.iter_mut().zip(rows) {
                         let factor = self.by_row[(start + offset) as usize];
@@ -320,11 +329,10 @@ impl<L: Lane, F: Fn(L, L, L) -> L> Tile<'_, L, F> {
                         }
                     }
                 }
-                totals
+                for (row, [_, start]) in totals.into_iter().zip(rows) {
+                    self.of_sums.scatter(row, sums, start);
+                }
             },
         );
-        for (row, [_, start]) in totals.into_iter().zip(rows) {
-            self.of_sums.scatter(row, sums, start);
-        }
     }
 }

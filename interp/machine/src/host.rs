@@ -30,3 +30,20 @@ pub fn vectorised<T>(work: impl FnOnce() -> T) -> T {
     }
     work()
 }
+
+/// As [`vectorised`], or with AVX-512. One more copy of a loop pays only where arithmetic bounds
+/// it, and not memory.
+#[inline(always)]
+pub fn widely_vectorised<T>(work: impl FnOnce() -> T) -> T {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use fearless_simd::{Avx512, Level, Simd};
+        use std::sync::LazyLock;
+
+        static AVX512: LazyLock<Option<Avx512>> = LazyLock::new(|| Level::new().as_avx512());
+        if let Some(avx512) = *AVX512 {
+            return avx512.vectorize(work);
+        }
+    }
+    vectorised(work)
+}

@@ -116,17 +116,23 @@ fn enabled_ranges(mask: Option<&[u8]>, len: usize) -> Vec<Range<usize>> {
 
 /// How many of the addresses, from the first on, each lie `size` bytes after the one before.
 fn count_adjacent(addresses: &[u64], size: u64) -> usize {
-    // A block has no early exit, so that the host's compiler vectorises it.
+    // A block has no early exit, so that the host's compiler vectorises it. Most rows are a whole
+    // number of blocks.
     const BLOCK: usize = 16;
-    let gap = |pair: &[u64; 2]| pair[1].wrapping_sub(pair[0]) ^ size;
-    let mut count = 1;
-    while let Some(block) = addresses[count - 1..].first_chunk::<{ BLOCK + 1 }>()
-        && block.array_windows().fold(0, |gaps, pair| gaps | gap(pair)) == 0
-    {
+    let expected = |lane: usize| addresses[0].wrapping_add(size.wrapping_mul(lane as u64));
+    let mut count = 0;
+    while let Some(block) = addresses[count..].first_chunk::<BLOCK>() {
+        let gap = |lane: usize| block[lane] ^ expected(count + lane);
+        if gap(0) != 0 || (0..BLOCK).fold(0, |gaps, lane| gaps | gap(lane)) != 0 {
+            break;
+        }
         count += BLOCK;
     }
-    let rest = addresses[count - 1..].array_windows();
-    count + rest.take_while(|pair| gap(pair) == 0).count()
+    let rest = addresses.iter().enumerate().skip(count);
+    count
+        + rest
+            .take_while(|&(lane, &address)| address == expected(lane))
+            .count()
 }
 
 impl<'t> Places<'t> {

@@ -87,10 +87,10 @@ fn add_packed(pointers: &Value, offsets: &Value, size: i64, width: u32) -> Optio
     };
     let moved = match offsets.as_splat() {
         Some(offset) => {
-            let offset = offset.number().ok()?.to_u64()?;
+            let distance = step(0, offset.number().ok()?.to_u64()?);
             addresses
                 .iter()
-                .map(|&address| step(address, offset))
+                .map(move |address| address.wrapping_add(distance))
                 .collect()
         }
         // Most offsets have 32 bits. With a shift for the product, the host's compiler vectorises
