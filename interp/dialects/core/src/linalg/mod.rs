@@ -56,5 +56,7 @@ pub fn register(ops: &mut Ops) {
                 .traces(Plan::prepare, trace::structured);
         }
     }
+    ops.def("linalg.generic")
+        .intercept(crate::scf::iree::skip_copy_in_place);
     ops.keep_no_operands_except(&[]);
 }

@@ -2,7 +2,7 @@
 
 pub(crate) mod decode;
 mod forall;
-mod iree;
+pub(crate) mod iree;
 pub(crate) mod loops;
 mod parallel;
 

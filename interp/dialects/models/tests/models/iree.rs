@@ -188,6 +188,24 @@ fn workgroups_race_on_a_buffer() {
 }
 
 #[test]
+fn a_workgroup_that_copies_a_buffer_onto_itself_accesses_nothing() {
+    let text = "#same = affine_map<(i) -> (i)>
+    func.func @main() {
+      %out = memref.alloc() : memref<2xindex>
+      %other = memref.alloc() : memref<2xindex>
+      scf.forall (%i) in (2) {
+        linalg.generic {indexing_maps = [#same, #same], iterator_types = [\"parallel\"]} ins($ : memref<2xindex>) outs(%out : memref<2xindex>) { // here
+        ^bb0(%from: index, %to: index):
+          linalg.yield %from : index
+        }
+        memref.store %i, %out[%i] : memref<2xindex>
+      } {mapping = [#iree_codegen.workgroup_mapping<x>]}
+      return
+    }";
+    assert_twins(text, ("%other", Ub::DataRace), ("%out", ""));
+}
+
+#[test]
 fn a_workgroup_does_not_see_the_stack_of_another() {
     let text = "func.func @main() -> index {
       %one = arith.constant 1 : index
