@@ -313,26 +313,29 @@ impl<L: Lane, F: Fn(L, L, L) -> L> Tile<'_, L, F> {
     /// Adds the terms in some rows. Each is given by where its factors and its sums start.
     #[inline(never)]
     fn advance<const ROWS: usize>(&self, rows: [[i64; 2]; ROWS], sums: &mut [L]) {
-        widely_vectorised(
+        let mut totals = [[L::truncate(0); WIDTH]; ROWS];
+        for (totals, [_, start]) in totals.iter_mut().zip(rows) {
+            *totals = self.of_sums.gather(sums, start);
+        }
+        totals = widely_vectorised(
             #[inline(always)]
             move || {
-                // A loop, since `map` would not be inlined.
-                let mut totals = [[L::truncate(0); WIDTH]; ROWS];
-                for (totals, [_, start]) in totals.iter_mut().zip(rows) {
-                    *totals = self.of_sums.gather(sums, start);
-                }
+                // Unlike what the closure holds, these copies stay in registers.
+                let mut totals = totals;
+                let by_row = self.by_row;
                 for (offset, by_column) in self.panel {
                     for (totals, [start, _]) in totals.iter_mut().zip(rows) {
-                        let factor = self.by_row[(start + offset) as usize];
+                        let factor = by_row[(start + offset) as usize];
                         for lane in 0..WIDTH {
                             totals[lane] = (self.step)(totals[lane], factor, by_column[lane]);
                         }
                     }
                 }
-                for (row, [_, start]) in totals.into_iter().zip(rows) {
-                    self.of_sums.scatter(row, sums, start);
-                }
+                totals
             },
         );
+        for (row, [_, start]) in totals.into_iter().zip(rows) {
+            self.of_sums.scatter(row, sums, start);
+        }
     }
 }
