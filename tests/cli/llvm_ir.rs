@@ -72,6 +72,23 @@ fn a_tail_call_of_an_intrinsic_may_not_reach_the_stack() {
 }
 
 #[test]
+fn a_recursion_with_no_branch_reaches_the_limit_on_steps() {
+    for body in [
+        "store i8 0, ptr %p\n call void @f(ptr %p)",
+        "musttail call void @f(ptr %p)",
+    ] {
+        let text = format!(
+            "@g = global i8 0
+             define void @f(ptr noalias %p) {{\n {body}\n ret void\n }}
+             define void @main() {{\n call void @f(ptr @g)\n ret void\n }}"
+        );
+        with_file(&text)
+            .mliri("run a.ll --max-steps 500")
+            .assert_failure(5, "limit", "500 steps");
+    }
+}
+
+#[test]
 fn a_trace_has_no_step_for_a_constant() {
     let run = with_file(TWICE).mliri("run a.ll --arg 4 --trace");
     assert!(run.stderr.contains("%y = 8"), "{}", run.stderr);
