@@ -4,6 +4,8 @@ import argparse
 import os
 import runpy
 import sys
+import types
+from pathlib import Path
 
 from ._hooks import install_with
 from ._hooks.options import Options, flags
@@ -22,7 +24,7 @@ def main() -> None:
     parser.add_argument("program", nargs=argparse.PARSER, help=argparse.SUPPRESS, metavar="SCRIPT")
     parsed = parser.parse_args()
     program = parsed.program[0]
-    if not parsed.is_module and not os.path.exists(program):
+    if not parsed.is_module and not os.path.isfile(program):
         parser.error(f"there is no file {program!r}; the commands such as `run` belong to `mliri` itself")
 
     install_with(Options.of_flags(vars(parsed)))
@@ -30,9 +32,19 @@ def main() -> None:
     if parsed.is_module:
         runpy.run_module(program, run_name="__main__", alter_sys=True)
     else:
-        sys.path[0] = os.path.dirname(os.path.realpath(program))
-        # As under `python`, the script's code gets an absolute path, which holds if the script changes its folder.
-        runpy.run_path(os.path.abspath(program), run_name="__main__")
+        _run_script(Path(program))
+
+
+def _run_script(script: Path) -> None:
+    """As under `python`, the code has an absolute path, which holds if the script changes its folder.
+
+    `runpy` would put that path into `sys.argv` too.
+    """
+    path = os.path.abspath(script)
+    sys.path[0] = str(script.resolve().parent)
+    module = sys.modules["__main__"] = types.ModuleType("__main__")
+    module.__file__ = path
+    exec(compile(script.read_bytes(), path, "exec"), vars(module))  # noqa: S102
 
 
 if __name__ == "__main__":
