@@ -185,6 +185,15 @@ impl<'p> Timeline<'p> {
         // A call or a shuffle gets its results in a later step.
         let mut awaited = FxHashMap::<(Activation, ValueId), (WarpStep, usize)>::default();
         let mut next_look = search.last_time;
+        let mut show = |step, lane, value, content: &Value, machine: &mut Machine<'p>| {
+            let seen = LaneValue {
+                step,
+                lane,
+                value,
+                content,
+            };
+            visit(seen, machine);
+        };
         while (unfinished > 0 || !awaited.is_empty())
             && let Some(call) = replay.arrive()
         {
@@ -212,15 +221,7 @@ impl<'p> Timeline<'p> {
                 let arguments = begun.map_or(&[][..], |block| block.argument_ids());
                 for &value in arguments.iter().chain(op.operand_ids()) {
                     if let Some(content) = &machine.value_in(call, value) {
-                        visit(
-                            LaneValue {
-                                step,
-                                lane,
-                                value,
-                                content,
-                            },
-                            machine,
-                        );
+                        show(step, lane, value, content, machine);
                     }
                 }
                 let results = op.result_ids().iter();
@@ -233,15 +234,7 @@ impl<'p> Timeline<'p> {
                     let value = assignment.value;
                     if let Some((step, lane)) = awaited.remove(&(assignment.activation, value)) {
                         let content = &assignment.content;
-                        visit(
-                            LaneValue {
-                                step,
-                                lane,
-                                value,
-                                content,
-                            },
-                            machine,
-                        );
+                        show(step, lane, value, content, machine);
                     }
                 }
             }
