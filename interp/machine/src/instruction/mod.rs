@@ -54,6 +54,11 @@ pub enum Instruction {
 
     /// Waits for the whole block, and does nothing else. It declines outside lockstep.
     Barrier,
+    /// Has the first thread of a block run the op's general function, and gives its result to all.
+    /// It declines outside lockstep.
+    OnceForBlock {
+        to: Slot,
+    },
     /// Makes one of `Tables::updates`. It declines outside lockstep.
     Update(u32),
     /// The results are the value, and whether its lane was valid. Operands that the rule does not

@@ -35,30 +35,29 @@ impl Memory {
         Ok(pointer)
     }
 
-    /// Fills a fresh allocation. Those of its bytes that are defined were written as this type.
-    pub(crate) fn set_contents(
+    /// Fills a fresh allocation with elements of `size` bytes, which were written as this type. An
+    /// element that is absent stays undef.
+    pub(crate) fn set_elements(
         &mut self,
         pointer: Pointer,
-        bytes: &[u8],
-        defined: &[u8],
+        size: usize,
         tag: TypeTag,
+        elements: impl Iterator<Item = Option<u64>>,
     ) -> Result<()> {
         let Some(entry) = pointer.allocation().and_then(|id| self.entry_mut(id)) else {
             return Ok(());
         };
-        entry.defined.copy_from_slice(defined);
-        for ((target, byte), mask) in entry.bytes.iter_mut().zip(bytes).zip(defined) {
-            *target = byte & mask;
-        }
-        if tag != TypeTag::UNTYPED {
+        let is_typed = tag != TypeTag::UNTYPED;
+        if is_typed {
             entry.prepare_types()?;
-            for (ty, _) in entry
-                .types
-                .iter_mut()
-                .zip(defined)
-                .filter(|&(_, &mask)| mask != 0)
-            {
-                *ty = tag.0;
+        }
+        for (position, element) in elements.enumerate() {
+            let Some(bits) = element else { continue };
+            let bytes = position * size..(position + 1) * size;
+            entry.bytes[bytes.clone()].copy_from_slice(&bits.to_le_bytes()[..size]);
+            entry.defined[bytes.clone()].fill(!0);
+            if is_typed {
+                entry.types[bytes].fill(tag.0);
             }
         }
         Ok(())

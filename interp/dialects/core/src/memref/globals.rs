@@ -5,11 +5,12 @@ use mliri_kit::memref::allocation::{AllocationPlan, allocate};
 use mliri_kit::memref::on_grid;
 use mliri_kit::memref::view::View;
 use mliri_kit::shape::sizes_of;
+use mliri_machine::code::Decoder;
 use mliri_machine::memory::{Kind, Request};
 use mliri_machine::plan::OpView;
 use mliri_machine::program::Program;
 use mliri_machine::registry::Ops;
-use mliri_machine::stop::{Result, Stop};
+use mliri_machine::stop::{Attempt, Result, Stop, decline_unless};
 use mliri_machine::value::{Value, static_shape};
 use mliri_machine::{Flow, OpContext, Step};
 use rustc_hash::FxHashMap;
@@ -22,6 +23,7 @@ pub(super) fn register(ops: &mut Ops) {
         .at_startup();
     let get_global = ops.define("memref.get_global", GetGlobal::prepare, GetGlobal::run);
     get_global.constant = Some(GetGlobal::constant);
+    get_global.decode(GetGlobal::decode);
 }
 
 /// The memref of a global. On a grid, each block has its own instance of one in shared memory.
@@ -52,6 +54,11 @@ impl GetGlobal {
             return Flow::result(on_grid::shared(cx, (self.global, 0), ty, self.align)?);
         }
         Flow::result(self.memref.clone()?)
+    }
+
+    fn decode<'p>(decoder: &mut Decoder<'p>, op: Op<'p>) -> Attempt {
+        decline_unless(on_grid::is_shared(op.result(0).ty()))?;
+        decoder.once_for_block(op)
     }
 
     fn constant(op: Op<'_>, program: &Program) -> Result<Value> {

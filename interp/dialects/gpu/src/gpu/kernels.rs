@@ -33,7 +33,8 @@ pub(super) fn register(ops: &mut Ops) {
         .partial("kernels that are already compiled to a `gpu.binary`");
     define_yield(ops, "gpu.terminator");
     ops.def("gpu.terminator").ends_thread();
-    ops.add("gpu.dynamic_shared_memory", dynamic_shared_memory);
+    ops.add("gpu.dynamic_shared_memory", dynamic_shared_memory)
+        .decode(|decoder, op| decoder.once_for_block(op));
 }
 
 /// Gives all the shared bytes that the launch has asked for.

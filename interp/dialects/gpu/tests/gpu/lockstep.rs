@@ -7,6 +7,7 @@ use mliri_interp::{BuiltIn, Launch, Machine, Options, Program, Target};
 fn steps([before, after]: [&str; 2]) -> (u64, u64) {
     let text = format!(
         "gpu.module @kernels {{
+             memref.global \"private\" @tile : memref<128xindex, 3>
              func.func @rounded_up(%x: index) -> index {{
                %is_odd = arith.index_cast %x : index to i1
                cf.cond_br %is_odd, ^odd, ^even
@@ -51,7 +52,11 @@ fn threads_stay_in_lockstep_through_barriers_and_branches() {
 #[test]
 fn threads_that_left_lockstep_enter_it_again_at_a_barrier() {
     let (together, all) = steps([r#"gpu.printf "alone""#, ""]);
-    assert_eq!(all - together, 128);
+    assert_eq!(
+        all - together,
+        5 * 128,
+        "the four ops before the barrier, and the return"
+    );
 }
 
 #[test]
@@ -75,7 +80,10 @@ fn threads_stay_in_lockstep_through_calls_and_private_arrays() {
     let store = "%array = memref.alloca() : memref<128xindex>
             memref.store %one, %array[%thread] : memref<128xindex>";
     let load = "%kept = memref.load %array[%thread] : memref<128xindex>";
-    for ops in [["", call], [store, load]] {
+    let shared = "%tile = memref.get_global @tile : memref<128xindex, 3>
+            memref.store %one, %tile[%thread] : memref<128xindex, 3>";
+    let both = format!("{shared}\n{store}");
+    for ops in [["", call], [store, load], [&both, load]] {
         let (together, all) = steps(ops);
         assert_eq!(all - together, 128, "{ops:?}");
     }

@@ -57,7 +57,7 @@ enum Shared {
 pub(super) struct Instanced {
     global: OpId,
     placement: Placement,
-    is_thread_local: bool,
+    pub is_thread_local: bool,
     shared: Option<Shared>,
 }
 

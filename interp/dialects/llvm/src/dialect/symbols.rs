@@ -1,11 +1,12 @@
 //! Globals, aliases, constructors, and the addresses of symbols.
 
 use mliri_ir::{Attr, Op, OpId};
+use mliri_machine::code::Decoder;
 use mliri_machine::memory::{Kind, Request, layout_of};
 use mliri_machine::plan::OpView;
 use mliri_machine::program::{Program, has_body};
 use mliri_machine::registry::{Data, Ops};
-use mliri_machine::stop::{Result, Stop};
+use mliri_machine::stop::{Attempt, Declined, Result, Stop};
 use mliri_machine::value::{Pointer, Value, Values};
 use mliri_machine::{Flow, OpContext, Step};
 
@@ -58,6 +59,7 @@ pub(super) fn register(ops: &mut Ops) {
     for name in ["llvm.mlir.addressof", "llvm.dso_local_equivalent"] {
         let def = ops.define(name, Address::prepare, Address::run);
         def.constant = Some(Address::constant);
+        def.decode(Address::decode);
     }
 }
 
@@ -97,6 +99,13 @@ impl Address {
                 cx.call_plainly(alias, Values::new(), Vec::new())
             }
             Self::Instanced(global) => Flow::result(global.address(cx)?),
+        }
+    }
+
+    fn decode<'p>(decoder: &mut Decoder<'p>, op: Op<'p>) -> Attempt {
+        match Self::prepare(OpView::new(op, decoder.program))? {
+            Self::Instanced(global) if !global.is_thread_local => decoder.once_for_block(op),
+            _ => Err(Declined),
         }
     }
 

@@ -51,7 +51,9 @@ impl Linker<'_> {
     fn instruction(&mut self, instruction: &Instruction) -> Linked {
         use Instruction as I;
         match *instruction {
-            I::General | I::Barrier | I::Update(_) | I::Shuffle { .. } => Linked::new(decline, []),
+            I::General | I::Barrier | I::OnceForBlock { .. } | I::Update(_) | I::Shuffle { .. } => {
+                Linked::new(decline, [])
+            }
             I::Pause => Linked::new(pause_after, []),
             I::Move(_)
             | I::Moves(_)

@@ -8,9 +8,9 @@ use smallvec::SmallVec;
 
 use super::Context;
 use super::active_set::{Half, Numbers, View};
-use super::private::{PrivateObject, PrivateObjects};
+use super::private::{Element, PrivateObject, PrivateObjects};
 use crate::instruction::{
-    Access, Content, Index, Instruction, Slot, memref_slot, scaled, starts_of_rows,
+    Access, Content, Direction, Index, Instruction, Slot, memref_slot, scaled, starts_of_rows,
 };
 use crate::memory::{Address, BlockAccess, TypeTag};
 use crate::stop::{Attempt, Declined, decline_unless};
@@ -40,6 +40,30 @@ impl Addressing {
             offset,
             misaligned,
         })
+    }
+}
+
+/// The access of one number, or of one lane of a vector.
+#[derive(Clone, Copy)]
+struct Part {
+    addressing: Addressing,
+    offset: u32,
+    /// The alignment less one.
+    misaligned: u8,
+    size: u8,
+}
+
+impl Part {
+    #[inline(always)]
+    fn address(self, operands: [u64; 2]) -> Option<Address> {
+        self.addressing
+            .address(operands, self.offset, self.misaligned)
+    }
+
+    /// The half that holds the address itself, if nothing is added to that.
+    fn plain_pointer(self) -> Option<Half> {
+        let [base, _] = self.addressing.operands;
+        (self.addressing.index.is_none() && self.offset == 0).then_some(base)
     }
 }
 
@@ -178,87 +202,65 @@ impl View<'_> {
         let mut memory = c.memory.for_block(addressing.meta, action, op)?.typed(tag);
         let mut object = private.find(addressing.meta);
         if let Some(object) = &mut object {
-            object.declare(tag)?;
+            object.declare(Element { size, tag })?;
         }
         let mut loaded = SmallVec::<[Numbers; 1]>::new();
         for lane in 0..lanes {
-            // Only the first lane has to be aligned.
-            let offset = access
-                .offset
-                .checked_add(u32::from(lane) * u32::from(size))
-                .ok_or(Declined)?;
-            let misaligned = if lane == 0 { access.misaligned } else { 0 };
-            let locate = memory.locator(size.into());
-            let mut offsets = match addressing.index {
-                None if offset == 0 => self.map([addressing.operands[0]], |[bits]| {
-                    locate(Address::of(bits, misaligned))
-                }),
-                _ => self.map(addressing.operands, |operands| {
-                    locate(addressing.address(operands, offset, misaligned)?)
-                }),
-            }?;
-            if let Some(object) = &mut object {
-                offsets.resize(self.active.threads.len(), offsets[0]);
-                if action.writes() {
-                    self.store_privately(access.value + Slot::from(lane), size, &offsets, object)?;
-                    self.columns.recycle(offsets);
-                } else {
-                    let by_size = [
-                        PrivateObject::load::<1>,
-                        PrivateObject::load::<2>,
-                        PrivateObject::load::<4>,
-                        PrivateObject::load::<8>,
-                    ];
-                    by_size[size.ilog2() as usize](object, &self.active.threads, &mut offsets)?;
-                    loaded.push(offsets);
+            let offset = u32::from(lane) * u32::from(size);
+            let part = Part {
+                addressing,
+                offset: offset.checked_add(access.offset).ok_or(Declined)?,
+                // Only the first lane has to be aligned.
+                misaligned: if lane == 0 { access.misaligned } else { 0 },
+                size,
+            };
+            let value = access.value + Slot::from(lane);
+            match (&mut object, access.direction) {
+                (None, Direction::Load) => loaded.push(self.load(part, &mut memory)?),
+                (None, Direction::Store) => self.store(part, value, &mut memory)?,
+                (Some(object), Direction::Load) => {
+                    loaded.push(self.load_privately(part, object, &memory)?)
                 }
-            } else if action.writes() {
-                self.store(access.value + Slot::from(lane), size, &offsets, &mut memory)?;
-                self.columns.recycle(offsets);
-            } else {
-                let by_size = [
-                    BlockAccess::load::<1>,
-                    BlockAccess::load::<2>,
-                    BlockAccess::load::<4>,
-                    BlockAccess::load::<8>,
-                ];
-                by_size[size.ilog2() as usize](&mut memory, &self.active.threads, &mut offsets)?;
-                loaded.push(offsets);
+                (Some(object), Direction::Store) => {
+                    self.store_privately(part, value, object, &memory)?
+                }
             }
         }
-        loaded
-            .into_iter()
-            .zip(access.value..)
-            .for_each(|(bits, to)| self.set(to, bits, 0));
+        for (bits, to) in loaded.into_iter().zip(access.value..) {
+            self.set(to, bits, 0);
+        }
         Ok(())
     }
 
-    fn store_privately(
-        &mut self,
-        value: Slot,
-        size: u8,
-        offsets: &[u64],
-        object: &mut PrivateObject,
-    ) -> Attempt {
-        self.require_defined(value)?;
-        let (threads, [numbers, ..]) = self.operands(&[Half::bits(value)], offsets.len());
-        let by_size = [
-            PrivateObject::store::<1>,
-            PrivateObject::store::<2>,
-            PrivateObject::store::<4>,
-            PrivateObject::store::<8>,
-        ];
-        by_size[size.ilog2() as usize](object, threads, offsets, numbers)
+    /// Where in the allocation each thread accesses it. Declines unless all are in bounds and
+    /// aligned.
+    fn offsets(&mut self, part: Part, memory: &BlockAccess<'_>) -> Attempt<Numbers> {
+        let locate = memory.locator(part.size.into());
+        match part.plain_pointer() {
+            Some(pointer) => self.map([pointer], |[bits]| {
+                locate(Address::of(bits, part.misaligned))
+            }),
+            None => self.map(part.addressing.operands, |operands| {
+                locate(part.address(operands)?)
+            }),
+        }
     }
 
-    /// Threads that all store to one address race.
-    fn store(
-        &mut self,
-        value: Slot,
-        size: u8,
-        offsets: &[u64],
-        memory: &mut BlockAccess<'_>,
-    ) -> Attempt {
+    fn load(&mut self, part: Part, memory: &mut BlockAccess<'_>) -> Attempt<Numbers> {
+        let mut numbers = self.offsets(part, memory)?;
+        let by_size = [
+            BlockAccess::load::<1>,
+            BlockAccess::load::<2>,
+            BlockAccess::load::<4>,
+            BlockAccess::load::<8>,
+        ];
+        by_size[part.size.ilog2() as usize](memory, &self.active.threads, &mut numbers)?;
+        Ok(numbers)
+    }
+
+    fn store(&mut self, part: Part, value: Slot, memory: &mut BlockAccess<'_>) -> Attempt {
+        let offsets = self.offsets(part, memory)?;
+        // Threads that all store to one address race.
         decline_unless(offsets.len() == self.active.threads.len())?;
         self.require_defined(value)?;
         let (threads, [numbers, ..]) = self.operands(&[Half::bits(value)], offsets.len());
@@ -268,6 +270,57 @@ impl View<'_> {
             BlockAccess::store::<4>,
             BlockAccess::store::<8>,
         ];
-        by_size[size.ilog2() as usize](memory, threads, offsets, numbers)
+        by_size[part.size.ilog2() as usize](memory, threads, &offsets, numbers)?;
+        self.columns.recycle(offsets);
+        Ok(())
+    }
+
+    /// The address that each thread accesses. Declines unless the way there is in bounds.
+    fn addresses(&mut self, part: Part, memory: &BlockAccess<'_>) -> Attempt<Numbers> {
+        let locate = memory.locator(part.size.into());
+        self.map(part.addressing.operands, |operands| {
+            let address = part.address(operands)?;
+            locate(address).map(|_| address.bits())
+        })
+    }
+
+    fn load_privately(
+        &mut self,
+        part: Part,
+        object: &PrivateObject,
+        memory: &BlockAccess<'_>,
+    ) -> Attempt<Numbers> {
+        let mut numbers = self.columns.numbers(self.active.threads.len());
+        if let Some(pointer) = part.plain_pointer() {
+            let count = self.count_for(&[pointer]);
+            let (threads, [addresses, ..]) = self.operands(&[pointer], count);
+            object.load(threads, addresses, part.misaligned, &mut numbers)?;
+        } else {
+            let addresses = self.addresses(part, memory)?;
+            object.load(
+                &self.active.threads,
+                &addresses,
+                part.misaligned,
+                &mut numbers,
+            )?;
+            self.columns.recycle(addresses);
+        }
+        Ok(numbers)
+    }
+
+    fn store_privately(
+        &mut self,
+        part: Part,
+        value: Slot,
+        object: &mut PrivateObject,
+        memory: &BlockAccess<'_>,
+    ) -> Attempt {
+        self.require_defined(value)?;
+        let addresses = self.addresses(part, memory)?;
+        let count = self.active.threads.len();
+        let (threads, [numbers, ..]) = self.operands(&[Half::bits(value)], count);
+        object.store(threads, &addresses, part.misaligned, numbers)?;
+        self.columns.recycle(addresses);
+        Ok(())
     }
 }

@@ -24,7 +24,7 @@ use crate::engine::machine::{OpContext, Owned};
 use crate::engine::program::Program;
 use crate::engine::threads::Frames;
 use crate::geometry::{Coordinate, Position};
-use crate::instruction::{Content, Fork, Instruction, iterates_again};
+use crate::instruction::{Content, Fork, Form, Instruction, Slot, iterates_again};
 use crate::memory::Memory;
 use crate::stop::{Attempt, Declined, Result, decline_unless};
 use active_set::{ActiveSet, Columns};
@@ -69,6 +69,10 @@ enum Exit {
     Declined,
     /// All are about to return.
     Returning,
+    /// All stand at an `OnceForBlock`, which needs more of the machine than a [`Context`] has.
+    OnceForBlock {
+        to: Slot,
+    },
 }
 
 struct Context<'a, 'p> {
@@ -105,11 +109,21 @@ fn can_run(instruction: &Instruction) -> bool {
             true
         }
         I::Update(_) | I::Shuffle { .. } | I::Call(_) | I::EnterLoop(_) => true,
+        I::OnceForBlock { .. } => true,
         I::Allocate { .. } | I::AllocateInSlot { .. } | I::StartLifetime(_) | I::EndLifetime(_) => {
             true
         }
         _ => false,
     }
+}
+
+/// Whether nothing in the code but barriers can order threads.
+pub(crate) fn has_only_barriers(code: &Code) -> bool {
+    let mut instructions = code.instructions.iter().zip(0..);
+    instructions.all(|(instruction, pc)| match instruction {
+        Instruction::Update(_) | Instruction::Call(_) => false,
+        _ => can_run(instruction) || returns(code, pc) || code.fallbacks[pc as usize].run.is_some(),
+    })
 }
 
 /// Whether the instruction ends its function, or the region that a grid runs.
@@ -162,29 +176,11 @@ impl Lockstep {
         };
         let code = cx.thread.frame.code;
         let position = cx.position()?;
-        let is_plain = cx.takes_plain_choices();
         let before = self.steps;
         let pause_at = before.saturating_add(budget);
         let exit = match code.register_code {
             Some(register_code) => self.advance_registers(cx, register_code, pause_at),
-            None => {
-                let mut context = Context {
-                    program: cx.program(),
-                    kernel: code,
-                    code,
-                    spare_depth: cx
-                        .options()
-                        .max_depth
-                        .saturating_sub(cx.thread.callers.len()),
-                    memory: &mut cx.memory,
-                    owned: &mut cx.thread.owned,
-                    may_allocate: frames == Frames::OnlyTheFirst,
-                    plain: is_plain.then_some(&mut cx.env.chooser),
-                    position,
-                };
-                context.code = self.code(&context);
-                self.advance(&mut context, pause_at)
-            }
+            None => self.advance_instructions(cx, frames, position, pause_at),
         };
         cx.count_steps(self.steps - before);
         cx.renew_turn();
@@ -194,12 +190,63 @@ impl Lockstep {
         match exit {
             Exit::Paused => return Ok(()),
             Exit::Returning if frames == Frames::OnlyTheFirst => self.end_all_but_the_first(cx)?,
-            Exit::Returning | Exit::Declined => {
+            _ => {
                 cx.replay_sync_log();
                 self.leave(cx, frames, self.columns.rows - 1)?;
             }
         }
         cx.threads.may_be_in_lockstep = false;
+        Ok(())
+    }
+
+    fn advance_instructions(
+        &mut self,
+        cx: &mut OpContext<'_>,
+        frames: Frames,
+        position: Position,
+        pause_at: u64,
+    ) -> Exit {
+        let kernel = cx.thread.frame.code;
+        let is_plain = cx.takes_plain_choices();
+        let max_depth = cx.options().max_depth;
+        loop {
+            let mut context = Context {
+                program: cx.program(),
+                kernel,
+                code: kernel,
+                spare_depth: max_depth.saturating_sub(cx.thread.callers.len()),
+                memory: &mut cx.memory,
+                owned: &mut cx.thread.owned,
+                may_allocate: frames == Frames::OnlyTheFirst,
+                plain: is_plain.then_some(&mut cx.env.chooser),
+                position,
+            };
+            context.code = self.code(&context);
+            let exit = self.advance(&mut context, pause_at);
+            let code = context.code;
+            let Exit::OnceForBlock { to } = exit else {
+                return exit;
+            };
+            if self.run_once_for_block(cx, code, to).is_err() {
+                return Exit::Declined;
+            }
+        }
+    }
+
+    fn run_once_for_block<'p>(
+        &mut self,
+        cx: &mut OpContext<'p>,
+        code: &'p Code,
+        to: Slot,
+    ) -> Attempt {
+        let results = cx.results_of(code.site_at(self.running.pc))?;
+        let form = Form::of(cx.result_type(0), cx.layout()).ok_or(Declined)?;
+        let mut words = vec![Word::default(); form.slots()];
+        form.write(results.first().ok_or(Declined)?, &mut words)?;
+        for (word, slot) in words.into_iter().zip(to..) {
+            self.view().set_uniform(slot, word);
+        }
+        self.running.pc += 1;
         Ok(())
     }
 
@@ -318,6 +365,10 @@ impl Lockstep {
                         Some(caller) => self.return_to(caller, c),
                         None => return Exit::Returning,
                     }
+                }
+                // Shared memory is laid out in the order in which the first thread asks for it.
+                Instruction::OnceForBlock { to } if self.is_whole_block() => {
+                    return Exit::OnceForBlock { to };
                 }
                 Instruction::Update(_) if is_in_callee => break,
                 Instruction::Update(index)

@@ -1,14 +1,14 @@
 //! The stack objects of threads in lockstep.
 //!
-//! Only the first thread allocates one. All threads hold its pointer, and lockstep keeps the bytes
+//! Only the first thread allocates one. All threads hold its pointer, and lockstep keeps the numbers
 //! that each sees there. When they leave, each gets an allocation of its own, and its pointers are
 //! moved to that. No pointer reaches memory or leaves its object meanwhile, so all are in slots.
 
 use mliri_semantics::Word;
 
 use super::{Context, Half, Lockstep};
-use crate::allocation::bytes::{bytes_of, chunk, chunk_mut, word_of};
 use crate::engine::machine::{OpContext, Owned};
+use crate::host::vectorised;
 use crate::instruction::{Instruction, Slot};
 use crate::memory::{Action, Kind, Memory, TypeTag};
 use crate::stop::{Attempt, Declined, Result, decline_unless};
@@ -18,47 +18,117 @@ use crate::value::{AllocationId, Pointer};
 const MAX_OBJECTS: usize = 16;
 const MAX_OBJECT_BYTES: u64 = 1 << 12;
 
+/// Stands for an element that a thread has not written. A store of these very bits declines.
+const UNWRITTEN: u64 = 0x7ff5_a5c3_96e1_d24b;
+
+/// What all accesses to an object have in common.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Element {
+    /// In bytes, a power of two.
+    pub size: u8,
+    pub tag: TypeTag,
+}
+
 #[derive(Clone)]
 pub(super) struct PrivateObject {
     /// To the start of the first thread's allocation.
     pointer: Pointer,
     size: usize,
-    /// Those of each thread in turn.
-    bytes: Vec<u8>,
-    /// A mask beside `bytes`.
-    defined: Vec<u8>,
-    /// The type that all its accesses declare, once there has been one.
-    tag: Option<TypeTag>,
+    /// The threads of the block.
+    rows: usize,
+    /// Present once there has been an access.
+    element: Option<Element>,
+    /// A column for each element. So threads that agree on an index access adjacent numbers.
+    columns: Vec<u64>,
 }
 
 impl PrivateObject {
-    /// Declines a second type, since it keeps none for each byte.
-    pub fn declare(&mut self, tag: TypeTag) -> Attempt {
-        decline_unless(*self.tag.get_or_insert(tag) == tag)
-    }
-
-    /// Replaces each thread's offset by the number there. The offsets are in bounds.
-    pub fn load<const N: usize>(&mut self, threads: &[u16], offsets: &mut [u64]) -> Attempt {
-        for (&thread, offset) in threads.iter().zip(offsets) {
-            let at = usize::from(thread) * self.size + *offset as usize;
-            decline_unless(chunk(&self.defined, at) == Some(&[!0; N]))?;
-            *offset = word_of::<N>(chunk(&self.bytes, at).ok_or(Declined)?);
+    /// Declines an element of another size or type than the last access had.
+    pub fn declare(&mut self, element: Element) -> Attempt {
+        if self.element.is_none() {
+            let count = self.size / usize::from(element.size);
+            self.columns = vec![UNWRITTEN; count * self.rows];
         }
-        Ok(())
+        decline_unless(*self.element.get_or_insert(element) == element)
     }
 
-    pub fn store<const N: usize>(
+    /// What gives the position of the element at an address, if that is aligned to its size and to
+    /// `misaligned + 1`. Any other address gets a position past the last element.
+    #[inline(always)]
+    fn positions(&self, misaligned: u8) -> Attempt<impl Fn(u64) -> usize + use<>> {
+        let size = self.element.ok_or(Declined)?.size;
+        let start = self.pointer.address();
+        let misaligned = u64::from(misaligned | (size - 1));
+        decline_unless(start.is_multiple_of(size.into()))?;
+        let shift = size.ilog2();
+        Ok(move |address: u64| {
+            let position = (address.wrapping_sub(start) >> shift).min(MAX_OBJECT_BYTES);
+            (position | (address & misaligned) << MAX_OBJECT_BYTES.ilog2()) as usize
+        })
+    }
+
+    /// Reads the element at each thread's address. A single address is that of all threads.
+    pub fn load(
+        &self,
+        threads: &[u16],
+        addresses: &[u64],
+        misaligned: u8,
+        numbers: &mut [u64],
+    ) -> Attempt {
+        let position_of = self.positions(misaligned)?;
+        if let [address] = *addresses {
+            let first = position_of(address) * self.rows;
+            let column = self.columns.get(first..first + self.rows).ok_or(Declined)?;
+            if threads.len() == self.rows {
+                numbers.copy_from_slice(column);
+            } else {
+                for (number, &thread) in numbers.iter_mut().zip(threads) {
+                    *number = column[usize::from(thread)];
+                }
+            }
+        } else {
+            for ((number, &thread), &address) in numbers.iter_mut().zip(threads).zip(addresses) {
+                let cell = position_of(address) * self.rows + usize::from(thread);
+                *number = *self.columns.get(cell).ok_or(Declined)?;
+            }
+        }
+        decline_unless(are_written(numbers))
+    }
+
+    /// The inverse of [`Self::load`].
+    pub fn store(
         &mut self,
         threads: &[u16],
-        offsets: &[u64],
+        addresses: &[u64],
+        misaligned: u8,
         numbers: &[u64],
     ) -> Attempt {
-        for ((&thread, &offset), &bits) in threads.iter().zip(offsets).zip(numbers) {
-            let at = usize::from(thread) * self.size + offset as usize;
-            *chunk_mut(&mut self.bytes, at).ok_or(Declined)? = bytes_of::<N>(bits);
-            *chunk_mut(&mut self.defined, at).ok_or(Declined)? = [!0; N];
+        let position_of = self.positions(misaligned)?;
+        decline_unless(are_written(numbers))?;
+        if let [address] = *addresses
+            && threads.len() == self.rows
+        {
+            let first = position_of(address) * self.rows;
+            let column = self.columns.get_mut(first..first + self.rows);
+            column.ok_or(Declined)?.copy_from_slice(numbers);
+            return Ok(());
+        }
+        let addresses = addresses.iter().cycle();
+        for ((&number, &thread), &address) in numbers.iter().zip(threads).zip(addresses) {
+            let cell = position_of(address) * self.rows + usize::from(thread);
+            *self.columns.get_mut(cell).ok_or(Declined)? = number;
         }
         Ok(())
+    }
+
+    /// Gives a thread's own allocation the elements that the thread has written.
+    fn copy_to(&self, own: Pointer, thread: usize, memory: &mut Memory) -> Result<()> {
+        let Some(Element { size, tag }) = self.element else {
+            return Ok(());
+        };
+        let numbers = self.columns.iter().skip(thread).step_by(self.rows);
+        let elements = numbers.map(|&number| (number != UNWRITTEN).then_some(number));
+        memory.set_elements(own, size.into(), tag, elements)
     }
 
     /// Whether a slot holds a pointer into it. The undef mask of a number may look like any
@@ -67,6 +137,15 @@ impl PrivateObject {
         let offset = word.bits.wrapping_sub(self.pointer.address());
         word.meta == self.pointer.0.meta && offset <= self.size as u64
     }
+}
+
+/// It looks at every number, so that the host can take several at a time.
+fn are_written(numbers: &[u64]) -> bool {
+    vectorised(|| {
+        numbers
+            .iter()
+            .fold(true, |all, &it| all & (it != UNWRITTEN))
+    })
 }
 
 #[derive(Clone, Default)]
@@ -85,13 +164,12 @@ impl PrivateObjects {
         decline_unless(self.0.len() < MAX_OBJECTS && memory.is_fresh(id))?;
         let pointer = Pointer::new(extent.base, id);
         memory.for_block(pointer.0.meta, Action::Write, memory.op)?;
-        let size = extent.size as usize;
         self.0.push(PrivateObject {
             pointer,
-            size,
-            bytes: vec![0; rows * size],
-            defined: vec![0; rows * size],
-            tag: None,
+            size: extent.size as usize,
+            rows,
+            element: None,
+            columns: Vec::new(),
         });
         Ok(())
     }
@@ -114,14 +192,7 @@ impl PrivateObjects {
                     0 => object.pointer,
                     _ => cx.memory.allocate_like(object.pointer)?,
                 };
-                let row = number * object.size..(number + 1) * object.size;
-                let tag = object.tag.unwrap_or(TypeTag::UNTYPED);
-                cx.memory.set_contents(
-                    own,
-                    &object.bytes[row.clone()],
-                    &object.defined[row],
-                    tag,
-                )?;
+                object.copy_to(own, number, &mut cx.memory)?;
                 let thread = cx.thread_of_block(number);
                 for owned in &mut thread.owned {
                     if let (Owned::Allocation(id), Some(own)) = (owned, own.allocation())
@@ -174,7 +245,7 @@ impl Lockstep {
             Instruction::StartLifetime(slot) => {
                 let object = self.object_at(slot)?;
                 c.memory.start_lifetime(object.pointer)?;
-                object.defined.fill(0);
+                object.columns.fill(UNWRITTEN);
             }
             Instruction::EndLifetime(slot) => c.memory.end_lifetime(self.object_at(slot)?.pointer),
             _ => return Err(Declined),

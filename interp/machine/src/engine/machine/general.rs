@@ -6,7 +6,7 @@ use super::thread::Pending;
 use super::{Flow, OpContext, Step};
 use crate::engine::code::Site;
 use crate::engine::plan::Operands;
-use crate::stop::{Result, Stop};
+use crate::stop::{Attempt, Declined, Result, Stop};
 use crate::value::Values;
 
 pub(super) fn cannot_run(op: Op<'_>) -> Stop {
@@ -39,6 +39,15 @@ impl<'p> OpContext<'p> {
         match self.site.def {
             Some(def) => (def.run)(self),
             None => Err(cannot_run(self.op())),
+        }
+    }
+
+    /// The results of an op that has no operands, and that neither calls nor waits.
+    pub(crate) fn results_of(&mut self, site: &'p Site) -> Attempt<Values> {
+        self.attend_to(site);
+        match self.run_site()? {
+            Flow::Next(results) => Ok(results),
+            _ => Err(Declined),
         }
     }
 

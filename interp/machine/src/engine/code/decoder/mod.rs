@@ -139,10 +139,7 @@ impl<'p> Decoder<'p> {
     }
 
     fn op(&mut self, op: Op<'p>, is_last: bool) {
-        // Steps are counted where a block ends, which an endless recursion may never reach.
-        let is_unconditional_call = is_unconditional_call(op);
-        let is_due = self.cost >= HIGHEST_COST || is_unconditional_call && self.cost > 0;
-        if is_due && !self.code.sites.is_empty() {
+        if self.cost >= HIGHEST_COST && !self.code.sites.is_empty() {
             let next = self.label();
             let open = self.open.len();
             self.jump(&Transfer::default(), next);
@@ -175,7 +172,8 @@ impl<'p> Decoder<'p> {
         }
         let end = self.code.instructions.len();
         let is_general = matches!(self.code.instructions[start..], [Instruction::General]);
-        let charges = is_last || self.tier != Tier::Block || is_unconditional_call && is_general;
+        // A general function counts the steps so far, since it may make a call that never returns.
+        let charges = is_last || is_general || self.tier != Tier::Block;
         for index in std::mem::replace(&mut self.open, outer) {
             let fallback = &mut self.code.fallbacks[index];
             fallback.next = end as u32;
@@ -388,6 +386,13 @@ impl<'p> Decoder<'p> {
         self.fused = 1;
     }
 
+    /// For an op that has no operands, and that gives one result to all threads of a block.
+    pub fn once_for_block(&mut self, op: Op<'p>) -> Attempt {
+        let to = self.slot(op.result(0))?;
+        self.emit(Instruction::OnceForBlock { to });
+        Ok(())
+    }
+
     /// The instruction that declines unless the slot meets the expectation.
     fn expectation(&mut self, slot: Slot, expectation: Expectation) -> Instruction {
         self.code.tables.expectations.push(expectation);
@@ -417,14 +422,4 @@ fn within_window(first: u32, count: usize) -> Attempt<Range<Slot>> {
     let end = first as usize + count;
     decline_unless(end < ADDRESSABLE)?;
     Ok(first as Slot..end as Slot)
-}
-
-/// Whether the op is a call that its function reaches without a branch.
-fn is_unconditional_call(op: Op<'_>) -> bool {
-    let is_in_function = || op.parent().is_some_and(|it| it.symbol_name().is_some());
-    let is_in_entry = || {
-        op.block()
-            .is_some_and(|block| block.region().entry().map(Block::id) == Some(block.id()))
-    };
-    op.name().ends_with(".call") && is_in_function() && is_in_entry()
 }
