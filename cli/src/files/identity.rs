@@ -4,20 +4,38 @@ use std::fs;
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
+use file_id::{FileId, get_file_id};
 use same_file::Handle;
 
 /// As many symbolic links as Linux follows in one path.
 const MAX_LINKS: u32 = 40;
 
-/// Whether writing to one path would replace what the other holds, now or once it is written.
-/// Pipes and devices hold nothing, so `/dev/null` is not the same as itself.
-pub(super) fn are_same(one: &Path, other: &Path) -> bool {
-    if fs::metadata(one).is_ok_and(|found| !found.is_file()) {
-        return false;
+/// What a write to a path would replace, now or once the file is written.
+#[derive(PartialEq, Eq)]
+pub(super) enum Identity {
+    File(FileId),
+    /// The resolved path of a file that does not exist.
+    Absent(PathBuf),
+}
+
+impl Identity {
+    /// Pipes and devices hold nothing that could be replaced, so they have none.
+    pub fn of(path: &Path) -> Option<Self> {
+        let of_existing = |path: &Path| {
+            let id = path.is_file().then(|| get_file_id(path).ok());
+            id.flatten().map(Self::File)
+        };
+        if path.exists() {
+            return of_existing(path);
+        }
+        // `new/../input` names the input once the folder `new` has been made.
+        let resolved = resolve(path);
+        of_existing(&resolved).or(Some(Self::Absent(resolved)))
     }
-    let one = resolve(one);
-    let other = resolve(other);
-    one == other || open(&one).is_some_and(|one| Some(one) == open(&other))
+
+    pub fn is_that_of(&self, path: &Path) -> bool {
+        Self::of(path).as_ref() == Some(self)
+    }
 }
 
 /// Whether standard input is redirected from this file.
@@ -31,8 +49,11 @@ pub(crate) fn is_output_stream(path: &Path) -> bool {
 }
 
 fn is_stream(path: &Path, stream: io::Result<Handle>) -> bool {
-    let file = open(path).or_else(|| open(&resolve(path)));
-    file.is_some() && file == stream.ok()
+    let is_file = |stream: &Handle| stream.as_file().metadata().is_ok_and(|it| it.is_file());
+    let Some(stream) = stream.ok().filter(is_file) else {
+        return false;
+    };
+    open(path).or_else(|| open(&resolve(path))) == Some(stream)
 }
 
 /// Opens only a regular file, since opening a named pipe would wait for its other end.

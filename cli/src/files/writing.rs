@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::identity::{are_same, is_output_stream, is_standard_input};
+use super::identity::{Identity, is_output_stream, is_standard_input};
 use crate::report::Report;
 
 /// A file or folder that a flag names for the command to write.
@@ -45,7 +45,8 @@ fn reserved() -> MutexGuard<'static, Reserved> {
 
 /// Refuses a path that is one of the command's inputs. `writer` is what would write there.
 pub(crate) fn check_is_no_input(writer: &str, path: &Path) -> Result<(), Report> {
-    if is_standard_input(path) || reserved().inputs.iter().any(|input| are_same(input, path)) {
+    let is_input = |file: Identity| reserved().inputs.iter().any(|it| file.is_that_of(it));
+    if is_standard_input(path) || Identity::of(path).is_some_and(is_input) {
         let path = path.display();
         return Err(Report::invalid(format!(
             "{path} is the input, and {writer} would replace it; name another place"
@@ -58,8 +59,8 @@ pub(crate) fn check_is_no_input(writer: &str, path: &Path) -> Result<(), Report>
 pub(crate) fn check_is_free(flag: &str, path: &Path) -> Result<(), Report> {
     check_is_no_input(flag, path)?;
     let reserved = reserved();
-    let mut outputs = reserved.outputs.iter();
-    match outputs.find(|other| other.flag != flag && are_same(&other.path, path)) {
+    let mut others = reserved.outputs.iter().filter(|other| other.flag != flag);
+    match others.find(|other| Identity::of(path).is_some_and(|it| it.is_that_of(&other.path))) {
         Some(other) => Err(Report::invalid(format!(
             "{flag} and {} would both write {}; name two files",
             other.flag,
