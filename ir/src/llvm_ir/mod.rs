@@ -78,6 +78,20 @@ fn too_deep() -> Error {
     Error::limit(format!("nesting is deeper than the limit of {MAX_DEPTH}"))
 }
 
+/// An estimate from above, for files as LLVM prints them: a line of a function has one instruction.
+fn most_instructions(text: &str, outline: &Outline<'_>) -> usize {
+    const LEAST_BYTES_IN_A_LINE: usize = 16;
+    let symbols = outline.symbols.iter();
+    let functions = symbols.filter(|symbol| matches!(symbol.kind, SymbolKind::Function));
+    let lines_of = |function: &[u8]| {
+        let lines = memchr::memchr_iter(b'\n', function).count();
+        lines.min(function.len() / LEAST_BYTES_IN_A_LINE)
+    };
+    functions
+        .map(|function| lines_of(&text.as_bytes()[function.definition.range()]))
+        .sum()
+}
+
 struct Reader<'s> {
     text: &'s str,
     input: Cursor<'s>,
@@ -109,6 +123,7 @@ impl<'s> Reader<'s> {
     fn new(text: &'s str, dialects: &'s Dialects, depth_limit: u32) -> Built<Self> {
         let outline = Outline::of(text)?;
         let mut builder = dialects.builder(text);
+        builder.module.reserve(most_instructions(text, &outline));
         let pointer_type = types::pointer(&mut builder.make, 0);
         Ok(Self {
             text,

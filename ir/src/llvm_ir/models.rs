@@ -6,7 +6,7 @@ use std::hash::{Hash, Hasher};
 use rustc_hash::{FxHashMap, FxHasher};
 
 use super::operation::{Attributes, Operation};
-use crate::module::{Module, OpId, Value};
+use crate::module::{Module, OpId};
 use crate::uniqued::Type;
 
 /// An op, and what the operation had from which it was built.
@@ -44,14 +44,15 @@ impl Models {
     pub fn find(&self, key: u64, operation: &Operation, module: &Module) -> Option<OpId> {
         let model = self.0.get(&key)?;
         let op = module.op(model.op);
-        let types = operation.operands.iter().map(|operand| &operand.ty);
+        let mut operands = op.operand_ids().iter().zip(&operation.operands);
         let mut attributes = model.attributes.iter().zip(&operation.attributes);
         let is_alike = operation.unsupported.is_none()
             && is_same_name(model.name, operation.name)
             && model.result == operation.result
             && model.attributes.len() == operation.attributes.len()
             && attributes.all(|(one, other)| one.1 == other.1 && is_same_name(one.0, other.0))
-            && op.operands().map(Value::ty).eq(types)
+            && op.operand_ids().len() == operation.operands.len()
+            && operands.all(|(&one, other)| *module.value(one).ty() == other.ty)
             && op.successors().len() == operation.successors.len();
         is_alike.then_some(model.op)
     }

@@ -108,6 +108,16 @@ impl Module {
         op
     }
 
+    /// Makes room for about this many ops. A list that grows is copied to fresh pages, and to map
+    /// those takes longer than to fill them.
+    pub(crate) fn reserve(&mut self, ops: usize) {
+        const VALUES_IN_AN_OP: usize = 3;
+        // Without the room, the lists only grow as usual.
+        _ = self.ops.try_reserve(ops + ops / 4);
+        _ = self.values.try_reserve(ops);
+        _ = self.value_pool.try_reserve(ops * VALUES_IN_AN_OP);
+    }
+
     pub(crate) fn add_value(&mut self, ty: Type, definition: Definition, name: Span) -> ValueId {
         self.values.push(ValueData {
             ty,
