@@ -4,11 +4,13 @@ import argparse
 import os
 import runpy
 import sys
+import traceback
 import types
 from pathlib import Path
 
 from ._hooks import install_with
 from ._hooks.options import Options, flags
+from .errors import Error
 
 
 def main() -> None:
@@ -29,10 +31,22 @@ def main() -> None:
 
     install_with(Options.of_flags(vars(parsed)))
     sys.argv = parsed.program
+    sys.excepthook = _print_failure
     if parsed.is_module:
         runpy.run_module(program, run_name="__main__", alter_sys=True)
     else:
         _run_script(Path(program))
+
+
+def _print_failure(kind: type[BaseException], error: BaseException, trace: types.TracebackType | None) -> None:
+    """A verdict comes with the program's own frames alone, since those of mliri only bury it."""
+    if not isinstance(error, Error):
+        sys.__excepthook__(kind, error, trace)
+        return
+    ours = (str(Path(__file__).parent) + os.sep, "<frozen runpy>")
+    frames = [frame for frame in traceback.extract_tb(trace) if not frame.filename.startswith(ours)]
+    print("Traceback (most recent call last):", file=sys.stderr)
+    print(*traceback.format_list(frames), *traceback.format_exception_only(error), sep="", end="", file=sys.stderr)
 
 
 def _run_script(script: Path) -> None:
