@@ -10,6 +10,7 @@ use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::value::{Value, Values};
 use mliri_machine::{Flow, OpContext, Step, meter};
 use mliri_semantics::Choice;
+use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
 use super::body::Body;
@@ -107,20 +108,19 @@ impl<'a> Starts<'a> {
     /// Undefined behaviour unless the starts ascend, as `indices_are_sorted` promises.
     ///
     /// The specification can be read as ordering them by the operand's dimensions or by the
-    /// components of an index, and either will do. With batches it is not checked.
+    /// components of an index, and either will do. Each batch is ordered by itself.
     fn check_sorted(&self, adjust: impl Fn(usize, i64) -> i64) -> Result<()> {
-        if !self.indexing.batching.is_empty() {
-            return Ok(());
-        }
         let mut ascending = self.indexing.index_map.clone();
         ascending.sort_unstable();
         for axes in [&ascending, &self.indexing.index_map] {
-            let mut previous = Indices::new();
+            let mut latest_by_batch = FxHashMap::<Indices, Indices>::default();
             let mut is_sorted = true;
             self.for_each(|_, start| {
                 let key: Indices = axes.iter().map(|&axis| adjust(axis, start[axis])).collect();
-                is_sorted &= previous <= key;
-                previous = key;
+                let batch = self.indexing.batching.iter().map(|&(axis, _)| start[axis]);
+                let previous = latest_by_batch.entry(batch.collect()).or_default();
+                is_sorted &= *previous <= key;
+                *previous = key;
                 Ok(())
             })?;
             if is_sorted {

@@ -140,6 +140,22 @@ fn indices_that_are_said_to_be_sorted_must_be() {
 }
 
 #[test]
+fn sorted_indices_must_ascend_within_each_batch() {
+    let body = format!(
+        "{MATRIX}\n%i = $ : T<2x2xi32>
+         %r = \"stablehlo.gather\"(%m, %i) {{slice_sizes = array<i64: 1, 1>, indices_are_sorted = true, // here
+             dimension_numbers = #stablehlo.gather<collapsed_slice_dims = [1], operand_batching_dims = [0],
+                 start_indices_batching_dims = [0], start_index_map = [1], index_vector_dim = 2>}}
+             : (T<2x3xi8>, T<2x2xi32>) -> T<2x2xi8>"
+    );
+    assert_rule_twins(
+        &main("T<2x2xi8>", &body),
+        ("[[1, 2], [1, 0]]", "not sorted"),
+        ("[[1, 2], [0, 1]]", "[2, 3, 4, 5]"),
+    );
+}
+
+#[test]
 fn each_batch_gathers_from_its_own_row() {
     let body = format!(
         "{MATRIX}\n%i = [2, 0] : T<2xi32>
