@@ -41,7 +41,7 @@ impl Printf {
             values: self.values,
             taken: 0,
         };
-        let text = printf::format(cx, &self.format, &mut arguments, Destination::Stream)?;
+        let text = printf::format(cx, &self.format, &mut arguments, Destination::Stream)?.text;
         cx.print(&text);
         Flow::done()
     }

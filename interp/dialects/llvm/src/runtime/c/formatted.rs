@@ -6,8 +6,9 @@ use mliri_machine::registry::Library;
 use mliri_machine::stop::Result;
 use mliri_machine::value::Pointer;
 
-use super::printf::{self, Destination};
+use super::printf::{self, Destination, Formatted};
 use super::stdio::Stream;
+use super::strings::require_apart;
 use super::varargs::Passing;
 use super::{check_fortified, duplicate_string, write_string};
 use crate::runtime::native::{Arguments, Define, Unchecked};
@@ -45,12 +46,12 @@ impl Variant {
     }
 
     /// Takes the format and the rest of the arguments.
-    fn text(
+    fn format(
         self,
         cx: &mut OpContext<'_>,
         arguments: &mut Arguments<'_>,
         destination: Destination,
-    ) -> Result<Vec<u8>> {
+    ) -> Result<Formatted> {
         let format = arguments.take(cx)?;
         let format = cx.memory.read_c_string(format)?.to_vec();
         self.passing.with_rest(cx, arguments, |cx, rest| {
@@ -65,7 +66,7 @@ impl Variant {
         stream: Stream,
     ) -> Result<i32> {
         self.skip_flag(arguments)?;
-        let text = self.text(cx, arguments, Destination::Stream)?;
+        let text = self.format(cx, arguments, Destination::Stream)?.text;
         stream.write(cx, &text)
     }
 
@@ -83,10 +84,15 @@ impl Variant {
         } else {
             u64::MAX
         };
-        let text = self.text(cx, arguments, Destination::Memory)?;
+        let Formatted { text, strings } = self.format(cx, arguments, Destination::Memory)?;
         let size = limit.unwrap_or(text.len() as u64 + 1);
         if size > 0 {
-            write_string(cx, target, &text[..text.len().min(size as usize - 1)])?;
+            let kept = &text[..text.len().min(size as usize - 1)];
+            // C17 7.21.6.5 and 7.21.6.6: copying between objects that overlap is undefined.
+            for string in strings {
+                require_apart((target, kept.len() as u64 + 1), string)?;
+            }
+            write_string(cx, target, kept)?;
         }
         check_fortified(size, capacity)?;
         Ok(text.len() as i32)
@@ -116,7 +122,7 @@ fn register_variant(library: &mut Library, variant: Variant, name: impl Fn(&str)
     library.define_with(&name("asprintf"), move |cx, arguments| {
         let result = arguments.take(cx)?;
         variant.skip_flag(arguments)?;
-        let text = variant.text(cx, arguments, Destination::Memory)?;
+        let text = variant.format(cx, arguments, Destination::Memory)?.text;
         let copy = duplicate_string(cx, &text)?;
         cx.memory.store_pointer(result, 8, copy)?;
         Ok(text.len() as i32)

@@ -162,16 +162,23 @@ impl<'a> Plan<'a> {
     }
 }
 
-/// The text that `printf` makes of a format and its arguments.
+/// What `printf` makes of a format and its arguments.
+pub struct Formatted {
+    pub text: Vec<u8>,
+    /// The start and the length of each string that a `%s` has copied.
+    pub strings: Vec<(Pointer, u64)>,
+}
+
 pub fn format(
     cx: &mut OpContext<'_>,
     format: &[u8],
     source: &mut dyn Varargs,
     destination: Destination,
-) -> Result<Vec<u8>> {
+) -> Result<Formatted> {
     let mut plan = Plan::parse(format, Platform::of(cx.layout()))?;
     let arguments = plan.fetch(cx, source)?;
     let mut text = Vec::new();
+    let mut strings = Vec::new();
     for directive in &plan.directives {
         text.extend_from_slice(directive.before);
         let field = Field::new(directive, &arguments, text.len())?;
@@ -186,7 +193,13 @@ pub fn format(
             continue;
         };
         // `%s` and `%n` access memory, which reports an address that is not well defined.
-        if argument.is_defined() || b"sn".contains(&directive.conversion) {
+        if directive.conversion == b's' && !field.is_wide() {
+            let start = argument.pointer()?;
+            let limit = field.precision.map_or(u64::MAX, |bytes| bytes as u64);
+            let string = super::read_string(cx, start, limit)?;
+            field.text(&mut text, string);
+            strings.push((start, string.len() as u64));
+        } else if argument.is_defined() || b"sn".contains(&directive.conversion) {
             field.write(cx, &mut text, argument)?;
         } else if destination == Destination::Stream {
             field.text(&mut text, undefined_text(cx, argument)?.as_bytes());
@@ -195,7 +208,7 @@ pub fn format(
         }
     }
     text.extend_from_slice(plan.tail);
-    Ok(text)
+    Ok(Formatted { text, strings })
 }
 
 /// What fills a field that is aligned to the right.
@@ -285,20 +298,23 @@ impl<'a> Field<'a> {
         self.pad(text, "", body, Padding::Spaces);
     }
 
+    fn is_wide(&self) -> bool {
+        matches!(self.directive.length, Length::Long(_))
+    }
+
+    /// Appends anything but a string of bytes.
     fn write(&self, cx: &mut OpContext<'_>, text: &mut Vec<u8>, argument: &Value) -> Result<()> {
         let start = text.len();
         let conversion = self.directive.conversion;
         let integer_width = self.directive.length.integer_width();
-        let is_wide = matches!(self.directive.length, Length::Long(_));
+
         match conversion.to_ascii_lowercase() {
             b'n' => store_integer(cx, argument.pointer()?, integer_width, start as u64)?,
-            b's' if is_wide => self.text(text, &self.wide_string(cx, argument.pointer()?)?),
-            b's' => {
-                let limit = self.precision.map_or(u64::MAX, |bytes| bytes as u64);
-                self.text(text, super::read_string(cx, argument.pointer()?, limit)?);
-            }
+            b's' => self.text(text, &self.wide_string(cx, argument.pointer()?)?),
             b'p' => self.address(text, argument.pointer()?),
-            b'c' if is_wide => self.text(text, &[narrow(argument.to_u64("the character")?)?]),
+            b'c' if self.is_wide() => {
+                self.text(text, &[narrow(argument.to_u64("the character")?)?])
+            }
             b'c' => self.text(text, &[argument.to_u64("the character")? as u8]),
             b'f' => self.float(text, Notation::Fixed, argument.number()?),
             b'e' => self.float(text, Notation::Scientific, argument.number()?),

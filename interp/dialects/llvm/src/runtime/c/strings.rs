@@ -183,7 +183,10 @@ impl Parameter for Byte {
 
 /// C17 7.24.2 and 7.24.3: copying between objects that overlap is undefined. Each is a start and a
 /// size.
-fn require_apart((target, written): (Pointer, u64), (source, read): (Pointer, u64)) -> Result<()> {
+pub(super) fn require_apart(
+    (target, written): (Pointer, u64),
+    (source, read): (Pointer, u64),
+) -> Result<()> {
     let to = target.address();
     let from = source.address();
     if read > 0 && to < from.saturating_add(read) && from < to.saturating_add(written) {

@@ -103,7 +103,7 @@ pub(super) fn register(library: &mut Library) {
     library.define_with("_ZSt24__throw_out_of_range_fmtPKcz", |cx, arguments| {
         let format = arguments.take(cx)?;
         let format = cx.memory.read_c_string(format)?.to_vec();
-        let message = printf::format(cx, &format, arguments, Destination::Memory)?;
+        let message = printf::format(cx, &format, arguments, Destination::Memory)?.text;
         throw(cx, "St12out_of_range", &message)
     });
 }
