@@ -139,6 +139,19 @@ impl ByteSet {
         Some((part, first.op))
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.all_runs().next().is_none()
+    }
+
+    /// As [`Self::append`], in time that grows only with the smaller set. Of bytes that both have,
+    /// either op is kept.
+    pub fn merge(&mut self, other: &mut Self) {
+        if self.runs.len() < other.runs.len() {
+            std::mem::swap(self, other);
+        }
+        self.append(other);
+    }
+
     /// Moves all the bytes of `other` into this set.
     pub fn append(&mut self, other: &mut Self) {
         for run in other.all_runs() {

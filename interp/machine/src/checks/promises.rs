@@ -15,7 +15,7 @@ use mliri_semantics::Poison;
 use smallvec::{SmallVec, smallvec};
 
 use super::Access;
-use crate::stop::{Result, Stop};
+use crate::stop::{Result, Stop, require};
 use crate::value::{AllocationId, Tag};
 
 /// Whether an access is through a pointer that is based on the one that a promise is about.
@@ -54,6 +54,15 @@ pub trait Promise: Any + Send + Sync + dyn_clone::DynClone {
         Exclusion::None
     }
 
+    /// Whether it would refuse all that `outer` would, and may be shown the accesses in its place.
+    /// So an access in a recursion is not shown to the promise of every call around it.
+    fn stands_for(&self, _outer: &dyn Promise) -> bool {
+        false
+    }
+
+    /// Takes over what a promise has seen that stood for this one, and is about to end.
+    fn take_over(&mut self, _inner: &mut dyn Promise) {}
+
     fn end(&mut self, _exit: Exit) -> Aftermath {
         Aftermath::default()
     }
@@ -79,6 +88,17 @@ pub(crate) struct Entry {
     /// The threads whose calls keep the promise in force. With none, it lasts while a pointer has
     /// its tag.
     pub holders: SmallVec<[u32; 2]>,
+    /// Present while its promise stands for its parent's.
+    pub shortcut: Option<Shortcut>,
+}
+
+/// The way past the ancestors for which a promise stands.
+#[derive(Clone, Copy)]
+pub(crate) struct Shortcut {
+    /// The parent of the last of them.
+    to: Tag,
+    /// How many they are.
+    length: usize,
 }
 
 #[derive(Clone)]
@@ -135,6 +155,7 @@ impl Promises {
 
     pub fn add(&mut self, mut entry: Entry) -> Result<Tag> {
         entry.parent = self.forward(entry.parent);
+        entry.shortcut = self.shortcut_for(&entry);
         self.issued += 1;
         if self.entries.is_empty() {
             self.entries.push(Entry::free());
@@ -151,6 +172,35 @@ impl Promises {
         })?;
         self.entries.push(entry);
         Ok(tag)
+    }
+
+    /// Only calls of one thread are sure to end from the inside out.
+    fn shortcut_for(&self, entry: &Entry) -> Option<Shortcut> {
+        let parent = self.entries.get(entry.parent.index())?;
+        let is_nested = !entry.holders.is_empty() && entry.holders == parent.holders;
+        require(is_nested && entry.allocation == parent.allocation)?;
+        require(
+            entry
+                .promise
+                .as_ref()?
+                .stands_for(parent.promise.as_deref()?),
+        )?;
+        let beyond = parent.onward();
+        Some(Shortcut {
+            length: beyond.length + 1,
+            ..beyond
+        })
+    }
+
+    /// To be called as the promise of a tag ends.
+    pub fn hand_over(&mut self, tag: Tag, promise: &mut dyn Promise) {
+        let entry = self.entry_mut(tag);
+        let parent = entry.parent;
+        if entry.shortcut.take().is_some()
+            && let Some(outer) = &mut self.entry_mut(parent).promise
+        {
+            outer.take_over(promise);
+        }
     }
 
     /// Frees every tag but those that are held, those in `reached`, and their ancestors. `words` is
@@ -181,30 +231,30 @@ impl Promises {
     /// `exclusive` that it is not based on. That list has the oldest first.
     pub fn check(&mut self, access: &Access, exclusive: &[Tag]) -> Result<Option<Poison>> {
         let mut poison = None;
-        let mut others: SmallVec<[Tag; 4]> = exclusive.into();
-        let mut outsiders: SmallVec<[Tag; 4]> = smallvec![];
+        let mut exclusive_ancestors = 0;
         let mut tag = access.pointer.tag();
         while tag != Tag::NONE {
             let entry = &mut self.entries[tag.index()];
+            let onward = entry.onward();
             if let Some(promise) = &mut entry.promise
                 && entry.allocation == access.allocation
             {
                 poison = poison.or(promise.check(access, Route::Based)?);
-                // An ancestor is older than its descendants, so no later one is among these.
-                if promise.exclusion() != Exclusion::None
-                    && let Some(position) = others.iter().rposition(|&other| other == tag)
-                {
-                    outsiders.extend(others.drain(position..).skip(1).rev());
+                if promise.exclusion() != Exclusion::None {
+                    exclusive_ancestors += 1 + onward.length;
                 }
             }
-            tag = entry.parent;
+            tag = onward.to;
+        }
+        if exclusive_ancestors == exclusive.len() {
+            return Ok(poison);
         }
         let route = if access.pointer.is_guessed() {
             Route::Unknown
         } else {
             Route::Other
         };
-        for tag in outsiders.into_iter().chain(others.into_iter().rev()) {
+        for tag in self.outsiders(access.pointer.tag(), exclusive) {
             let entry = &mut self.entries[tag.index()];
             if let Some(promise) = &mut entry.promise
                 && (promise.exclusion() == Exclusion::AllThreads
@@ -215,15 +265,45 @@ impl Promises {
         }
         Ok(poison)
     }
+
+    /// Those of `exclusive` that are neither the tag nor an ancestor of it, newest first.
+    fn outsiders(&self, mut tag: Tag, exclusive: &[Tag]) -> SmallVec<[Tag; 4]> {
+        let mut outsiders = smallvec![];
+        let mut older = exclusive;
+        while tag != Tag::NONE {
+            let entry = self.entry(tag);
+            let exclusion = entry.promise.as_ref().map(|it| it.exclusion());
+            // An ancestor is older than its descendants, so no later one is among these.
+            if exclusion.is_some_and(|it| it != Exclusion::None)
+                && let Some(position) = older.iter().rposition(|&other| other == tag)
+            {
+                outsiders.extend(older[position + 1..].iter().rev().copied());
+                older = &older[..position];
+            }
+            tag = entry.parent;
+        }
+        outsiders.extend(older.iter().rev().copied());
+        outsiders
+    }
 }
 
 impl Entry {
+    /// The way to the next entry that is shown an access through its pointer.
+    #[inline]
+    fn onward(&self) -> Shortcut {
+        self.shortcut.unwrap_or(Shortcut {
+            to: self.parent,
+            length: 0,
+        })
+    }
+
     fn free() -> Self {
         Self {
             allocation: AllocationId(0),
             parent: Tag::NONE,
             promise: None,
             holders: SmallVec::new(),
+            shortcut: None,
         }
     }
 }

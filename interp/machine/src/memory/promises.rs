@@ -48,6 +48,7 @@ impl Memory {
             parent: source.tag(),
             promise: Some(promise),
             holders,
+            shortcut: None,
         })?;
         let tagged = source.with_tag(tag);
         for entry in &mut self.checks.watchers.everywhere {
@@ -111,7 +112,9 @@ impl Memory {
         let Some(mut promise) = entry.promise.take_if(|_| entry.holders.is_empty()) else {
             return;
         };
+        self.checks.promises.hand_over(tag, &mut *promise);
         let aftermath = promise.end(self.exit);
+        let entry = self.checks.promises.entry_mut(tag);
         entry.promise = aftermath.successor;
         let id = entry.allocation;
         self.checks.promises.held -= 1;

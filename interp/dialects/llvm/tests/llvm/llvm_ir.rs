@@ -147,3 +147,44 @@ fn metadata_that_is_not_checked_is_unsupported_only_where_it_is_reached() {
     assert_returns(&main("i8", &body.replace('$', "false")), "0");
     assert_stops(&main("i8", &body.replace('$', "true")), Reason::Unsupported);
 }
+
+#[test]
+fn a_formatted_string_must_not_overlap_its_target() {
+    let text = r#"@text = global [16 x i8] c"abc\00\00\00\00\00\00\00\00\00\00\00\00\00"
+        @format = constant [4 x i8] c"x%s\00"
+        declare i32 @sprintf(ptr, ptr, ...)
+        define i32 @main() {
+          %target = getelementptr i8, ptr @text, i64 $
+          %length = call i32 (ptr, ptr, ...) @sprintf(ptr %target, ptr @format, ptr @text) ; // here
+          ret i32 %length
+        }"#;
+    assert_twins(text, ("2", Ub::Overlap), ("4", "4"));
+}
+
+#[test]
+fn what_an_inner_call_writes_counts_for_the_noalias_of_the_outer_ones() {
+    let text = "@cells = global [2 x i8] zeroinitializer
+        define i8 @descend(ptr noalias %p, i8 %depth) {
+          %is_deepest = icmp eq i8 %depth, 3
+          br i1 %is_deepest, label %write, label %deeper
+        write:
+          store i8 7, ptr %p
+          ret i8 0
+        deeper:
+          %next = add i8 %depth, 1
+          call i8 @descend(ptr %p, i8 %next)
+          %is_outermost = icmp eq i8 %depth, 0
+          br i1 %is_outermost, label %read, label %done
+        read:
+          %other = getelementptr i8, ptr @cells, i64 $
+          %cell = load i8, ptr %other ; // here
+          ret i8 %cell
+        done:
+          ret i8 0
+        }
+        define i8 @main() {
+          %cell = call i8 @descend(ptr @cells, i8 0)
+          ret i8 %cell
+        }";
+    assert_twins(text, ("0", Ub::Noalias), ("1", "0"));
+}

@@ -1,6 +1,7 @@
 //! The check of what is promised about the accesses through one pointer argument. A pointer of
 //! which it is unknown what it is based on never causes a report.
 
+use std::any::Any;
 use std::ops::Range;
 
 use mliri_ir::OpId;
@@ -208,6 +209,26 @@ impl Promise for ArgumentPromise {
 
     fn exclusion(&self) -> Exclusion {
         self.exclusion
+    }
+
+    fn stands_for(&self, outer: &dyn Promise) -> bool {
+        let Some(outer) = (outer as &dyn Any).downcast_ref::<Self>() else {
+            return false;
+        };
+        let Accessed { read, written } = &outer.through_others;
+        let is_alike = self.terms == outer.terms && self.effects == outer.effects;
+        // What the outer call has seen already could make it judge an access in another way.
+        let has_no_history = read.is_empty() && written.is_empty();
+        let needs_no_history = self.terms.initializes.is_empty() && !self.needs_written_bytes();
+        is_alike && self.exclusion == outer.exclusion && has_no_history && needs_no_history
+    }
+
+    fn take_over(&mut self, inner: &mut dyn Promise) {
+        if let Some(inner) = (inner as &mut dyn Any).downcast_mut::<Self>() {
+            let Accessed { read, written } = &mut inner.through_argument;
+            self.through_argument.read.merge(read);
+            self.through_argument.written.merge(written);
+        }
     }
 
     /// LangRef, `dead_on_return`, `dead_on_unwind`, `initializes` and `captures`.
