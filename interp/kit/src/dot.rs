@@ -61,16 +61,24 @@ impl Loops {
 
     /// The offsets of each point, in the order of the loops.
     fn offsets(&self) -> impl Iterator<Item = Offsets> {
-        let mut indices: Indices = smallvec![0; self.extents.len()];
+        // The innermost loop is a plain range, since it is mostly the only one.
+        let outer = self.extents.len().saturating_sub(1);
+        let inner_extent = self.extents.last().copied().unwrap_or(1);
+        let steps = [LEFT, RIGHT, SUMS].map(|side| self.strides[side].last().copied().unwrap_or(0));
+        let mut indices: Indices = smallvec![0; outer];
         let mut has_more = true;
-        std::iter::from_fn(move || {
+        let starts = std::iter::from_fn(move || {
             require(has_more)?;
-            let mut offsets = [0; 3];
-            for (offset, strides) in offsets.iter_mut().zip(&self.strides) {
-                *offset = strided_position(0, &indices, strides);
-            }
-            has_more = advance(&mut indices, &self.extents);
-            Some(offsets)
+            let start_of =
+                |side: usize| strided_position(0, &indices, &self.strides[side][..outer]);
+            let starts = [LEFT, RIGHT, SUMS].map(start_of);
+            has_more = advance(&mut indices, &self.extents[..outer]);
+            Some(starts)
+        });
+        starts.flat_map(move |starts| {
+            let offsets_at =
+                move |index| std::array::from_fn(|side| starts[side] + index * steps[side]);
+            (0..inner_extent).map(offsets_at)
         })
     }
 }
@@ -187,10 +195,14 @@ impl Dot<'_> {
         let columns: Vec<_> = columns.offsets().collect();
         let mut terms = terms.offsets().peekable();
         let mut panel = Vec::new();
+        let mut starts = Vec::new();
         while terms.peek().is_some() {
             let terms: Vec<_> = terms.by_ref().take(DEPTH).collect();
             for batch in batches.offsets() {
                 let start = self.positions(batch);
+                let start_of = |row: &Offsets| [row_side, SUMS].map(|side| start[side] + row[side]);
+                starts.clear();
+                starts.extend(rows.iter().map(start_of));
                 for columns in columns.chunks(WIDTH) {
                     let of_factors = Columns::new(columns, column_side);
                     panel.clear();
@@ -205,18 +217,10 @@ impl Dot<'_> {
                         of_sums: Columns::new(columns, SUMS),
                         step: &step,
                     };
-                    let starts =
-                        |row: &Offsets| [start[row_side] + row[row_side], start[SUMS] + row[SUMS]];
-                    let (groups, rest) = rows.as_chunks::<HEIGHT>();
-                    for group in groups {
-                        tile.advance::<HEIGHT>(
-                            std::array::from_fn(|row| starts(&group[row])),
-                            sums,
-                        );
-                    }
-                    for row in rest {
-                        tile.advance([starts(row)], sums);
-                    }
+
+                    let (groups, rest) = starts.as_chunks::<HEIGHT>();
+                    tile.advance(groups, sums);
+                    tile.advance(rest.as_chunks::<1>().0, sums);
                 }
             }
         }
@@ -310,30 +314,36 @@ struct Tile<'a, L, F> {
 }
 
 impl<L: Lane, F: Fn(L, L, L) -> L> Tile<'_, L, F> {
-    /// Adds the terms in some rows. Each is given by where its factors and its sums start.
+    /// Adds the terms in groups of rows. Each row is given by where its factors and its sums start.
     #[inline(never)]
-    fn advance<const ROWS: usize>(&self, rows: [[i64; 2]; ROWS], sums: &mut [L]) {
-        let mut totals = [[L::truncate(0); WIDTH]; ROWS];
-        for (totals, [_, start]) in totals.iter_mut().zip(rows) {
-            *totals = self.of_sums.gather(sums, start);
-        }
-        totals = widely_vectorised(
+    fn advance<const ROWS: usize>(&self, groups: &[[[i64; 2]; ROWS]], sums: &mut [L]) {
+        widely_vectorised(
             #[inline(always)]
             move || {
-                // Unlike what the closure holds, these copies stay in registers.
-                let mut totals = totals;
-                let by_row = self.by_row;
-                for (offset, by_column) in self.panel {
-                    for (totals, [start, _]) in totals.iter_mut().zip(rows) {
-                        let factor = by_row[(start + offset) as usize];
-                        for lane in 0..WIDTH {
-                            totals[lane] = (self.step)(totals[lane], factor, by_column[lane]);
-                        }
-                    }
+                for &rows in groups {
+                    self.advance_group(rows, sums);
                 }
-                totals
             },
         );
+    }
+
+    #[inline(always)]
+    fn advance_group<const ROWS: usize>(&self, rows: [[i64; 2]; ROWS], sums: &mut [L]) {
+        let mut initial = [[L::truncate(0); WIDTH]; ROWS];
+        for (totals, [_, start]) in initial.iter_mut().zip(rows) {
+            *totals = self.of_sums.gather(sums, start);
+        }
+        // Nothing takes the address of this copy, so it stays in registers.
+        let mut totals = initial;
+        let by_row = self.by_row;
+        for (offset, by_column) in self.panel {
+            for (totals, [start, _]) in totals.iter_mut().zip(rows) {
+                let factor = by_row[(start + offset) as usize];
+                for lane in 0..WIDTH {
+                    totals[lane] = (self.step)(totals[lane], factor, by_column[lane]);
+                }
+            }
+        }
         for (row, [_, start]) in totals.into_iter().zip(rows) {
             self.of_sums.scatter(row, sums, start);
         }

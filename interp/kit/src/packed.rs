@@ -22,7 +22,7 @@ pub(crate) struct Packed<'v> {
 }
 
 impl Packed<'_> {
-    /// Does `work` on the operands, with any splat among them spread out. It declines operands of
+    /// Does lanewise `work` on the operands, with any splat among them spread out. It declines operands of
     /// any other kind.
     #[inline]
     pub fn with(
@@ -34,6 +34,10 @@ impl Packed<'_> {
         let Value::Tensor(first) = operands[0] else {
             return None;
         };
+        // Splats give a splat, so one lane stands for all.
+        let is_splat = |operand: &&Value| operand.tensor().is_ok_and(|it| it.as_splat().is_some());
+        let are_splats = operands.iter().all(is_splat);
+        let shape = if are_splats { &[1] } else { first.shape() };
         let mut spread = [const { None }; 3];
         let mut tensors = [&**first; 3];
         for ((tensor, spread), operand) in tensors.iter_mut().zip(&mut spread).zip(operands) {
@@ -42,15 +46,24 @@ impl Packed<'_> {
             };
             require(operand.shape() == first.shape())?;
             *tensor = match operand.as_splat() {
-                Some(_) => &**spread.insert(Box::new(operand.spread_out().ok()?.into_owned())),
+                Some(lane) => {
+                    let lanes = spread.insert(Box::new(Tensor::splat(shape, lane.clone())));
+                    lanes.spread().ok()?;
+                    lanes
+                }
                 None => operand,
             };
             require(tensor.packed_width()? > 0)?;
         }
-        work(Packed {
+        let result = work(Packed {
             tensors: padded(&tensors[..count]),
             count,
-        })
+        })?;
+        if are_splats {
+            meter::spend(first.len()).ok()?;
+            return Some(Tensor::splat(first.shape(), result.get(0)));
+        }
+        Some(result)
     }
 
     /// A tensor of the operands' shape, for the result.

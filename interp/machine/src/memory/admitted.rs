@@ -178,7 +178,11 @@ fn update_each<const N: usize>(
 /// The live allocation of the pointers with this `meta`, if it allows the action and has no watcher
 /// of its own.
 #[inline(always)]
-fn keyed(table: &mut [Allocation], meta: u64, action: Action) -> Attempt<&mut Allocation> {
+pub(super) fn keyed(
+    table: &mut [Allocation],
+    meta: u64,
+    action: Action,
+) -> Attempt<&mut Allocation> {
     let entry = table.get_mut(AllocationId(meta).index()).ok_or(Declined)?;
     let key = if action.writes() {
         entry.write_key

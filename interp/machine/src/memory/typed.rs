@@ -86,7 +86,7 @@ impl Allocation {
     }
 
     /// Whether a tensor's packed lanes of this width lie as they do here.
-    fn holds_packed(&self, width: u32) -> bool {
+    pub(super) fn holds_packed(&self, width: u32) -> bool {
         !self.is_big_endian || width == 8
     }
 

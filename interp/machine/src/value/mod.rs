@@ -1,5 +1,6 @@
 //! Values as ops see them. A frame keeps the small ones in slots instead: see `code::Form`.
 
+mod addresses;
 mod constant;
 mod lanes;
 mod pointer;
@@ -15,6 +16,7 @@ use smallvec::SmallVec;
 
 pub use crate::stop::NO_OP;
 use crate::stop::{Result, Stop};
+pub use addresses::Addresses;
 pub use constant::{Fill, static_shape};
 pub use lanes::{Lane, with_lane_type};
 pub use pointer::{AllocationId, Pointer, Tag, provenance};

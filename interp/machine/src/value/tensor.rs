@@ -6,7 +6,7 @@ use mliri_semantics::{Number, Word};
 use smallvec::SmallVec;
 
 use super::lanes::{Lane, Packed, with_lane_type};
-use super::{Pointer, Value};
+use super::{Addresses, Pointer, Value};
 use crate::meter;
 use crate::stop::{Result, Stop};
 
@@ -21,8 +21,7 @@ pub(super) const MAX_BOXED_LANES: usize = 1 << 24;
 enum Lanes {
     Splat(Value),
     Packed(Packed),
-    /// Defined pointers, all with the provenance of this one.
-    Addresses(Pointer, Vec<u64>),
+    Addresses(Addresses),
     Boxed(Vec<Value>),
 }
 
@@ -122,16 +121,20 @@ impl Tensor {
     /// Pointers with the provenance of `origin`, which is defined.
     pub fn from_addresses(shape: &[usize], origin: Pointer, addresses: Vec<u64>) -> Self {
         meter::note_made(size_of_val(&addresses[..]));
+        Self::of_pointers(shape, Addresses::new(origin, addresses))
+    }
+
+    pub fn of_pointers(shape: &[usize], addresses: Addresses) -> Self {
         Self {
             shape: shape.into(),
-            len: addresses.len(),
-            lanes: Lanes::Addresses(origin, addresses),
+            len: addresses.count(),
+            lanes: Lanes::Addresses(addresses),
         }
     }
 
-    /// The inverse of [`Self::from_addresses`], if the lanes are defined pointers of one
+    /// The inverse of [`Self::of_pointers`], if the lanes are defined pointers of one
     /// provenance.
-    pub fn addresses(&self) -> Option<(Pointer, Cow<'_, [u64]>)> {
+    pub fn addresses(&self) -> Option<Addresses> {
         let pointer = |lane: &Value| {
             if let Value::Pointer(pointer) = lane {
                 Some(*pointer)
@@ -140,7 +143,7 @@ impl Tensor {
             }
         };
         let (origin, addresses) = match &self.lanes {
-            Lanes::Addresses(origin, addresses) => return Some((*origin, addresses.into())),
+            Lanes::Addresses(addresses) => return Some(addresses.clone()),
             Lanes::Splat(lane) if self.len <= MAX_BOXED_LANES => {
                 (pointer(lane)?, vec![pointer(lane)?.address(); self.len])
             }
@@ -155,7 +158,9 @@ impl Tensor {
             }
             _ => return None,
         };
-        origin.is_defined().then(|| (origin, addresses.into()))
+        origin
+            .is_defined()
+            .then(|| Addresses::new(origin, addresses))
     }
 
     /// Defined zeros of at most 64 bits, to be filled through [`Self::packed_mut`] or
@@ -196,7 +201,7 @@ impl Tensor {
         match &self.lanes {
             Lanes::Splat(_) => 0,
             Lanes::Packed(packed) => Packed::size_in_bytes(packed.width, self.len),
-            Lanes::Addresses(_, addresses) => size_of_val(&addresses[..]),
+            Lanes::Addresses(_) => self.len * size_of::<u64>(),
             Lanes::Boxed(lanes) => size_of_val(&lanes[..]),
         }
     }
@@ -206,7 +211,7 @@ impl Tensor {
         match &self.lanes {
             Lanes::Splat(lane) => visit(lane),
             Lanes::Packed(_) => {}
-            Lanes::Addresses(origin, _) => visit(&Value::Pointer(*origin)),
+            Lanes::Addresses(addresses) => visit(&addresses.origin().into()),
             Lanes::Boxed(lanes) => lanes.iter().for_each(visit),
         }
     }
@@ -229,7 +234,7 @@ impl Tensor {
         match &self.lanes {
             Lanes::Splat(lane) => lane.clone(),
             Lanes::Packed(packed) => Number::from_word(packed.width, packed.get(index)).into(),
-            Lanes::Addresses(origin, addresses) => origin.with_address(addresses[index]).into(),
+            Lanes::Addresses(addresses) => addresses.get(index).into(),
             Lanes::Boxed(lanes) => lanes[index].clone(),
         }
     }
@@ -249,7 +254,7 @@ impl Tensor {
             (Lanes::Packed(_), _) => {
                 return Err(Stop::invalid("the elements of one value differ in type"));
             }
-            (Lanes::Addresses(..), _) => {
+            (Lanes::Addresses(_), _) => {
                 meter::reserve(self.len * size_of::<Value>())?;
                 self.lanes = Lanes::Boxed(self.iter().collect());
                 return self.set(index, lane);
@@ -314,12 +319,14 @@ impl Tensor {
                 to.iter_mut().enumerate().for_each(|(index, lane)| *lane = from[source(index)]);
                 Ok(result)
             }),
-            Lanes::Addresses(origin, addresses) => {
+            Lanes::Addresses(addresses) => {
                 let len = within(lane_count(shape), MAX_BOXED_LANES)?;
                 Ok(Self::from_addresses(
                     shape,
-                    *origin,
-                    (0..len).map(|index| addresses[source(index)]).collect(),
+                    addresses.origin(),
+                    (0..len)
+                        .map(|index| addresses.get(source(index)).address())
+                        .collect(),
                 ))
             }
             _ => Self::from_fn(shape, |index| Ok(self.get(source(index)))),

@@ -5,25 +5,19 @@ use std::ops::Range;
 use mliri_ir::Type;
 use mliri_kit::shape::indices_at;
 use mliri_machine::OpContext;
-use mliri_machine::memory::Action;
+use mliri_machine::memory::{Action, Span};
 use mliri_machine::plan::Operand;
 use mliri_machine::stop::{Result, Stop, Ub};
 use mliri_machine::threads::Atomic;
-use mliri_machine::value::{AllocationId, Fill, Pointer, Shape, Tensor, Value};
+use mliri_machine::value::{
+    Addresses, AllocationId, Fill, Pointer, Shape, Tensor, Value, lane_count,
+};
 use mliri_semantics::Number;
 use rustc_hash::FxHashMap;
 
 use super::pointers::size_of_element;
 use super::{lanes_of, overflow};
 use crate::hardware::register_bits;
-
-/// Lanes at consecutive addresses.
-#[derive(Clone)]
-struct Span {
-    /// The pointer of the first lane.
-    start: Pointer,
-    lanes: Range<usize>,
-}
 
 /// The lanes that an op accesses, and where.
 pub(super) struct Places<'t> {
@@ -42,13 +36,6 @@ pub(super) struct Footprint {
     /// The bytes in one element.
     size: u64,
     spans: Vec<Span>,
-}
-
-impl Span {
-    fn bytes(&self, size: u64) -> Range<u64> {
-        let start = self.start.address();
-        start..start.saturating_add(self.lanes.len() as u64 * size)
-    }
 }
 
 impl Footprint {
@@ -92,10 +79,15 @@ pub(super) fn enabled_lanes(mask: &Value, what: &str) -> Result<Vec<u8>> {
     (0..mask.len()).map(bit).collect()
 }
 
-/// As [`enabled_lanes`], for an operand that the op may lack.
+/// As [`enabled_lanes`], for an operand that the op may lack. `None` enables all lanes.
 pub(super) fn read_mask(cx: &OpContext<'_>, mask: Option<Operand>) -> Result<Option<Vec<u8>>> {
-    mask.map(|mask| enabled_lanes(&cx.read(mask)?, "the mask"))
-        .transpose()
+    let Some(mask) = mask else { return Ok(None) };
+    let mask = cx.read(mask)?;
+    let lane = mask.tensor().ok().and_then(Tensor::as_splat);
+    if lane.is_some_and(|lane| lane.to_bool("the mask").unwrap_or(false)) {
+        return Ok(None);
+    }
+    enabled_lanes(&mask, "the mask").map(Some)
 }
 
 /// The ranges of lanes in which every byte of the mask is set.
@@ -114,61 +106,61 @@ fn enabled_ranges(mask: Option<&[u8]>, len: usize) -> Vec<Range<usize>> {
     ranges
 }
 
-/// How many of the addresses, from the first on, each lie `size` bytes after the one before.
-fn count_adjacent(addresses: &[u64], size: u64) -> usize {
-    // A block has no early exit, so that the host's compiler vectorises it. Most rows are a whole
-    // number of blocks.
-    const BLOCK: usize = 16;
-    let expected = |lane: usize| addresses[0].wrapping_add(size.wrapping_mul(lane as u64));
-    let mut count = 0;
-    while let Some(block) = addresses[count..].first_chunk::<BLOCK>() {
-        let gap = |lane: usize| block[lane] ^ expected(count + lane);
-        if gap(0) != 0 || (0..BLOCK).fold(0, |gaps, lane| gaps | gap(lane)) != 0 {
-            break;
+fn spans_of_adjacent(addresses: &Addresses, enabled: Vec<Range<usize>>, size: u64) -> Vec<Span> {
+    let run_ends = addresses.run_ends(size);
+    let mut spans = Vec::with_capacity(run_ends.len());
+    let mut run = 0;
+    for mut lanes in enabled {
+        while !lanes.is_empty() {
+            while run_ends[run] <= lanes.start {
+                run += 1;
+            }
+            let end = run_ends[run].min(lanes.end);
+            spans.push(Span {
+                start: addresses.get(lanes.start),
+                lanes: lanes.start..end,
+            });
+            lanes.start = end;
         }
-        count += BLOCK;
     }
-    let rest = addresses.iter().enumerate().skip(count);
-    count
-        + rest
-            .take_while(|&(lane, &address)| address == expected(lane))
-            .count()
+    spans
+}
+
+fn spans_of_one_lane(pointers: &Tensor, enabled: Vec<Range<usize>>) -> Result<Vec<Span>> {
+    let span = |lane: usize| {
+        Ok(Span {
+            start: pointers.get(lane).pointer()?,
+            lanes: lane..lane + 1,
+        })
+    };
+    enabled.into_iter().flatten().map(span).collect()
 }
 
 impl<'t> Places<'t> {
     pub fn new(pointers: &Tensor, mask: Option<&[u8]>, element: &'t Type) -> Result<Self> {
         let size = size_of_element(element);
-        let mut spans = Vec::new();
-        let packed = pointers.addresses();
-        for lanes in enabled_ranges(mask, pointers.len()) {
-            let Some((origin, addresses)) = &packed else {
-                for lane in lanes {
-                    let start = pointers.get(lane).pointer()?;
-                    spans.push(Span {
-                        start,
-                        lanes: lane..lane + 1,
-                    });
-                }
-                continue;
-            };
-            let mut first = lanes.start;
-            while first < lanes.end {
-                let end = first + count_adjacent(&addresses[first..lanes.end], size);
-                let start = origin.with_address(addresses[first]);
-                spans.push(Span {
-                    start,
-                    lanes: first..end,
-                });
-                first = end;
-            }
-        }
-        Ok(Self {
-            shape: pointers.shape().into(),
+        let enabled = enabled_ranges(mask, pointers.len());
+        let spans = match pointers.addresses() {
+            Some(addresses) => spans_of_adjacent(&addresses, enabled, size),
+            None => spans_of_one_lane(pointers, enabled)?,
+        };
+        Ok(Self::of_spans(pointers.shape().into(), element, spans))
+    }
+
+    /// Of a tile whose elements lie in row-major order from `start` on.
+    pub fn dense(start: Pointer, shape: Shape, element: &'t Type) -> Self {
+        let lanes = 0..lane_count(&shape);
+        Self::of_spans(shape, element, vec![Span { start, lanes }])
+    }
+
+    fn of_spans(shape: Shape, element: &'t Type, spans: Vec<Span>) -> Self {
+        Self {
+            shape,
             element,
-            size,
+            size: size_of_element(element),
             spans,
             pointers: None,
-        })
+        }
     }
 
     /// The places of an operand that is a pointer or a tensor of them.
@@ -322,31 +314,47 @@ impl<'t> Places<'t> {
 
     fn load_spans(&self, cx: &mut OpContext<'_>, width: u32, other: &Tensor) -> Result<Tensor> {
         // Spans are copied in bulk only into a packed tensor, which holds no undefined lane.
-        let starts_as_other = other.as_splat().is_some_and(Value::is_defined);
+        let has_gaps = self.gaps(other.len()).any(|gap| !gap.is_empty());
+        let starts_as_other = has_gaps && other.as_splat().is_some_and(Value::is_defined);
         let mut loaded = if starts_as_other {
             other.clone()
         } else {
             Tensor::zeros(&self.shape, width)?
         };
+        loaded.spread()?;
+        if cx
+            .memory
+            .admitted_load_spans(&self.spans, &mut loaded)
+            .is_err()
+        {
+            self.load_each_span(cx, width, &mut loaded)?;
+        }
+        if has_gaps && !starts_as_other {
+            for lane in self.gaps(loaded.len()).flatten() {
+                loaded.set(lane, other.get(lane))?;
+            }
+        }
+        Ok(loaded)
+    }
+
+    fn load_each_span(
+        &self,
+        cx: &mut OpContext<'_>,
+        width: u32,
+        loaded: &mut Tensor,
+    ) -> Result<()> {
         self.for_each_span(cx, Action::Read, |cx, pointer, lanes| {
             cx.memory
-                .load_lanes(pointer, width, &mut loaded, lanes.clone())?;
+                .load_lanes(pointer, width, loaded, lanes.clone())?;
             if loaded.packed_width().is_some() || loaded.get(lanes.start).is_defined() {
                 return Ok(());
             }
             // A race spoils all of one access, and only some of its lanes may have one.
             lanes.zip(0..).try_for_each(|(lane, step)| {
                 let pointer = pointer.offset(step * self.size as i64);
-                cx.memory
-                    .load_lanes(pointer, width, &mut loaded, lane..lane + 1)
+                cx.memory.load_lanes(pointer, width, loaded, lane..lane + 1)
             })
-        })?;
-        if !starts_as_other {
-            for lane in self.gaps(loaded.len()).flatten() {
-                loaded.set(lane, other.get(lane))?;
-            }
-        }
-        Ok(loaded)
+        })
     }
 
     /// The ranges of lanes before, between and after the spans.

@@ -1,6 +1,8 @@
 //! Matrix products. Factors are widened to the type of the sums, which is at least `f32`, and are
 //! added along the contracted axis in order.
 
+use std::borrow::Cow;
+
 use mliri_ir::Type;
 use mliri_kit::dot::Dot;
 use mliri_kit::lanewise::{lane_format, lane_width, map_numbers, map_words};
@@ -277,14 +279,16 @@ type UndefinedLanes = FxHashMap<usize, Number>;
 fn without_undefined(
     tensor: &Tensor,
     line_of: impl Fn(usize) -> usize,
-) -> Result<(Tensor, UndefinedLanes)> {
-    let mut clean = tensor.spread_out()?.into_owned();
+) -> Result<(Cow<'_, Tensor>, UndefinedLanes)> {
+    let mut clean = tensor.spread_out()?;
     let mut undefined = UndefinedLanes::default();
     if !clean.is_packed() {
         for (lane, value) in tensor.iter().enumerate() {
             let number = value.number()?;
             if !number.is_defined() {
-                clean.set(lane, Number::zero(number.width()).into())?;
+                clean
+                    .to_mut()
+                    .set(lane, Number::zero(number.width()).into())?;
                 undefined
                     .entry(line_of(lane))
                     .or_insert_with(|| number.clone());

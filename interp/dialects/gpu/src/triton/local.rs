@@ -248,6 +248,9 @@ impl Buffer {
 
     fn places(&self) -> Result<Places<'_>> {
         let shape = extents(&self.tile);
+        if self.is_dense() {
+            return Ok(Places::dense(self.start, shape, self.tile.lane()));
+        }
         let offsets = self.offsets()?.into_iter();
         let addresses = offsets
             .map(|offset| self.start.offset(offset).address())

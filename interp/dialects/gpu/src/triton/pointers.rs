@@ -81,32 +81,31 @@ fn add_packed(pointers: &Value, offsets: &Value, size: i64, width: u32) -> Optio
     let (Value::Tensor(pointers), Value::Tensor(offsets)) = (pointers, offsets) else {
         return None;
     };
-    let (origin, addresses) = pointers.addresses()?;
-    let step = |address: u64, offset: u64| {
-        address.wrapping_add_signed(int::sign_extend(width, offset).wrapping_mul(size))
-    };
-    let moved = match offsets.as_splat() {
-        Some(offset) => {
-            let distance = step(0, offset.number().ok()?.to_u64()?);
-            addresses
-                .iter()
-                .map(move |address| address.wrapping_add(distance))
-                .collect()
-        }
+    let addresses = pointers.addresses()?;
+    let distance = |offset: u64| int::sign_extend(width, offset).wrapping_mul(size);
+    if let Some(offset) = offsets.as_splat() {
+        let moved = addresses.moved(distance(offset.number().ok()?.to_u64()?));
+        return Some(Tensor::of_pointers(pointers.shape(), moved));
+    }
+    let moved = if width == 32 {
         // Most offsets have 32 bits. With a shift for the product, the host's compiler vectorises
         // this.
-        None if width == 32 => {
-            let shift = size.trailing_zeros();
-            let pairs = addresses.iter().zip(offsets.packed::<u32>()?);
-            let step = |(&address, &offset): (&u64, &u32)| {
-                address.wrapping_add_signed(i64::from(offset as i32) << shift)
-            };
-            pairs.map(step).collect()
-        }
-        None => with_lane_type!(width, L => {
-            let pairs = addresses.iter().zip(offsets.packed::<L>()?);
-            pairs.map(|(&address, &offset)| step(address, Into::<u64>::into(offset))).collect()
-        }),
+        let shift = size.trailing_zeros();
+        let pairs = addresses.iter().zip(offsets.packed::<u32>()?);
+        let step = |(address, &offset): (u64, &u32)| {
+            address.wrapping_add_signed(i64::from(offset as i32) << shift)
+        };
+        pairs.map(step).collect()
+    } else {
+        with_lane_type!(width, L => {
+            let distances = offsets.packed::<L>()?.iter().map(|&it| distance(Into::<u64>::into(it)));
+            let pairs = addresses.iter().zip(distances);
+            pairs.map(|(address, distance)| address.wrapping_add_signed(distance)).collect()
+        })
     };
-    Some(Tensor::from_addresses(pointers.shape(), origin, moved))
+    Some(Tensor::from_addresses(
+        pointers.shape(),
+        addresses.origin(),
+        moved,
+    ))
 }

@@ -421,3 +421,22 @@ fn updates_in_a_loop_come_thread_by_thread() {
         scf.if %first { memref.store %ticket, %out[%c0] : memref<256xi32> }";
     assert_returns(&launch([1, 64, 1], body), "31");
 }
+
+/// A location remembers only the first and the last of its readers.
+#[test]
+fn a_write_must_follow_every_block_that_has_read() {
+    let body = "%c5 = arith.constant 5 : index
+        %silent = arith.constant $ : index
+        %is_last = arith.cmpi eq, %b, %c5 : index
+        %is_silent = arith.cmpi eq, %b, %silent : index
+        scf.if %is_last {
+          %count = llvm.load %p atomic acquire {alignment = 4} : !llvm.ptr -> i32
+          memref.store %count, %out[%c0] : memref<256xi32> // here
+        } else {
+          %read = memref.load %out[%c0] : memref<256xi32>
+          scf.if %is_silent {} else {
+            %old = llvm.atomicrmw add %p, %i1 release : !llvm.ptr, i32
+          }
+        }";
+    assert_twins(&launch([6, 1, 1], body), ("2", Ub::DataRace), ("9", "5"));
+}

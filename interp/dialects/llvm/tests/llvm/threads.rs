@@ -402,3 +402,25 @@ fn each_thread_has_its_own_thread_local() {
         "5500",
     );
 }
+
+#[test]
+fn a_load_before_the_racing_store_is_a_fault_only_if_its_value_is_used() {
+    let text = "@x = global i32 0
+        declare i32 @pthread_create(ptr, ptr, ptr, ptr)
+        declare i32 @pthread_join(i64, ptr)
+        define ptr @writer(ptr %p) {
+          store i32 1, ptr @x ; // here
+          ret ptr null
+        }
+        define i32 @main() {
+          %handle = alloca i64
+          call i32 @pthread_create(ptr %handle, ptr null, ptr @writer, ptr null)
+          %early = load i32, ptr @x
+          %thread = load i64, ptr %handle
+          call i32 @pthread_join(i64 %thread, ptr null)
+          %late = load i32, ptr @x
+          %chosen = select i1 $, i32 %early, i32 %late
+          ret i32 %chosen
+        }";
+    assert_twins(text, ("true", Ub::DataRace), ("false", "1"));
+}

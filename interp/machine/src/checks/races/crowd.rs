@@ -1,5 +1,5 @@
-//! The accesses of CPU threads that a location's three epochs have no room for. With these, no race
-//! among such threads is missed.
+//! The accesses of threads that a location's three epochs have no room for. With these, no race is
+//! missed.
 //!
 //! A crowd is emptied by the next plain write, which has been judged against all of it.
 

@@ -2,7 +2,7 @@
 //!
 //! Each location keeps the epoch of its last plain write and of two other accesses, the first and
 //! the latest that are unordered. Any further one of a CPU thread goes into a [`crowd`]. One on the
-//! grid is forgotten, so a race can be missed there, but none is invented.
+//! grid is forgotten, and [`forgetting`] tells when that may hide a race. None is invented.
 //!
 //! It departs from C11 in three ways. Racing plain stores of the same bytes are a warning. Lanes
 //! that store to one address in one instruction do not race: one of them wins. And a racing plain
@@ -12,12 +12,14 @@
 pub(crate) mod clock;
 pub(crate) mod columns;
 mod crowd;
+mod forgetting;
 pub(crate) mod history;
 pub(crate) mod ordering;
 pub(crate) mod partial;
 pub(crate) mod shadow;
 pub(crate) mod sync_log;
 pub(crate) mod thread_table;
+mod tiles;
 pub(crate) mod unused_loads;
 pub(crate) mod visibility;
 
@@ -30,12 +32,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::atomicity::{Atomicity, Scope};
 use super::races::clock::{FIRST_AGENT, Span};
+use super::races::forgetting::Forgetting;
 use super::races::history::Histories;
 use super::races::ordering::ThreadClocks;
 use super::races::partial::RestrictedRelease;
 use super::races::shadow::{Epoch, Shadow};
 use super::races::thread_table::{MAIN, ThreadTable};
-use super::races::unused_loads::Suspects;
+use super::races::unused_loads::AllSuspects;
 use super::races::visibility::Inquiry;
 use super::{Access, Check, Column};
 use crate::allocation::{Action, Extent, Kind};
@@ -92,10 +95,9 @@ pub(crate) struct RaceDetector {
     verdict: Option<Stop>,
     /// The answers of `allowance_rule`.
     allowances: FxHashMap<OpId, Allowance>,
-    /// The loads of the running kernel that a later store has raced with.
-    pub(crate) suspects: Suspects,
-    /// In the second run of a kernel, the suspects of the first.
-    pub(crate) foreseen: Suspects,
+    /// The loads that a later store has raced with.
+    pub(crate) suspects: AllSuspects,
+    pub(crate) forgetting: Forgetting,
     /// The race behind the poison of each load.
     racing_loads: FxHashMap<OpId, Stop>,
     /// Each op gets one warning.
@@ -122,8 +124,8 @@ impl Default for RaceDetector {
             overwrite: None,
             verdict: None,
             allowances: FxHashMap::default(),
-            suspects: Suspects::new(),
-            foreseen: Suspects::new(),
+            suspects: AllSuspects::default(),
+            forgetting: Forgetting::default(),
             racing_loads: FxHashMap::default(),
             warned: FxHashSet::default(),
             warnings: Vec::new(),
@@ -151,7 +153,8 @@ impl Check for RaceDetector {
         let shadow = self.shadow_in(shadow, access.allocation, access.extent.size);
         let access_epoch = self.epoch(access);
         let mut poison = None;
-        if !self.foreseen.is_empty() {
+        let keeps_crowds = self.keeps_crowds(&access.extent);
+        if !self.suspects.foreseen.is_empty() {
             poison = self.foresee_race(access);
         }
         let mut cells = shadow.fit(access)?;
@@ -164,7 +167,7 @@ impl Check for RaceDetector {
             let has_conflict = epochs.iter().any(conflicts);
             // A wide access of a kernel mostly meets the same epochs throughout, and is judged
             // once.
-            let is_plain = !has_conflict && self.private_from.is_some() && shadow.crowds.is_empty();
+            let is_plain = !has_conflict && !keeps_crowds && shadow.crowds.is_empty();
             let judged = if is_plain {
                 shadow.run_of_like_cells(cells.clone())
             } else {
@@ -179,10 +182,15 @@ impl Check for RaceDetector {
                 epochs[LATEST] = rival;
                 poison = poison.or(self.judge(access, epochs, bytes.clone(), contents)?);
             }
+            if !has_conflict && self.is_doubtful(access_epoch, epochs) {
+                self.forgetting.doubted.insert(access.extent.base);
+            }
             self.note_unseen(access, epochs, bytes.start);
             if access.action != Action::Free {
                 let plane = self.plane_for(access_epoch, epochs);
-                self.update_crowd(shadow, cell, plane, access_epoch);
+                if keeps_crowds || plane == WRITTEN {
+                    self.update_crowd(shadow, cell, plane, access_epoch);
+                }
                 shadow.record(judged, plane, access_epoch)?;
             }
         }
@@ -197,7 +205,7 @@ impl Check for RaceDetector {
     #[inline(always)]
     fn admit(&mut self, access: &Access, shadow: &mut Self::Shadow) -> Attempt {
         decline_unless(access.atomicity == Atomicity::Plain && access.accessor.agent.is_none())?;
-        decline_unless(self.foreseen.is_empty())?;
+        decline_unless(!self.is_second_run())?;
         let Some(shadow) = shadow else {
             return decline_unless(self.exempts(access.is_constant, &access.extent));
         };
@@ -222,7 +230,7 @@ impl Check for RaceDetector {
         if self.exempts(column.is_constant, &column.extent) {
             return column.threads.len();
         }
-        if !self.foreseen.is_empty() {
+        if self.is_second_run() {
             return 0;
         }
         let shadow = self.shadow_in(shadow, column.allocation, column.extent.size);
@@ -234,6 +242,12 @@ impl RaceDetector {
     #[inline]
     pub fn is_on(&self) -> bool {
         self.allowance_rule.is_some()
+    }
+
+    /// Whether this is a second run, whose accesses all take the exact path.
+    #[inline(always)]
+    fn is_second_run(&self) -> bool {
+        !self.suspects.foreseen.is_empty() || !self.forgetting.exact.is_empty()
     }
 
     pub(crate) fn turn_on(&mut self, rule: AllowanceRule, is_strict: bool) {
@@ -323,6 +337,7 @@ impl RaceDetector {
         cells.try_for_each(|cell| {
             if action.writes() {
                 decline_unless(shadow.crowds.is_empty() || !shadow.crowds.contains_key(&cell))?;
+                decline_unless(!self.is_doubtful(epoch, shadow.epochs(cell)))?;
             } else if is_on_cpu {
                 let [_, first, latest] = shadow.epochs(cell);
                 decline_unless(is_ordered(&latest) || is_ordered(&first))?;
@@ -355,7 +370,7 @@ impl RaceDetector {
             if !shadow.crowds.is_empty() {
                 shadow.crowds.remove(&cell);
             }
-        } else if self.private_from.is_none() {
+        } else {
             let displaced = shadow.epochs(cell)[plane];
             if !self.is_redundant(displaced, access_epoch) && displaced.thread < FIRST_AGENT {
                 shadow.crowds.entry(cell).or_default().add(displaced);
@@ -441,17 +456,7 @@ impl RaceDetector {
                 let race = self.race(access, earlier, bytes.start);
                 return Ok(Some(self.poison_for(access.op, race)));
             }
-            if self.private_from.is_some() {
-                self.suspect(load, access, bytes.start);
-                continue;
-            }
-            if self.warned.insert(access.op) {
-                let doubt = "that is harmless only if the value that was read is not used; `--explore` can tell";
-                self.warnings.push(
-                    self.race(access, earlier, bytes.start)
-                        .with_note(None, doubt),
-                );
-            }
+            self.suspect(load, access, bytes.start);
         }
         Ok(None)
     }

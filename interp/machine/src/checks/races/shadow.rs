@@ -147,9 +147,16 @@ impl Shadow {
     pub fn fit(&mut self, access: &Access) -> Result<Range<usize>> {
         let end = access.offset + access.size;
         let bounds = access.offset | if end == access.extent.size { 0 } else { end };
-        let shift = bounds.trailing_zeros().min(MAX_SHIFT);
-        self.refine(shift)?;
+        self.fit_to_bounds(bounds)?;
         Ok((access.offset >> self.shift) as usize..end.div_ceil(1 << self.shift) as usize)
+    }
+
+    /// Makes the locations so small that none spans an offset with only the bits of `bounds`. Gives
+    /// the logarithm of their size.
+    #[inline]
+    pub fn fit_to_bounds(&mut self, bounds: u64) -> Result<u32> {
+        self.refine(bounds.trailing_zeros().min(MAX_SHIFT))?;
+        Ok(self.shift)
     }
 
     /// The locations of a plain access that needs no [`Self::fit`], in an allocation that has seen

@@ -1,7 +1,7 @@
 //! Loads that race, which is a fault only if their value is used.
 //!
 //! A load that comes after the store gives poison. One that came before it has already given its
-//! bytes, so it becomes a *suspect*. A kernel that has suspects is run again, and there they give
+//! bytes, so it becomes a *suspect*. A kernel or a program that has suspects is run again, and there they give
 //! poison too.
 
 use std::collections::BTreeMap;
@@ -15,8 +15,26 @@ use crate::allocation::{Action, Extent, Kind};
 use crate::checks::Access;
 use crate::stop::{Result, Stop};
 
-/// By the load, its thread and the address: the load's epoch, and the store that races with it.
-pub(crate) type Suspects = BTreeMap<(OpId, u32, u64), (Epoch, Access)>;
+/// What finds a load again in a second run.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Suspect {
+    op: OpId,
+    thread: u32,
+    /// Absent on the grid, where a thread's times depend on whether it runs in lockstep.
+    time: Option<u32>,
+    address: u64,
+}
+
+/// For each, the load's epoch and the store that races with it.
+pub(crate) type Suspects = BTreeMap<Suspect, (Epoch, Access)>;
+
+#[derive(Clone, Default)]
+pub(crate) struct AllSuspects {
+    pub of_kernel: Suspects,
+    pub of_cpu: Suspects,
+    /// In a second run, those of the first.
+    pub foreseen: Suspects,
+}
 
 impl RaceDetector {
     /// What the load gives. If that is used, `race` is reported.
@@ -29,9 +47,27 @@ impl RaceDetector {
     }
 
     pub(super) fn suspect(&mut self, load: Epoch, store: &Access, offset: usize) {
-        let address = store.extent.base + offset as u64;
-        self.suspects
-            .insert((load.op(), load.thread, address), (load, *store));
+        let suspect = self.suspect_at(load, store.extent.base + offset as u64);
+        if self.private_from.is_some() {
+            self.suspects.of_kernel.insert(suspect, (load, *store));
+        } else if self.suspects.foreseen.remove(&suspect).is_none() {
+            // A second run forgets the suspect here, since its thread may yet acquire the store.
+            self.suspects.of_cpu.insert(suspect, (load, *store));
+        }
+    }
+
+    fn suspect_at(&self, load: Epoch, address: u64) -> Suspect {
+        Suspect {
+            op: load.op(),
+            thread: load.thread,
+            time: self.private_from.is_none().then_some(load.time),
+            address,
+        }
+    }
+
+    /// It grows whenever the running kernel gives a reason to run it again.
+    pub(crate) fn count_doubts(&self) -> usize {
+        self.suspects.of_kernel.len() + self.forgetting.doubted.len()
     }
 
     /// In a second run, the poison of a load that was a suspect in the first.
@@ -41,9 +77,12 @@ impl RaceDetector {
             return None;
         }
         let start = access.extent.base + access.offset;
-        let key = |address| (access.op, access.accessor.thread, address);
-        let mut suspects = self.foreseen.range(key(start)..key(start + access.size));
-        let (&(_, _, address), &(load, store)) = suspects.next()?;
+        let key = |address| self.suspect_at(self.epoch(access), address);
+        let mut suspects = self
+            .suspects
+            .foreseen
+            .range(key(start)..key(start + access.size));
+        let (&Suspect { address, .. }, &(load, store)) = suspects.next()?;
         let race = self.race(&store, load, (address - store.extent.base) as usize);
         Some(self.poison_for(access.op, race))
     }

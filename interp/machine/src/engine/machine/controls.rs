@@ -93,7 +93,8 @@ impl<'p> Machine<'p> {
             .min(self.options.max_steps.saturating_add(1));
         let outcome = self.metered(|cx| {
             meter::check().inspect_err(|_| cx.attend())?;
-            cx.share_time()
+            cx.share_time()?;
+            cx.settle_cpu(cx.halted)
         });
         if let Err(stop) = outcome {
             let stop = self.locate(stop);

@@ -200,6 +200,11 @@ impl<'p> OpContext<'p> {
         }
     }
 
+    /// [`Machine::run`](super::Machine::run) returns once the running op has ended.
+    pub(crate) fn pause_after_op(&mut self) {
+        self.pause_at = self.steps;
+    }
+
     /// The scheduler looks at the running thread after this many more steps.
     pub(crate) fn tick_after(&mut self, steps: u64) {
         self.threads.next_tick = self.steps + steps;

@@ -164,12 +164,12 @@ impl<'p> OpContext<'p> {
             .for_each(|grid| grid.pace = pace.clone());
         self.admit_cluster();
         self.then(|cx, _| {
-            cx.try_suspects()?;
+            let flow = cx.settle_kernel()?;
             cx.end_concurrency_if_alone();
-            Flow::done()
+            Ok(flow)
         });
         let switch = self.suspend(Status::Collective);
-        self.take_checkpoint();
+        self.take_kernel_checkpoint();
         switch
     }
 
@@ -297,7 +297,7 @@ impl<'p> OpContext<'p> {
             return;
         };
         threads.kernels += 1;
-        races.foreseen.clear();
+
         if threads.is_alone(grid.launcher) {
             races.histories.sync_log = Default::default();
         }

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use super::collective::LastThread;
 use super::grid::{Cluster, Grid};
 use super::queued::QueuedWork;
-use super::second_run::Checkpoint;
+use super::second_run::Checkpoints;
 use super::spawning::{Spawned, Start};
 use super::waiting::{Signal, Wait};
 use crate::checks::races::Allowance;
@@ -112,7 +112,7 @@ pub struct Threads<'p> {
     pub(super) grid: Option<Grid>,
     /// How many kernels have ended.
     pub(super) kernels: u64,
-    pub(super) checkpoint: Checkpoint<'p>,
+    pub(super) checkpoints: Checkpoints<'p>,
     pub(super) queued: QueuedWork,
     pub(super) idle_teams: Vec<u32>,
     pub(super) spawned: Spawned,
@@ -160,7 +160,7 @@ impl<'p> Threads<'p> {
             grid: None,
             kernels: 0,
             queued: QueuedWork::default(),
-            checkpoint: Checkpoint::Undecided,
+            checkpoints: Checkpoints::default(),
             idle_teams: Vec::new(),
             spawned: Spawned::default(),
             start_time: 1,

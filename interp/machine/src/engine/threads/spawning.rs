@@ -117,6 +117,9 @@ impl<'p> OpContext<'p> {
         }
         let clock = self.release();
         self.begin_concurrency();
+        if !self.is_on_grid() {
+            self.ask_for_cpu_checkpoint();
+        }
         let bottom = self.program().startup();
         let threads = &mut self.threads;
         let races = &mut self.memory.checks.races;

@@ -111,7 +111,9 @@ impl<'p> OpContext<'p> {
         let Some(mut pace) = grid.pace.take_if(|pace| done >= pace.next_look && left > 1) else {
             return;
         };
-        if self.fingerprint() != Some(pace.fingerprint) || self.memory.has_atomics() {
+        // A copy hands over no crowds.
+        let has_crowds = !self.memory.checks.races.forgetting.exact.is_empty();
+        if self.fingerprint() != Some(pace.fingerprint) || self.memory.has_atomics() || has_crowds {
             return;
         }
         let mark = pace.mark;
@@ -218,7 +220,7 @@ impl<'p> OpContext<'p> {
 impl<'p> Machine<'p> {
     fn guess(mut self, clusters: Range<u32>, steps_each: u64) -> Option<Guess<'p>> {
         let fingerprint = self.fingerprint();
-        let suspects = self.memory.checks.races.suspects.len();
+        let doubts = self.memory.checks.races.count_doubts();
         let last_step = self
             .steps()
             .saturating_add(steps_each.saturating_mul(clusters.len() as u64));
@@ -250,7 +252,7 @@ impl<'p> Machine<'p> {
             }
         }
         let is_plain = self.threads.grid.as_ref()?.has_run_serially() && !self.memory.has_atomics();
-        require(self.memory.checks.races.suspects.len() == suspects)?;
+        require(self.memory.checks.races.count_doubts() == doubts)?;
         require(is_plain && self.fingerprint() == fingerprint)?;
         let accesses = self.memory.take_race_shadows().excerpts();
         Some(Guess {
