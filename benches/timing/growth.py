@@ -1,16 +1,11 @@
-#!/usr/bin/env python3
-"""Print how mliri's CPU time and peak memory grow when one dimension of its work grows tenfold."""
+"""How CPU time and peak memory grow when one dimension of the work grows tenfold."""
 
-import argparse
-import os
-import subprocess
-import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-RUNS = 5
+from .measuring import ONE_CORE, Command, least, peak_megabytes, require
+from .tables import duration, figure, megabytes, table
 
 
 def long_file(count: int) -> Iterator[str]:
@@ -145,38 +140,20 @@ DIMENSIONS = [
 ]
 
 
-def measure(mliri: str, path: Path) -> tuple[float, float]:
-    """The least CPU seconds and the least peak megabytes of several runs on one core."""
-    usages = []
-    for _ in range(RUNS):
-        environment = os.environ | {"RAYON_NUM_THREADS": "1"}
-        with subprocess.Popen([mliri, "run", path], stderr=subprocess.PIPE, env=environment) as run:
-            said = run.stderr.read().decode() if run.stderr else ""
-            _, status, usage = os.wait4(run.pid, 0)
-        if status:
-            sys.exit(f"mliri failed on {path.name}: {said}")
-        usages.append(usage)
-    return min(usage.ru_utime + usage.ru_stime for usage in usages), min(usage.ru_maxrss for usage in usages) / 1024
+def measure(mliri: str, program: Iterator[str]) -> tuple[float, float]:
+    """The CPU seconds and the peak megabytes of a program on one core."""
+    Path("program.mlir").write_text("".join(program))
+    command: Command = [mliri, "run", "program.mlir"]
+    return least(command, runs=5, variables=ONE_CORE).seconds, peak_megabytes(command, variables=ONE_CORE)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--mliri", default="target/release/mliri")
-    mliri = parser.parse_args().mliri
-    print("| what grows | from | time | at ten times | ratio | memory | at ten times | ratio |")
-    print("| --- | --: | --: | --: | --: | --: | --: | --: |")
-    with tempfile.TemporaryDirectory() as scratch:
-        for name, program, size in DIMENSIONS:
-            path, costs = Path(scratch, f"{program.__name__}.mlir"), []
-            for count in (size, 10 * size):
-                with path.open("w") as file:
-                    file.writelines(program(count))
-                costs.append(measure(mliri, path))
-            (time, memory), (more_time, more_memory) = costs
-            times = f"{time * 1000:,.0f} ms | {more_time * 1000:,.0f} ms | {more_time / time:.1f}"
-            memories = f"{memory:.0f} MB | {more_memory:.0f} MB | {more_memory / memory:.1f}"
-            print(f"| {name} | {size:,} | {times} | {memories} |")
-
-
-if __name__ == "__main__":
-    main()
+def growth(mliri: str) -> str:
+    require("time")
+    rows = []
+    for name, program, size in DIMENSIONS:
+        time, memory = measure(mliri, program(size))
+        more_time, more_memory = measure(mliri, program(10 * size))
+        times = [duration(time), duration(more_time), figure(more_time / time)]
+        memories = [megabytes(memory), megabytes(more_memory), figure(more_memory / memory)]
+        rows.append([name, f"{size:,}", *times, *memories])
+    return table(["what grows", "from", "time", "at ten times", "ratio", "memory", "at ten times", "ratio"], rows)

@@ -1,0 +1,1 @@
+"""The measurements behind `benches/report`, `benches/compare` and `benches/stages`."""
