@@ -201,7 +201,15 @@ impl<'p> Judge<'p> {
         let has_untried_choices = chooser.total() > 0;
         let steps = [before.steps, after.steps];
         let mut other_steps = 0;
-        let mut judgement = weigh(&mut self.before, input, [&before, &after], &mut other_steps);
+        let runners = [&mut self.before, &mut self.after];
+        let runs = [&before, &after];
+        let mut judgement = if super::in_order::excuses(runners, input, runs, &mut other_steps) {
+            Judgement::Refines {
+                is_approximate: true,
+            }
+        } else {
+            weigh(&mut self.before, input, runs, &mut other_steps)
+        };
         let subject = self.after.subject;
         let schedules = subject.schedules.saturating_sub(1);
         let frozen = freezes.then_some((Choice::Freeze, CHOICE_SEEDS));

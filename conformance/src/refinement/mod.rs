@@ -15,6 +15,7 @@ mod events;
 pub(crate) mod execution;
 mod freedom;
 pub(crate) mod globals;
+mod in_order;
 mod input;
 mod inputs;
 pub(crate) mod interface;

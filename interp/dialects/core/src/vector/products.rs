@@ -9,7 +9,7 @@ use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Shape, Value};
-use mliri_machine::{Flow, OpContext, Step};
+use mliri_machine::{Flow, OpContext, Options, Step};
 use mliri_semantics::float::{self, FastMath};
 use mliri_semantics::{Env, Number, int};
 use smallvec::smallvec;
@@ -90,7 +90,7 @@ pub(super) struct Contract {
     pub acc: Indexed,
     pub loop_count: usize,
     pub kind: Kind,
-    pub accumulator: Accumulator,
+    accumulator: Accumulator,
     pub enclosing: EnclosingMask,
     pub flags: FastMath,
 }
@@ -158,6 +158,14 @@ impl Contract {
         })
     }
 
+    pub fn accumulator(&self, options: &Options) -> Accumulator {
+        if options.sums_in_order {
+            Accumulator::First
+        } else {
+            self.accumulator
+        }
+    }
+
     fn run(&self, cx: &mut OpContext<'_>) -> Step {
         let mask = self.enclosing.mask(cx)?;
         let lhs = promote(cx, self.lhs.operand)?;
@@ -166,7 +174,7 @@ impl Contract {
         let lhs = lhs.tensor()?;
         let rhs = rhs.tensor()?;
         let mut terms = Terms::of_lanes(self.kind, lhs, mask.as_ref())?.times(rhs)?;
-        terms.accumulator = self.accumulator;
+        terms.accumulator = self.accumulator(cx.options());
         let mut extents: Shape = smallvec![1; self.loop_count];
         let steps = Steps {
             lhs: &self.lhs.steps(lhs.shape(), &mut extents),

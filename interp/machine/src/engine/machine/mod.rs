@@ -72,6 +72,9 @@ pub struct Options {
     /// [`OpContext::chooser`] counts every choice. Otherwise a run with seed 0 takes some plain
     /// ones without asking.
     pub counts_choices: bool,
+    /// A sum whose order is free starts with its accumulator, as plain loops do. Otherwise seed 0
+    /// takes the order of the op's usual lowering.
+    pub sums_in_order: bool,
     /// How a seed other than zero decides.
     pub strategy: Strategy,
     /// Memory that is allocated uninitialised holds this byte instead. Stack slots that the block
@@ -93,6 +96,7 @@ impl Default for Options {
             max_memory: 4 << 30,
             strict: false,
             counts_choices: false,
+            sums_in_order: false,
             strategy: Strategy::Seeded,
             filling: None,
             resolve_undef: None,

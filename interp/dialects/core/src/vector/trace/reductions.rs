@@ -140,7 +140,8 @@ fn contract(plan: &Contract, t: &mut Tracer<'_, '_>) -> Attempt<TracedValues> {
     let rhs_steps = plan.rhs.steps(&rhs.shape, &mut extents);
     let acc_steps = plan.acc.steps(&acc.shape, &mut extents);
     let mut totals = Totals::new(t, plan.kind, acc.lanes.len())?;
-    if plan.accumulator == Accumulator::First {
+    let accumulator = plan.accumulator(t.options());
+    if accumulator == Accumulator::First {
         totals.add_each(t, &acc)?;
     }
     for (_, point) in enabled_points(&extents, plan.enclosing.trace(t)?)? {
@@ -152,7 +153,7 @@ fn contract(plan: &Contract, t: &mut Tracer<'_, '_>) -> Attempt<TracedValues> {
         )?;
         totals.add(t, lane(&acc_steps), product)?;
     }
-    if plan.accumulator == Accumulator::Last {
+    if accumulator == Accumulator::Last {
         totals.add_each(t, &acc)?;
     }
     totals.finish(t, &acc.shape)

@@ -231,6 +231,10 @@ impl<'a, 'p> Tracer<'a, 'p> {
         decline_unless(self.cx.takes_plain_choices())
     }
 
+    pub fn options(&self) -> &crate::Options {
+        self.cx.options()
+    }
+
     /// A node that holds the scalar's bits.
     fn node_of(&mut self, scalar: Scalar, packing: Packing) -> Attempt<NodeId> {
         if let Some(Word { bits, .. }) = scalar.word() {
