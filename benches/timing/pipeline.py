@@ -19,6 +19,7 @@ TILES = ["--linalg-generalize-named-ops", "--transform-interpreter", "--test-tra
 TILES += ["--canonicalize", "--cse"]
 VECTOR_LLVM = ["--lower-vector-multi-reduction", "--convert-vector-to-scf=full-unroll", *LLVM]
 ANY = "!transform.any_op"
+GPT2_TILE = [4, 8, 4, 4]
 
 
 class Stage(NamedTuple):
@@ -39,12 +40,11 @@ STAGES = {
 }
 
 
-def schedule(layer: str, stage: Stage) -> str:
-    """The transform module, if any, that tiles each structured op by the layer's leading tile sizes."""
+def schedule(program: str, tile: list[int], stage: Stage) -> str:
+    """The transform module, if any, that tiles each structured op by the leading sizes of `tile`."""
     if "--transform-interpreter" not in stage.passes:
         return ""
-    tile = [int(size) for size in re.findall(r"// tiles: (.*)", layer)[0].split(",")]
-    generic = run(["mlir-opt-22", "--linalg-generalize-named-ops"], text=layer).printed
+    generic = run(["mlir-opt-22", "--linalg-generalize-named-ops"], text=program).printed
     ranks = [kinds.count(",") + 1 for kinds in re.findall(r"iterator_types = \[(.*?)\]", generic)]
     handles = ", ".join(f"%op{index}" for index in range(len(ranks)))
     lines = [
@@ -66,7 +66,8 @@ def schedule(layer: str, stage: Stage) -> str:
 
 def lowered(layer: str, stage: Stage, rounds: int) -> str:
     text = layer.replace("1 : index // ROUNDS", f"{rounds} : index")
-    return run(["mlir-opt-22", *stage.passes], text=text + schedule(layer, stage)).printed
+    tile = [int(size) for size in re.findall(r"// tiles: (.*)", layer)[0].split(",")]
+    return run(["mlir-opt-22", *stage.passes], text=text + schedule(layer, tile, stage)).printed
 
 
 def round_cost(command: Command, layer: str, stage: Stage) -> tuple[float, int]:
@@ -136,8 +137,13 @@ def gpt2_block(mliri: str) -> str:
         [f"`run`, as {name}", duration(least([mliri, "run", path, *arguments]).seconds)] for name, path in forms.items()
     ]
 
-    passes = [flag.replace("bufferize=", "bufferize=bufferize-function-boundaries ") for flag in STAGES["llvm"].passes]
-    cost = run([mliri, "bisect", linalg, "--opt=mlir-opt-22", "--report=report.json", *arguments, "--", *passes])
+    # The function is taken out of its module, so that it stands beside the schedule.
+    function = re.sub(r"^module .*\{\n|^\}$", "", linalg.read_text(), flags=re.MULTILINE)
+    stage = STAGES["llvm-vec"]
+    Path("scheduled.mlir").write_text(function + schedule(function, GPT2_TILE, stage))
+    passes = [flag.replace("bufferize=", "bufferize=bufferize-function-boundaries ") for flag in stage.passes]
+    bisect = [mliri, "bisect", "scheduled.mlir", "--opt=mlir-opt-22", "--report=report.json"]
+    cost = run([*bisect, *arguments, "--", *passes])
     cleared = json.loads(Path("report.json").read_text())["cleared"]
-    rows.append([f"`bisect` through {cleared} stages, with the compiler's time", duration(cost.seconds)])
+    rows.append([f"`bisect` through {cleared} stages, with tiling and vectorization", duration(cost.seconds)])
     return table(["one block of GPT-2 on 128 tokens", "time"], rows)
