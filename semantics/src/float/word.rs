@@ -200,12 +200,20 @@ pub fn convert_word(from: Format, to: Format, a: u64) -> Option<u64> {
 /// a result.
 pub fn widen_words(from: Format, narrow: &[u16], wide: &mut [u32]) -> bool {
     let wide: &mut [f32] = bytemuck::cast_slice_mut(wide);
-    match from {
-        Format::F16 => narrow.reinterpret_cast::<f16>().convert_to_f32_slice(wide),
-        Format::BF16 => narrow.reinterpret_cast::<bf16>().convert_to_f32_slice(wide),
+    let infinity = match from {
+        Format::F16 => {
+            narrow.reinterpret_cast::<f16>().convert_to_f32_slice(wide);
+            f16::INFINITY.to_bits()
+        }
+        Format::BF16 => {
+            narrow.reinterpret_cast::<bf16>().convert_to_f32_slice(wide);
+            bf16::INFINITY.to_bits()
+        }
         _ => return false,
-    }
-    wide.iter().fold(true, |all, value| all & !value.is_nan())
+    };
+    // A NaN has a greater magnitude than any number. The host compares many of these at a time.
+    let magnitudes = narrow.iter().map(|&bits| bits as i16 & i16::MAX);
+    magnitudes.fold(0, i16::max) <= infinity as i16
 }
 
 #[inline(always)]

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
 use super::Pointer;
+use crate::host::vectorised;
+use crate::meter;
 
 /// Defined pointers of one provenance. A loop that moves a tile of pointers moves only `origin`, so
 /// what is known about their pattern is worked out once.
@@ -24,6 +26,7 @@ struct Pattern {
 impl Addresses {
     /// They have the provenance of `pointer`, which is defined.
     pub fn new(pointer: Pointer, addresses: Vec<u64>) -> Self {
+        meter::note_made(size_of_val(&addresses[..]));
         let pattern = Pattern {
             offsets: addresses,
             run_ends: OnceLock::new(),
@@ -78,15 +81,21 @@ impl Addresses {
 
 fn find_run_ends(offsets: &[u64], size: u64) -> Vec<usize> {
     let mut ends = Vec::new();
-    let mut end = 0;
-    while end < offsets.len() {
-        end += count_adjacent(&offsets[end..], size);
-        ends.push(end);
-    }
+    vectorised(
+        #[inline(always)]
+        || {
+            let mut end = 0;
+            while end < offsets.len() {
+                end += count_adjacent(&offsets[end..], size);
+                ends.push(end);
+            }
+        },
+    );
     ends
 }
 
 /// How many of the addresses, from the first on, each lie `size` bytes after the one before.
+#[inline(always)]
 fn count_adjacent(addresses: &[u64], size: u64) -> usize {
     // A block has no early exit, so that the host's compiler vectorises it. Most rows are a whole
     // number of blocks.

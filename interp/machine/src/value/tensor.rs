@@ -120,7 +120,6 @@ impl Tensor {
 
     /// Pointers with the provenance of `origin`, which is defined.
     pub fn from_addresses(shape: &[usize], origin: Pointer, addresses: Vec<u64>) -> Self {
-        meter::note_made(size_of_val(&addresses[..]));
         Self::of_pointers(shape, Addresses::new(origin, addresses))
     }
 

@@ -5,7 +5,7 @@ use mliri_kit::lanewise::{self, lane_width};
 use mliri_machine::plan::OpView;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
-use mliri_machine::value::{Pointer, Tensor, Value, with_lane_type};
+use mliri_machine::value::{Addresses, Pointer, Tensor, Value, with_lane_type};
 use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::{Number, int};
 
@@ -81,31 +81,38 @@ fn add_packed(pointers: &Value, offsets: &Value, size: i64, width: u32) -> Optio
     let (Value::Tensor(pointers), Value::Tensor(offsets)) = (pointers, offsets) else {
         return None;
     };
-    let addresses = pointers.addresses()?;
-    let distance = |offset: u64| int::sign_extend(width, offset).wrapping_mul(size);
     if let Some(offset) = offsets.as_splat() {
-        let moved = addresses.moved(distance(offset.number().ok()?.to_u64()?));
+        let distance = int::sign_extend(width, offset.number().ok()?.to_u64()?).wrapping_mul(size);
+        let moved = pointers.addresses()?.moved(distance);
         return Some(Tensor::of_pointers(pointers.shape(), moved));
     }
-    let moved = if width == 32 {
-        // Most offsets have 32 bits. With a shift for the product, the host's compiler vectorises
-        // this.
-        let shift = size.trailing_zeros();
-        let pairs = addresses.iter().zip(offsets.packed::<u32>()?);
-        let step = |(address, &offset): (u64, &u32)| {
-            address.wrapping_add_signed(i64::from(offset as i32) << shift)
-        };
-        pairs.map(step).collect()
-    } else {
-        with_lane_type!(width, L => {
-            let distances = offsets.packed::<L>()?.iter().map(|&it| distance(Into::<u64>::into(it)));
-            let pairs = addresses.iter().zip(distances);
-            pairs.map(|(address, distance)| address.wrapping_add_signed(distance)).collect()
-        })
-    };
+    let mut moved = distances(offsets, size, width)?;
+    if let Some(lane) = pointers.as_splat() {
+        let base = lane.pointer().ok().filter(|base| base.is_defined())?;
+        let addresses = Addresses::new(base, moved).moved(base.address() as i64);
+        return Some(Tensor::of_pointers(pointers.shape(), addresses));
+    }
+    let addresses = pointers.addresses()?;
+    for (moved, address) in moved.iter_mut().zip(addresses.iter()) {
+        *moved = moved.wrapping_add(address);
+    }
     Some(Tensor::from_addresses(
         pointers.shape(),
         addresses.origin(),
         moved,
     ))
+}
+
+/// The offsets in bytes, if all are defined. `size` is a power of two.
+fn distances(offsets: &Tensor, size: i64, width: u32) -> Option<Vec<u64>> {
+    let shift = size.trailing_zeros();
+    if width == 32 {
+        // Most offsets have 32 bits, and the host's compiler vectorises this.
+        let distance = |&offset: &u32| (i64::from(offset as i32) << shift) as u64;
+        return Some(offsets.packed()?.iter().map(distance).collect());
+    }
+    with_lane_type!(width, L => {
+        let distance = |&offset: &L| (int::sign_extend(width, Into::<u64>::into(offset)) << shift) as u64;
+        Some(offsets.packed()?.iter().map(distance).collect())
+    })
 }

@@ -183,12 +183,14 @@ pub(super) fn convolve(operands: [Factor; 3], windows: Vec<Window>, groups: i64)
         &input.zero(),
         weight.tensor.tensor()?,
     )?;
+    let is_padded = padded.shape() != input.tensor.tensor()?.shape();
     input.tensor = padded.into_owned().into();
     Ok(Terms {
         factors: [input, weight],
         nest,
         sizes,
         bias: Some(bias),
+        is_padded,
     })
 }
 
@@ -289,6 +291,7 @@ pub(super) fn multiply(factors: [Factor; 2], layout: Rhs) -> Result<Terms> {
         nest,
         sizes,
         bias: None,
+        is_padded: false,
     })
 }
 

@@ -16,6 +16,9 @@ use crate::tensors::moving::broadcast_trailing;
 use crate::tensors::nest::Nest;
 use crate::tensors::products::sum_products;
 
+/// The magnitude that stands for an infinity. Its square is finite.
+const HUGE: f64 = 1e150;
+
 /// A tensor that takes part in a dot product.
 pub(super) struct Factor {
     pub tensor: Value,
@@ -48,6 +51,8 @@ pub(super) struct Terms {
     pub sizes: Indices,
     /// It is added to the finished sums, along their last dimension.
     pub bias: Option<Factor>,
+    /// Some of the first factors are padding, whose products an implementation may leave out.
+    pub is_padded: bool,
 }
 
 impl Terms {
@@ -68,6 +73,7 @@ impl Terms {
             nest: products,
             sizes,
             bias: None,
+            is_padded: false,
         }
     }
 
@@ -146,7 +152,14 @@ impl DotProduct {
             let greatest = defined_bits(lanes).map(f64::from_bits).fold(0.0, f64::max);
             input = Tensor::splat(lanes.shape(), Number::from_f64(greatest).into()).into();
         }
-        let factors = [input, magnitudes_of(cx, weight)?];
+        let mut weight = magnitudes_of(cx, weight)?;
+        if terms.is_padded {
+            // So a NaN weight need not make the sum a NaN.
+            weight = map_bits(cx, [&weight], 64, |[bits], _| {
+                Ok(f64::from_bits(bits).min(HUGE).to_bits())
+            })?;
+        }
+        let factors = [input, weight];
         // How these sums round does not matter, so they take no part in the run's choices.
         let chooser = std::mem::take(&mut cx.env.chooser);
         let sums = terms.sum(cx, Element::Float(Format::F64), &factors);
@@ -180,9 +193,8 @@ fn widened<L: Lane>(lanes: &[L]) -> Box<dyn Iterator<Item = u64> + '_> {
 }
 
 /// In `f64`. A subnormal counts as the least normal number, since it may be flushed. An infinity
-/// counts as a number whose square is finite, so that only a NaN makes a NaN.
+/// counts as [`HUGE`], so that only a NaN makes a NaN.
 pub(super) fn magnitudes_of(cx: &mut OpContext<'_>, factor: &Factor) -> Result<Value> {
-    const HUGE: f64 = 1e150;
     let float = factor.numeric.float()?;
     map_bits(cx, [&factor.tensor], 64, |[bits], _| {
         let magnitude = float.value(bits).abs();

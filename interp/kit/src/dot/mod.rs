@@ -3,9 +3,12 @@
 //! Each sum takes its terms one by one in the order of the loops, so it rounds exactly as the plain
 //! loops do. The speed comes from advancing many sums together.
 
+mod tiles;
+
+use std::borrow::Cow;
 use std::cell::Cell;
 
-use mliri_machine::host::widely_vectorised;
+use mliri_machine::host::vectorised;
 use mliri_machine::meter;
 use mliri_machine::stop::require;
 use mliri_machine::value::{Lane, Tensor, with_lane_type};
@@ -13,14 +16,14 @@ use mliri_semantics::float::{BinaryOp, Format, binary_word, fma_word, to_f64_wor
 use mliri_semantics::int;
 use smallvec::smallvec;
 
+use self::tiles::{Columns, Row, Tile, WIDTH};
 use crate::shape::{Indices, advance, strided_position};
 use crate::slice::Placement;
 
-/// How many sums of a row advance together, and how many rows. That keeps the host's adders busy.
-const WIDTH: usize = 16;
-const HEIGHT: usize = 4;
-/// How many terms they take between two visits to memory.
+/// How many terms the sums take between two visits to memory.
 const DEPTH: usize = 256;
+/// The factors of this many rows stay in the host's cache.
+const ROWS_AT_A_TIME: usize = 256;
 
 /// At each point of the nest, `sum += left * right`.
 pub struct Dot<'a> {
@@ -57,6 +60,13 @@ impl Loops {
 
     fn count(&self) -> i64 {
         self.extents.iter().product()
+    }
+
+    fn all_offsets(&self) -> Vec<Offsets> {
+        let mut all = Vec::with_capacity(self.count() as usize);
+        // Unlike `collect`, this runs the innermost loop as a loop.
+        self.offsets().for_each(|offsets| all.push(offsets));
+        all
     }
 
     /// The offsets of each point, in the order of the loops.
@@ -191,36 +201,33 @@ impl Dot<'_> {
         let mut result = self.operands[SUMS].0.spread_out().ok()?.into_owned();
         let sums = result.packed_mut::<L>()?;
 
-        let rows: Vec<_> = rows.offsets().collect();
-        let columns: Vec<_> = columns.offsets().collect();
+        let rows = rows.all_offsets();
+        let columns = columns.all_offsets();
         let mut terms = terms.offsets().peekable();
         let mut panel = Vec::new();
-        let mut starts = Vec::new();
         while terms.peek().is_some() {
             let terms: Vec<_> = terms.by_ref().take(DEPTH).collect();
             for batch in batches.offsets() {
                 let start = self.positions(batch);
-                let start_of = |row: &Offsets| [row_side, SUMS].map(|side| start[side] + row[side]);
-                starts.clear();
-                starts.extend(rows.iter().map(start_of));
-                for columns in columns.chunks(WIDTH) {
-                    let of_factors = Columns::new(columns, column_side);
-                    panel.clear();
-                    panel.extend(terms.iter().map(|term| {
-                        let first = start[column_side] + term[column_side];
-                        (term[row_side], of_factors.gather(by_column, first))
-                    }));
-                    meter::spend(rows.len() * columns.len() * terms.len()).ok()?;
-                    let tile = Tile {
-                        by_row,
-                        panel: &panel,
-                        of_sums: Columns::new(columns, SUMS),
-                        step: &step,
-                    };
-
-                    let (groups, rest) = starts.as_chunks::<HEIGHT>();
-                    tile.advance(groups, sums);
-                    tile.advance(rest.as_chunks::<1>().0, sums);
+                for rows in rows.chunks(ROWS_AT_A_TIME) {
+                    let (by_row, rows) =
+                        with_adjacent_factors(by_row, row_side, start, rows, &terms);
+                    for columns in columns.chunks(WIDTH) {
+                        meter::spend(rows.len() * columns.len() * terms.len()).ok()?;
+                        let of_side = |side: usize| Columns::new(columns.iter().map(|it| it[side]));
+                        let of_factors = of_side(column_side);
+                        let firsts = terms
+                            .iter()
+                            .map(|term| start[column_side] + term[column_side]);
+                        panel.clear();
+                        panel.extend(firsts.map(|first| of_factors.gather(by_column, first)));
+                        let tile = Tile {
+                            by_row: &by_row,
+                            by_column: &panel,
+                            step: &step,
+                        };
+                        tile.advance(&rows, &of_side(SUMS), sums);
+                    }
                 }
             }
         }
@@ -243,6 +250,42 @@ impl Dot<'_> {
     }
 }
 
+/// The factors of some rows, which are those of the operand `side`, and where each row has its own.
+/// They are copied unless the factors of consecutive terms are adjacent as it is.
+fn with_adjacent_factors<'f, L: Lane>(
+    factors: &'f [L],
+    side: usize,
+    start: Offsets,
+    rows: &[Offsets],
+    terms: &[Offsets],
+) -> (Cow<'f, [L]>, Vec<Row>) {
+    let position = |row: &Offsets, term: &Offsets| (start[side] + row[side] + term[side]) as usize;
+    let are_adjacent = terms
+        .array_windows()
+        .all(|[one, next]| one[side] + 1 == next[side]);
+    let mut copy = Vec::new();
+    let mut place = |row: &Offsets| {
+        let sums = start[SUMS] + row[SUMS];
+        if are_adjacent {
+            let factors = position(row, &terms[0]);
+            return Row { factors, sums };
+        }
+        let first = copy.len();
+        copy.extend(terms.iter().map(|term| factors[position(row, term)]));
+        Row {
+            factors: first,
+            sums,
+        }
+    };
+    let rows = rows.iter().map(&mut place).collect();
+    let factors = if are_adjacent {
+        factors.into()
+    } else {
+        copy.into()
+    };
+    (factors, rows)
+}
+
 #[inline(always)]
 fn add_float_product(format: Format, is_fused: bool, sum: u64, a: u64, b: u64) -> Option<u64> {
     if is_fused {
@@ -257,95 +300,16 @@ fn has_no_nan<L: Lane>(format: Format, lanes: &[L]) -> bool {
         |format, lane: L| to_f64_word(format, lane.into()).is_some_and(|value| !value.is_nan());
     match format {
         // With no early exit and a known format, the host's compiler vectorises this.
-        Format::F32 => lanes.iter().fold(true, |all, &lane| {
-            all & !f32::from_bits(lane.into() as u32).is_nan()
-        }),
-        _ => lanes.iter().all(|&lane| is_number(format, lane)),
-    }
-}
-
-/// Where up to [`WIDTH`] columns lie in one operand.
-struct Columns {
-    /// Spare places repeat the first column, so that they meet no NaN that the real sums would not.
-    offsets: [i64; WIDTH],
-    count: usize,
-    are_adjacent: bool,
-}
-
-impl Columns {
-    fn new(columns: &[Offsets], side: usize) -> Self {
-        let offsets: [i64; WIDTH] =
-            std::array::from_fn(|at| columns.get(at).unwrap_or(&columns[0])[side]);
-        Self {
-            offsets,
-            count: columns.len(),
-            are_adjacent: offsets.array_windows().all(|&[one, next]| one + 1 == next),
-        }
-    }
-
-    #[inline(always)]
-    fn gather<L: Lane>(&self, lanes: &[L], start: i64) -> [L; WIDTH] {
-        match lanes[(start + self.offsets[0]) as usize..].first_chunk() {
-            Some(&adjacent) if self.are_adjacent => adjacent,
-            _ => self.offsets.map(|offset| lanes[(start + offset) as usize]),
-        }
-    }
-
-    #[inline(always)]
-    fn scatter<L: Lane>(&self, row: [L; WIDTH], lanes: &mut [L], start: i64) {
-        match lanes[(start + self.offsets[0]) as usize..].first_chunk_mut() {
-            Some(adjacent) if self.are_adjacent => *adjacent = row,
-            _ => {
-                for (offset, lane) in self.offsets[..self.count].iter().zip(row) {
-                    lanes[(start + offset) as usize] = lane;
-                }
-            }
-        }
-    }
-}
-
-/// Some terms of the sums in some columns.
-struct Tile<'a, L, F> {
-    by_row: &'a [L],
-    /// For each term, the offset of a row's factor, and the factors of the columns.
-    panel: &'a [(i64, [L; WIDTH])],
-    of_sums: Columns,
-    step: &'a F,
-}
-
-impl<L: Lane, F: Fn(L, L, L) -> L> Tile<'_, L, F> {
-    /// Adds the terms in groups of rows. Each row is given by where its factors and its sums start.
-    #[inline(never)]
-    fn advance<const ROWS: usize>(&self, groups: &[[[i64; 2]; ROWS]], sums: &mut [L]) {
-        widely_vectorised(
+        Format::F32 => vectorised(
             #[inline(always)]
-            move || {
-                for &rows in groups {
-                    self.advance_group(rows, sums);
-                }
+            || {
+                let is_nan = |lane: L| f32::from_bits(lane.into() as u32).is_nan();
+                lanes
+                    .iter()
+                    .fold(0, |nans, &lane| nans | u32::from(is_nan(lane)))
+                    == 0
             },
-        );
-    }
-
-    #[inline(always)]
-    fn advance_group<const ROWS: usize>(&self, rows: [[i64; 2]; ROWS], sums: &mut [L]) {
-        let mut initial = [[L::truncate(0); WIDTH]; ROWS];
-        for (totals, [_, start]) in initial.iter_mut().zip(rows) {
-            *totals = self.of_sums.gather(sums, start);
-        }
-        // Nothing takes the address of this copy, so it stays in registers.
-        let mut totals = initial;
-        let by_row = self.by_row;
-        for (offset, by_column) in self.panel {
-            for (totals, [start, _]) in totals.iter_mut().zip(rows) {
-                let factor = by_row[(start + offset) as usize];
-                for lane in 0..WIDTH {
-                    totals[lane] = (self.step)(totals[lane], factor, by_column[lane]);
-                }
-            }
-        }
-        for (row, [_, start]) in totals.into_iter().zip(rows) {
-            self.of_sums.scatter(row, sums, start);
-        }
+        ),
+        _ => lanes.iter().all(|&lane| is_number(format, lane)),
     }
 }
