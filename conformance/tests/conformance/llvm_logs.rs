@@ -117,3 +117,11 @@ fn a_crash_and_a_cut_are_noticed() {
         BreakdownKind::CutAtEnd
     );
 }
+
+#[test]
+fn a_change_that_is_shown_only_as_a_diff_is_a_gap() {
+    let idle = "*** IR Dump After SimplifyCFGPass on f omitted because no change ***\n".to_owned();
+    let diff = "-  %y = mul i8 %x, 2\n+  %y = shl i8 %x, 2\n";
+    let bisection = bisected(&[idle, after("InstCombinePass", "f", diff)]);
+    assert_eq!(bisection.open_gaps().count(), 1);
+}

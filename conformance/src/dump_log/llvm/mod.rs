@@ -29,6 +29,9 @@ const FAR_REACHING: [&str; 4] = [
 
 const NO_MODULE: &str = "the log shows no module around it, so name that with --input";
 
+const NO_CHANGES: &str = "the log shows its changes only as a diff or in part; print them with \
+                          `-print-changed -print-module-scope`";
+
 /// A pass that has run, and whose work no dump has shown.
 struct Unseen {
     pass: String,
@@ -243,8 +246,17 @@ impl Reader {
 
     fn finish(mut self) -> Log {
         self.stage_patchwork(Stage::default());
-        let unseen = self.unseen.into_iter();
-        self.log.last_passes.extend(unseen.map(|it| it.pass));
+        let passes: Vec<_> = self.unseen.into_iter().map(|it| it.pass).collect();
+        // A log that tells which passes change nothing has told that these change something.
+        if self.log.idle_dumps > 0 && !passes.is_empty() {
+            let stage = Stage {
+                defect: Some(NO_CHANGES.into()),
+                ..Stage::default()
+            };
+            self.log.stages.push(made_by(passes, stage));
+        } else {
+            self.log.last_passes.extend(passes);
+        }
         self.log
     }
 }
