@@ -81,6 +81,16 @@ struct Instruction<'s> {
     span: Span,
 }
 
+impl Instruction<'_> {
+    fn blank() -> Self {
+        Self {
+            name: None,
+            operation: Operation::new(""),
+            span: Span::default(),
+        }
+    }
+}
+
 impl<'s> Reader<'s> {
     /// `{ blocks }`, for the function `name`, whose parameters have been declared.
     pub(super) fn function_body(&mut self, name: &str, parameters: &[ValueId]) -> Built<()> {
@@ -159,20 +169,21 @@ impl<'s> Reader<'s> {
         let name = self.body.locals.name_or_number(label);
         let id = self.define_block(name)?;
         let flagged_phis = self.phis(id)?;
-        let mut instruction = self.next_instruction()?;
+        let mut instruction = Instruction::blank();
+        self.next_instruction(&mut instruction)?;
         // Nothing may precede a landing pad in its block, so its clauses join the shared constants.
         if instruction.operation.name == "llvm.landingpad" {
-            self.add_instruction(instruction)?;
+            self.add_instruction(&mut instruction)?;
             let clause_ops = self.body.ops.drain(..self.body.ops.len() - 1);
             self.body.constant_ops.extend(clause_ops);
-            instruction = self.next_instruction()?;
+            self.next_instruction(&mut instruction)?;
         }
-        for phi in flagged_phis {
-            self.add_instruction(phi)?;
+        for mut phi in flagged_phis {
+            self.add_instruction(&mut phi)?;
         }
         while !control::is_terminator(&instruction.operation) {
-            self.add_instruction(instruction)?;
-            instruction = self.next_instruction()?;
+            self.add_instruction(&mut instruction)?;
+            self.next_instruction(&mut instruction)?;
         }
         // Room for the terminator spares the list a move.
         self.builder.module.blocks[id.index()]
@@ -209,28 +220,25 @@ impl<'s> Reader<'s> {
         Ok(())
     }
 
-    fn next_instruction(&mut self) -> Built<Instruction<'s>> {
+    /// Replaces `instruction`, which is too large to be passed around cheaply.
+    fn next_instruction(&mut self, instruction: &mut Instruction<'s>) -> Built<()> {
         loop {
             self.skip_debug_records()?;
             let start = self.input.offset();
-            let name = self.result_name()?;
-            let mut operation = self.instruction()?;
-            self.attachments(&mut operation)?;
-            if operation.name != super::intrinsics::DEBUG_CALL {
-                let span = self.input.since(start);
-                return Ok(Instruction {
-                    name,
-                    operation,
-                    span,
-                });
+            instruction.name = self.result_name()?;
+            instruction.operation = self.instruction()?;
+            self.attachments(&mut instruction.operation)?;
+            if instruction.operation.name != super::intrinsics::DEBUG_CALL {
+                instruction.span = self.input.since(start);
+                return Ok(());
             }
         }
     }
 
-    fn add_instruction(&mut self, instruction: Instruction<'s>) -> Built<()> {
+    fn add_instruction(&mut self, instruction: &mut Instruction<'s>) -> Built<()> {
         let op = self.emit(&instruction.operation, instruction.span)?;
         let ty = self.take_result(op);
-        if let Some(result) = self.declare_result(instruction.name, ty.as_ref())? {
+        if let Some(result) = self.declare_result(instruction.name.take(), ty.as_ref())? {
             self.define(result, op);
         }
         Ok(())

@@ -95,7 +95,7 @@ impl<'s> Cursor<'s> {
     }
 
     /// Whether the next token starts with these bytes.
-    #[inline]
+    #[inline(always)]
     pub fn sees(&self, prefix: &str) -> bool {
         self.next_bytes().starts_with(prefix.as_bytes())
     }
@@ -170,12 +170,12 @@ impl<'s> Cursor<'s> {
         &self.text[self.at..self.name_end(self.at)]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn sees_word(&self, word: &str) -> bool {
         self.sees(word) && !is_name_byte(self.byte(self.at + word.len()))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn eat_word(&mut self, word: &str) -> bool {
         let is_next = self.sees_word(word);
         if is_next {
@@ -210,6 +210,7 @@ impl<'s> Cursor<'s> {
     }
 
     /// Takes `, word`, if both come next.
+    #[inline(always)]
     pub fn eat_option(&mut self, word: &str) -> bool {
         let mut ahead = *self;
         let is_next = ahead.eat(b',') && ahead.eat_word(word);

@@ -99,7 +99,7 @@ impl Operation {
     }
 
     /// Adds an attribute, or replaces the one of this name.
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, name: &'static str, value: Attr) {
         set(&mut self.attributes, name, value);
     }
@@ -123,7 +123,7 @@ impl Operation {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn set(attributes: &mut Attributes, name: &'static str, value: Attr) {
     match attributes.iter_mut().find(|(key, _)| *key == name) {
         Some((_, old)) => *old = value,

@@ -52,18 +52,29 @@ impl PrivateObject {
         decline_unless(*self.element.get_or_insert(element) == element)
     }
 
-    /// What gives the position of the element at an address, if that is aligned to its size and to
-    /// `misaligned + 1`. Any other address gets a position past the last element.
+    /// What gives the start of the column of the element at an address, if one is there. It declines
+    /// unless all these addresses are aligned to `misaligned + 1`.
     #[inline(always)]
-    fn positions(&self, misaligned: u8) -> Attempt<impl Fn(u64) -> usize + use<>> {
+    fn locator(
+        &self,
+        addresses: &[u64],
+        misaligned: u8,
+    ) -> Attempt<impl Fn(u64) -> Attempt<usize> + use<>> {
         let size = self.element.ok_or(Declined)?.size;
         let start = self.pointer.address();
-        let misaligned = u64::from(misaligned | (size - 1));
         decline_unless(start.is_multiple_of(size.into()))?;
+        if misaligned >= size {
+            let is_aligned = |address: &u64| *address as u8 & misaligned == 0;
+            decline_unless(addresses.iter().all(is_aligned))?;
+        }
+        let rows = self.rows;
+        let count = self.size as u64 >> size.ilog2();
         let shift = size.ilog2();
         Ok(move |address: u64| {
-            let position = (address.wrapping_sub(start) >> shift).min(MAX_OBJECT_BYTES);
-            (position | (address & misaligned) << MAX_OBJECT_BYTES.ilog2()) as usize
+            // An address between two elements gets high bits.
+            let position = address.wrapping_sub(start).rotate_right(shift);
+            decline_unless(position < count)?;
+            Ok(position as usize * rows)
         })
     }
 
@@ -75,21 +86,23 @@ impl PrivateObject {
         misaligned: u8,
         numbers: &mut [u64],
     ) -> Attempt {
-        let position_of = self.positions(misaligned)?;
-        if let [address] = *addresses {
-            let first = position_of(address) * self.rows;
-            let column = self.columns.get(first..first + self.rows).ok_or(Declined)?;
-            if threads.len() == self.rows {
-                numbers.copy_from_slice(column);
-            } else {
-                for (number, &thread) in numbers.iter_mut().zip(threads) {
-                    *number = column[usize::from(thread)];
+        let column_at = self.locator(addresses, misaligned)?;
+        let columns = &self.columns[..];
+        match *addresses {
+            [address] if threads.len() == self.rows => {
+                numbers.copy_from_slice(&columns[column_at(address)?..][..self.rows]);
+            }
+            _ if threads.len() == self.rows => {
+                for (thread, (number, &address)) in numbers.iter_mut().zip(addresses).enumerate() {
+                    *number = columns[column_at(address)? + thread];
                 }
             }
-        } else {
-            for ((number, &thread), &address) in numbers.iter_mut().zip(threads).zip(addresses) {
-                let cell = position_of(address) * self.rows + usize::from(thread);
-                *number = *self.columns.get(cell).ok_or(Declined)?;
+            _ => {
+                let addresses = addresses.iter().cycle();
+                for ((number, &thread), &address) in numbers.iter_mut().zip(threads).zip(addresses)
+                {
+                    *number = columns[column_at(address)? + usize::from(thread)];
+                }
             }
         }
         decline_unless(are_written(numbers))
@@ -103,20 +116,17 @@ impl PrivateObject {
         misaligned: u8,
         numbers: &[u64],
     ) -> Attempt {
-        let position_of = self.positions(misaligned)?;
+        let column_at = self.locator(addresses, misaligned)?;
         decline_unless(are_written(numbers))?;
         if let [address] = *addresses
             && threads.len() == self.rows
         {
-            let first = position_of(address) * self.rows;
-            let column = self.columns.get_mut(first..first + self.rows);
-            column.ok_or(Declined)?.copy_from_slice(numbers);
+            self.columns[column_at(address)?..][..self.rows].copy_from_slice(numbers);
             return Ok(());
         }
         let addresses = addresses.iter().cycle();
         for ((&number, &thread), &address) in numbers.iter().zip(threads).zip(addresses) {
-            let cell = position_of(address) * self.rows + usize::from(thread);
-            *self.columns.get_mut(cell).ok_or(Declined)? = number;
+            self.columns[column_at(address)? + usize::from(thread)] = number;
         }
         Ok(())
     }
@@ -141,11 +151,11 @@ impl PrivateObject {
 
 /// It looks at every number, so that the host can take several at a time.
 fn are_written(numbers: &[u64]) -> bool {
-    vectorised(|| {
-        numbers
-            .iter()
-            .fold(true, |all, &it| all & (it != UNWRITTEN))
-    })
+    let count_unwritten = |count: u64, &it: &u64| count + u64::from(it == UNWRITTEN);
+    vectorised(
+        #[inline(always)]
+        || numbers.iter().fold(0, count_unwritten) == 0,
+    )
 }
 
 #[derive(Clone, Default)]
