@@ -1,6 +1,7 @@
 //! Applying a rule for scalars to each lane of vectors and tensors.
 
 use mliri_ir::Type;
+use mliri_machine::host::vectorised;
 use mliri_machine::instruction::each_row;
 pub use mliri_machine::instruction::lane_width;
 use mliri_machine::plan::OpView;
@@ -9,6 +10,7 @@ use mliri_machine::value::{Pointer, Tensor, Value};
 use mliri_machine::{OpContext, meter};
 use mliri_semantics::Number;
 use mliri_semantics::float::Format;
+use mliri_semantics::float::widen_words;
 
 use crate::packed::Packed;
 
@@ -122,7 +124,12 @@ pub fn widen_to_f32(value: &Value, from: Format) -> Option<Value> {
     let narrow = value.tensor().ok()?;
     let lanes = narrow.packed()?;
     let mut wide = Tensor::zeros(narrow.shape(), 32).ok()?;
-    mliri_semantics::float::widen_words(from, lanes, wide.packed_mut()?).then(|| wide.into())
+    let results = wide.packed_mut()?;
+    let has_no_nan = vectorised(
+        #[inline(always)]
+        || widen_words(from, lanes, results),
+    );
+    has_no_nan.then(|| wide.into())
 }
 
 /// The op's first `N` operands.

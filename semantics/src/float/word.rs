@@ -198,6 +198,7 @@ pub fn convert_word(from: Format, to: Format, a: u64) -> Option<u64> {
 
 /// [`convert_word`] from `f16` or `bf16` to `f32`, for each of some numbers. Gives whether all had
 /// a result.
+#[inline(always)]
 pub fn widen_words(from: Format, narrow: &[u16], wide: &mut [u32]) -> bool {
     let wide: &mut [f32] = bytemuck::cast_slice_mut(wide);
     let infinity = match from {

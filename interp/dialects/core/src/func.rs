@@ -32,7 +32,7 @@ pub fn register(ops: &mut Ops) {
 fn decode_call<'p>(decoder: &mut Decoder<'p>, op: Op<'p>) -> Attempt {
     let callee = decoder.callee(op.resolve_attr("callee").ok_or(Declined)?)?;
     let arguments = OpView::new(op, decoder.program).all_operands();
-    decoder.call(op, callee, CONVENTION, arguments.positions())
+    decoder.call(op, callee, CONVENTION, arguments.positions(), None)
 }
 
 /// The type of a `func.func`. Functions of other dialects have none.

@@ -479,12 +479,21 @@ pub struct Data {
     pub initialise: fn(&mut OpContext<'_>, Pointer) -> Result<()>,
 }
 
+/// How the block tier calls a function of the library that is declared with exactly these types.
+pub struct PlainCase {
+    pub parameters: Vec<mliri_ir::Type>,
+    pub result: Option<mliri_ir::Type>,
+    pub run: crate::instruction::QuickFunction,
+}
+
 /// The functions and data that a program may declare without defining them.
 #[derive(Default)]
 pub struct Library {
     functions: FxHashMap<Box<str>, Native>,
     data: FxHashMap<Box<str>, Data>,
     families: Vec<(&'static str, Family)>,
+    /// Gives the plain case of the function with a name, if it has one.
+    pub plain_cases: Option<fn(&str) -> Option<PlainCase>>,
 }
 
 impl Library {

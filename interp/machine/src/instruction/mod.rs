@@ -21,7 +21,8 @@ pub use self::form::{Form, MAX_LANES, WIDE, memref_slot};
 pub use self::operation::{Custom, Operation, lane_width};
 pub use self::primitive::{Primitive, padded};
 pub use self::tables::{
-    CallSite, Callee, Expectation, SignatureId, SwitchTable, TableRange, Tables,
+    CallSite, Callee, Expectation, QuickFunction, SignatureId, SwitchTable, TableRange, Tables,
+    VariadicArea,
 };
 
 /// A position in the running frame, below `ADDRESSABLE`.
@@ -240,6 +241,12 @@ pub enum Instruction {
     EnterLoop(u32),
     /// Makes one of `Tables::calls`.
     Call(u32),
+    /// Runs one of `Tables::quick_functions`, whose arguments are [`padded`].
+    CallQuickly {
+        to: Slot,
+        arguments: [Slot; 3],
+        function: u32,
+    },
     /// Returns this many slots, from `first` on.
     Return {
         first: Slot,

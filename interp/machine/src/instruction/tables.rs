@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use mliri_semantics::Word;
+use mliri_semantics::{Chooser, Word};
 
-use super::{AtomicUpdate, Custom, Slot, Target, Unary};
+use super::{AtomicUpdate, Custom, Form, Slot, Target, Unary};
 use crate::memory::{Memory, Request};
+use crate::stop::Attempt;
 use crate::value::provenance;
 
 /// A run of one of the tables.
@@ -84,12 +85,26 @@ pub enum Callee {
     Pointer(Slot),
 }
 
+/// The plain case of a function of the runtime library, on up to three defined arguments. The
+/// chooser takes the plain choices. If it declines, it has changed nothing.
+pub type QuickFunction =
+    Box<dyn Fn(&mut Memory, &mut Chooser, [Word; 3]) -> Attempt<Word> + Send + Sync>;
+
+/// The object on the stack into which a call stores its variadic arguments.
+pub struct VariadicArea {
+    pub request: Request,
+    /// For each argument its slot, its offset and its form, which is a number or a pointer.
+    pub arguments: Vec<(Slot, u64, Form)>,
+}
+
 /// A call that passes its arguments by copying slots.
 pub struct CallSite {
     pub callee: Callee,
     pub signature: SignatureId,
     pub arguments: Box<[Slot]>,
     pub result: Slot,
+    /// Present if the callee is variadic. `arguments` has only the fixed ones.
+    pub area: Option<VariadicArea>,
 }
 
 /// The cases of a switch: a dense table for those that are evenly spaced, and a sorted list.
@@ -147,4 +162,5 @@ pub struct Tables {
     pub calls: Vec<CallSite>,
     pub updates: Vec<AtomicUpdate>,
     pub customs: Vec<Arc<Custom>>,
+    pub quick_functions: Vec<QuickFunction>,
 }

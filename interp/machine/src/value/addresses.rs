@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
+use mliri_semantics::Word;
+
 use super::Pointer;
 use crate::host::vectorised;
 use crate::meter;
@@ -48,7 +50,14 @@ impl Addresses {
 
     #[inline]
     pub fn get(&self, lane: usize) -> Pointer {
-        self.origin.offset(self.pattern.offsets[lane] as i64)
+        let bits = self
+            .origin
+            .address()
+            .wrapping_add(self.pattern.offsets[lane]);
+        Pointer(Word {
+            bits,
+            ..self.origin.0
+        })
     }
 
     /// The address in each lane.

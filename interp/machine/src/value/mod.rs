@@ -175,12 +175,15 @@ impl Value {
     }
 
     pub fn opaque<T: Any>(&self) -> Result<&T> {
-        let payload = if let Self::Opaque(opaque) = self {
-            opaque.0.downcast_ref()
-        } else {
-            None
-        };
+        let payload = self.as_opaque();
         payload.ok_or_else(|| ill_typed("a token or handle of another kind"))
+    }
+
+    pub fn as_opaque<T: Any>(&self) -> Option<&T> {
+        match self {
+            Self::Opaque(opaque) => opaque.0.downcast_ref(),
+            _ => None,
+        }
     }
 
     /// Undefined behaviour that calls this value `what`, if any part of it is poison or undef.

@@ -113,8 +113,8 @@ fn value_of(lanes: Tensor, ty: &Type) -> Value {
 
 /// What an opaque value holds, unless it comes from `ub.poison`. A report calls it `what`.
 fn handle<T: Clone + 'static>(value: &Value, what: &str) -> Result<T> {
-    match value.opaque::<Fill>() {
-        Ok(Fill::Poison(poison)) => Err(Stop::not_defined(what, Some(*poison))),
+    match value.as_opaque::<Fill>() {
+        Some(Fill::Poison(poison)) => Err(Stop::not_defined(what, Some(*poison))),
         _ => value.opaque().cloned(),
     }
 }

@@ -2,6 +2,7 @@
 
 use mliri_kit::lanewise::lane_width;
 use mliri_kit::shape::{Indices, row_major_strides, sizes_of};
+use mliri_kit::slice::{Placement, gather_box};
 use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
@@ -84,6 +85,8 @@ fn split((source, shape): &(Operand, Shape), cx: &mut OpContext<'_>) -> Step {
 struct Rearrange {
     source: Operand,
     shape: Shape,
+    /// Where the lanes are, as a box in the source and one by one.
+    placement: Placement,
     source_lanes: Vec<u32>,
 }
 
@@ -99,6 +102,7 @@ impl Rearrange {
         Ok(Self {
             source,
             shape,
+            placement: Placement { offset: 0, strides },
             source_lanes,
         })
     }
@@ -127,6 +131,9 @@ impl Rearrange {
             && rest.iter().all(|lane| lane == first)
         {
             return Flow::result(Tensor::splat(&self.shape, source.get(0)));
+        }
+        if source.is_packed() {
+            return Flow::result(gather_box(source, &self.placement, &sizes_of(&self.shape))?);
         }
         let source_lane = |lane: usize| self.source_lanes[lane] as usize;
         Flow::result(source.gather(&self.shape, source_lane)?)

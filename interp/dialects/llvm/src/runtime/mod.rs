@@ -12,6 +12,7 @@ use mliri_machine::registry::Library;
 use mliri_machine::stop::Result;
 
 use crate::platform::Platform;
+
 pub use c::{printf, varargs};
 
 pub fn register(library: &mut Library) {

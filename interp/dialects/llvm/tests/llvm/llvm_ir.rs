@@ -188,3 +188,73 @@ fn what_an_inner_call_writes_counts_for_the_noalias_of_the_outer_ones() {
         }";
     assert_twins(text, ("0", Ub::Noalias), ("1", "0"));
 }
+
+/// Runs on the block tier as an instruction, but for the last round.
+fn in_three_rounds(declaration: &str, ty: &str, call: &str) -> String {
+    format!(
+        r#"@text = global [4 x i8] c"abc\00"
+        {declaration}
+        define {ty} @main() {{
+        entry:
+          br label %round
+        round:
+          %i = phi i32 [ 0, %entry ], [ %next, %round ]
+          %is_last = icmp eq i32 %i, 2
+          %x = select i1 %is_last, i32 $, i32 1
+          {call} ; // here
+          %next = add i32 %i, 1
+          br i1 %is_last, label %done, label %round
+        done:
+          ret {ty} %result
+        }}"#
+    )
+}
+
+#[test]
+fn a_call_of_an_intrinsic_keeps_the_promises_about_its_result() {
+    let call = "%result = call noundef range(i32 0, 3) i32 @llvm.ctpop.i32(i32 %x)";
+    let text = in_three_rounds("declare i32 @llvm.ctpop.i32(i32)", "i32", call);
+    assert_twins(&text, ("7", Ub::PoisonUse), ("6", "2"));
+}
+
+#[test]
+fn a_quick_call_of_the_library_keeps_its_checks() {
+    let call = "%start = getelementptr i8, ptr @text, i32 %x
+        %result = call i64 @strlen(ptr %start)";
+    let text = in_three_rounds("declare i64 @strlen(ptr)", "i64", call);
+    assert_twins(&text, ("4", Ub::OutOfBounds), ("0", "3"));
+}
+
+#[test]
+fn a_quick_call_of_the_library_still_sets_errno() {
+    let declarations = "declare double @sqrt(double)\ndeclare ptr @__errno_location()";
+    let call = "%float = sitofp i32 %x to double
+        %root = call double @sqrt(double %float)
+        %errno = call ptr @__errno_location()
+        %result = load i32, ptr %errno";
+    let text = in_three_rounds(declarations, "i32", call);
+    assert_returns(&text.replace('$', "-1"), "33");
+    assert_returns(&text.replace('$', "4"), "0");
+}
+
+#[test]
+fn a_variadic_call_passes_only_what_it_has() {
+    let nth = "define i32 @nth(i32 %n, ...) {
+        entry:
+          %list = alloca [24 x i8], align 8
+          call void @llvm.va_start.p0(ptr %list)
+          br label %take
+        take:
+          %taken = phi i32 [ 1, %entry ], [ %more, %take ]
+          %value = va_arg ptr %list, i32
+          %more = add i32 %taken, 1
+          %is_done = icmp eq i32 %taken, %n
+          br i1 %is_done, label %done, label %take
+        done:
+          ret i32 %value
+        }";
+    let call = "%result = call i32 (i32, ...) @nth(i32 %x, i32 10, i32 20)";
+    let text = in_three_rounds(nth, "i32", call).replace("; // here", "");
+    let text = text.replace("ptr %list, i32", "ptr %list, i32 ; // here");
+    assert_twins(&text, ("3", Ub::OutOfBounds), ("2", "20"));
+}

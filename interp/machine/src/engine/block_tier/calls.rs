@@ -4,7 +4,7 @@ use super::link::Linker;
 use super::{Context, Exit, Handler, Linked, Rest, SlotRef, Window, arrive, attempt, decline, go};
 use crate::engine::code::{Callable, Code};
 use crate::engine::machine::Owned;
-use crate::instruction::{CallSite, Callee, Instruction, Slot};
+use crate::instruction::{CallSite, Callee, Form, Instruction, Slot, VariadicArea};
 use crate::stop::{Attempt, Declined, decline_unless};
 use crate::value::Pointer;
 
@@ -54,9 +54,12 @@ pub(super) fn link_call(linker: &mut Linker<'_>, index: u32) -> Linked {
         Callee::Symbol(symbol) => (false, symbol),
         Callee::Pointer(slot) => (true, linker.slot(slot).0.into()),
     };
+    let variadic = site.area.iter().flat_map(|area| &area.arguments);
+    variadic.for_each(|&(slot, ..)| _ = linker.slot(slot));
     let handlers = by_count!(0 1 2 3 4 5 6 7)
         .get(site.arguments.len())
-        .copied();
+        .copied()
+        .filter(|_| site.area.is_none());
     let run = handlers.unwrap_or([call::<false>, call::<true>])[usize::from(is_indirect)];
     let slots = [site.result]
         .into_iter()
@@ -97,6 +100,57 @@ fn copy_arguments<'p>(
         }
     }
     Ok(callable.copies.len() as u32)
+}
+
+/// As [`copy_arguments`], for a variadic function, which takes none by value.
+#[inline(never)]
+fn store_variadic_arguments<'p>(
+    rest: Rest<'p>,
+    area: &VariadicArea,
+    window: Window<'_>,
+    context: &mut Context<'_, 'p>,
+) -> Attempt<u32> {
+    let memory = context.attended_memory(rest);
+    let start = memory.allocate(area.request)?;
+    let stored = area.arguments.iter().try_for_each(|(slot, offset, form)| {
+        let place = start.offset(*offset as i64);
+        match *form {
+            Form::Number { width } => memory.store_word(place, width, 1, window.get(*slot)),
+            _ => memory.store_pointer(place, 1, Pointer(window.get(*slot))),
+        }
+    });
+    let kept = context.thread.owned.len();
+    context.thread.owned.push(Owned::Varargs(start));
+    stored.inspect_err(|_| context.thread.release_owned(kept, context.memory))?;
+    Ok(1)
+}
+
+pub(super) fn link_quick_call(
+    linker: &mut Linker<'_>,
+    to: Slot,
+    [a, b, c]: [Slot; 3],
+    function: u32,
+) -> Linked {
+    let slots = [to, a, b, c].map(|slot| linker.slot(slot));
+    Linked::of_many(call_quickly, slots.into_iter(), [function, 0])
+}
+
+fn call_quickly<'a, 'p>(rest: Rest<'p>, window: Window<'a>, context: &mut Context<'a, 'p>) -> Exit {
+    #[inline(never)]
+    fn work<'p>(rest: Rest<'p>, window: Window<'_>, context: &mut Context<'_, 'p>) -> Attempt {
+        decline_unless(context.takes_plain_choices)?;
+        let linked = rest.first().ok_or(Declined)?;
+        let [function, _] = linked.parameters;
+        let function = &context.tables().quick_functions[function as usize];
+        let arguments = [1, 2, 3].map(|position| window.get(linked.nth(position)));
+        context.attended_memory(rest);
+        let result = function(context.memory, &mut context.env.chooser, arguments)?;
+        window.set(linked.nth(0), result);
+        Ok(())
+    }
+    attempt((rest, window, context), decline, |_, context| {
+        work(rest, window, context)
+    })
 }
 
 #[inline(always)]
@@ -197,7 +251,10 @@ fn call<'a, 'p, const INDIRECT: bool>(
             return Err(Declined);
         };
         let CallSite {
-            arguments, result, ..
+            arguments,
+            result,
+            area,
+            ..
         } = context.tables().calls.get(site as usize).ok_or(Declined)?;
         let frame = fill_frame(
             callee,
@@ -205,7 +262,10 @@ fn call<'a, 'p, const INDIRECT: bool>(
             window,
             context,
         )?;
-        let owned = copy_arguments(rest, callable, frame, context)?;
+        let owned = match area {
+            Some(area) => store_variadic_arguments(rest, area, window, context)?,
+            None => copy_arguments(rest, callable, frame, context)?,
+        };
         context
             .thread
             .open_frame(context.pc(rest) as u32, code, Some(*result));

@@ -123,6 +123,11 @@ impl Linker<'_> {
             | I::Switch { .. }
             | I::EnterLoop(_) => branches::link(self, instruction),
             I::Coordinate { to, .. } => coordinates::link(self, to),
+            I::CallQuickly {
+                to,
+                arguments,
+                function,
+            } => calls::link_quick_call(self, to, arguments, function),
             I::Call(site) => calls::link_call(self, site),
             I::Return { first, slots, cost } => calls::link_return(self, first, slots, cost),
         }

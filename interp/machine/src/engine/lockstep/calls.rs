@@ -31,7 +31,7 @@ impl Lockstep {
     }
 
     pub(super) fn call(&mut self, site: &CallSite, c: &mut Context<'_, '_>) -> Attempt {
-        let Callee::Symbol(callee) = site.callee else {
+        let (Callee::Symbol(callee), None) = (site.callee, &site.area) else {
             return Err(Declined);
         };
         let code = c.program.code(callee);

@@ -92,7 +92,12 @@ impl<'p> OpContext<'p> {
     }
 
     pub fn read_each(&self, operands: Operands) -> Result<Values> {
-        operands.iter().map(|operand| self.read(operand)).collect()
+        // A plain loop is much faster than collecting results.
+        let mut values = Values::new();
+        for operand in operands.iter() {
+            values.push(self.read(operand)?);
+        }
+        Ok(values)
     }
 
     /// The operand, moved out of the frame if this is its last use, so that it can be changed in
@@ -111,10 +116,11 @@ impl<'p> OpContext<'p> {
     }
 
     pub fn consume_each(&mut self, operands: Operands) -> Result<Values> {
-        operands
-            .iter()
-            .map(|operand| self.consume(operand))
-            .collect()
+        let mut values = Values::new();
+        for operand in operands.iter() {
+            values.push(self.consume(operand)?);
+        }
+        Ok(values)
     }
 
     pub fn consume_all(&mut self) -> Result<Values> {

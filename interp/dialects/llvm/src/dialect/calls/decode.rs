@@ -4,17 +4,21 @@ use mliri_ir::{DataLayout, Op, Type, Value};
 use mliri_machine::code::{Callable, Decoder};
 use mliri_machine::instruction::{Callee, Expectation, Form, Slot};
 use mliri_machine::plan::OpView;
-use mliri_machine::program::Program;
+use mliri_machine::program::{Program, has_body};
 use mliri_machine::registry::Ops;
-use mliri_machine::stop::{Attempt, Declined, Result};
+use mliri_machine::stop::{Attempt, Declined, Result, decline_unless, require};
+use mliri_machine::value::Values;
 use mliri_machine::{Flow, OpContext, Step};
 
+use super::abi::Abi;
 use super::contract::Contract;
 use super::function::{Function, Return};
 use super::indirect::IndirectBranch;
-use super::prototype::convention;
+use super::prototype::{Prototype, convention};
 use super::site::{CallSite, Target};
 use super::values::{Range, ValuePromises};
+use super::varargs;
+use crate::dialect::intrinsics::decode_named;
 
 pub(super) fn register(ops: &mut Ops) {
     ops.def("llvm.func").callable(callable);
@@ -86,7 +90,8 @@ pub(crate) fn checks<'p>(
 
 fn callable(op: Op<'_>, program: &Program) -> Option<Callable> {
     let function = Function::of(op, program).ok()?;
-    callable_as(op, function, &function.abi.qualify(convention(op)), program)
+    let convention = qualified_convention(op, &function.abi, function.prototype.is_variadic);
+    callable_as(op, function, &convention, program)
 }
 
 pub(super) fn callable_as(
@@ -104,6 +109,7 @@ pub(super) fn callable_as(
     let types = function.prototype.parameters.iter();
     for (ty, parameter) in types.zip(&function.contract.parameters) {
         if let Some(byval) = &parameter.byval {
+            require(!function.prototype.is_variadic)?;
             let (size, request) = byval.copy(layout).ok()?;
             copies.push((first_slot.try_into().ok()?, size, request));
         }
@@ -141,38 +147,110 @@ fn call<'p>(decoder: &mut Decoder<'p>, op: Op<'p>) -> Attempt {
     if adds_promises || needs_watchers || site.tail.is_mandatory || !site.flags.is_empty() {
         return Err(Declined);
     }
+    if let Target::Matching(function) = site.target
+        && let function = program.module().op(function)
+        && !has_body(function)
+    {
+        return call_library(decoder, op, &site, function);
+    }
+    let fixed = declared.map_or(site.arguments.len(), |it| it.prototype.parameters.len());
     let arguments = site.arguments.iter().zip(&site.argument_promises);
     for (index, (argument, promises)) in arguments.enumerate() {
         let of_callee = declared.and_then(|function| function.parameter_promises.get(index));
         if of_callee != Some(promises) {
-            for (slot, expectation) in checks(decoder, view.value_of(argument), promises)? {
-                decoder.expect(slot, expectation);
-            }
+            expect_promises(decoder, view.value_of(argument), promises)?;
         }
     }
+    let area = match declared {
+        Some(function) if function.prototype.is_variadic => {
+            Some(varargs::area_of(decoder, view, &site, fixed)?)
+        }
+        _ => None,
+    };
     let abi = declared.map_or(&site.abi, |function| &function.abi);
-    decoder.call(
-        op,
-        callee,
-        &abi.qualify(convention(op)),
-        site.arguments.positions(),
-    )?;
-    let of_callee = declared.map(|function| &function.result_promises);
-    if let Some(result) = op.results().next()
-        && of_callee != Some(&site.result_promises)
-    {
-        for (slot, expectation) in checks(decoder, result, &site.result_promises)? {
+    let convention = qualified_convention(op, abi, area.is_some());
+    let (fixed_arguments, _) = site.arguments.split_at(fixed);
+    decoder.call(op, callee, &convention, fixed_arguments.positions(), area)?;
+    if declared.map(|function| &function.result_promises) != Some(&site.result_promises) {
+        expect_result(decoder, op, &site.result_promises)?;
+    }
+    Ok(())
+}
+
+/// Tells a variadic function from one that has only its fixed parameters.
+fn qualified_convention(op: Op<'_>, abi: &Abi, is_variadic: bool) -> String {
+    let suffix = if is_variadic { " ..." } else { "" };
+    format!("{}{suffix}", abi.qualify(convention(op)))
+}
+
+/// A call of an intrinsic, or of a function of the runtime library that has a plain case.
+fn call_library<'p>(
+    decoder: &mut Decoder<'p>,
+    op: Op<'p>,
+    site: &CallSite,
+    function: Op<'p>,
+) -> Attempt {
+    let program = decoder.program;
+    let view = OpView::new(op, program);
+    let name = function.symbol_name().ok_or(Declined)?;
+    let declared = Function::of(function, program)?;
+    let is_supplied = program.extensions.functions.contains_key(name);
+    decline_unless(declared.is_plain() && !is_supplied && op.name() == "llvm.call")?;
+    for all_promises in [&site.argument_promises, &declared.parameter_promises] {
+        for (argument, promises) in site.arguments.iter().zip(all_promises) {
+            expect_promises(decoder, view.value_of(argument), promises)?;
+        }
+    }
+    if name.starts_with("llvm.") {
+        // Only what computes on numbers is sure to have no attribute that its instructions miss.
+        let is_on_numbers = op.operands().all(|it| it.ty().lane().bit_width().is_some());
+        decline_unless(is_on_numbers)?;
+        decode_named(decoder, op, name)?;
+    } else {
+        let plain_case_of = program.registry().library().plain_cases.ok_or(Declined)?;
+        let case = plain_case_of(name).ok_or(Declined)?;
+        let Prototype {
+            parameters, result, ..
+        } = &site.prototype;
+        decline_unless(*parameters == case.parameters && *result == case.result)?;
+        decoder.call_quickly(op, site.arguments.positions(), case.run)?;
+    }
+    expect_result(decoder, op, &declared.result_promises)?;
+    expect_result(decoder, op, &site.result_promises)
+}
+
+fn expect_promises<'p>(
+    decoder: &mut Decoder<'p>,
+    value: Value<'p>,
+    promises: &ValuePromises,
+) -> Attempt {
+    for (slot, expectation) in checks(decoder, value, promises)? {
+        decoder.expect(slot, expectation);
+    }
+    Ok(())
+}
+
+fn expect_result<'p>(decoder: &mut Decoder<'p>, op: Op<'p>, promises: &ValuePromises) -> Attempt {
+    if let Some(result) = op.results().next() {
+        for (slot, expectation) in checks(decoder, result, promises)? {
             decoder.expect_or(slot, expectation, check_result_in_frame);
         }
     }
     Ok(())
 }
 
-/// Applies the running call's promises to the result that is already in its frame.
+/// Applies the promises of the running call, and of a declared callee, to the result that is already
+/// in its frame.
 fn check_result_in_frame(cx: &mut OpContext<'_>) -> Step {
     let site = cx.prepared(CallSite::prepare)?;
     let results = cx.op().results().map(|result| cx.value(result));
-    let results = results.collect::<Result<_>>()?;
+    let mut results: Values = results.collect::<Result<_>>()?;
+    if let Target::Matching(callee) = site.target
+        && let callee = cx.program().module().op(callee)
+        && !has_body(callee)
+    {
+        Function::of(callee, cx.program())?.check_results(cx, &mut results)?;
+    }
     Ok(Flow::Next(site.check_results(cx, results)?))
 }
 
@@ -182,9 +260,7 @@ fn ret<'p>(decoder: &mut Decoder<'p>, op: Op<'p>) -> Attempt {
         return Err(Declined);
     }
     for result in op.operands() {
-        for (slot, expectation) in checks(decoder, result, &plan.promises)? {
-            decoder.expect(slot, expectation);
-        }
+        expect_promises(decoder, result, &plan.promises)?;
     }
     decoder.ret(op)
 }

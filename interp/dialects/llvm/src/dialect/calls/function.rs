@@ -80,7 +80,16 @@ impl Function {
 
     /// Whether a call takes no more than passing or copying the arguments and testing their values.
     pub fn is_plain(&self) -> bool {
-        self.doubts.is_none() && self.refusal.is_none() && !self.prototype.is_variadic
+        self.doubts.is_none() && self.refusal.is_none()
+    }
+
+    /// Applies its return attributes.
+    pub fn check_results(&self, cx: &mut OpContext<'_>, results: &mut Values) -> Result<()> {
+        if let [result] = &mut results[..] {
+            let what = || "the function's result".into();
+            self.result_promises.apply(cx, result, what)?;
+        }
+        Ok(())
     }
 
     /// The checks on entry that concern no argument.
@@ -149,10 +158,7 @@ fn expect_result(cx: &mut OpContext<'_>, declaration: Op<'_>) {
     let declaration = declaration.id();
     cx.then(move |cx, mut results| {
         let function = Function::of(cx.program().module().op(declaration), cx.program())?;
-        if let [result] = &mut results[..] {
-            let what = || "the function's result".into();
-            function.result_promises.apply(cx, result, what)?;
-        }
+        function.check_results(cx, &mut results)?;
         Ok(Flow::Next(results))
     });
 }

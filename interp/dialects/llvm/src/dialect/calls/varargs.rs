@@ -4,11 +4,13 @@
 //! into the area on the stack and the registers are marked as used up, so reading one argument too
 //! many is out of bounds.
 
-use mliri_ir::{Type, TypeKind};
+use mliri_ir::{DataLayout, Type, TypeKind};
+use mliri_machine::code::Decoder;
+use mliri_machine::instruction::{Form, VariadicArea};
 use mliri_machine::memory::{Kind, Request, layout_of};
 use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
-use mliri_machine::stop::{Result, Stop};
+use mliri_machine::stop::{Attempt, Result, Stop, decline_unless};
 use mliri_machine::value::{Pointer, Value};
 use mliri_machine::{Flow, OpContext, Owned, Step};
 use mliri_semantics::Number;
@@ -131,6 +133,54 @@ enum Passing {
     },
 }
 
+/// The area on the stack, as its arguments are added one by one.
+struct Area {
+    /// With no known ABI the function cannot start a list, so any layout will do.
+    abi: Option<VariadicAbi>,
+    size: u64,
+    align: u64,
+}
+
+impl Area {
+    fn new(layout: &DataLayout) -> Self {
+        let abi = Platform::of(layout).variadic_abi().ok();
+        let mut area = Self {
+            abi,
+            size: 0,
+            align: 0,
+        };
+        area.align = 2 * area.slot_size();
+        area
+    }
+
+    fn slot_size(&self) -> u64 {
+        self.abi.map_or(1, |abi| abi.slot_size)
+    }
+
+    fn size_aligned_to(&self, align: u64) -> u64 {
+        self.size
+            .checked_next_multiple_of(align)
+            .unwrap_or(u64::MAX)
+    }
+
+    /// Gives the offset of one more argument.
+    fn add(&mut self, stride: u64, align: u64) -> u64 {
+        let align = self.abi.map_or(1, |abi| abi.align_of(align));
+        let offset = self.size_aligned_to(align);
+        self.size = offset.saturating_add(stride);
+        self.align = self.align.max(align);
+        offset
+    }
+
+    fn request(&self) -> Request {
+        Request::new(
+            Kind::Stack,
+            self.size_aligned_to(self.slot_size()),
+            self.align,
+        )
+    }
+}
+
 /// Makes the area on the stack for all but the first `fixed` arguments.
 pub(super) fn lay_out(
     cx: &mut OpContext<'_>,
@@ -138,13 +188,8 @@ pub(super) fn lay_out(
     fixed: usize,
     site: Option<&CallSite>,
 ) -> Result<Pointer> {
-    let round_up = |size: u64, align| size.checked_next_multiple_of(align).unwrap_or(u64::MAX);
-    // With no known ABI the function cannot start a list, so any layout will do.
-    let abi = Platform::of(cx.layout()).variadic_abi().ok();
-    let slot_size = abi.map_or(1, |abi| abi.slot_size);
+    let mut area = Area::new(cx.layout());
     let mut entries = Vec::new();
-    let mut area_size = 0;
-    let mut area_align = 2 * slot_size;
     for (index, argument) in arguments.iter().enumerate().skip(fixed) {
         let byval = site.and_then(|site| site.contract.parameter(index).byval.as_ref());
         let declared = site.and_then(|site| site.prototype.parameters.get(index));
@@ -154,26 +199,45 @@ pub(super) fn lay_out(
         };
         let layout = layout_of(&ty, cx.layout())?;
         let promised_align = byval.and_then(|byval| byval.align);
-        let align = abi.map_or(1, |abi| {
-            abi.align_of(promised_align.unwrap_or(layout.align))
-        });
-        let offset = round_up(area_size, align);
-        area_size = offset.saturating_add(layout.stride);
-        area_align = area_align.max(align);
+        let offset = area.add(layout.stride, promised_align.unwrap_or(layout.align));
         let passing = match byval {
             Some(_) => Passing::Copied { size: layout.size },
             None => Passing::Stored(ty),
         };
         entries.push((argument, offset, passing));
     }
-    let request = Request::new(Kind::Stack, round_up(area_size, slot_size), area_align);
-    let area = cx.memory.allocate(request)?;
+    let start = cx.memory.allocate(area.request())?;
     for (argument, offset, passing) in entries {
-        let place = area.offset(offset as i64);
+        let place = start.offset(offset as i64);
         match passing {
             Passing::Stored(ty) => cx.store(place, argument, &ty, Some(1))?,
             Passing::Copied { size } => cx.memory.copy(place, argument.pointer()?, size)?,
         }
     }
-    Ok(area)
+    Ok(start)
+}
+
+/// As [`lay_out`], for the block tier. It declines all but numbers and pointers of up to 64 bits.
+pub(super) fn area_of<'p>(
+    decoder: &mut Decoder<'p>,
+    call: OpView<'p>,
+    site: &CallSite,
+    fixed: usize,
+) -> Attempt<VariadicArea> {
+    let mut area = Area::new(call.layout());
+    let mut arguments = Vec::new();
+    for (index, argument) in site.arguments.iter().enumerate().skip(fixed) {
+        let value = call.value_of(argument);
+        let form = decoder.form(value)?;
+        let layout = layout_of(value.ty(), call.layout())?;
+        let is_word = matches!(form, Form::Number { width: 1.. })
+            || form == Form::Pointer && layout.size == 8;
+        decline_unless(is_word && site.contract.parameter(index).byval.is_none())?;
+        let offset = area.add(layout.stride, layout.align);
+        arguments.push((decoder.slot(value)?, offset, form));
+    }
+    Ok(VariadicArea {
+        request: area.request(),
+        arguments,
+    })
 }

@@ -33,7 +33,7 @@ use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::{Env, Number};
 
 pub(crate) use call::Call;
-pub(crate) use table::{call_declared, call_only, with_op};
+pub(crate) use table::{call_declared, call_only, decode_named, with_op};
 
 pub(super) fn register(ops: &mut Ops) {
     constrained::register(ops);

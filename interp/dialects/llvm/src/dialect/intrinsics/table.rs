@@ -5,10 +5,11 @@ use std::any::Any;
 use std::sync::Arc;
 
 use mliri_ir::{Attr, Op};
+use mliri_machine::code::Decoder;
 use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::program::Program;
 use mliri_machine::registry::{OpDef, Ops};
-use mliri_machine::stop::{Declined, Result, Stop};
+use mliri_machine::stop::{Attempt, Declined, Result, Stop};
 use mliri_machine::value::Value;
 use mliri_machine::{Flow, OpContext, Step};
 
@@ -22,11 +23,14 @@ pub(super) fn register(ops: &mut Ops) {
         |op| Named::find(op.program(), named_by(*op)),
         |intrinsic, cx| (intrinsic.def.run)(cx),
     )
-    .decode(|decoder, op| {
-        let def = find(decoder.program, named_by(op)).ok_or(Declined)?;
-        def.decode.as_ref().ok_or(Declined)?(decoder, op)
-    })
+    .decode(|decoder, op| decode_named(decoder, op, named_by(op)))
     .partial(MISSING);
+}
+
+/// Emits the instructions of the intrinsic `name`, which the op calls.
+pub(crate) fn decode_named<'p>(decoder: &mut Decoder<'p>, op: Op<'p>, name: &str) -> Attempt {
+    let def = find(decoder.program, name).ok_or(Declined)?;
+    def.decode.as_ref().ok_or(Declined)?(decoder, op)
 }
 
 /// The ways in which a program can write an intrinsic.

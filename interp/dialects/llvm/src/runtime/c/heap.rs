@@ -1,7 +1,7 @@
 //! `malloc` and its kin.
 
 use mliri_machine::OpContext;
-use mliri_machine::memory::{Kind, Request};
+use mliri_machine::memory::{Kind, Memory, Request};
 use mliri_machine::registry::Library;
 use mliri_machine::stop::Result;
 use mliri_machine::value::Pointer;
@@ -18,7 +18,7 @@ pub(super) fn register(library: &mut Library) {
     library.define("free", free);
     library.define("calloc", |cx, (count, size): (u64, u64)| {
         request(cx, count.saturating_mul(size), |size| {
-            Request::new(Kind::Heap, size, ALIGNMENT).zeroed()
+            plain_request(size).zeroed()
         })
     });
     library.define("realloc", reallocate);
@@ -66,7 +66,11 @@ fn request(
 }
 
 pub fn allocate(cx: &mut OpContext<'_>, size: u64) -> Result<Pointer> {
-    allocate_aligned(cx, (ALIGNMENT, size))
+    request(cx, size, plain_request)
+}
+
+pub(super) fn plain_request(size: u64) -> Request {
+    Request::new(Kind::Heap, size, ALIGNMENT)
 }
 
 pub(crate) fn allocate_aligned(
@@ -79,10 +83,14 @@ pub(crate) fn allocate_aligned(
 }
 
 pub fn free(cx: &mut OpContext<'_>, pointer: Pointer) -> Result<()> {
+    free_in(&mut cx.memory, pointer)
+}
+
+pub(super) fn free_in(memory: &mut Memory, pointer: Pointer) -> Result<()> {
     if pointer.is_null() {
         Ok(())
     } else {
-        cx.memory.free(pointer, Kind::Heap)
+        memory.free(pointer, Kind::Heap)
     }
 }
 

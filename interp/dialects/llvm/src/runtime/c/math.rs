@@ -5,15 +5,18 @@ use dashu_int::ops::BitTest;
 use mliri_ir::{Type, TypeKind};
 use mliri_kit::c_math::{BINARY, UNARY};
 use mliri_machine::OpContext;
-use mliri_machine::registry::Library;
-use mliri_machine::stop::{Result, Stop};
-use mliri_semantics::Number;
+use mliri_machine::instruction::Primitive;
+use mliri_machine::memory::Memory;
+use mliri_machine::registry::{Library, PlainCase};
+use mliri_machine::stop::{Declined, Result, Stop, decline_unless};
 use mliri_semantics::float::{
     self, Bessel, BinaryOp, Classes, FastMath, Format, Magnitude, Predicate, Rounding, UnaryOp,
 };
+use mliri_semantics::{Chooser, Number, Word};
 
 use super::errno::{self, EDOM, ERANGE};
 use super::numbers::with_payload;
+
 use super::store_integer;
 use crate::dialect::calls::may_set_errno;
 use crate::platform::Platform;
@@ -61,6 +64,16 @@ enum Zero {
     MayBeExact,
     /// The function has no root but at 0.
     IsUnderflow,
+}
+
+impl Zero {
+    fn of(op: UnaryOp) -> Self {
+        use UnaryOp::{Erfc, Exp, Exp2, Exp10, Gamma};
+        match op {
+            Exp | Exp2 | Exp10 | Erfc | Gamma => Self::IsUnderflow,
+            _ => Self::MayBeExact,
+        }
+    }
 }
 
 /// C17 7.12.1: a NaN from numbers is a domain error, and an infinity or an underflow from finite
@@ -125,13 +138,36 @@ pub(super) fn register(library: &mut Library) {
     register_environment(library);
 }
 
+/// Of the functions of one `float` or `double`.
+pub(super) fn plain_case_of(name: &str) -> Option<PlainCase> {
+    let named = |name| UNARY.iter().find(|(known, _)| *known == name);
+    let (&(_, op), format) = match named(name) {
+        Some(row) => (row, Format::F64),
+        None => (named(name.strip_suffix('f')?)?, Format::F32),
+    };
+    let primitive = Primitive::FloatUnary {
+        op,
+        format,
+        flags: PLAIN,
+    };
+    let run = move |_: &mut Memory, chooser: &mut Chooser, [x, ..]: [Word; 3]| {
+        let result = primitive
+            .evaluate([x.bits; 3], Some(chooser))
+            .ok_or(Declined)?;
+        let [x, rounded] = [x.bits, result].map(|bits| Number::from_u64(format.width(), bits));
+        decline_unless(error_of(format, &[&x], &rounded, Zero::of(op)).is_none())?;
+        Ok(Word::defined(result))
+    };
+    Some(PlainCase {
+        parameters: vec![float_type(format)],
+        result: Some(float_type(format)),
+        run: Box::new(run),
+    })
+}
+
 fn register_arithmetic(library: &mut Library) {
     for &(name, op) in UNARY {
-        use UnaryOp::{Erfc, Exp, Exp2, Exp10, Gamma};
-        let zero = match op {
-            Exp | Exp2 | Exp10 | Erfc | Gamma => Zero::IsUnderflow,
-            _ => Zero::MayBeExact,
-        };
+        let zero = Zero::of(op);
         define(library, name, move |cx, arguments, format| {
             let x = arguments.float(format)?;
             let result = float::unary(op, format, PLAIN, x, &mut cx.env);

@@ -14,6 +14,7 @@ pub mod math;
 mod numbers;
 pub mod printf;
 mod process;
+mod quick;
 mod random;
 mod scanf;
 mod search;
@@ -52,6 +53,7 @@ pub(super) fn register(library: &mut Library) {
     search::register(library);
     stdio::register(library);
     strings::register(library);
+    library.plain_cases = Some(quick::plain_case_of);
 }
 
 /// In bytes. An integer that is wider than a pointer need not be aligned to its size.

@@ -2,7 +2,7 @@
 
 use memchr::memmem;
 use mliri_machine::OpContext;
-use mliri_machine::memory::Action;
+use mliri_machine::memory::{Action, Memory};
 use mliri_machine::registry::Library;
 use mliri_machine::stop::{Reason, Result, Stop, Ub};
 use mliri_machine::value::Pointer;
@@ -13,8 +13,8 @@ use super::{
 };
 use crate::runtime::native::{Arguments, Define, Parameter, Unchecked};
 
-const BYTE: &str = "a byte to search";
-const UNLIMITED: u64 = u64::MAX;
+pub(super) const BYTE: &str = "a byte to search";
+pub(super) const UNLIMITED: u64 = u64::MAX;
 
 pub(super) fn register(library: &mut Library) {
     register_writing(library);
@@ -262,18 +262,29 @@ fn compare(
     limit: u64,
     fold: impl Fn(u8) -> u8,
 ) -> Result<i32> {
-    let last = cx
-        .memory
-        .read_pair_until(strings, limit, CHARACTER, |a, b| {
-            a == 0 || fold(a) != fold(b)
-        })?;
+    let last = first_difference(&mut cx.memory, strings, limit, &fold)?;
     Ok(last.map_or(0, |bytes| difference(cx, bytes.map(&fold))))
+}
+
+/// The first two characters that differ once they are folded, or else the terminators.
+pub(super) fn first_difference(
+    memory: &mut Memory,
+    strings: [Pointer; 2],
+    limit: u64,
+    fold: impl Fn(u8) -> u8,
+) -> Result<Option<[u8; 2]>> {
+    let is_end = |a, b| a == 0 || fold(a) != fold(b);
+    memory.read_pair_until(strings, limit, CHARACTER, is_end)
+}
+
+pub(super) fn plain_difference([a, b]: [u8; 2]) -> i32 {
+    i32::from(a) - i32::from(b)
 }
 
 /// C specifies only the sign of a comparison. glibc's difference of the bytes is the plain choice.
 /// LLVM folds a comparison to its sign, and expands one to the difference of two bytes at a time.
-fn difference(cx: &mut OpContext<'_>, [a, b]: [u8; 2]) -> i32 {
-    let difference = i32::from(a) - i32::from(b);
+fn difference(cx: &mut OpContext<'_>, bytes: [u8; 2]) -> i32 {
+    let difference = plain_difference(bytes);
     if difference == 0 {
         return 0;
     }

@@ -5,7 +5,10 @@ use mliri_ir::{Block, Op, Value};
 use super::{Decoder, Transfer};
 use crate::engine::code::{Code, loops};
 use crate::engine::program::{Signature, Tier, has_body};
-use crate::instruction::{CallSite, Callee, Fork, Instruction, Pair, Slot, SwitchTable, Test};
+use crate::instruction::{
+    CallSite, Callee, Expectation, Fork, Form, Instruction, Pair, QuickFunction, Slot, SwitchTable,
+    Test, VariadicArea, padded,
+};
 use crate::stop::{Attempt, Declined, decline_unless};
 
 /// A switch gets a table of all values from its least case on, if that is no sparser than this.
@@ -205,6 +208,7 @@ impl<'p> Decoder<'p> {
         callee: Callee,
         convention: &str,
         arguments: std::ops::Range<usize>,
+        area: Option<VariadicArea>,
     ) -> Attempt {
         let parameters = arguments
             .clone()
@@ -229,9 +233,43 @@ impl<'p> Decoder<'p> {
             signature,
             arguments,
             result,
+            area,
         });
         self.emit(Instruction::Call(self.code.tables.calls.len() as u32 - 1));
         self.continue_after_last();
+        Ok(())
+    }
+
+    /// The op calls a function of the runtime library with these arguments, of which there are one
+    /// to three numbers or pointers.
+    pub fn call_quickly(
+        &mut self,
+        op: Op<'p>,
+        arguments: std::ops::Range<usize>,
+        function: QuickFunction,
+    ) -> Attempt {
+        let mut slots = Vec::new();
+        for argument in arguments.map(|index| op.operand(index)) {
+            let is_defined = match self.form(argument)? {
+                Form::Pointer => Expectation::POINTER,
+                _ => Expectation::NUMBER,
+            };
+            let slot = self.slot(argument)?;
+            self.expect(slot, is_defined);
+            slots.push(slot);
+        }
+        let to = match op.results().next() {
+            Some(result) => self.slot(result)?,
+            None => self.scratch(0)?,
+        };
+        let functions = &mut self.code.tables.quick_functions;
+        functions.push(function);
+        let function = functions.len() as u32 - 1;
+        self.emit(Instruction::CallQuickly {
+            to,
+            arguments: padded(&slots),
+            function,
+        });
         Ok(())
     }
 
