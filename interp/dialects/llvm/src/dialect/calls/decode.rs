@@ -131,28 +131,26 @@ fn call<'p>(decoder: &mut Decoder<'p>, op: Op<'p>) -> Attempt {
     let program = decoder.program;
     let view = OpView::new(op, program);
     let site = CallSite::prepare(view)?;
-    let (callee, declared) = match site.target {
+    let function = match site.target {
         Target::Symbol(_) => return Err(Declined),
-        Target::Matching(function) => {
-            let function = program.module().op(function);
-            let callee = decoder.callee(function)?;
-            (callee, Some(Function::of(function, program)?))
-        }
-        // The instruction checks that the function has the call's types, convention and ABI.
-        Target::Pointer(pointer) => (Callee::Pointer(decoder.slot(view.value_of(pointer))?), None),
+        Target::Matching(function) => Some(program.module().op(function)),
+        Target::Pointer(_) => None,
     };
+    let declared = function.map(|it| Function::of(it, program)).transpose()?;
     let adds_contract = declared.is_none() && site.contract.exceeds(&Contract::default());
     let adds_promises = adds_contract || site.callees.is_some();
     let needs_watchers = site.tail.is_doubtful || site.claims.is_some();
     if adds_promises || needs_watchers || site.tail.is_mandatory || !site.flags.is_empty() {
         return Err(Declined);
     }
-    if let Target::Matching(function) = site.target
-        && let function = program.module().op(function)
-        && !has_body(function)
-    {
-        return call_library(decoder, op, &site, function);
-    }
+    let callee = match (function, site.target) {
+        (Some(function), _) if !has_body(function) => {
+            return call_library(decoder, op, &site, function);
+        }
+        // The instruction checks that the function has the call's types, convention and ABI.
+        (_, Target::Pointer(pointer)) => Callee::Pointer(decoder.slot(view.value_of(pointer))?),
+        (function, _) => decoder.callee(function.ok_or(Declined)?)?,
+    };
     let fixed = declared.map_or(site.arguments.len(), |it| it.prototype.parameters.len());
     let arguments = site.arguments.iter().zip(&site.argument_promises);
     for (index, (argument, promises)) in arguments.enumerate() {
