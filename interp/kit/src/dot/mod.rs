@@ -203,10 +203,16 @@ impl Dot<'_> {
 
         let rows = rows.all_offsets();
         let columns = columns.all_offsets();
-        let mut terms = terms.offsets().peekable();
+        let mut terms_left = terms.count() as usize;
+        let mut all_terms = terms.offsets();
         let mut panel = Vec::new();
-        while terms.peek().is_some() {
-            let terms: Vec<_> = terms.by_ref().take(DEPTH).collect();
+        while terms_left > 0 {
+            let mut terms = Vec::with_capacity(terms_left.min(DEPTH));
+            all_terms
+                .by_ref()
+                .take(DEPTH)
+                .for_each(|term| terms.push(term));
+            terms_left -= terms.len();
             for batch in batches.offsets() {
                 let start = self.positions(batch);
                 for rows in rows.chunks(ROWS_AT_A_TIME) {
