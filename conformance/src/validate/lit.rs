@@ -4,6 +4,8 @@
 use std::path::Path;
 
 const SPLIT_MARKER: &str = "// -----";
+/// Definitions that use each other can make a RUN line grow exponentially.
+const MAX_COMMAND_BYTES: usize = 1 << 20;
 /// Flags that concern the test's output or its diagnostics, and not its passes.
 const DROPPED_FLAGS: [&str; 12] = [
     "split-input-file",
@@ -111,7 +113,7 @@ pub(super) fn recipes(
     let mut definitions: Vec<(String, String)> = Vec::new();
     let mut recipes = Vec::new();
     let mut unread = Vec::new();
-    for (line, keyword, mut command) in directives(text) {
+    for (line, keyword, command) in directives(text) {
         if keyword != "RUN:" {
             if let Some((name, value)) = command.split_once('=') {
                 let definition = (name.trim().to_owned(), value.trim().to_owned());
@@ -125,10 +127,10 @@ pub(super) fn recipes(
             }
             continue;
         }
-        // A definition may use earlier ones.
-        for (name, value) in definitions.iter().rev() {
-            command = command.replace(name, value);
-        }
+        let Some(command) = expanded(command, &definitions) else {
+            unread.push(line);
+            continue;
+        };
         for pipeline in split_unquoted(&command, &["&&", ";"]) {
             let commands = split_unquoted(pipeline, &["|"]).into_iter();
             let commands: Vec<_> = commands.filter_map(shlex::split).collect();
@@ -143,6 +145,18 @@ pub(super) fn recipes(
         }
     }
     (recipes, unread)
+}
+
+/// `None` if it grows past [`MAX_COMMAND_BYTES`].
+fn expanded(mut command: String, definitions: &[(String, String)]) -> Option<String> {
+    // A definition may use earlier ones.
+    for (name, value) in definitions.iter().rev() {
+        if command.matches(name).count() * value.len() + command.len() > MAX_COMMAND_BYTES {
+            return None;
+        }
+        command = command.replace(name, value);
+    }
+    Some(command)
 }
 
 fn split_unquoted<'t>(text: &'t str, separators: &[&str]) -> Vec<&'t str> {
@@ -250,6 +264,18 @@ mod tests {
         let (recipes, unread) = read(text);
         assert_eq!(recipes[0].calls[0].flags, ["-passes=gvn"]);
         assert_eq!((recipes.len(), unread), (1, vec![2]));
+    }
+
+    #[test]
+    fn a_line_that_its_definitions_blow_up_is_named() {
+        let doubling = |level| {
+            format!(
+                "// DEFINE: %{{{}}} = %{{{level}}} %{{{level}}}\n",
+                level + 1
+            )
+        };
+        let text = String::from_iter((0..64).map(doubling)) + "// RUN: mlir-opt %s %{64}";
+        assert_eq!(read(&text), (vec![], vec![65]));
     }
 
     #[test]
