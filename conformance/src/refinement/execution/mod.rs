@@ -12,8 +12,8 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
 use mliri_interp::invocation::{Launcher, PlacedBuffer, Transcript, supervise};
-use mliri_interp::{Ending, Machine, Options, Program, Result, Stop, Tier};
-use mliri_ir::Op;
+use mliri_interp::{Ending, Machine, Options, Pointer, Program, Result, Stop, Tier};
+use mliri_ir::{Attr, Op};
 use mliri_semantics::{Choice, Chooser};
 
 use self::known_runs::FunctionRuns;
@@ -22,12 +22,26 @@ pub(crate) use self::observation::{End, FREED, Observation, Part, Parts, Place, 
 pub(crate) use self::reader::{Following, Objects, Reader};
 use super::convention::{Convention, Passing};
 use super::events::Log;
-use super::input::Input;
+use super::input::{Input, Passed};
 use super::interface::Interface;
 use super::{Settings, signature_of};
 
 /// A generated size can ask for any amount of memory, on every core at once.
 const GENERATED_MEMORY: u64 = 1 << 28;
+
+/// Triton's lowering gives a kernel two more pointers, to scratch memory. They may be null if the
+/// module says that it needs none.
+fn unused_scratch_pointers(kernel: Op<'_>) -> usize {
+    let sizes = [
+        "ttg.global_scratch_memory_size",
+        "ttg.profile_scratch_memory_size",
+    ];
+    let size = |name| kernel.parent()?.attr(name).and_then(Attr::as_u64);
+    match sizes.map(size) {
+        [Some(0), Some(0) | None] if kernel.has_attr("nvvm.kernel") => sizes.len(),
+        _ => 0,
+    }
+}
 
 /// A function that is ready to be called through an interface.
 pub(crate) struct Subject<'p> {
@@ -65,7 +79,9 @@ impl<'p> Subject<'p> {
         let spare = settings
             .given
             .as_ref()
-            .map_or(0, |given| given.count() - used);
+            .map_or(unused_scratch_pointers(function), |given| {
+                given.count() - used
+            });
         let mut signature = signature_of(function)?;
         let launcher = match interface.launch {
             _ if interface.is_c_main => Launcher::Main(vec![b"program".into()]),
@@ -87,6 +103,9 @@ impl<'p> Subject<'p> {
             extras = given.input(function, &types, program)?;
             extras.arguments.drain(..used);
             extras.buffers.drain(..shared.buffers.len());
+        } else {
+            let null = Passed::Value(Pointer::NULL.into());
+            extras.arguments.resize(convention.extras.len(), null);
         }
         let takes_plain_values = !interface.is_c_main
             && convention.extras.is_empty()
