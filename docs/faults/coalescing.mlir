@@ -1,3 +1,4 @@
+// RUN: mlir-opt %s --affine-loop-coalescing
 func.func @count(%rows: index, %columns: index, %total: memref<index>) {
   %zero = arith.constant 0 : index
   %one = arith.constant 1 : index

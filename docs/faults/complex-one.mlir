@@ -1,3 +1,4 @@
+// RUN: mlir-opt %s --canonicalize
 func.func @imaginary(%re: f32, %im: f32) -> i32 {
   %z = complex.create %re, %im : complex<f32>
   %one = complex.constant [1.0 : f32, 0.0 : f32] : complex<f32>

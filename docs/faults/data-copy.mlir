@@ -1,3 +1,4 @@
+// RUN: mlir-opt %s --affine-data-copy-generate=generate-dma=false
 module {
   func.func @f(%arg0: memref<12xf32>) {
     %cst = arith.constant 0.000000e+00 : f32

@@ -1,3 +1,4 @@
+// RUN: mlir-opt %s --arith-expand=include-f8e8m0
 func.func @widen(%bits: i8) -> i32 {
   %scale = arith.bitcast %bits : i8 to f8E8M0FNU
   %wide = arith.extf %scale : f8E8M0FNU to f32

@@ -1,3 +1,4 @@
+// RUN: mlir-opt %s --arith-expand=include-f4e2m1
 func.func @narrow(%a: f32) -> i32 {
   %t = arith.truncf %a : f32 to f4E2M1FN
   %bits = arith.bitcast %t : f4E2M1FN to i4

@@ -1,3 +1,4 @@
+// RUN: mlir-opt %s --arith-expand
 func.func @greater(%a: f32, %b: f32) -> i32 {
   %m = arith.maximumf %a, %b : f32
   %bits = arith.bitcast %m : f32 to i32

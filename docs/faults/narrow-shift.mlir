@@ -1,3 +1,4 @@
+// RUN: mlir-opt %s --transform-interpreter
 func.func @pack(%lanes: vector<8xi8>) -> vector<2xi16> {
   %nibbles = arith.trunci %lanes : vector<8xi8> to vector<8xi4>
   %packed = vector.bitcast %nibbles : vector<8xi4> to vector<2xi16>

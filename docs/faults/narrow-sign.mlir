@@ -1,3 +1,4 @@
+// RUN: mlir-opt %s --transform-interpreter
 func.func @unpack(%bytes: vector<6xi8>) -> vector<8xi16> {
   %lanes = vector.bitcast %bytes : vector<6xi8> to vector<8xi6>
   %wide = arith.extsi %lanes : vector<8xi6> to vector<8xi16>

@@ -1,3 +1,4 @@
+// RUN: mlir-opt %s --affine-parallelize
 #set = affine_set<(d0) : (d0 - 1 == 0)>
 module {
   func.func @f(%arg0: memref<6x6xi16>) {

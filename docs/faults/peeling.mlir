@@ -1,3 +1,4 @@
+// RUN: mlir-opt %s --scf-for-loop-peeling
 module {
   func.func @f(%arg0: i32) -> i32 {
     %c0 = arith.constant 0 : index

@@ -1,3 +1,4 @@
+// RUN: mlir-opt %s --affine-pipeline-data-transfer
 func.func @fetch(%from: memref<4xi32>, %to: memref<4xi32, 2>) {
   %zero = arith.constant 0 : index
   %count = arith.constant 4 : index

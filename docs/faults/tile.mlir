@@ -1,3 +1,4 @@
+// RUN: mlir-opt %s --affine-loop-tile=tile-size=3
 module {
   func.func @f(%arg0: memref<6x6xi16>, %arg1: i16, %arg2: i16) {
     affine.for %arg3 = 2 to 7 {

@@ -1,3 +1,4 @@
+// RUN: mlir-opt %s --canonicalize
 func.func @scale(%x: tensor<1xf32>) -> tensor<1xf32> {
   %zero = "tosa.const"() {values = dense<0.0> : tensor<1xf32>} : () -> tensor<1xf32>
   %shift = "tosa.const"() {values = dense<0> : tensor<1xi8>} : () -> tensor<1xi8>

@@ -1,3 +1,4 @@
+// RUN: mlir-opt %s --test-loop-unrolling=unroll-factor=2
 func.func @trips(%from: index, %to: index, %step: index) -> index {
   %zero = arith.constant 0 : index
   %one = arith.constant 1 : index
@@ -8,8 +9,8 @@ func.func @trips(%from: index, %to: index, %step: index) -> index {
   return %n : index
 }
 func.func @main() {
-  %from = arith.constant 1 : index
-  %to = arith.constant -1 : index
+  %from = arith.constant 3 : index
+  %to = arith.constant 1 : index
   %step = arith.constant 2 : index
   %r = call @trips(%from, %to, %step) : (index, index, index) -> index
   vector.print %r : index

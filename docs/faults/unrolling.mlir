@@ -1,3 +1,4 @@
+// RUN: mlir-opt %s --test-loop-unrolling=unroll-factor=4
 module {
   func.func @f(%arg0: i8, %arg1: index) -> index {
     %c0_i8 = arith.constant 0 : i8

@@ -1,3 +1,4 @@
+// RUN: mlir-opt %s --test-scf-uplift-while-to-for
 module {
   func.func @f() -> index {
     %c0_i32 = arith.constant 0 : i32

@@ -1,3 +1,4 @@
+// RUN: mlir-opt %s --affine-super-vectorize=virtual-vector-size=4
 func.func @mark(%m: memref<16xf32>) {
   %one = arith.constant 1.0 : f32
   affine.for %i = 0 to 5 {
