@@ -1,5 +1,7 @@
 //! Many programs in one run of the compiler, which takes far longer to start than to compile one.
 
+use mliri_ir::is_llvm_ir;
+
 use crate::compiler::{Compiler, Failure, FailureKind};
 
 const SEPARATOR: &str = "// -----\n";
@@ -16,7 +18,11 @@ impl Compiler {
         mut accidents: usize,
     ) -> Vec<Option<Result<String, Failure>>> {
         let mut outputs = vec![None; texts.len()];
-        let mut waiting = Vec::from_iter(Some(0..texts.len()));
+        // LLVM's `opt` cannot split its input.
+        let mut waiting = match texts.first().is_some_and(|text| is_llvm_ir(text)) {
+            true => Vec::from_iter((0..texts.len()).rev().map(|first| first..first + 1)),
+            false => Vec::from_iter(Some(0..texts.len())),
+        };
         while let Some(part) = waiting.pop().filter(|_| accidents > 0) {
             if part.len() == 1 {
                 let output = self.run(texts[part.start], flags);

@@ -7,7 +7,7 @@ use serde_json::{Value as Json, json};
 
 use crate::endings::closed_pipe;
 use crate::formats::assert_keeps;
-use crate::{Finished, Folder, in_project};
+use crate::{Finished, Folder, has_mlir, in_project, installed};
 
 /// `--sloppy` takes the minimum for the maximum, `--fragile` crashes on a maximum, and other passes
 /// change nothing. `--cloak` makes a maximum unreadable, and `--unveil` makes a minimum of that.
@@ -299,4 +299,73 @@ fn a_fault_is_told_when_its_files_cannot_be_written() {
     let second = folder.mliri(line);
     second.assert_failure(1, "mismatch", "could not be saved");
     assert!(second.stderr.contains("arith.maxsi"), "{}", second.stderr);
+}
+
+/// LLVM's `opt`, but its `-passes=sloppy` takes an unsigned comparison for a signed one.
+const SLOPPY_OPT: &str = r#"#!/bin/sh
+case "$*" in *-passes=sloppy*) ;; *) exec opt-22 "$@" ;; esac
+before=$(opt-22 -S) || exit 1
+after=$(printf '%s\n' "$before" | sed -E 's/(icmp|samesign) s/\1 u/')
+case "$*" in *print-changed*)
+  printf '*** IR Dump At Start ***\n%s\n*** IR Dump After sloppy on [module] ***\n%s\n' "$before" "$after" >&2
+esac
+printf '%s\n' "$after"
+"#;
+
+#[test]
+fn a_campaign_on_opt_finds_and_reduces_llvm_ir() {
+    if installed(&["opt-22"]).is_none() {
+        return;
+    }
+    let folder = Folder::with("");
+    folder.write_script("opt", SLOPPY_OPT);
+    let hunt = folder.mliri("fuzz --rounds 1 --out found --opt ./opt -- -passes=sloppy");
+    assert_eq!(hunt.status, 1, "{}", hunt.stderr);
+    let finding = hunt.report["new_findings"][0].as_str().unwrap();
+    let program = format!("{finding}/program.ll");
+    let text = fs::read_to_string(folder.path(&program)).unwrap();
+    assert!(
+        text.contains("icmp") && text.matches(" = ").count() <= 6,
+        "{text}"
+    );
+    let again = folder.mliri(&format!(
+        "reduce {program} -o b.ll --opt ./opt -- -passes=sloppy"
+    ));
+    assert_eq!(
+        (again.status, &again.report["pass"]),
+        (0, &json!("sloppy")),
+        "{}",
+        again.stderr
+    );
+}
+
+/// The table of faults has the pass and the program in its first two columns.
+#[test]
+fn each_listed_fault_of_mlir_is_blamed_on_its_pass() {
+    if !has_mlir() {
+        return;
+    }
+    let folder = Folder::with("");
+    let page = include_str!("../../docs/faults.md");
+    let programs = fs::read_dir(in_project("docs/faults")).unwrap().flatten();
+    let programs: Vec<_> = programs.filter(|it| it.path().is_file()).collect();
+    assert!(!programs.is_empty());
+    for program in programs {
+        let link = format!("(faults/{})", program.file_name().display());
+        let row = page.lines().find(|row| row.contains(&link)).expect(&link);
+        let pass = row.split('`').nth(1).unwrap();
+        let text = fs::read_to_string(program.path()).unwrap();
+        let flag = text
+            .lines()
+            .next()
+            .unwrap()
+            .strip_prefix("// RUN: mlir-opt %s ");
+        let flag = flag.unwrap().replace('\'', "");
+        folder.write("a.mlir", text);
+        let words = "bisect a.mlir --opt mlir-opt-22 --out-dir saved --".split(' ');
+        let blamed = folder.collect(folder.command(words.chain([&*flag])).output().unwrap());
+        let verdict = (blamed.status, blamed.report["pass"].as_str());
+        assert_eq!(verdict, (1, Some(pass)), "{link}\n{}", blamed.stderr);
+        assert_ne!(blamed.report["kind"], "crash", "{link}");
+    }
 }

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use clap::Args;
 use mliri_conformance::{Failure, Toolchain};
-use mliri_hunt::{Campaign, Fault, Observer, Signature, Statistics};
+use mliri_hunt::{Campaign, Fault, Language, Observer, Signature, Statistics};
 
 use crate::comparing::{Ticker, compiler, seconds, tool_report};
 use crate::diagnostic::{Diagnostic, printable};
@@ -54,8 +54,8 @@ pub(crate) struct Fuzz {
     #[arg(long, value_name = "N")]
     rounds: Option<u32>,
 
-    /// The compiler: any program that takes mlir-opt's flags [default: mlir-opt on PATH, else the
-    /// newest mlir-opt-N]
+    /// The compiler: LLVM's opt, or any program that takes mlir-opt's flags [default: mlir-opt on
+    /// PATH, else the newest mlir-opt-N]
     #[arg(long, value_name = "PATH", env = "MLIRI_OPT")]
     opt: Option<PathBuf>,
 
@@ -197,6 +197,13 @@ impl Fuzz {
         let mut campaign = Campaign::new(compiler.clone(), self.pipeline.clone(), self.seed)
             .map_err(unusable)?
             .with_parse_options(self.syntax.options());
+        if campaign.language() != Language::Mlir && (self.native || !corpus.is_empty()) {
+            let message = "--native and programs to mutate need a compiler of MLIR's own dialects";
+            return Err(Report::failure(
+                Outcome::Unsupported,
+                Diagnostic::new(message),
+            ));
+        }
         if self.native {
             campaign = campaign.with_native(Toolchain::find(compiler.clone()).map_err(unusable)?);
         }

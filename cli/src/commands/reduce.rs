@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use mliri_conformance::InputFault;
-use mliri_hunt::{Acquittal, Fault, Reducer};
+use mliri_hunt::{Acquittal, Fault, Language, Reducer};
 
 use crate::comparing::{CompareFlags, Replay, Ticker, tool_report, verdicts};
 use crate::diagnostic::Diagnostic;
@@ -40,16 +40,13 @@ pub(crate) struct Reduce {
 
 impl Reduce {
     pub(super) fn execute(self) -> Conclusion {
-        let compiler = self.flags.compiler()?;
+        // How MLIR is read depends on the release of its compiler, so that is found first.
+        let of_mlir = self.flags.compiler();
         let input = Input::load(&self.file, &self.flags.run.syntax)?;
-        if mliri_ir::is_llvm_ir(input.module.source()) {
-            let message = "`reduce` shrinks only MLIR; for LLVM IR, use `llvm-reduce` with a test \
-                           that `mliri bisect` ends with status 1";
-            return Err(Report::failure(
-                Outcome::Unsupported,
-                Diagnostic::new(message),
-            ));
-        }
+        let compiler = match Language::of(input.module.source()) {
+            Language::LlvmIr => self.flags.compiler_for(input.module.source())?,
+            _ => of_mlir?,
+        };
         let ticker = Ticker::new("finding the guilty pass");
         let reducer = Reducer::new(
             &compiler,

@@ -1,7 +1,7 @@
 //! One finding in words: as JSON for programs, and as a bug report for people.
 
 use mliri_conformance::{Compiler, Mismatch};
-use mliri_hunt::{Fault, Symptom};
+use mliri_hunt::{Fault, Language, Symptom};
 use mliri_interp::{BuiltIn, Program};
 use serde_json::{Value as Json, json};
 
@@ -10,8 +10,14 @@ use crate::words::shell_line;
 
 /// The version of the format of every JSON file in a campaign's folder.
 pub(super) const VERSION: u64 = 1;
-/// The file of a finding's folder that holds the program.
-pub(super) const PROGRAM: &str = "program.mlir";
+
+/// The name of the file with this stem in a finding's folder, which holds a program.
+pub(super) fn file_name(stem: &str, fault: &Fault) -> String {
+    match Language::of(&fault.program) {
+        Language::LlvmIr => format!("{stem}.ll"),
+        _ => format!("{stem}.mlir"),
+    }
+}
 
 /// The compiler at fault, as a finding names it.
 pub(super) struct NamedCompiler {
@@ -67,8 +73,12 @@ impl NamedCompiler {
     fn replay_command(&self, fault: &Fault) -> String {
         let is_native = fault.flags.is_empty();
         let subcommand = if is_native { "diff" } else { "bisect" };
+        let file = file_name("program", fault);
         let mut words =
-            Vec::from(["mliri", subcommand, PROGRAM, "--opt", &self.command].map(String::from));
+            Vec::from(["mliri", subcommand, &file, "--opt", &self.command].map(String::from));
+        if Language::of(&fault.program) == Language::Triton {
+            words.extend(["--grid".into(), "1".into()]);
+        }
         if let Some(mismatch) = fault.mismatch() {
             words.extend(["-e".into(), mismatch.function.clone()]);
             if takes_literals(&fault.program, &mismatch.function) {
@@ -83,11 +93,15 @@ impl NamedCompiler {
 
     /// The contents of `report.md`.
     pub fn bug_report(&self, fault: &Fault) -> String {
+        let file = file_name("program", fault);
+        let (project, syntax, reading) = match Language::of(&fault.program) {
+            Language::LlvmIr => ("llvm", "llvm", &["-S", &file][..]),
+            Language::Triton => ("triton", "mlir", &[&*file][..]),
+            _ => ("mlir", "mlir", &[&*file][..]),
+        };
         let flags = fault.flags.iter().map(String::as_str);
-        let compile = fenced(
-            "sh",
-            &shell_line([&self.command, PROGRAM].into_iter().chain(flags)),
-        );
+        let words = [&*self.command].into_iter().chain(reading.iter().copied());
+        let compile = fenced("sh", &shell_line(words.chain(flags)));
         let (title, details) = match &fault.symptom {
             Symptom::Failure(failure) => {
                 let title = format!("ends in a {}", fault.kind());
@@ -103,7 +117,7 @@ impl NamedCompiler {
                 );
                 let mut details = String::new();
                 if let Some(output) = &fault.output {
-                    details += &format!("{compile}\ngives\n\n{}\n", fenced("mlir", output));
+                    details += &format!("{compile}\ngives\n\n{}\n", fenced(syntax, output));
                 }
                 details += "The program is defined on this input:\n\n";
                 details += &fenced("", &difference_text(mismatch));
@@ -112,11 +126,11 @@ impl NamedCompiler {
         };
         let accused = fault.accused();
         let version = &self.version;
-        let program = fenced("mlir", &fault.program);
+        let program = fenced(syntax, &fault.program);
         let replay = fenced("sh", &self.replay_command(fault));
         format!(
-            "# [mlir] {accused} {title}\n\n\
-             With {version}, and this as `{PROGRAM}`:\n\n{program}\n\
+            "# [{project}] {accused} {title}\n\n\
+             With {version}, and this as `{file}`:\n\n{program}\n\
              {details}\n\
              To see it again:\n\n{replay}"
         )
@@ -157,5 +171,6 @@ fn takes_literals(program: &str, function: &str) -> bool {
         .ops()
         .find(|op| op.symbol_name() == Some(function))
         .and_then(Program::signature);
-    signature.is_some_and(|signature| !signature.parameters.iter().any(mliri_ir::Type::is_pointer))
+    let is_pointer = |ty: &mliri_ir::Type| ty.is_pointer() || ty.is_dialect("tt.ptr");
+    signature.is_some_and(|signature| !signature.parameters.iter().any(is_pointer))
 }

@@ -10,7 +10,7 @@ use mliri_conformance::Compiler;
 use mliri_hunt::{Fault, Signature};
 use serde_json::{Value as Json, json};
 
-use self::description::{NamedCompiler, PROGRAM, VERSION};
+use self::description::{NamedCompiler, VERSION, file_name};
 use crate::files;
 use crate::report::Report;
 
@@ -132,10 +132,10 @@ impl Findings {
         _ = fs::remove_dir_all(&draft);
         fs::create_dir_all(&draft)?;
         let publish = || {
-            fs::write(draft.join(PROGRAM), &fault.program)?;
+            fs::write(draft.join(file_name("program", fault)), &fault.program)?;
             if let Some(output) = &fault.output {
                 fs::write(
-                    draft.join("output.mlir"),
+                    draft.join(file_name("output", fault)),
                     format!("{}\n", output.trim_end()),
                 )?;
             }

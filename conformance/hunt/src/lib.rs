@@ -10,10 +10,12 @@
 
 mod fuzz;
 mod generator;
+mod language;
 mod reduce;
 mod rewriting;
 
 pub use fuzz::{Campaign, Observer, Signature, Statistics};
 pub use generator::{Theme, generate_program, mutate};
+pub use language::Language;
 pub use reduce::{Acquittal, Fault, Reducer, Symptom};
 pub use rewriting::spelled;

@@ -10,22 +10,25 @@ fn load(text: &str) -> Program {
 
 #[test]
 fn programs_are_defined_and_mean_the_same_on_both_tiers() {
-    let dialects = [
-        "arith.",
-        "arith.",
-        "scf.",
-        "affine.",
-        "memref.",
-        "linalg.",
-        "vector.",
-        "llvm.",
-        "tosa.",
-        "stablehlo.",
+    let marks = [
+        (Theme::Integers, "arith."),
+        (Theme::Floats, "arith."),
+        (Theme::Loops, "scf."),
+        (Theme::Affine, "affine."),
+        (Theme::MemRefs, "memref."),
+        (Theme::Tensors, "linalg."),
+        (Theme::DynamicShapes, "<?x"),
+        (Theme::Vectors, "vector."),
+        (Theme::Calls, "func.call"),
+        (Theme::Llvm, "llvm."),
+        (Theme::Tosa, "tosa."),
+        (Theme::StableHlo, "stablehlo."),
+        (Theme::LlvmIr, "phi"),
+        (Theme::Triton, "tt.store"),
     ];
-    let themes = Theme::UPSTREAM.into_iter().chain([Theme::StableHlo]);
-    for (theme, dialect) in themes.zip(dialects) {
+    for (theme, mark) in marks {
         let texts = [0, 1, 2, 3].map(|seed| generate_program(theme, seed));
-        assert!(texts.iter().any(|text| text.contains(dialect)), "{theme:?}");
+        assert!(texts.iter().any(|text| text.contains(mark)), "{theme:?}");
         assert_eq!(texts[0], generate_program(theme, 0));
         for text in texts {
             let program = load(&text);

@@ -6,6 +6,7 @@ use mliri_semantics::Cause;
 use super::execution::{Observation, Root, Runner, Subject};
 use super::interface::Interface;
 use super::judge::{self, Judgement, Trial};
+use super::leaves::is_pointer;
 use super::pace::{Pace, weight};
 use super::symbols::{Symbols, Version};
 use super::{Inputs, Question, Settings};
@@ -140,7 +141,10 @@ pub fn is_defined_on_half(program: &Program, positions: &[u64], max_steps: u64) 
         let function = version.op(symbols.function(name)?);
         let interface = Interface::new(program, function, &settings).ok()?;
         let subject = Subject::new(program, function, &interface, &settings).ok()?;
-        let inputs = Inputs::new(&interface, &[program], &settings).ok()?;
+        let mut inputs = Inputs::new(&interface, &[program], &settings).ok()?;
+        if interface.parameters.iter().any(|it| is_pointer(&it.ty)) {
+            inputs.fit_to(&subject);
+        }
         let mut runner = Runner::new(&subject);
         let sample = positions
             .iter()

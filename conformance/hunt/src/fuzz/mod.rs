@@ -4,6 +4,7 @@
 //! and the seed.
 
 mod passes;
+mod pipelines;
 
 use std::collections::BTreeSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -12,16 +13,16 @@ use fastrand::Rng;
 use mliri_conformance::{
     Comparison, Compiler, Failure, FailureKind, Settings, Toolchain, Verdict, refines,
 };
-use mliri_interp::{Options, Program, Target};
+use mliri_interp::{Launch, Options, Program, Target};
 use mliri_ir::ParseOptions;
 
-use self::passes::Catalogue;
+use self::pipelines::Pipelines;
 use crate::generator::{Theme, generate_program, is_mostly_defined, mutate};
+use crate::language::{KERNEL_INPUTS, KERNEL_STEPS, Language};
 use crate::reduce::{Fault, Reducer, Symptom, pass_of};
 use crate::rewriting::{load, written_ops};
 
 const PROGRAMS_PER_ROUND: usize = 24;
-const PIPELINES_PER_ROUND: usize = 6;
 /// Native code takes three processes for each program.
 const NATIVE_PROGRAMS_PER_ROUND: usize = 2;
 const INPUTS: u64 = 48;
@@ -75,8 +76,8 @@ pub struct Statistics {
 pub struct Campaign {
     compiler: Compiler,
     seed: u64,
-    pipeline: Vec<String>,
-    catalogue: Option<Catalogue>,
+    language: Language,
+    pipelines: Pipelines,
     themes: Vec<Theme>,
     toolchain: Option<Toolchain>,
     corpus: Vec<String>,
@@ -100,7 +101,12 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// StableHLO is for the compilers that read it, and is all that a pipeline for it gets.
-fn themes_for(compiler: &Compiler, pipeline: &[String]) -> Vec<Theme> {
+fn themes_for(compiler: &Compiler, language: Language, pipeline: &[String]) -> Vec<Theme> {
+    match language {
+        Language::LlvmIr => return vec![Theme::LlvmIr],
+        Language::Triton => return vec![Theme::Triton],
+        Language::Mlir => {}
+    }
     if pipeline.iter().any(|flag| flag.contains("stablehlo")) {
         return vec![Theme::StableHlo];
     }
@@ -116,18 +122,14 @@ impl Campaign {
     /// # Errors
     /// If the compiler does not start, or refuses the flags.
     pub fn new(compiler: Compiler, pipeline: Vec<String>, seed: u64) -> Result<Self, Failure> {
-        let catalogue = pipeline
-            .is_empty()
-            .then(|| Catalogue::of(&compiler))
-            .transpose()?;
-        compiler.run("module {}", &pipeline)?;
+        let language = Language::read_by(&compiler);
         let (known, statistics) = Default::default();
         Ok(Self {
-            themes: themes_for(&compiler, &pipeline),
+            themes: themes_for(&compiler, language, &pipeline),
+            pipelines: Pipelines::new(&compiler, language, pipeline)?,
             compiler,
             seed,
-            pipeline,
-            catalogue,
+            language,
             toolchain: None,
             corpus: Vec::new(),
             parse_options: ParseOptions::default(),
@@ -169,19 +171,35 @@ impl Campaign {
         }
     }
 
+    /// That of the programs which the compiler gets.
+    pub fn language(&self) -> Language {
+        self.language
+    }
+
     pub fn statistics(&self) -> Statistics {
         locked(&self.statistics).clone()
     }
 
     fn settings(&self) -> Settings {
         let mut options = Options::default();
-        options.max_steps = MAX_STEPS;
-        Settings::default()
+        options.max_steps = match self.language {
+            Language::Triton => KERNEL_STEPS,
+            _ => MAX_STEPS,
+        };
+        let settings = Settings::default()
             .with_options(options)
             .with_parse_options(self.parse_options.clone())
             .with_inputs(INPUTS)
-            .with_ordinary_callers()
-            .with_quiet_nans()
+            .with_quiet_nans();
+        match self.language {
+            Language::Mlir => settings.with_ordinary_callers(),
+            // LLVM's passes must also be right for poison, and for pointers that alias.
+            Language::LlvmIr => settings,
+            Language::Triton => settings
+                .with_ordinary_callers()
+                .with_inputs(KERNEL_INPUTS)
+                .with_launch(Launch::default()),
+        }
     }
 
     /// Whether the round was finished. Rounds may run at once, and in any order.
@@ -203,21 +221,15 @@ impl Campaign {
             .flat_map(|program| written_ops(program.module()))
             .map(|op| op.name().to_owned())
             .collect();
-        let focus = if self.corpus.is_empty() {
-            theme.dialects()
-        } else {
-            &[]
-        };
-        let drawn = self
-            .catalogue
-            .as_ref()
-            .map(|catalogue| catalogue.draw(PIPELINES_PER_ROUND, &ops, focus, &mut rng));
+        let pipelines =
+            self.pipelines
+                .draw(&ops, self.corpus.is_empty().then_some(theme), &mut rng);
         locked(&self.statistics).ops.extend(ops);
         let must_stop = || observer.must_stop();
         let mut reducer =
             Reducer::new(&self.compiler, Target::default(), self.settings()).with_stop(&must_stop);
         reducer.stands_alone = false;
-        for flags in drawn.unwrap_or_else(|| vec![self.pipeline.clone()]) {
+        for flags in pipelines {
             if observer.is_late() {
                 return false;
             }

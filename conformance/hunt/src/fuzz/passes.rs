@@ -1,4 +1,4 @@
-//! Choosing pipelines from what a compiler offers.
+//! Choosing pipelines from what a compiler of MLIR offers.
 //!
 //! A compiler's list of passes does not say which keep a program's meaning. Many do not, or only
 //! under a promise by the user, such as a narrower `index`. So a pass or an option is drawn only if
@@ -54,6 +54,7 @@ scf.parallel scf-parallel-for-to-nested-fors
 scf.parallel scf-parallel-loop-tiling parallel-loop-tile-sizes=2|3|2,3! no-min-max-bounds=true
 affine. lower-affine
 affine. affine-simplify-structures
+affine. affine-simplify-with-bounds
 affine.m affine-simplify-min-max
 affine.for affine-data-copy-generate generate-dma=false! fast-mem-space=0! skip-non-unit-stride-loops=true
 affine.for affine-loop-coalescing
@@ -71,6 +72,7 @@ memref. fold-memref-alias-ops
 memref. expand-strided-metadata
 memref. normalize-memrefs
 memref. memref-expand
+memref.load affine-raise-from-memref
 memref. flatten-memref
 memref. finalize-memref-to-llvm
 memref.alloc mem2reg
@@ -81,6 +83,8 @@ memref.alloc promote-buffers-to-stack
 memref.alloc buffer-deallocation-pipeline
 tensor. fold-tensor-subset-ops
 tensor. convert-tensor-to-linalg
+tensor.dim resolve-ranked-shaped-type-result-dims
+tensor.dim resolve-shaped-type-result-dims
 tensor. eliminate-empty-tensors
 tensor. one-shot-bufferize allow-return-allocs-from-loops=true! bufferize-function-boundaries=true analysis-heuristic=top-down
 linalg. one-shot-bufferize allow-return-allocs-from-loops=true! bufferize-function-boundaries=true
@@ -127,8 +131,14 @@ stablehlo.gather iree-stablehlo-preprocessing-gather-to-torch-index-select
 llvm.alloca mem2reg
 llvm.alloca sroa
 llvm. sccp
+llvm.call inline
 func.call inline
+func.call sccp
+func.call remove-dead-values
+func.call int-range-optimizations
+func.call duplicate-function-elimination
 ";
+const PIPELINES_PER_ROUND: usize = 6;
 /// These work on any op. A repeated pass is drawn more often.
 const GENERAL: [&str; 5] = [
     "canonicalize",
@@ -161,7 +171,11 @@ impl Pass {
     }
 }
 
-pub(super) struct Catalogue(Vec<Pass>);
+pub(super) struct Catalogue {
+    passes: Vec<Pass>,
+    /// Those of [`GENERAL`] that the compiler has.
+    general: Vec<&'static str>,
+}
 
 impl Catalogue {
     pub fn of(compiler: &Compiler) -> Result<Self, Failure> {
@@ -204,20 +218,20 @@ impl Catalogue {
                 "{path} --help lists none of MLIR's passes; name a pipeline after `--`"
             )));
         }
-        Ok(Self(passes))
+        let general = GENERAL
+            .into_iter()
+            .filter(|name| offered.contains_key(name));
+        Ok(Self {
+            passes,
+            general: general.collect(),
+        })
     }
 
     /// Pipelines for programs that have these ops. Each is built around another pass for the
     /// dialects in `focus`.
-    pub fn draw(
-        &self,
-        count: usize,
-        ops: &BTreeSet<String>,
-        focus: &[&str],
-        rng: &mut Rng,
-    ) -> Vec<Vec<String>> {
+    pub fn draw(&self, ops: &BTreeSet<String>, focus: &[&str], rng: &mut Rng) -> Vec<Vec<String>> {
         let fitting: Vec<_> = self
-            .0
+            .passes
             .iter()
             .filter(|pass| ops.iter().any(|op| op.starts_with(pass.trigger)))
             .collect();
@@ -230,11 +244,11 @@ impl Catalogue {
         let mut leads: Vec<_> = fitting.iter().copied().filter(is_focused).collect();
         rng.shuffle(&mut leads);
         let mut pipelines = vec![vec!["--canonicalize".to_owned()]];
-        for lead in leads.iter().cycle().take(count - 1) {
+        for lead in leads.iter().cycle().take(PIPELINES_PER_ROUND - 1) {
             let mut flags = vec![lead.flag(rng)];
             for _ in 0..pick(rng, &[0, 0, 1, 1, 2]) {
-                let other = if rng.bool() {
-                    format!("--{}", pick(rng, &GENERAL))
+                let other = if rng.bool() && !self.general.is_empty() {
+                    format!("--{}", pick(rng, &self.general))
                 } else {
                     pick(rng, &fitting).flag(rng)
                 };

@@ -33,7 +33,10 @@ pub(super) struct Builder {
     pub scope: Vec<Val>,
     pub inductions: Vec<Induction>,
     pub depth: usize,
-    parameters: Vec<Val>,
+    /// Each with its attributes.
+    pub parameters: Vec<(Val, &'static str)>,
+    /// The text of the functions that it calls.
+    pub callees: String,
     used: HashSet<u32>,
     body: String,
     next_id: u32,
@@ -42,36 +45,43 @@ pub(super) struct Builder {
 impl Builder {
     pub fn new(mut rng: Rng, lanes: Vec<Lane>, statements: Vec<Statement>) -> Self {
         let taste = rng.u64(..);
-        let (scope, inductions, depth, parameters, used, body, next_id) = Default::default();
         Self {
             rng,
             lanes,
             statements,
             taste,
-            scope,
-            inductions,
-            depth,
-            parameters,
-            used,
-            body,
-            next_id,
+            scope: Vec::new(),
+            inductions: Vec::new(),
+            depth: 0,
+            parameters: Vec::new(),
+            callees: String::new(),
+            used: HashSet::new(),
+            body: String::new(),
+            next_id: 0,
         }
     }
 
-    /// The function returns whatever nothing else has used.
-    pub fn finish(&self) -> String {
+    /// The values that would be lost unless the function returned them.
+    pub fn unused_values(&self) -> Vec<Val> {
         let is_result =
             |value: &&Val| !self.used.contains(&value.id) && value.ty.kind != Kind::MemRef;
-        let results: Vec<_> = self.scope.iter().filter(is_result).cloned().collect();
-        let parameters = list(
-            self.parameters
-                .iter()
-                .map(|parameter| format!("{parameter}: {}", parameter.ty)),
-        );
+        self.scope.iter().filter(is_result).cloned().collect()
+    }
+
+    pub fn parameters_and_body(&self) -> (String, &str) {
+        let parameters = self.parameters.iter();
+        let declared =
+            parameters.map(|(value, attributes)| format!("{value}: {}{attributes}", value.ty));
+        (list(declared), &self.body)
+    }
+
+    /// It returns whatever nothing else has used. `name` may have a visibility before it.
+    pub fn function(&self, name: &str) -> String {
+        let results = self.unused_values();
+        let (parameters, body) = self.parameters_and_body();
         format!(
-            "func.func @f({parameters}) -> ({}) {{\n{}  return {}\n}}\n",
+            "func.func {name}({parameters}) -> ({}) {{\n{body}  return {}\n}}\n",
             types(&results),
-            self.body,
             typed(&results)
         )
     }
@@ -135,6 +145,11 @@ impl Builder {
         value
     }
 
+    /// Undoes [`Self::consume`].
+    pub fn offer(&mut self, value: &Val) {
+        self.used.remove(&value.id);
+    }
+
     /// The inside of a region: `fill` runs with `arguments` in scope.
     pub fn region<T>(&mut self, arguments: &[Val], fill: impl FnOnce(&mut Self) -> T) -> T {
         let values = self.scope.len();
@@ -181,6 +196,7 @@ impl Builder {
         let all: Vec<_> = self
             .parameters
             .iter()
+            .map(|(parameter, _)| parameter)
             .chain(&self.scope)
             .filter(|value| suits(&value.ty))
             .cloned()
@@ -199,8 +215,12 @@ impl Builder {
     }
 
     pub fn parameter(&mut self, ty: &Ty) -> Val {
+        self.parameter_with(ty, "")
+    }
+
+    pub fn parameter_with(&mut self, ty: &Ty, attributes: &'static str) -> Val {
         let value = self.fresh(ty);
-        self.parameters.push(value.clone());
+        self.parameters.push((value.clone(), attributes));
         self.consume(value)
     }
 
@@ -211,7 +231,7 @@ impl Builder {
             None
         };
         existing.unwrap_or_else(|| {
-            if self.chance(45) {
+            if ty.kind != Kind::MemRef && !ty.is_dynamic() && self.chance(45) {
                 self.constant(ty)
             } else {
                 self.parameter(ty)
@@ -232,11 +252,12 @@ impl Builder {
             .unwrap_or_else(|| self.value(ty))
     }
 
-    /// A vector, tensor or memref of any shape.
+    /// A vector, tensor or memref of any static shape.
     pub fn shaped(&mut self, kind: Kind) -> Val {
         let lanes = self.lanes.clone();
         let suits = |candidate: &Ty| {
-            candidate.kind == kind && candidate.rank() > 0 && lanes.contains(&candidate.lane)
+            let is_static = candidate.rank() > 0 && !candidate.is_dynamic();
+            candidate.kind == kind && is_static && lanes.contains(&candidate.lane)
         };
         let existing = if self.chance(80) {
             self.existing(suits)

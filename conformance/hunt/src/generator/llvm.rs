@@ -34,6 +34,11 @@ impl Builder {
             "add" | "sub" | "mul" | "shl" => {
                 format!("llvm.{name} {left}, {right}{} : {ty}", self.overflow())
             }
+            // MLIR 19 does not read these flags, so they are rare.
+            "lshr" | "ashr" | "udiv" | "sdiv" | "or" if self.chance(10) => {
+                let flag = if name == "or" { "disjoint" } else { "exact" };
+                format!("llvm.{name} {flag} {left}, {right} : {ty}")
+            }
             _ if name.contains("fsh") => {
                 format!(
                     "llvm.{name}({left}, {}, {right}) : ({ty}, {ty}, {ty}) -> {ty}",

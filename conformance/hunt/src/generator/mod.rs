@@ -2,19 +2,24 @@
 //!
 //! A program is one function `@f` with parameters. It grows a statement at a time, and is run after
 //! each: a statement that makes it undefined, or puts poison in its results, on most of a sample of
-//! inputs is taken back. MLIR 19 to 22 all read the text, but for TOSA, which needs MLIR 22.
+//! inputs is taken back. MLIR 19 to 22 all read the text, but for TOSA and a few flags, which need
+//! MLIR 22.
 
 mod affine;
 mod arithmetic;
 mod buffers;
 mod builder;
+mod calls;
 mod control;
+mod dynamic;
 mod llvm;
+mod llvm_ir;
 mod mutation;
 mod stablehlo;
 mod tensors;
 mod tosa;
 mod tosa_tensors;
+mod triton;
 mod types;
 mod vectors;
 
@@ -50,22 +55,31 @@ pub enum Theme {
     MemRefs,
     /// `tensor` and `linalg`.
     Tensors,
+    /// Tensors and views whose extents only a run knows.
+    DynamicShapes,
     Vectors,
+    /// Of private functions.
+    Calls,
+    /// The LLVM dialect.
     Llvm,
     Tosa,
     StableHlo,
+    LlvmIr,
+    Triton,
 }
 
 impl Theme {
     /// Those that `mlir-opt` reads.
-    pub const UPSTREAM: [Self; 9] = [
+    pub const UPSTREAM: [Self; 11] = [
         Self::Integers,
         Self::Floats,
         Self::Loops,
         Self::Affine,
         Self::MemRefs,
         Self::Tensors,
+        Self::DynamicShapes,
         Self::Vectors,
+        Self::Calls,
         Self::Llvm,
         Self::Tosa,
     ];
@@ -79,10 +93,13 @@ impl Theme {
             Self::Affine => &["affine"],
             Self::MemRefs => &["memref", "scf.parallel"],
             Self::Tensors => &["tensor", "linalg"],
+            Self::DynamicShapes => &["tensor", "linalg", "memref"],
             Self::Vectors => &["vector"],
+            Self::Calls => &["func"],
             Self::Llvm => &["llvm"],
             Self::Tosa => &["tosa"],
             Self::StableHlo => &["stablehlo"],
+            Self::LlvmIr | Self::Triton => &[],
         }
     }
 
@@ -137,7 +154,32 @@ impl Theme {
                 B::transfer,
                 B::masked_access,
             ],
-            Self::Llvm => &[B::llvm_op, B::llvm_op, B::stack_slot, B::branch],
+            Self::DynamicShapes => &[
+                B::dynamic_tensor_op,
+                B::dynamic_tensor_op,
+                B::dynamic_tensor_op,
+                B::dynamic_view,
+            ],
+            Self::Calls => &[
+                B::call,
+                B::call,
+                B::call,
+                B::scalar_op,
+                B::scalar_op,
+                B::buffer_access,
+                B::for_loop,
+                B::branch,
+            ],
+            Self::Llvm => &[
+                B::llvm_op,
+                B::llvm_op,
+                B::stack_slot,
+                B::llvm_call,
+                B::branch,
+            ],
+            Self::Triton => &triton::STATEMENTS,
+            // It has a builder of its own.
+            Self::LlvmIr => &[],
             Self::Tosa => &[
                 B::tosa_unary,
                 B::tosa_binary,
@@ -200,9 +242,12 @@ impl Theme {
             Self::Integers => ([&bytes[..], &odd].concat(), 3),
             Self::Floats => ([&floats[..], &floats, &bytes[2..]].concat(), 3),
             Self::Loops => ([&bytes[..], &odd[3..]].concat(), 2),
-            Self::Llvm => (bytes.into(), 2),
+            Self::Llvm | Self::LlvmIr | Self::Calls => (bytes.into(), 2),
+            Self::Triton => ([&bytes[..], &floats[1..4]].concat(), 2),
             Self::Tosa => ([&bytes[..4], &[F32, F32]].concat(), 2),
-            Self::Affine | Self::MemRefs => ([&bytes[..], &[F32]].concat(), 1),
+            Self::Affine | Self::MemRefs | Self::DynamicShapes => {
+                ([&bytes[..], &[F32]].concat(), 1)
+            }
             Self::Tensors | Self::Vectors | Self::StableHlo => ([&bytes[..], &[F32]].concat(), 2),
         };
         (0..rng.u32(1..=most))
@@ -215,23 +260,64 @@ pub(crate) fn pick<T: Clone>(rng: &mut Rng, items: &[T]) -> T {
     items[rng.usize(..items.len())].clone()
 }
 
+/// A program that is being written.
+trait Draft: Clone {
+    fn rng(&mut self) -> &mut Rng;
+    /// Adds a statement.
+    fn grow(&mut self);
+    /// The whole program, were it to end here.
+    fn text(&self) -> String;
+}
+
+#[derive(Clone)]
+struct MlirDraft {
+    builder: Builder,
+    is_kernel: bool,
+}
+
+impl Draft for MlirDraft {
+    fn rng(&mut self) -> &mut Rng {
+        &mut self.builder.rng
+    }
+
+    fn grow(&mut self) {
+        self.builder.statement();
+    }
+
+    fn text(&self) -> String {
+        match self.is_kernel {
+            true => self.builder.finish_kernel(),
+            false => self.builder.callees.clone() + &self.builder.function("@f"),
+        }
+    }
+}
+
 /// The text of a program. It is the same on every machine, within one release of mliri.
 pub fn generate_program(theme: Theme, seed: u64) -> String {
     let mut rng = Rng::with_seed(seed);
-    let most = if matches!(theme, Theme::Integers | Theme::Floats | Theme::Vectors) {
-        9
-    } else {
-        5
+    let most = match theme {
+        Theme::Integers | Theme::Floats | Theme::Vectors => 9,
+        Theme::LlvmIr => 12,
+        Theme::Triton => 3,
+        _ => 5,
     };
     let lanes = theme.lanes(&mut rng);
-    let mut wanted = rng.u32(2..=most);
-    let mut builder = Builder::new(rng, lanes, theme.statements().into());
+    let wanted = rng.u32(2..=most);
+    if theme == Theme::LlvmIr {
+        return grown(llvm_ir::Function::new(rng), wanted);
+    }
+    let builder = Builder::new(rng, lanes, theme.statements().into());
+    let is_kernel = theme == Theme::Triton;
+    grown(MlirDraft { builder, is_kernel }, wanted)
+}
+
+/// The text after `wanted` more statements, or as many as were found that keep it defined.
+fn grown(mut draft: impl Draft, mut wanted: u32) -> String {
     for _ in 0..wanted * ATTEMPTS {
-        let mut longer = builder.clone();
-        longer.statement();
-        let text = longer.finish();
-        let target = Target::default();
-        let program = load(&text, &mliri_ir::ParseOptions::default(), target);
+        let mut longer = draft.clone();
+        longer.grow();
+        let text = longer.text();
+        let program = load(&text, &mliri_ir::ParseOptions::default(), Target::default());
         debug_assert!(
             program.is_some(),
             "{text}{:?}",
@@ -240,16 +326,16 @@ pub fn generate_program(theme: Theme, seed: u64) -> String {
                 .map(|error| error.message)
         );
         if program.is_some_and(|program| is_mostly_defined(&program)) {
-            builder = longer;
+            draft = longer;
             wanted -= 1;
         } else {
-            builder.rng = longer.rng;
+            *draft.rng() = longer.rng().clone();
         }
         if wanted == 0 {
             break;
         }
     }
-    builder.finish()
+    draft.text()
 }
 
 /// Whether some entry point returns, with no poison or undef in its results, on at least half of a

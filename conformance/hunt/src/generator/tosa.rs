@@ -15,7 +15,8 @@ pub(super) fn tensor(lane: Lane, shape: &[i64]) -> Ty {
 
 /// Operands, and the text of ops.
 impl Builder {
-    /// `tosa.{name}` with these operands, each as its name and its type.
+    /// `tosa.{name}` with these operands, each as its name and its type. It is in generic form,
+    /// since the custom form changes between releases.
     fn tosa_call(
         &mut self,
         name: &str,
@@ -25,7 +26,7 @@ impl Builder {
     ) -> Val {
         let names = list(operands.iter().map(|[name, _]| name));
         let types = list(operands.iter().map(|[_, ty]| ty));
-        let op = format_args!("tosa.{name} {names} {{{attributes}}} : ({types}) -> {result}");
+        let op = format_args!("\"tosa.{name}\"({names}) {{{attributes}}} : ({types}) -> {result}");
         self.define(result, op)
     }
 
@@ -49,7 +50,7 @@ impl Builder {
             let values = format!("dense<[{}]> : tensor<{rank}xindex>", list(*sizes));
             let ty = format!("!tosa.shape<{rank}>");
             self.line(format_args!(
-                "{name} = tosa.const_shape {{values = {values}}} : () -> {ty}"
+                "{name} = \"tosa.const_shape\"() {{values = {values}}} : () -> {ty}"
             ));
             operands.push([name.to_string(), ty]);
         }
@@ -137,7 +138,10 @@ impl Builder {
     }
 
     pub fn nan_mode(&mut self) -> &'static str {
-        self.pick(&["nan_mode = PROPAGATE", "nan_mode = IGNORE"])
+        self.pick(&[
+            "nan_mode = #tosa.nan_mode<PROPAGATE>",
+            "nan_mode = #tosa.nan_mode<IGNORE>",
+        ])
     }
 }
 
@@ -292,7 +296,8 @@ impl Builder {
             0
         };
         let attributes = format!(
-            "scale32 = {is_wide}, rounding_mode = {mode}, per_channel = {is_per_channel}, \
+            "scale32 = {is_wide}, rounding_mode = #tosa.rounding_mode<{mode}>, \
+             per_channel = {is_per_channel}, \
              input_unsigned = {}, output_unsigned = {}",
             unsigned_side == 1,
             unsigned_side == 2

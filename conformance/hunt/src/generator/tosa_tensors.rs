@@ -270,9 +270,9 @@ impl Builder {
             }
         }
         let (mode, lane) = match (self.chance(50), input.ty.lane) {
-            (true, I8) => ("mode = BILINEAR", I32),
-            (true, lane) => ("mode = BILINEAR", lane),
-            (false, lane) => ("mode = NEAREST_NEIGHBOR", lane),
+            (true, I8) => ("mode = #tosa.resize_mode<BILINEAR>", I32),
+            (true, lane) => ("mode = #tosa.resize_mode<BILINEAR>", lane),
+            (false, lane) => ("mode = #tosa.resize_mode<NEAREST_NEIGHBOR>", lane),
         };
         let operands = (&input, &[&scale[..], &offsets, &borders][..], &[][..]);
         self.tosa_with_shapes("resize", operands, mode, &tensor(lane, &shape));

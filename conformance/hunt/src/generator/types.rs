@@ -58,9 +58,22 @@ pub(super) enum Kind {
     Vector,
     Tensor,
     MemRef,
+    /// One `!tt.ptr`.
+    TritonPointer,
 }
 
 pub(super) type Shape = SmallVec<[i64; 4]>;
+
+/// An extent, a stride or an offset that the type does not give.
+pub(super) const DYNAMIC: i64 = i64::MIN;
+
+fn spelled(extent: i64) -> String {
+    if extent == DYNAMIC {
+        "?".into()
+    } else {
+        extent.to_string()
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Ty {
@@ -78,6 +91,14 @@ impl Ty {
 
     pub fn with_shape(&self, shape: &[i64]) -> Self {
         self.lane.shaped(self.kind, shape)
+    }
+
+    pub fn with_first_extent(&self, extent: i64) -> Self {
+        self.with_shape(&[&[extent], &self.shape[1..]].concat())
+    }
+
+    pub fn is_dynamic(&self) -> bool {
+        self.shape.contains(&DYNAMIC)
     }
 
     pub fn rank(&self) -> usize {
@@ -102,6 +123,7 @@ impl fmt::Display for Ty {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let name = match self.kind {
             Kind::Scalar => return self.lane.fmt(f),
+            Kind::TritonPointer => return write!(f, "!tt.ptr<{}>", self.lane),
             Kind::Vector => "vector",
             Kind::Tensor => "tensor",
             Kind::MemRef => "memref",
@@ -109,13 +131,14 @@ impl fmt::Display for Ty {
         write!(f, "{name}<")?;
         self.shape
             .iter()
-            .try_for_each(|extent| write!(f, "{extent}x"))?;
+            .try_for_each(|&extent| write!(f, "{}x", spelled(extent)))?;
         match &self.layout {
             Some((strides, offset)) => write!(
                 f,
-                "{}, strided<[{}], offset: {offset}>>",
+                "{}, strided<[{}], offset: {}>>",
                 self.lane,
-                list(strides)
+                list(strides.iter().copied().map(spelled)),
+                spelled(*offset)
             ),
             None => write!(f, "{}>", self.lane),
         }

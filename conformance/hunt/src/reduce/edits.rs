@@ -76,8 +76,23 @@ fn entry_of(function: Op<'_>) -> Option<Block<'_>> {
     function.regions().next()?.entry()
 }
 
-fn declared(value: Value<'_>) -> String {
-    format!("{}: {}", value.name(), value.ty())
+/// A parameter as the head of its function has it, with any attributes.
+fn declared(function: Op<'_>, parameter: Value<'_>) -> String {
+    let plain = format!("{}: {}", parameter.name(), parameter.ty());
+    let text = &function.module().source()[function.span()];
+    let rest = text
+        .split_once(&format!("{plain} {{"))
+        .map(|(_, rest)| rest);
+    match rest.and_then(|rest| rest.split_once('}')) {
+        Some((attributes, _)) => format!("{plain} {{{attributes}}}"),
+        None => plain,
+    }
+}
+
+/// It takes no tensors, and returns nothing.
+fn is_triton_kernel(function: Op<'_>) -> bool {
+    function.name() == "tt.func"
+        && Program::signature(function).is_some_and(|it| it.results.is_empty())
 }
 
 fn is_in_llvm(op: Op<'_>) -> bool {
@@ -177,7 +192,7 @@ impl<'m> Editor<'m> {
             edits.extend(
                 [None]
                     .into_iter()
-                    .chain(values.map(Some))
+                    .chain(values.map(Some).filter(|_| !is_triton_kernel(function)))
                     .map(|value| Edit::Return(function, value)),
             );
         }
@@ -234,7 +249,9 @@ impl<'m> Editor<'m> {
                 .into_iter()
                 .filter(|_| !is_constant || used.is_empty()),
         );
-        if !used.is_empty() && (!is_constant || self.ops.len() > READABLE_OPS) {
+        let can_be_passed = !function_of(op).is_some_and(is_triton_kernel)
+            || used.iter().all(|result| result.ty().element().is_none());
+        if !used.is_empty() && can_be_passed && (!is_constant || self.ops.len() > READABLE_OPS) {
             edits.push(Edit::Promote(op));
         }
         edits.extend(
@@ -276,7 +293,10 @@ impl<'m> Editor<'m> {
             ),
             Edit::Hoist(region, moment) => self.hoist(region, moment)?,
             Edit::Return(function, value) => {
-                let parameters: Vec<_> = entry_of(function)?.arguments().map(declared).collect();
+                let parameters: Vec<_> = entry_of(function)?
+                    .arguments()
+                    .map(|it| declared(function, it))
+                    .collect();
                 let results: Vec<_> = value.iter().map(|value| value.ty().to_string()).collect();
                 let operand = value
                     .map(|value| format!(" {} : {}", spelled(value), value.ty()))
@@ -293,7 +313,7 @@ impl<'m> Editor<'m> {
                     .filter(|value| self.last_uses.contains_key(&value.id()));
                 vec![head(
                     function,
-                    &used.map(declared).collect::<Vec<_>>(),
+                    &used.map(|it| declared(function, it)).collect::<Vec<_>>(),
                     None,
                 )?]
             }
@@ -445,7 +465,7 @@ impl<'m> Editor<'m> {
             .map(|&value| format!("{}: {}", self.fresh(value), value.ty()));
         let parameters: Vec<_> = entry_of(function)?
             .arguments()
-            .map(declared)
+            .map(|it| declared(function, it))
             .chain(added)
             .collect();
         let mut changes = self.substitute(
@@ -579,7 +599,7 @@ pub(super) fn sweep(module: &Module, drops_parameters: bool) -> String {
         let kept: Vec<_> = entry
             .arguments()
             .filter(|value| uses[value.id().index()] > 0)
-            .map(declared)
+            .map(|it| declared(function, it))
             .collect();
         if kept.len() < entry.arguments().len()
             && module.source().matches(&format!("@{name}(")).count() == 1

@@ -4,6 +4,7 @@
 //! cannot drift into undefined behaviour.
 
 mod edits;
+mod llvm_ir;
 mod shrinking;
 mod simplifications;
 mod trace;
@@ -15,6 +16,7 @@ use mliri_conformance::{
 };
 use mliri_interp::{Stop, Target};
 
+use crate::language::Language;
 use crate::rewriting::{parse_structure, written_ops};
 
 #[derive(Clone, Debug)]
@@ -33,7 +35,8 @@ pub struct Fault {
     pub flags: Vec<String>,
     /// The flag name of the guilty pass, or `native`.
     pub pass: String,
-    /// The passes just before it whose stages could not be judged. Any of them may be guilty instead.
+    /// The passes just before it whose stages could not be judged. Any of them may be guilty
+    /// instead.
     pub earlier_suspects: Vec<String>,
     /// What that pass gave.
     pub output: Option<String>,
@@ -242,8 +245,25 @@ impl<'a> Reducer<'a> {
         self.toolchain.is_some() || is_one_pass && !self.stands_alone
     }
 
+    /// Whether a step is kept on the evidence of the pipeline's output alone. To bisect a kernel
+    /// takes so long that a campaign does it only once more, at the end.
+    fn skips_bisection(&self, fault: &Fault) -> bool {
+        let is_kernel = Language::of(&fault.program) == Language::Triton;
+        self.is_isolated(fault) || is_kernel && !self.stands_alone
+    }
+
     /// The flags that may run the guilty pass alone, with its options.
     fn lone_flags(fault: &Fault) -> Vec<String> {
+        if Language::of(&fault.program) == Language::LlvmIr {
+            let lists = fault
+                .flags
+                .iter()
+                .filter_map(|flag| flag.split_once("-passes="));
+            let given = lists.flat_map(|(_, list)| list.split(','));
+            let given = given.filter(|pass| pass.contains(&fault.pass));
+            let passes = given.chain([fault.pass.as_str()]);
+            return passes.map(|pass| format!("-passes={pass}")).collect();
+        }
         let given = fault
             .flags
             .iter()
@@ -278,6 +298,7 @@ impl<'a> Reducer<'a> {
     /// The program that results is still broken by the pipeline as it was given, and by the fewer
     /// flags that result.
     pub fn reduce(&self, mut fault: Fault) -> Fault {
+        let original = fault.clone();
         let mut reducer = self.clone();
         if fault.mismatch().is_some_and(|found| found.needs.is_empty()) {
             reducer.settings = reducer.settings.with_ordinary_callers();
@@ -294,12 +315,23 @@ impl<'a> Reducer<'a> {
         {
             fault = shorter;
         }
-        reducer.shrink_program(&mut fault);
+        match Language::of(&fault.program) {
+            Language::LlvmIr => reducer.shrink_llvm_ir(&mut fault),
+            _ => reducer.shrink_program(&mut fault),
+        }
         let reducer = Self {
             should_stop: &|| false,
             ..reducer
         };
         reducer.reprint(&mut fault);
+        if reducer.skips_bisection(&fault) && !reducer.is_isolated(&fault) {
+            let is_minimal = fault.is_minimal;
+            let blamed = reducer.diagnose(&fault.program, &fault.flags);
+            return blamed.map_or(original, |blamed| Fault {
+                is_minimal,
+                ..blamed
+            });
+        }
         if fault.is_minimal && reducer.toolchain.is_none() {
             reducer.shrink_pipeline(&mut fault);
         }

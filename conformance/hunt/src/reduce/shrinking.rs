@@ -7,13 +7,13 @@ use mliri_interp::{BuiltIn, Program};
 use mliri_ir::Module;
 
 use super::edits::{Edited, Editor, sweep};
+use super::llvm_ir::edits_of_line;
 use super::simplifications::{Intricacy, simplifications};
 use super::trace::Trace;
 use super::{Fault, Reducer, Symptom};
+use crate::language::{KERNEL_INPUTS, KERNEL_STEPS, Language};
 use crate::rewriting::{load, written_ops};
 
-/// The edits whose programs share a run of the compiler.
-const BATCH: usize = 32;
 /// The inputs to try when the one that showed the fault no longer does.
 const FRESH_INPUTS: u64 = 64;
 /// An edit can make a loop endless, so a candidate may take only so many times the steps of the
@@ -76,6 +76,16 @@ fn parameter_names<'p>(
     )
 }
 
+/// How many edits have their programs compiled in one run of the compiler.
+fn batch_size(fault: &Fault) -> usize {
+    match Language::of(&fault.program) {
+        Language::Mlir => 32,
+        // A kernel takes about as long to compile as its compiler takes to start.
+        Language::Triton => 8,
+        Language::LlvmIr => 1,
+    }
+}
+
 fn step_limit(trace: &Trace) -> u64 {
     trace.steps.map_or(u64::MAX, |steps| steps * SLOWDOWN)
 }
@@ -101,28 +111,68 @@ impl Reducer<'_> {
         fault.is_minimal = !(self.should_stop)();
     }
 
+    /// Goes through the lines from the last to the first, until none can be changed.
+    pub(super) fn shrink_llvm_ir(&self, fault: &mut Fault) {
+        let mut has_advanced = true;
+        while std::mem::take(&mut has_advanced) && !(self.should_stop)() {
+            // No edit of one line can remove a block.
+            let tidied = self.compiler.run(&fault.program, &["-passes=simplifycfg"]);
+            let line_count = fault.program.lines().count();
+            let shorter = tidied.ok().filter(|text| text.lines().count() < line_count);
+            let limit = self.step_limit_of(fault);
+            has_advanced |= self.keep_first(shorter.and_then(|it| self.load(&it)), fault, limit);
+
+            for line in (0..fault.program.lines().count()).rev() {
+                let earlier = fault.program.split_inclusive('\n').take(line);
+                let start = earlier.map(str::len).sum();
+                if start < fault.program.len() && !(self.should_stop)() {
+                    let texts = edits_of_line(&fault.program, start);
+                    let programs = texts.iter().filter_map(|text| self.load(text));
+                    has_advanced |= self.keep_first(programs, fault, limit);
+                }
+            }
+        }
+        fault.is_minimal = !(self.should_stop)();
+    }
+
     /// Whether it has kept a simplification.
     fn simplify(&self, fault: &mut Fault) -> bool {
-        let load = |text: &str| load(text, self.settings.parse_options(), self.target);
-        let Some(program) = load(&fault.program).filter(|_| !(self.should_stop)()) else {
+        let Some(program) = self.load(&fault.program).filter(|_| !(self.should_stop)()) else {
             return false;
         };
         let size = Size::of(program.module());
-        let trace = fault
-            .mismatch()
-            .and_then(|found| Trace::of(&program, found, &self.settings));
-        let limit = step_limit(&trace.unwrap_or_default());
+        let limit = self.step_limit_of(fault);
+        let texts = simplifications(program.module());
+        let programs = texts.iter().filter_map(|text| self.load(text));
+        let smaller = programs.filter(|it| Size::of(it.module()) < size);
+        self.keep_first(smaller, fault, limit)
+    }
+
+    fn step_limit_of(&self, fault: &Fault) -> u64 {
+        let run = self.load(&fault.program).zip(fault.mismatch());
+        let trace = run.and_then(|(program, found)| Trace::of(&program, found, &self.settings));
+        step_limit(&trace.unwrap_or_default())
+    }
+
+    fn load(&self, text: &str) -> Option<Program> {
+        load(text, self.settings.parse_options(), self.target)
+    }
+
+    /// Whether one of the programs shows the fault, and has taken its program's place.
+    fn keep_first(
+        &self,
+        programs: impl IntoIterator<Item = Program>,
+        fault: &mut Fault,
+        limit: u64,
+    ) -> bool {
         let candidate = |program: Program| {
             let arguments = fault
                 .mismatch()
                 .and_then(|found| fitting_arguments(&program, found));
             Candidate { program, arguments }
         };
-        let texts = simplifications(program.module());
-        let programs = texts.iter().filter_map(|text| load(text));
-        let smaller = programs.filter(|it| Size::of(it.module()) < size);
-        let candidates: Vec<_> = smaller.map(candidate).collect();
-        let mut batches = candidates.chunks(BATCH);
+        let candidates: Vec<_> = programs.into_iter().map(candidate).collect();
+        let mut batches = candidates.chunks(batch_size(fault));
         let Some((_, simpler)) = batches.find_map(|it| self.first_faulty(it, fault, limit)) else {
             return false;
         };
@@ -135,9 +185,7 @@ impl Reducer<'_> {
         let mut start = 0;
         let mut has_advanced = false;
         let mut tried = HashSet::new();
-        'program: while let Some(program) =
-            load(&fault.program, self.settings.parse_options(), self.target)
-        {
+        'program: while let Some(program) = self.load(&fault.program) {
             let trace = fault
                 .mismatch()
                 .and_then(|found| Trace::of(&program, found, &self.settings))
@@ -156,7 +204,7 @@ impl Reducer<'_> {
                 let batch = edits
                     .iter()
                     .skip(start)
-                    .take(BATCH)
+                    .take(batch_size(fault))
                     .filter_map(|&edit| editor.apply(edit));
                 let batch = batch.chain([Edited {
                     text: swept.clone(),
@@ -180,7 +228,7 @@ impl Reducer<'_> {
                     (self.listener)(fault);
                     continue 'program;
                 }
-                start += BATCH;
+                start += batch_size(fault);
                 if start >= edits.len() {
                     if !std::mem::take(&mut has_advanced) {
                         break 'program;
@@ -299,7 +347,7 @@ impl Reducer<'_> {
                 symptom,
                 ..fault.clone()
             };
-            if self.is_isolated(fault) {
+            if self.skips_bisection(fault) {
                 Some(smaller)
             } else {
                 self.recheck(&smaller.program, &fault.flags, fault)
@@ -322,13 +370,16 @@ impl Reducer<'_> {
         check: impl Fn(&Settings) -> Option<Comparison>,
     ) -> Option<Symptom> {
         let mut options = self.settings.options();
-        options.max_steps = options
-            .max_steps
-            .min(limit.clamp(STEP_LIMITS[0], STEP_LIMITS[1]));
+        // A kernel of Triton's takes few steps until it is lowered to threads.
+        let (least, inputs) = match Language::of(candidate.text()) {
+            Language::Triton => (KERNEL_STEPS, KERNEL_INPUTS),
+            _ => (STEP_LIMITS[0], FRESH_INPUTS),
+        };
+        options.max_steps = options.max_steps.min(limit.clamp(least, STEP_LIMITS[1]));
         let settings = self
             .settings
             .clone()
-            .with_inputs(FRESH_INPUTS)
+            .with_inputs(inputs)
             .with_options(options);
         let carried = candidate
             .arguments
