@@ -1,4 +1,4 @@
-//! Judging inputs on one core, and bisecting a log. `docs/diff.md` gives the figures.
+//! Judging inputs on one core, and bisecting a log.
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use mliri_conformance::{Settings, bisect, read_log, refines};

@@ -1,5 +1,5 @@
 //! Kernels with race detection: how time and memory grow with the threads, and what a second core
-//! gains. `docs/threads.md` has the figures.
+//! gains.
 
 use criterion::{Criterion, criterion_group, criterion_main};
 use mliri_interp::{BuiltIn, Launch, Machine, Options, Program, Target};

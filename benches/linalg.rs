@@ -1,5 +1,4 @@
-//! Structured ops on 256 × 256 tensors. `docs/dialects.md` compares the matrix product with
-//! compiled loops.
+//! Structured ops on 256 × 256 tensors.
 
 use criterion::{Criterion, criterion_group, criterion_main};
 use mliri_interp::{BuiltIn, Machine, Options, Program, Target};

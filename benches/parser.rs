@@ -1,5 +1,4 @@
-//! Parsing and verifying about 2 MB of each kind of text. `docs/syntax.md` compares the speed with
-//! `mlir-opt`'s.
+//! Parsing and verifying about 2 MB of each kind of text.
 
 use criterion::{BatchSize, Criterion, Throughput, criterion_group, criterion_main};
 use mliri_ir::{parse, print};

@@ -1,5 +1,4 @@
-//! Saxpy as a DXSA shader and as a kernel of the gpu dialect, on one core. `docs/dxsa.md` has the
-//! figures.
+//! Saxpy as a DXSA shader and as a kernel of the gpu dialect, on one core.
 
 use criterion::{Criterion, criterion_group, criterion_main};
 use mliri_interp::{BuiltIn, Launch, Machine, MemRefs, Options, Program, Target, Tensor, Value};

@@ -76,3 +76,8 @@ pub use outcome::Outcome;
 pub use refinement::{Counterexample, Refinement, Verdict};
 pub use supplied::{Next, Yielded};
 pub use value::{Pointer, Tensor, Value};
+
+/// The guide's examples run as documentation tests.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/guides/library.md")]
+struct Guide;

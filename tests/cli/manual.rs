@@ -1,8 +1,10 @@
 //! What `--help` and the manual show works as it is written.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+
+use snapbox::assert_data_eq;
 
 use crate::{Folder, floats, has_mlir, in_project};
 
@@ -232,6 +234,100 @@ fn the_readme_shows_what_happens() {
             "{line}\n{stderr}"
         );
     }
+}
+
+/// The Markdown files in a folder of the project, and in the folders beneath it.
+fn pages_in(folder: &Path) -> Vec<PathBuf> {
+    let mut pages = Vec::new();
+    for entry in fs::read_dir(folder).unwrap() {
+        let path = entry.unwrap().path();
+        if path.is_dir() {
+            pages.extend(pages_in(&path));
+        } else if path.extension().is_some_and(|extension| extension == "md") {
+            pages.push(path);
+        }
+    }
+    pages
+}
+
+/// Each command after a `$` in a block of `console`, with the output that the page shows for it.
+fn transcripts(page: &str) -> impl Iterator<Item = (&str, &str)> {
+    let blocks = page.split("```");
+    blocks
+        .filter_map(|block| block.strip_prefix("console\n$ "))
+        .flat_map(|block| block.split("\n$ "))
+        .map(|transcript| transcript.split_once('\n').unwrap_or((transcript, "")))
+}
+
+/// An ellipsis stands for any lines, or for the rest of its own. What follows the debugger's prompt
+/// is typed in. The Python package's own tests run its example.
+#[test]
+fn the_guides_show_what_happens() {
+    let mut count = 0;
+    for guide in pages_in(&in_project("docs/guides")) {
+        let folder = workplace();
+        let page = fs::read_to_string(guide).unwrap();
+        for (line, shown) in transcripts(&page).filter(|(line, _)| !line.starts_with("python")) {
+            let typed = shown.lines().filter_map(|it| it.strip_prefix("(mliri) "));
+            folder.write("typed", Vec::from_iter(typed).join("\n"));
+            // A later command may need the files of the one that is skipped.
+            let Some((_, said)) = type_in(&folder, &format!("exec <typed >&2; {line}")) else {
+                break;
+            };
+            let patterns = shown.lines().map(|line| match line {
+                "…" => "...\n".to_owned(),
+                _ => line.replace('…', "[..]") + "\n",
+            });
+            assert_data_eq!(said, String::from_iter(patterns));
+            count += 1;
+        }
+    }
+    assert!(count > 0);
+}
+
+/// A page without its blocks of code.
+fn prose(page: &Path) -> String {
+    let text = fs::read_to_string(page).unwrap();
+    text.split("```").step_by(2).collect()
+}
+
+/// What a link calls each heading of a page.
+fn anchors(page: &Path) -> Vec<String> {
+    let is_kept = |next: &char| next.is_alphanumeric() || "-_".contains(*next);
+    let prose = prose(page);
+    let headings = prose.lines().filter(|line| line.starts_with('#'));
+    headings
+        .map(|line| line.trim_start_matches(['#', ' ']).to_lowercase())
+        .map(|title| title.replace(' ', "-").chars().filter(is_kept).collect())
+        .collect()
+}
+
+#[test]
+fn every_link_leads_into_the_project() {
+    let project = in_project("").canonicalize().unwrap();
+    let mut pages = pages_in(&project.join("docs"));
+    pages.extend(["README.md", "CHANGELOG.md"].map(|name| project.join(name)));
+    let mut broken = Vec::new();
+    for page in pages {
+        let prose = prose(&page);
+        let links = prose.split("](").skip(1);
+        let links = links.filter_map(|rest| rest.split(')').next());
+        for link in links.filter(|link| !link.starts_with("https://")) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = match file {
+                "" => page.clone(),
+                _ => page.with_file_name(file),
+            };
+            let is_inside = target
+                .canonicalize()
+                .is_ok_and(|it| it.starts_with(&project));
+            let has_anchor = || anchor.is_empty() || anchors(&target).contains(&anchor.to_owned());
+            if !(is_inside && has_anchor()) {
+                broken.push(format!("{}: {link}", page.display()));
+            }
+        }
+    }
+    assert_eq!(broken, [""; 0]);
 }
 
 #[test]
