@@ -10,6 +10,7 @@ mod ledgers;
 mod private;
 mod promises;
 mod quick;
+mod scalars;
 mod span;
 mod surroundings;
 mod tiles;

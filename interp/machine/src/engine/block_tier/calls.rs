@@ -82,21 +82,17 @@ fn copy_arguments<'p>(
     let kept = context.thread.owned.len();
     for &(slot, size, request) in &callable.copies {
         let copy = context.attended_memory(rest).allocate(request).ok();
-        context
-            .thread
-            .owned
-            .extend(copy.and_then(Pointer::allocation).map(Owned::Allocation));
-        match copy.filter(|&copy| {
-            context
-                .memory
-                .copy(copy, Pointer(frame.get(slot)), size)
-                .is_ok()
-        }) {
-            Some(copy) => frame.set(slot, copy.0),
-            None => {
-                context.thread.release_owned(kept, context.memory);
-                return Err(Declined);
-            }
+        if let Some(allocation) = copy.and_then(Pointer::allocation) {
+            context.thread.owned.push(Owned::Allocation(allocation));
+        }
+        let original = Pointer(frame.get(slot));
+        if let Some(copy) = copy
+            && context.memory.copy(copy, original, size).is_ok()
+        {
+            frame.set(slot, copy.0);
+        } else {
+            context.thread.release_owned(kept, context.memory);
+            return Err(Declined);
         }
     }
     Ok(callable.copies.len() as u32)

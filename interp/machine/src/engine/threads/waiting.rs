@@ -1,6 +1,9 @@
 //! Blocking until another thread gives a signal.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
+
+use mliri_semantics::Choice;
 
 use super::scheduler::{CPU, Status, ThreadIndex};
 use crate::engine::machine::{Flow, OpContext, Step};
@@ -12,20 +15,23 @@ const MAX_TIMEOUTS: u32 = 1 << 20;
 
 /// What waiters and wakers agree on. Waking orders no memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Signal(&'static str, u64, u64);
+pub enum Signal {
+    /// An object in memory, such as a mutex.
+    Object { allocation: u64, address: u64 },
+    /// One of the things that a dialect numbers itself, such as the barriers of a block.
+    Named { kind: &'static str, number: u64 },
+}
 
 impl Signal {
-    /// For an object in memory.
     pub fn at(object: Pointer) -> Self {
-        Self(
-            "",
-            object.allocation().map_or(0, |id| id.0),
-            object.address(),
-        )
+        Self::Object {
+            allocation: object.allocation().map_or(0, |id| id.0),
+            address: object.address(),
+        }
     }
 
     pub fn named(kind: &'static str, number: u64) -> Self {
-        Self(kind, number, 0)
+        Self::Named { kind, number }
     }
 }
 
@@ -66,6 +72,12 @@ impl Wait {
             times_out: true,
             ..self
         }
+    }
+}
+
+fn leave_queue(queue: &mut VecDeque<ThreadIndex>, thread: ThreadIndex) {
+    if let Some(position) = queue.iter().position(|&queued| queued == thread) {
+        queue.remove(position);
     }
 }
 
@@ -129,11 +141,9 @@ impl OpContext<'_> {
         let Some(waiters) = self.threads.waiters.get(&signal) else {
             return;
         };
-        let seat = waiters[self
-            .env
-            .chooser
-            .choose(mliri_semantics::Choice::Schedule, waiters.len() as u64)
-            as usize];
+        let count = waiters.len() as u64;
+        let chosen = self.env.chooser.choose(Choice::Schedule, count);
+        let seat = waiters[chosen as usize];
         self.stop_waiting(seat, signal);
         self.wake(seat);
     }
@@ -146,10 +156,7 @@ impl OpContext<'_> {
         let Some(waiters) = self.threads.waiters.get_mut(&signal) else {
             return;
         };
-        waiters
-            .iter()
-            .position(|&waiter| waiter == seat)
-            .and_then(|position| waiters.remove(position));
+        leave_queue(waiters, seat);
         if waiters.is_empty() {
             self.threads.waiters.remove(&signal);
         }
@@ -158,11 +165,7 @@ impl OpContext<'_> {
     fn wake(&mut self, seat: ThreadIndex) {
         let threads = &mut self.threads;
         if matches!(&threads.member(seat).status, Status::Waiting(wait) if wait.times_out) {
-            let sleepers = &mut threads.sleepers;
-            sleepers
-                .iter()
-                .position(|&sleeper| sleeper == seat)
-                .and_then(|position| sleepers.remove(position));
+            leave_queue(&mut threads.sleepers, seat);
         }
         threads.timeouts = 0;
         threads.resume(seat, Some(Value::bool(false)));
