@@ -49,7 +49,7 @@ pub(crate) fn function(
             .map(|signature| (signature.parameters, signature.results))
             .unwrap_or_default();
         let results = Context::call(cx, declaration, arguments, &parameter_types, &body)?;
-        to_machine(cx, declaration, "result(s)", &results, &result_types)
+        to_machine(cx, declaration, "results", &results, &result_types)
     })
 }
 
@@ -119,7 +119,7 @@ impl RunningOp {
             Next::Enter { region, arguments } => self.enter(cx, region, &arguments),
             Next::Results(results) => {
                 let result_types = types_of(op.results());
-                Flow::results(to_machine(cx, op, "result(s)", &results, &result_types)?)
+                Flow::results(to_machine(cx, op, "results", &results, &result_types)?)
             }
         }
     }
@@ -128,7 +128,7 @@ impl RunningOp {
         let op = cx.op();
         let block = only_block(op, region)?;
         let argument_types = types_of(block.arguments());
-        let arguments = to_machine(cx, op, "block argument(s)", arguments, &argument_types)?;
+        let arguments = to_machine(cx, op, "block arguments", arguments, &argument_types)?;
         let terminator_operands = block.terminator().into_iter().flat_map(Op::operands);
         let yielded_types = types_of(terminator_operands);
         self.regions_entered += 1;
@@ -178,7 +178,7 @@ fn to_machine(
         let given = values.len();
         let needed = types.len();
         return Err(Stop::invalid(format!(
-            "the supplied `{name}` gave {given} {what}, and has {needed}"
+            "the supplied `{name}` gave the wrong number of {what}: {given}, and not {needed}"
         )));
     }
     let maker = Maker::of_results(cx.program(), op.id());

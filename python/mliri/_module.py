@@ -89,7 +89,7 @@ class Module:
         settings = Settings.of(keywords)
         types = [None] * len(given) if settings.mosaic else self.parameters(function)
         if len(types) != len(given):
-            raise Invalid(f"@{function} has {len(types)} parameter(s), but got {len(given)} argument(s)")
+            raise Invalid(f"wrong number of arguments: @{function} takes {len(types)}, but got {len(given)}")
         return Call(self, function, Arguments(given, types), settings)
 
     def __repr__(self) -> str:

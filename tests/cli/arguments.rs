@@ -54,7 +54,11 @@ fn a_literal_that_does_not_suit_its_parameter_is_refused() {
         ("!llvm.ptr", "--arg 4096", "@file.npy"),
         ("vector<2xi8>", "--arg dense<[1,2,3]>", "shape is [3]"),
         ("vector<2xi8>", "--arg dense<[1,2>", "expected a number"),
-        ("i8", "", "1 parameter(s), but got 0"),
+        (
+            "i8",
+            "",
+            "1 parameter, and needs one --arg for each, but got 0",
+        ),
         ("i8", "--arg 1 -- word", "main(argc, argv)"),
     ] {
         identity(ty)

@@ -189,7 +189,7 @@ fn warnings_results_and_output_are_at_the_top() {
     let warnings = [
         "the printed value is poison",
         "the poison was made here: a poison constant",
-        "16 bytes in 1 allocation(s) from here were never freed",
+        "16 bytes in 1 allocation from here were never freed",
     ];
     let result =
         "returned [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, poison, 13, 14, 15] : vector<16xi32>";

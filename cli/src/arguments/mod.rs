@@ -17,7 +17,7 @@ use self::binder::Binder;
 pub(crate) use self::binder::{Kept, Source};
 use self::syntax::{Spelling, split_name};
 pub(crate) use self::written::Written;
-use crate::words::clipped;
+use crate::words::{clipped, counted};
 
 /// What the flags of `run` or `debug` ask for.
 pub(crate) struct Request {
@@ -103,8 +103,9 @@ pub(crate) fn files_named_by(text: &str) -> Vec<PathBuf> {
 
 pub(crate) fn miscount(entry: Op<'_>, needed: usize, given: usize) -> Stop {
     let name = Program::name(entry);
+    let parameters = counted(needed, "parameter");
     let message =
-        format!("@{name} needs one --arg for each of its {needed} parameter(s), but got {given}");
+        format!("@{name} has {parameters}, and needs one --arg for each, but got {given}");
     Stop::invalid(message).at(entry.id())
 }
 

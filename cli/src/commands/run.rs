@@ -22,6 +22,7 @@ use crate::out_dir::{OutDir, Remains};
 use crate::report::{Conclusion, Outcome, Report};
 use crate::run_flags::RunFlags;
 use crate::syntax_flags::ReaderFlag;
+use crate::words::counted;
 use crate::{interrupt, results, runner_flags};
 
 const EXAMPLES: &str = "\
@@ -245,8 +246,8 @@ impl Session<'_> {
             *bytes += extent.size;
         }
         for (&op, (count, bytes)) in by_op.iter().take(LEAK_LIMIT) {
-            let message =
-                format!("{bytes} bytes in {count} allocation(s) from here were never freed");
+            let allocations = counted(*count, "allocation");
+            let message = format!("{bytes} bytes in {allocations} from here were never freed");
             self.leaks.push((message, op));
         }
         if by_op.len() > LEAK_LIMIT {

@@ -12,6 +12,7 @@ use super::condition::Condition;
 use super::scope::{meanings_of, values_of};
 use super::{Answer, Debugger, count};
 use crate::spelling::is_called;
+use crate::words::counted;
 
 /// What sets a breakpoint off.
 enum Trigger {
@@ -246,7 +247,7 @@ impl Debugger<'_> {
         let description = match &trigger {
             Trigger::Bytes(_, ranges) => {
                 let size: u64 = ranges.iter().map(|range| range.end - range.start).sum();
-                format!("{size} byte(s) of {subject}{suffix}")
+                format!("{} of {subject}{suffix}", counted(size, "byte"))
             }
             _ => format!("{subject}{suffix}"),
         };

@@ -30,7 +30,8 @@ impl Launcher {
         if types.len() != count {
             let name = Program::name(function);
             let needed = types.len();
-            let message = format!("@{name} has {needed} parameter(s), but got {count} argument(s)");
+            let message =
+                format!("wrong number of arguments: @{name} takes {needed}, but got {count}");
             return Err(Stop::invalid(message).at(function.id()));
         }
         Ok(types)

@@ -42,7 +42,7 @@ pub(super) fn check_operands(op: Op<'_>) -> Result<(), Error> {
         let taken = target.argument_ids().len();
         if passed != taken {
             let fault = format_args!(
-                "passes {passed} operand(s) to successor #{index}, which takes {taken} argument(s)"
+                "has the wrong number of operands for successor #{index}: {passed}, and not {taken}"
             );
             return Err(Error::at_op(op, fault));
         }

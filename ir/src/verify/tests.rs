@@ -94,7 +94,7 @@ fn a_branch_fits_its_target() {
     twins(
         &branch("(%c : i1)", "(%p: i1)"),
         &branch("", "(%p: i1)"),
-        "passes 0 operand(s) to successor #0",
+        "wrong number of operands for successor #0: 0",
     );
     twins(
         &branch("(%c : i1)", "(%p: i1)"),

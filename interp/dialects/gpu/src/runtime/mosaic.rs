@@ -130,7 +130,7 @@ pub fn start<'p>(
     let refuse = |message: String| Stop::invalid(message).at(entry.id());
     if buffers.len() < types.len() {
         return Err(refuse(format!(
-            "the kernel uses {} buffer(s), but got {}",
+            "there are too few buffers: the kernel uses {}, but got {}",
             types.len(),
             buffers.len()
         )));

@@ -281,7 +281,7 @@ fn the_launcher_refuses_missing_and_short_buffers() {
         refusal(&[vec![0; 4096]]),
         Err((
             Reason::Invalid,
-            "the kernel uses 2 buffer(s), but got 1".into()
+            "there are too few buffers: the kernel uses 2, but got 1".into()
         ))
     );
     let short = "buffer 1 has 8 bytes, but a memref<64x32xf16> needs 4096";
