@@ -139,11 +139,15 @@ def gpt2_block(mliri: str) -> str:
 
     # The function is taken out of its module, so that it stands beside the schedule.
     function = re.sub(r"^module .*\{\n|^\}$", "", linalg.read_text(), flags=re.MULTILINE)
-    stage = STAGES["llvm-vec"]
-    Path("scheduled.mlir").write_text(function + schedule(function, GPT2_TILE, stage))
-    passes = [flag.replace("bufferize=", "bufferize=bufferize-function-boundaries ") for flag in stage.passes]
-    bisect = [mliri, "bisect", "scheduled.mlir", "--opt=mlir-opt-22", "--report=report.json"]
-    cost = run([*bisect, *arguments, "--", *passes])
-    cleared = json.loads(Path("report.json").read_text())["cleared"]
-    rows.append([f"`bisect` through {cleared} stages, with tiling and vectorization", duration(cost.seconds)])
+    pipelines = {
+        "by way of loops to the LLVM dialect": STAGES["llvm"],
+        "by way of tiles and vectors to buffers": Stage([*TILES, *BUFFERS], vectorizes=True),
+    }
+    for name, stage in pipelines.items():
+        Path("model.mlir").write_text(function + schedule(function, GPT2_TILE, stage))
+        passes = [flag.replace("bufferize=", "bufferize=bufferize-function-boundaries ") for flag in stage.passes]
+        bisect = [mliri, "bisect", "model.mlir", "--opt=mlir-opt-22", "--report=report.json"]
+        cost = run([*bisect, *arguments, "--", *passes])
+        cleared = json.loads(Path("report.json").read_text())["cleared"]
+        rows.append([f"`bisect` of {cleared} stages, {name}", duration(cost.seconds)])
     return table(["one block of GPT-2 on 128 tokens", "time"], rows)
