@@ -17,7 +17,10 @@ pub static REGISTRY: Registry = Registry::new(&DIALECTS, |library| {
 
 static DIALECTS: [Dialect; 28] = [
     Dialect::new(&["affine"], affine::register),
-    Dialect::new(&["arith"], arith::register),
+    Dialect::new(&["arith"], |ops| {
+        arith::register(ops);
+        mliri_dialects_gpu::extend_arith(ops);
+    }),
     Dialect::new(&["async"], tasks::register),
     Dialect::new(&["bufferization"], bufferization::register),
     Dialect::new(&["builtin"], |ops| {

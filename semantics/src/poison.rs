@@ -48,6 +48,7 @@ described_enum! {
     DeadAfterCall => "memory under `dead_on_return` or `dead_on_unwind`, after its call",
     BeyondOuterBound => "an index outside the basis that it is delinearized into",
     RacingLoad => "a load that races with a store",
+    BrokenHint => "a value that is not what a hint to the compiler says",
     LaneOutOfRange => "a lane index past the end of the vector",
     DisabledLane => "a lane that the mask or the vector length disables",
     CountTooLarge => "a number of lanes that does not fit the result type",

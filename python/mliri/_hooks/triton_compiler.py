@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import triton
+from triton._C.libtriton import ir
 from triton.backends.nvidia import compiler as nvidia
 from triton.compiler.compiler import AsmDict, CompiledKernel
 from triton.runtime.jit import JITCallable
@@ -23,7 +24,7 @@ from .patching import wrap
 Stage: TypeAlias = Callable[[Any, dict[str, Any]], Any]
 
 # It changes whenever the contents of our binaries do, since Triton keeps them in its cache.
-_CACHE_KEY = "mliri-1"
+_CACHE_KEY = "mliri-2"
 
 
 class _Purpose(threading.local):
@@ -82,6 +83,13 @@ def _key_by_file() -> None:
     JITCallable.cache_key = property(by_text_and_file)
 
 
+def _name_release(module: Any) -> None:
+    """Triton 3.6 and 3.7 write the same text for some copies by TMA that they lower differently."""
+    release = ".".join(triton.__version__.split(".")[:2])
+    if release in ("3.6", "3.7"):
+        module.set_attr("mliri.triton", ir.builder(module.context).get_string_attr(release))
+
+
 def _shorten(stages: dict[str, Stage]) -> None:
     texts: dict[str, str] = {}
     lower = stages.pop("llir")
@@ -91,6 +99,7 @@ def _shorten(stages: dict[str, Stage]) -> None:
     def to_ttgir(module: Any, metadata: dict[str, Any]) -> Any:
         if "ttir" in stages:
             texts["tt"] = str(module)
+        _name_release(module)
         return make_ttgir(module, metadata)
 
     def to_binary(module: Any, metadata: dict[str, Any]) -> bytes:

@@ -25,12 +25,18 @@ pub fn extend_builtin(ops: &mut Ops) {
         .intercept(|cx| mosaic::casts::run(cx).or_else(|| triton::lowering::claim_cast(cx)));
 }
 
+/// Adds Triton's hints to the ops of the `arith` dialect.
+pub fn extend_arith(ops: &mut Ops) {
+    triton::divisibility::check_on_all(ops);
+}
+
 /// Adds what the ops of the `llvm` dialect mean in a kernel.
 pub fn extend_llvm(ops: &mut Ops) {
     nvvm::register_intrinsics(ops);
     ops.require_subgroup_size("@llvm.nvvm", hardware::WARP_SIZE);
     ops.def("llvm.inline_asm")
         .intercept(nvvm::inline_asm::claim)
+        .monitored_by(&accumulators::MONITOR)
         .may_be_hoisted(nvvm::inline_asm::is_load)
         .stores_as_a_warp(nvvm::runs_once_between_barriers);
     ops.def("llvm.addrspacecast")

@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use crate::allocation::Kind;
 use crate::engine::code::{Cache, Code};
 use crate::engine::extensions::Extensions;
+use crate::engine::machine::Monitor;
 use crate::engine::mangling;
 use crate::engine::plan::OpView;
 use crate::engine::registry::{OpDef, Registry};
@@ -32,6 +33,17 @@ pub enum Tier {
     /// Instructions for defined scalars and short vectors, and the general function for the rest.
     #[default]
     Block,
+}
+
+impl Tier {
+    /// Monitors see only the ops that run their general functions.
+    fn suiting(self, monitors: &[&Monitor]) -> Self {
+        if self == Self::Block && !monitors.is_empty() {
+            Self::Stepping
+        } else {
+            self
+        }
+    }
 }
 
 /// What is fixed when a program is loaded.
@@ -92,6 +104,8 @@ pub struct Program {
     registry: &'static Registry,
     /// By `Op::name_index`.
     defs: Vec<Option<&'static OpDef>>,
+    /// Those that this module needs.
+    pub(crate) monitors: Vec<&'static Monitor>,
     /// A symbol's position is one less than the index of its allocation.
     pub symbols: Vec<Symbol>,
     symbol_indices: FxHashMap<OpId, u32>,
@@ -141,13 +155,15 @@ impl Program {
             defs[op.name_index()].is_some_and(|def| def.symbol.is_some() || def.at_startup)
         };
         let definitions = module.ops().filter(is_definition).map(Op::id).collect();
+        let monitors = needed_monitors(&module, &defs);
         Self {
             memory: Memory::new(module.root().id()).for_target(&layout),
             layout: Arc::new(layout),
-            tier: target.tier,
+            tier: target.tier.suiting(&monitors),
             subgroup_size: target.subgroup_size,
             registry,
             defs,
+            monitors,
             symbols: Vec::new(),
             symbol_indices: FxHashMap::default(),
             definitions,
@@ -187,10 +203,11 @@ impl Program {
     fn reloaded(&self, tier: Tier, definitions: Vec<OpId>) -> Result<Self> {
         Self {
             layout: Arc::clone(&self.layout),
-            tier,
+            tier: tier.suiting(&self.monitors),
             subgroup_size: self.subgroup_size,
             registry: self.registry,
             defs: self.defs.clone(),
+            monitors: self.monitors.clone(),
             symbols: Vec::new(),
             symbol_indices: FxHashMap::default(),
             memory: Memory::new(self.module.root().id()).for_target(&self.layout),
@@ -420,6 +437,17 @@ impl Program {
             Code::of_startup(self, definitions.filter(at_startup))
         })
     }
+}
+
+fn needed_monitors(module: &Module, defs: &[Option<&'static OpDef>]) -> Vec<&'static Monitor> {
+    let mut monitors: Vec<&Monitor> = Vec::new();
+    for monitor in defs.iter().flatten().filter_map(|def| def.monitor) {
+        if !monitors.iter().any(|&known| std::ptr::eq(known, monitor)) {
+            monitors.push(monitor);
+        }
+    }
+    monitors.retain(|monitor| (monitor.is_needed)(module));
+    monitors
 }
 
 pub fn has_body(op: Op<'_>) -> bool {

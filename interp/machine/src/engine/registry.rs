@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use crate::engine::code::{Callable, Decoder};
 use crate::engine::lanes::{TracedValues, Tracer};
-use crate::engine::machine::{Binding, Flow, Interface, OpContext, RegisterCode, Step};
+use crate::engine::machine::{Binding, Flow, Interface, Monitor, OpContext, RegisterCode, Step};
 use crate::engine::plan::{OpView, Operand};
 use crate::engine::program::{Program, Signature};
 use crate::geometry::{Launch, SubgroupSize};
@@ -50,6 +50,7 @@ pub struct OpDef {
     pub may_be_hoisted: Option<fn(Op<'_>) -> bool>,
     pub stores_as_a_warp: Option<fn(Op<'_>) -> bool>,
     pub checks_launch: Option<LaunchCheck>,
+    pub monitor: Option<&'static Monitor>,
     pub shapes_launch: Option<fn(Op<'_>, Launch) -> Launch>,
     pub register_code: Option<&'static RegisterCode>,
     /// See [`Self::runs_region_on_grid`].
@@ -179,6 +180,12 @@ impl OpDef {
     /// What this function demands of any launch of which it is the kernel.
     pub fn checks_launch(&mut self, check: LaunchCheck) -> &mut Self {
         self.checks_launch = Some(check);
+        self
+    }
+
+    /// A module that has the op is subject to this rule.
+    pub fn monitored_by(&mut self, monitor: &'static Monitor) -> &mut Self {
+        self.monitor = Some(monitor);
         self
     }
 
@@ -403,6 +410,7 @@ impl Ops {
             may_be_hoisted: None,
             stores_as_a_warp: None,
             checks_launch: None,
+            monitor: None,
             shapes_launch: None,
             register_code: None,
             thread_ids: None,
@@ -454,6 +462,11 @@ impl Ops {
                 def.intercept(claim).decode = None;
             }
         }
+    }
+
+    /// The ops added so far, but for constants, which may never run.
+    pub fn defs(&mut self) -> impl Iterator<Item = &mut OpDef> {
+        self.0.values_mut().filter(|def| def.constant.is_none())
     }
 
     /// An op with no operands and one result that is the same in every run.

@@ -16,6 +16,8 @@ pub(crate) struct Group {
     instruction: &'static str,
     participants: Participants,
     size: u32,
+    /// Whether what each has stored is visible to the others once they have met.
+    orders_memory: bool,
 }
 
 impl Group {
@@ -26,15 +28,26 @@ impl Group {
             instruction,
             participants: Participants::Lanes(!0),
             size: WARP_SIZE,
+            orders_memory: true,
         }
     }
 
+    /// The ISA has only the lanes of one warp wait for each other, so this is no barrier.
     pub const fn warpgroup(instruction: &'static str) -> Self {
         let warps = Self::WARPS_IN_A_WARPGROUP;
         Self {
             instruction,
             participants: Participants::Warps(warps),
             size: warps * WARP_SIZE,
+            orders_memory: false,
+        }
+    }
+
+    /// The threads meet at a barrier.
+    pub const fn at_barrier(self) -> Self {
+        Self {
+            orders_memory: true,
+            ..self
         }
     }
 
@@ -48,7 +61,10 @@ impl Group {
         then: impl FnOnce(&mut OpContext<'_>, &R, usize) -> Step + Clone + Send + Sync + 'static,
     ) -> Step {
         let thread = (cx.position()?.index % self.size) as usize;
-        let collective = Collective::new(self.instruction, self.participants).uniform();
+        let mut collective = Collective::new(self.instruction, self.participants).uniform();
+        if !self.orders_memory {
+            collective = collective.exchanging_only();
+        }
         let contribution = smallvec![Value::from_opaque(contribution)];
         cx.collective(collective, contribution, move |cx, contributions| {
             let result = contributions.derive(|| act(cx, &self.unwrap_all(contributions)?))?;

@@ -47,6 +47,8 @@ struct Groups {
     open: Accesses,
     /// Oldest first.
     committed: VecDeque<Accesses>,
+    /// How many there have ever been.
+    commits: u64,
 }
 
 #[derive(Clone, Default)]
@@ -65,8 +67,19 @@ pub(crate) fn add(cx: &mut OpContext<'_>, queue: Queue, accesses: &Accesses) {
 
 /// `commit_group`. An empty group counts too.
 pub(crate) fn commit(cx: &mut OpContext<'_>, queue: Queue) {
-    let Groups { open, committed } = groups(cx, queue);
-    committed.push_back(std::mem::take(open));
+    let groups = groups(cx, queue);
+    groups.committed.push_back(std::mem::take(&mut groups.open));
+    groups.commits += 1;
+}
+
+/// How many groups the running thread has committed.
+pub(super) fn commits(cx: &mut OpContext<'_>, queue: Queue) -> u64 {
+    groups(cx, queue).commits
+}
+
+/// How many of those it has not waited for.
+pub(super) fn pending(cx: &mut OpContext<'_>, queue: Queue) -> u64 {
+    groups(cx, queue).committed.len() as u64
 }
 
 /// `wait_group`: all but the latest `pending` groups are complete.
@@ -93,7 +106,9 @@ pub(crate) fn wait_for_reads(cx: &mut OpContext<'_>, queue: Queue, pending: u64)
 
 /// Everything that the running thread has started and not waited for.
 pub(crate) fn issued(cx: &mut OpContext<'_>, queue: Queue) -> VectorClock {
-    let Groups { open, committed } = groups(cx, queue);
+    let Groups {
+        open, committed, ..
+    } = groups(cx, queue);
     let mut all = VectorClock::default();
     committed
         .iter()

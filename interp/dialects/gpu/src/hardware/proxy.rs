@@ -36,10 +36,20 @@ pub(crate) fn fence(cx: &mut OpContext<'_>, space: Space) -> Result<()> {
     Ok(())
 }
 
+/// The stores to shared memory that count as fenced for the running thread alone.
+#[derive(Clone, Default)]
+struct OwnFence(VectorClock);
+
+/// Stands for a fence that a compiler will put before the running thread's next use of the proxy.
+pub(crate) fn fence_own_uses(cx: &mut OpContext<'_>) {
+    *cx.thread_state() = OwnFence(cx.release());
+}
+
 /// The stores to shared memory that a fence lies between, and this point of the running thread.
 fn fenced_in_shared_memory(cx: &mut OpContext<'_>) -> Result<VectorClock> {
     let fences = std::mem::take(cx.block_state::<SharedFences>(Some(0))?);
-    let fenced = fences.0.received(cx);
+    let mut fenced = fences.0.received(cx);
+    fenced.join(&cx.thread_state::<OwnFence>().0);
     *cx.block_state(Some(0))? = fences;
     Ok(fenced)
 }

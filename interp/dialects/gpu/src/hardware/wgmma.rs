@@ -3,8 +3,10 @@
 //!
 //! The sums are there at once. The reads of shared memory last until a wait on [`Queue::Wgmma`].
 
-use mliri_machine::stop::{Result, Stop};
+use std::ops::Range;
 
+use mliri_machine::stop::{Result, Stop};
+use mliri_machine::threads::VectorClock;
 use mliri_machine::value::Pointer;
 use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Number;
@@ -78,27 +80,28 @@ impl Descriptor {
         self,
         cx: &mut OpContext<'_>,
         ty: Entry,
-        lines: usize,
+        lines: Range<usize>,
         k: usize,
     ) -> Result<Vec<Number>> {
         let width = ty.width();
-        let mut entries = vec![Number::zero(0); lines * k];
-        let (runs, length) = if self.is_transposed {
-            (k, lines)
+        let first_line = lines.start;
+        let mut entries = vec![Number::zero(0); lines.len() * k];
+        let (runs, steps) = if self.is_transposed {
+            (0..k, lines)
         } else {
-            (lines, k)
+            (lines, 0..k)
         };
         let unit = width.max(8);
-        for run in 0..runs {
-            for step in 0..length {
+        for run in runs {
+            for step in steps.clone() {
                 let bit = step as u64 * u64::from(width);
                 let offset = self.offset(run as u64, bit / 8);
                 let address = self.swizzle.apply(self.start.offset(offset as i64));
                 let word = cx.memory.load_word(address, unit, (unit / 8).into())?;
                 let place = if self.is_transposed {
-                    (step, run)
+                    (step - first_line, run)
                 } else {
-                    (run, step)
+                    (run - first_line, step)
                 };
                 entries[position(place, k)] =
                     Number::from_word(unit, word).extract((bit % 8) as u32, width);
@@ -131,6 +134,9 @@ struct Operands {
     a: Left,
     b: Descriptor,
     sums: Option<Vec<Number>>,
+    /// What happens before the instruction. Only the first lane of a warp gives it, for its rows of
+    /// an A in shared memory.
+    past: VectorClock,
 }
 
 impl Operands {
@@ -156,14 +162,33 @@ impl Operands {
     }
 }
 
-/// Whether the running thread has run a `wgmma.fence`.
+/// How many times the running thread has run `wgmma.fence`.
 #[derive(Clone, Default)]
-struct HasFenced(bool);
+struct Fences(u64);
 
 /// `wgmma.fence`.
 pub(crate) fn fence(cx: &mut OpContext<'_>) -> Step {
-    cx.thread_state::<HasFenced>().0 = true;
+    cx.thread_state::<Fences>().0 += 1;
     Flow::done()
+}
+
+/// What a thread has done to order its products.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Counts {
+    pub fences: u64,
+    pub commits: u64,
+    /// The committed groups that it has not waited for.
+    pub pending: u64,
+}
+
+impl Counts {
+    pub fn of_thread(cx: &mut OpContext<'_>) -> Self {
+        Self {
+            fences: cx.thread_state::<Fences>().0,
+            commits: groups::commits(cx, Queue::Wgmma),
+            pending: groups::pending(cx, Queue::Wgmma),
+        }
+    }
 }
 
 /// `wgmma.mma_async`; or several of them, where the product has more rows or steps than one. With
@@ -194,12 +219,18 @@ pub(crate) fn multiply(
     if let Left::Registers(entries) = &a {
         require_entries(entries, m * k / THREADS, product.a, "A")?;
     }
-    if !cx.thread_state::<HasFenced>().0 {
+    if cx.thread_state::<Fences>().0 == 0 {
         return Err(broken(
             "the first wgmma of a warpgroup needs a `wgmma.fence` before it",
         ));
     }
-    let operands = Operands { a, b, sums };
+    let reads_rows = matches!(a, Left::Shared(_)) && cx.position()?.index % WARP_SIZE == 0;
+    let past = if reads_rows {
+        cx.release()
+    } else {
+        VectorClock::default()
+    };
+    let operands = Operands { a, b, sums, past };
     let compute =
         move |cx: &mut OpContext<'_>, threads: &[&Operands]| compute(cx, product, threads);
     Group::warpgroup("wgmma").gather(
@@ -229,10 +260,10 @@ fn compute(
     }
     let ([a, b], reads) = proxy::asynchronously(cx, |cx| {
         let a = match first.descriptor_of_a() {
-            Some(descriptor) => descriptor.read(cx, product.a, m, k)?,
+            Some(descriptor) => read_a(cx, descriptor, product, threads)?,
             None => assemble_a(product, threads),
         };
-        Ok([a, first.b.read(cx, product.b, n, k)?])
+        Ok([a, first.b.read(cx, product.b, 0..n, k)?])
     })?;
     let sums = first.sums.is_some().then(|| {
         let fragments = threads
@@ -244,6 +275,24 @@ fn compute(
     });
     let sums = product.compute(&a, &b, sums.as_deref(), &mut cx.env);
     Ok((sums, Accesses::reading(reads)))
+}
+
+/// Each warp reads only its own rows, so it need not wait for the stores of the others.
+fn read_a(
+    cx: &mut OpContext<'_>,
+    descriptor: Descriptor,
+    product: Product,
+    threads: &[&Operands],
+) -> Result<Vec<Number>> {
+    const ROWS_OF_A_WARP: usize = ROWS / Group::WARPS_IN_A_WARPGROUP as usize;
+    let first_lanes = threads.iter().step_by(WARP_SIZE as usize).cycle();
+    let mut entries = Vec::with_capacity(product.m * product.k);
+    for (first, lane) in (0..product.m).step_by(ROWS_OF_A_WARP).zip(first_lanes) {
+        let rows = first..first + ROWS_OF_A_WARP;
+        let read = |cx: &mut OpContext<'_>| descriptor.read(cx, product.a, rows, product.k);
+        entries.extend(cx.following(&lane.past, read)?);
+    }
+    Ok(entries)
 }
 
 fn assemble_a(product: Product, threads: &[&Operands]) -> Vec<Number> {

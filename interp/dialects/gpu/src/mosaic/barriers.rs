@@ -1,6 +1,7 @@
 //! The ops on mbarriers. Ops of other dialects use the same ones, so they count threads, not
 //! warpgroups.
 
+use mliri_ir::{Type, TypeKind};
 use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
@@ -12,6 +13,7 @@ use super::warpgroup::{THREADS, acting_threads, is_leader};
 use crate::attributes::{flag, setting};
 use crate::hardware::WARP_SIZE;
 use crate::hardware::mbarrier::{self, Arrival, Phase};
+use crate::hardware::tcgen05::fences;
 use crate::operands::{is_enabled, optional_unsigned, pointer};
 
 pub(super) fn register(ops: &mut Ops) {
@@ -40,15 +42,46 @@ pub(super) fn register(ops: &mut Ops) {
         },
         Arrive::run,
     );
-    ops.define_on(
-        "mosaic_gpu.wait",
-        ["barrier", "parity"],
-        |[barrier, parity], cx| {
-            let barrier = address(&cx.read(barrier)?)?;
-            let is_odd = cx.read(parity)?.to_bool("the parity")?;
-            mbarrier::wait(cx, barrier, Phase::Parity(is_odd), Scope::Cluster)
-        },
-    );
+    ops.define("mosaic_gpu.wait", Wait::prepare, Wait::run);
+}
+
+/// Whether a memref holds barriers of the matrix unit. One thread arrives at those for its
+/// warpgroup, and both arriving and waiting include a `tcgen05.fence`.
+pub(super) fn orders_tensor_core(barriers: &Type) -> bool {
+    let Some(TypeKind::Dialect(barrier)) = barriers.element().map(Type::kind) else {
+        return false;
+    };
+    let flag = barrier.parameters.first();
+    flag.is_some_and(|flag| flag.value.as_bool() == Some(true))
+}
+
+struct Wait {
+    barrier: Operand,
+    parity: Operand,
+    orders_tensor_core: bool,
+}
+
+impl Wait {
+    fn prepare(op: OpView<'_>) -> Result<Self> {
+        let [barrier, parity] = op.all_named(["barrier", "parity"])?;
+        Ok(Self {
+            barrier,
+            parity,
+            orders_tensor_core: orders_tensor_core(op.type_of(barrier)),
+        })
+    }
+
+    fn run(&self, cx: &mut OpContext<'_>) -> Step {
+        let barrier = address(&cx.read(self.barrier)?)?;
+        let is_odd = cx.read(self.parity)?.to_bool("the parity")?;
+        if self.orders_tensor_core {
+            cx.then(|cx, _| {
+                fences::after_synchronising(cx)?;
+                Flow::done()
+            });
+        }
+        mbarrier::wait(cx, barrier, Phase::Parity(is_odd), Scope::Cluster)
+    }
 }
 
 /// The address of the one barrier that a memref holds.
@@ -107,12 +140,14 @@ struct Arrive {
 
 impl Arrive {
     fn prepare(op: OpView<'_>) -> Result<Self> {
+        let barrier = op.named("barrier")?;
         Ok(Self {
-            barrier: op.named("barrier")?,
+            barrier,
             predicate: None,
             bytes: None,
             threads: acting_threads(op),
-            orders_tensor_core: flag(op, "orders_tensor_core"),
+            orders_tensor_core: flag(op, "orders_tensor_core")
+                || orders_tensor_core(op.type_of(barrier)),
         })
     }
 
@@ -123,7 +158,7 @@ impl Arrive {
         let bytes = optional_unsigned(cx, self.bytes, "the count of bytes")?;
         let barrier = address(&cx.read(self.barrier)?)?;
         if self.orders_tensor_core {
-            return self.arrive_once(cx, barrier);
+            return self.arrive_once(cx, barrier, bytes.unwrap_or(0));
         }
         let mut arrival = Arrival::of((THREADS / self.threads).into());
         if is_leader(cx, self.threads)? {
@@ -134,11 +169,19 @@ impl Arrive {
     }
 
     /// The threads meet, and one of them arrives.
-    fn arrive_once(&self, cx: &mut OpContext<'_>, barrier: Pointer) -> Step {
+    fn arrive_once(&self, cx: &mut OpContext<'_>, barrier: Pointer, bytes: u64) -> Step {
+        fences::before_synchronising(cx)?;
         let threads = self.threads;
         cx.then(move |cx, _| {
             if is_leader(cx, threads)? {
-                mbarrier::arrive(cx, barrier, Arrival::ONE)?;
+                mbarrier::arrive(
+                    cx,
+                    barrier,
+                    Arrival {
+                        bytes,
+                        ..Arrival::ONE
+                    },
+                )?;
             }
             Flow::done()
         });

@@ -1,9 +1,6 @@
-//! Tensor memory, the products that accumulate there, and cluster launch control.
-//!
-//! The base of a memref in tensor memory is the address of its first column. The op that accesses
-//! it has its layout, in which the lanes of tensor memory stand where a vector's has threads.
+//! Allocating tensor memory, the products that accumulate there, and cluster launch control.
 
-use mliri_ir::{Attr, Type};
+use mliri_ir::Type;
 use mliri_kit::shape::shape_of;
 use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
@@ -15,17 +12,16 @@ use mliri_semantics::Number;
 
 use super::barriers;
 use super::companions::CompanionOperands;
-use super::layout::Layout;
 use super::products::{accumulate, entry};
 use super::reference::{MemRefOperand, Transforms, element_width};
 use super::slices::starting_at;
-use super::warpgroup::{Uniform, acting_threads, define_once, is_leader};
+use super::tensor_memory::{TensorRef, is_in_tensor_memory};
+use super::warpgroup::{acting_threads, is_leader};
 use crate::attributes::{amount_or, flag};
-use crate::hardware::groups::{self, Accesses, Queue};
 use crate::hardware::launch_control;
 use crate::hardware::matrix::Entry;
-use crate::hardware::tcgen05::memory::{self, Cell, LANES, LEAST_COLUMNS};
-use crate::hardware::tcgen05::{self, Blocks};
+use crate::hardware::tcgen05::memory::{self, LEAST_COLUMNS};
+use crate::hardware::tcgen05::{self, Blocks, Class};
 use crate::operands::is_enabled;
 
 pub(super) fn register(ops: &mut Ops) {
@@ -55,28 +51,6 @@ pub(super) fn register(ops: &mut Ops) {
         |&(source, offset), cx| {
             let first = cx.read(source)?.memref()?.base;
             memref_at(cx, first.offset(offset as i64))
-        },
-    );
-    define_once(
-        ops,
-        "mosaic_gpu.async_load_tmem",
-        plain_source,
-        load,
-        |cx, (value, reads)| {
-            groups::add(cx, Queue::TensorLoad, reads);
-            Flow::result(value.clone())
-        },
-    )
-    .partial("a load that also reduces");
-    let target = |op: OpView<'_>| Ok((op.named("value")?, TensorRef::prepare(op, "target")?));
-    define_once(
-        ops,
-        "mosaic_gpu.async_store_tmem",
-        target,
-        store,
-        |cx, writes| {
-            groups::add(cx, Queue::TensorStore, writes);
-            Flow::done()
         },
     );
     ops.define(
@@ -177,132 +151,6 @@ fn memref_at(cx: &OpContext<'_>, address: Pointer) -> Step {
     )?)
 }
 
-/// An operand in tensor memory.
-struct TensorRef {
-    operand: Operand,
-    layout: Layout,
-    width: u32,
-}
-
-pub(super) fn is_in_tensor_memory(ty: &Type) -> bool {
-    ty.to_string().ends_with("#mosaic_gpu.tmem>")
-}
-
-impl TensorRef {
-    fn prepare(op: OpView<'_>, name: &str) -> Result<Self> {
-        let operand = op.named(name)?;
-        let earlier = op
-            .all_operands()
-            .iter()
-            .take_while(|&other| other != operand);
-        let index = earlier
-            .filter(|&other| is_in_tensor_memory(op.type_of(other)))
-            .count();
-        let layouts = op.attr("in_tmem_layouts").and_then(Attr::as_array);
-        let ty = op.type_of(operand);
-        let width = element_width(ty)?;
-        let layout = layouts.and_then(|all| Layout::read(all.get(index)?, &extents_of(ty)));
-        match layout.filter(|layout| layout.vector_length() as u64 * u64::from(width) <= 32) {
-            Some(layout) => Ok(Self {
-                operand,
-                layout,
-                width,
-            }),
-            None => Err(Stop::unsupported(format!("the layout of a {ty}"))),
-        }
-    }
-
-    /// The first cell of a view in the block `rank`. A view can only drop columns.
-    fn origin(&self, view: &Value, rank: u32) -> Result<Cell> {
-        let memref = view.memref()?;
-        if memref
-            .strides
-            .first()
-            .is_none_or(|row| !(0..*row).contains(&memref.offset))
-        {
-            return Err(Stop::unsupported("a view of some rows of tensor memory"));
-        }
-        let column = memref.offset as usize / self.layout.vector_length();
-        Ok(Cell::at(rank, memref.base.address()).moved(0, column))
-    }
-
-    fn read(&self, cx: &mut OpContext<'_>, view: &Value, rank: u32) -> Result<Tensor> {
-        let origin = self.origin(view, rank)?;
-        let packing = self.layout.vector_length();
-        let mut elements = Tensor::zeros(&shape_of(&view.memref()?.sizes)?, self.width)?;
-        for lane in 0..LANES as usize {
-            let cells = origin
-                .moved(lane, 0)
-                .load(cx, self.layout.share() / packing)?;
-            for entry in 0..self.layout.share() {
-                let element = cells[entry / packing]
-                    .extract((entry % packing) as u32 * self.width, self.width);
-                elements.set(self.layout.position(lane, entry), element.into())?;
-            }
-        }
-        Ok(elements)
-    }
-
-    fn write(
-        &self,
-        cx: &mut OpContext<'_>,
-        view: &Value,
-        rank: u32,
-        elements: &Tensor,
-    ) -> Result<()> {
-        if elements.shape() != &shape_of(&view.memref()?.sizes)?[..] {
-            return Err(Stop::invalid(
-                "the value has another shape than its place in tensor memory",
-            ));
-        }
-        let origin = self.origin(view, rank)?;
-        let packing = self.layout.vector_length();
-        for lane in 0..LANES as usize {
-            let mut cells = vec![Number::zero(0); self.layout.share() / packing];
-            for entry in 0..self.layout.share() {
-                let element = elements.get(self.layout.position(lane, entry));
-                cells[entry / packing] = cells[entry / packing].concat(element.number()?);
-            }
-            origin.moved(lane, 0).store(cx, &cells)?;
-        }
-        Ok(())
-    }
-}
-
-fn plain_source(op: OpView<'_>) -> Result<TensorRef> {
-    if op.has_attr("reduce") {
-        return Err(Stop::unsupported(
-            "a load of tensor memory that also reduces",
-        ));
-    }
-    TensorRef::prepare(op, "source")
-}
-
-fn load(
-    source: &TensorRef,
-    cx: &mut OpContext<'_>,
-    operands: Uniform<'_>,
-) -> Result<(Value, Accesses)> {
-    let rank = cx.position()?.rank;
-    let (elements, reads) =
-        cx.asynchronously(|cx| source.read(cx, &operands[source.operand], rank))?;
-    Ok((elements.into(), Accesses::reading(reads)))
-}
-
-fn store(
-    (value, target): &(Operand, TensorRef),
-    cx: &mut OpContext<'_>,
-    operands: Uniform<'_>,
-) -> Result<Accesses> {
-    let rank = cx.position()?.rank;
-    let elements = operands[*value].tensor()?;
-    let loads = groups::issued(cx, Queue::TensorLoad);
-    let write =
-        |cx: &mut OpContext<'_>| target.write(cx, &operands[target.operand], rank, elements);
-    let ((), writes) = cx.following(&loads, |cx| cx.asynchronously(write))?;
-    Ok(Accesses::writing(writes))
-}
-
 /// Which thread issues an op, and for which blocks.
 pub(super) struct Issuer {
     threads: u32,
@@ -384,7 +232,7 @@ impl CopyFromShared {
     fn run(&self, cx: &mut OpContext<'_>) -> Step {
         if self.issuer.is_running(cx)? {
             let view = cx.read(self.target.operand)?;
-            tcgen05::issue(cx, |cx| {
+            tcgen05::issue(cx, Class::Copy, |cx| {
                 self.issuer.blocks.ranks(cx)?.try_for_each(|rank| {
                     let elements = read_shared(cx, &self.source, rank)?;
                     self.target.write(cx, &view, rank, &elements)
@@ -443,9 +291,21 @@ impl Mma {
 
     fn run(&self, cx: &mut OpContext<'_>) -> Step {
         if self.issuer.is_running(cx)? {
-            tcgen05::issue(cx, |cx| self.multiply(cx))?;
+            tcgen05::issue(cx, self.class(cx)?, |cx| self.multiply(cx))?;
         }
         Flow::done()
+    }
+
+    fn class(&self, cx: &OpContext<'_>) -> Result<Class> {
+        let view = cx.read(self.sums.operand)?;
+        let [rows, columns] = shape_of(&view.memref()?.sizes)?[..] else {
+            return Err(Stop::invalid("the sums of a product must be a matrix"));
+        };
+        let first_rank = self.issuer.blocks.ranks(cx)?.start;
+        Ok(Class::Product {
+            sums: self.sums.origin(&view, first_rank)?,
+            shape: [rows, columns],
+        })
     }
 
     /// The parts of `b` that the blocks have, side by side.

@@ -10,12 +10,13 @@ use mliri_machine::stop::{Result, Stop};
 use mliri_machine::value::{Fill, MemRef, Pointer, Shape, Tensor, Value, Values, static_shape};
 use mliri_machine::{Flow, OpContext, Step};
 
-use super::blackwell::{extents_of, is_in_tensor_memory};
+use super::blackwell::extents_of;
 use super::layout::Layout;
 use super::parameters;
 use super::reference::{Reference, Transforms, is_in_cluster};
 use super::slices::starting_at;
-use super::warpgroup::{THREADS, gathered, require_warpgroup, share};
+use super::tensor_memory::is_in_tensor_memory;
+use super::warpgroup::{Barriers, THREADS, gathered, require_warpgroup, share};
 use crate::hardware::tensor_map::ALIGNMENT;
 use crate::operands::token;
 
@@ -206,7 +207,7 @@ impl Plan {
             Cast::ToScalar => Flow::result(value.tensor()?.get(0)),
             Cast::FromRegisters(..) => {
                 let registers = cx.consume_all()?;
-                gathered(cx, registers, join, share)
+                gathered(cx, Barriers::None, registers, join, share)
             }
             Cast::ToRegisters(layout, shape) => split(cx, value.tensor()?, layout, shape),
         }

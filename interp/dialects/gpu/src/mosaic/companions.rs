@@ -70,7 +70,9 @@ impl CopyOfTiles {
     fn run(&self, cx: &mut OpContext<'_>) -> Step {
         if self.issuer.is_running(cx)? {
             let mut ranks = self.issuer.blocks.ranks(cx)?;
-            tcgen05::issue(cx, |cx| ranks.try_for_each(|rank| self.copy(cx, rank)))?;
+            tcgen05::issue(cx, tcgen05::Class::Copy, |cx| {
+                ranks.try_for_each(|rank| self.copy(cx, rank))
+            })?;
         }
         Flow::done()
     }

@@ -9,7 +9,7 @@ use mliri_machine::{Flow, OpContext, Step};
 
 use super::reference::{MemRefOperand, Reference, Transforms};
 use super::warpgroup::{
-    THREADS, Uniform, acting_threads, is_leader, once, require_warpgroup, synchronise,
+    Barriers, THREADS, Uniform, acting_threads, is_leader, once, require_warpgroup, synchronise,
 };
 use super::window::{CopyKind, Corner, Window};
 use super::{barriers, integers, slices};
@@ -150,7 +150,7 @@ impl Load {
 
     fn run(&self, cx: &mut OpContext<'_>) -> Step {
         let Some(barrier) = self.barrier else {
-            return once(cx, Self::by_threads, |cx, accesses| {
+            return once(cx, Barriers::Around, Self::by_threads, |cx, accesses| {
                 groups::add(cx, Queue::Copy, accesses);
                 groups::commit(cx, Queue::Copy);
                 Flow::done()

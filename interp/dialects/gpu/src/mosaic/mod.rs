@@ -15,6 +15,7 @@ mod products;
 mod reference;
 mod scopes;
 mod slices;
+mod tensor_memory;
 mod transfers;
 mod vectors;
 mod warpgroup;
@@ -37,6 +38,7 @@ pub fn register(ops: &mut Ops) {
     products::register(ops);
     scopes::register(ops);
     slices::register(ops);
+    tensor_memory::register(ops);
     transfers::register(ops);
     vectors::register(ops);
     warpgroup::register(ops);

@@ -10,7 +10,7 @@ use mliri_machine::{Flow, OpContext};
 use mliri_semantics::{Env, Number};
 
 use super::reference::{MAX_ELEMENTS, MemRefOperand};
-use super::warpgroup::{Uniform, define_once, share};
+use super::warpgroup::{Barriers, Uniform, define_once, share};
 use crate::accumulators;
 use crate::hardware::factors::{Factors, ScaleValues};
 use crate::hardware::groups::{self, Accesses, Queue};
@@ -27,16 +27,19 @@ pub(super) fn register(ops: &mut Ops) {
     define_once(
         ops,
         "mosaic_gpu.wgmma",
+        Barriers::None,
         Multiply::prepare,
         Multiply::asynchronously,
         |cx, (sums, accesses)| {
             groups::add(cx, Queue::Wgmma, accesses);
             Flow::result(sums.clone())
         },
-    );
+    )
+    .monitored_by(&accumulators::MONITOR);
     define_once(
         ops,
         "mosaic_gpu.mma",
+        Barriers::None,
         Multiply::prepare,
         Multiply::in_registers,
         share,
@@ -86,7 +89,6 @@ struct Multiply {
 
 impl Multiply {
     fn prepare(op: OpView<'_>) -> Result<Self> {
-        accumulators::check(*op)?;
         let sums = op.named("sums")?;
         Ok(Self {
             a: Factor::prepare(op, "a")?,

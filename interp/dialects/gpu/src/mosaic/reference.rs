@@ -367,6 +367,29 @@ impl Reference {
         )
     }
 
+    /// The elements at these row-major positions.
+    pub fn read_at(
+        &self,
+        cx: &mut OpContext<'_>,
+        mut positions: impl ExactSizeIterator<Item = usize>,
+    ) -> Result<Tensor> {
+        let sizes = &self.memref.sizes;
+        let unit = self.width.max(8);
+        let mut indices = sizes.clone();
+        Tensor::from_fn(&[positions.len()], |lane| {
+            let mut rest = positions.next().unwrap_or(0) as i64;
+            for (index, size) in indices.iter_mut().zip(sizes).rev() {
+                *index = rest % size;
+                rest /= size;
+            }
+            let Piece { at, bit, .. } = self.piece_at(&indices, 0, lane)?;
+            let word = cx.memory.load_word(at, unit, (unit / 8).into())?;
+            Ok(Number::from_word(unit, word)
+                .extract(bit, self.width)
+                .into())
+        })
+    }
+
     /// `put` stores each piece, given the elements in [`Self::order`].
     pub fn scatter(
         &self,

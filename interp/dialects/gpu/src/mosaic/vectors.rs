@@ -13,7 +13,7 @@ use mliri_semantics::float::{self, Format};
 use smallvec::smallvec;
 
 use super::result_shape;
-use super::warpgroup::{Uniform, define_once, no_result};
+use super::warpgroup::{Barriers, Uniform, define_once, no_result};
 use crate::attributes::{list, setting, text};
 
 pub(super) fn register(ops: &mut Ops) {
@@ -41,6 +41,7 @@ pub(super) fn register(ops: &mut Ops) {
     define_once(
         ops,
         "mosaic_gpu.debug_print",
+        Barriers::None,
         Print::prepare,
         Print::act,
         no_result,

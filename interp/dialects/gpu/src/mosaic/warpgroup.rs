@@ -66,19 +66,31 @@ pub(super) fn require_warpgroup(op: OpView<'_>) -> Result<()> {
     )))
 }
 
+/// Whether the lowering puts an op between two barriers of its warpgroup.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Barriers {
+    None,
+    Around,
+}
+
 /// Once the warpgroup has met, one thread does `act` with what all have brought. Each goes on after
 /// that, with `then`.
 pub(super) fn gathered<R: Send + Sync + 'static>(
     cx: &mut OpContext<'_>,
+    barriers: Barriers,
     contribution: Values,
     act: impl FnOnce(&mut OpContext<'_>, &[&Values]) -> Result<R> + Clone + Send + Sync + 'static,
     then: fn(&mut OpContext<'_>, &R) -> Step,
 ) -> Step {
+    const GROUP: Group = Group::warpgroup("warpgroup op");
+    if barriers == Barriers::None {
+        return GROUP.gather(cx, contribution, act, move |cx, result, _| then(cx, result));
+    }
     let act_and_release = move |cx: &mut OpContext<'_>, all: &[&Values]| {
         let result = act(cx, all)?;
         Ok((result, cx.release()))
     };
-    Group::warpgroup("warpgroup op").gather(
+    GROUP.at_barrier().gather(
         cx,
         contribution,
         act_and_release,
@@ -107,25 +119,23 @@ type Action<P, R> = fn(&P, &mut OpContext<'_>, Uniform<'_>) -> Result<R>;
 /// As [`gathered`], with the op's operands, on which the threads must agree.
 pub(super) fn once<P: Send + Sync + 'static, R: Send + Sync + 'static>(
     cx: &mut OpContext<'_>,
+    barriers: Barriers,
     act: Action<P, R>,
     then: fn(&mut OpContext<'_>, &R) -> Step,
 ) -> Step {
     let check_and_act = move |cx: &mut OpContext<'_>, all: &[&Values]| {
-        // Each thread computes its own copy of a vector, so under other choices the copies may
-        // differ.
-        if cx.takes_plain_choices() {
-            require_uniform(cx, all)?;
-        }
+        require_uniform(cx, all.iter().map(|theirs| &theirs[..]))?;
         act(cx.plan()?, cx, Uniform(all[0]))
     };
     let operands = cx.read_each(cx.view().all_operands())?;
-    gathered(cx, operands, check_and_act, then)
+    gathered(cx, barriers, operands, check_and_act, then)
 }
 
 /// Defines an op that acts [`once`] for its warpgroup.
 pub(super) fn define_once<'o, P: Send + Sync + 'static, R: Send + Sync + 'static>(
     ops: &'o mut Ops,
     name: &str,
+    barriers: Barriers,
     prepare: fn(OpView<'_>) -> Result<P>,
     act: Action<P, R>,
     then: fn(&mut OpContext<'_>, &R) -> Step,
@@ -134,7 +144,7 @@ pub(super) fn define_once<'o, P: Send + Sync + 'static, R: Send + Sync + 'static
         require_warpgroup(op)?;
         prepare(op)
     };
-    ops.define(name, prepare, move |_, cx| once(cx, act, then))
+    ops.define(name, prepare, move |_, cx| once(cx, barriers, act, then))
 }
 
 /// Every thread gets the value that one has computed.
@@ -147,15 +157,23 @@ pub(super) fn no_result(_: &mut OpContext<'_>, (): &()) -> Step {
 }
 
 /// Vectors that differ between threads are valid, but cannot be held whole.
-fn require_uniform(cx: &OpContext<'_>, all: &[&Values]) -> Result<()> {
-    let Some(thread) = all.iter().position(|theirs| *theirs != all[0]) else {
+pub(super) fn require_uniform<'v>(
+    cx: &OpContext<'_>,
+    mut all: impl Iterator<Item = &'v [Value]>,
+) -> Result<()> {
+    // Each thread computes its own copy of a vector, so under other choices the copies may differ.
+    if !cx.takes_plain_choices() {
+        return Ok(());
+    }
+    let first = all.next().unwrap_or_default();
+    let Some((thread, theirs)) = (1..).zip(all).find(|&(_, theirs)| theirs != first) else {
         return Ok(());
     };
     let message = format!(
         "threads 0 and {thread} of a warpgroup differ in what they give to `{}`",
         cx.op().name()
     );
-    let mut pairs = all[0].iter().zip(all[thread]);
+    let mut pairs = first.iter().zip(theirs);
     if pairs.all(|(one, other)| one == other || one.tensor().is_ok()) {
         Err(Stop::unsupported(message))
     } else {

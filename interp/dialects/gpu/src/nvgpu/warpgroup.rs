@@ -12,6 +12,7 @@ use mliri_semantics::Number;
 use super::copies::swizzle;
 use super::matrices::MAX_EXTENT;
 use super::{parameter, start_of};
+use crate::accumulators;
 use crate::attributes::amount_or;
 use crate::hardware::groups::{self, Queue};
 use crate::hardware::matrix::{Entry, Product};
@@ -46,6 +47,7 @@ pub(super) fn register(ops: &mut Ops) {
         },
     );
     ops.define("nvgpu.warpgroup.mma", Multiply::prepare, Multiply::run)
+        .monitored_by(&accumulators::MONITOR)
         .partial("layouts other than row-major, swizzled A and B");
     ops.define("nvgpu.warpgroup.mma.store", Store::prepare, Store::run);
 }

@@ -9,7 +9,6 @@ use mliri_machine::stop::Result;
 use mliri_machine::value::Value;
 use mliri_machine::{Flow, OpContext, Step};
 
-use crate::accumulators;
 use crate::attributes::text;
 use crate::hardware::WARP_SIZE;
 use crate::ptx::{self, Assembly};
@@ -43,7 +42,6 @@ impl InlinePtx {
         if has_no_effect(*op) {
             return Ok(None);
         }
-        accumulators::check(*op)?;
         Ok(Some(Self {
             assembly: Assembly::new(text(op, "asm_string"), text(op, "constraints"))?,
             output_types: output_types(*op, 0).to_vec(),

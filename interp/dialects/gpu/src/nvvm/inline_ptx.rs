@@ -8,11 +8,13 @@ use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop};
 use mliri_machine::{Flow, OpContext, Step};
 
+use crate::accumulators;
 use crate::attributes::text;
 use crate::ptx::{self, Assembly};
 
 pub(super) fn register(ops: &mut Ops) {
     ops.define("nvvm.inline_ptx", assemble, run)
+        .monitored_by(&accumulators::MONITOR)
         .partial("`rw` operands");
 }
 

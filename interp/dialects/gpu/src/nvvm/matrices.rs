@@ -37,6 +37,7 @@ pub(super) fn register(ops: &mut Ops) {
         |&pending, cx| wait(cx, Queue::Wgmma, pending),
     );
     ops.define("nvvm.wgmma.mma_async", Wgmma::prepare, Wgmma::run)
+        .monitored_by(&accumulators::MONITOR)
         .partial("descriptors with a base offset");
 }
 
@@ -210,7 +211,6 @@ struct Wgmma {
 
 impl Wgmma {
     fn prepare(op: OpView<'_>) -> Result<Self> {
-        accumulators::check(*op)?;
         let [a, b, d] = [
             entry(op, "typeA")?,
             entry(op, "typeB")?,

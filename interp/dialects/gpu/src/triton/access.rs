@@ -188,6 +188,11 @@ impl<'t> Places<'t> {
         }
     }
 
+    /// The enabled lanes whose addresses may not follow that of the lane before.
+    pub fn first_lanes(&self) -> impl Iterator<Item = usize> {
+        self.spans.iter().map(|span| span.lanes.start)
+    }
+
     /// The pointer of a lane, if it is enabled.
     pub fn pointer(&self, lane: usize) -> Option<Pointer> {
         let span = self

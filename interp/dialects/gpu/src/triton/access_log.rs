@@ -1,4 +1,4 @@
-//! The loads, or the stores, that the threads of one program have made since their last barrier.
+//! The accesses of one kind that the threads of one program have made since their last barrier.
 //!
 //! Most are never looked at again, since nothing else touches their memory. So they are only
 //! listed, and are sorted by address once an access comes near them. Either way each takes time
@@ -18,7 +18,8 @@ use super::layouts::Owners;
 /// A load or a store, with the threads that make it.
 pub(super) struct Accessor {
     pub op: OpId,
-    pub owners: Owners,
+    /// Absent if its layout is not known.
+    pub owners: Option<Owners>,
     /// Present if the thread whose number also has this bit accesses each lane too.
     pub copy: Option<u32>,
 }
@@ -28,7 +29,8 @@ pub(super) struct Accessor {
 pub(super) struct Witness {
     pub op: OpId,
     pub lane: u32,
-    pub thread: u32,
+    /// Absent if it is not known, and may so be any.
+    pub thread: Option<u32>,
 }
 
 /// Two threads access one byte.
@@ -39,8 +41,9 @@ pub(super) struct Conflict {
 
 impl Accessor {
     fn witnesses(&self, lane: usize) -> impl Iterator<Item = Witness> {
-        let first = self.owners.thread(lane);
-        let threads = std::iter::once(first).chain(self.copy.map(|bit| first | bit));
+        let first = self.owners.as_ref().map(|owners| owners.thread(lane));
+        let second = self.copy.map(|bit| first.map(|first| first | bit));
+        let threads = std::iter::once(first).chain(second);
         threads.map(move |thread| Witness {
             op: self.op,
             lane: lane as u32,
@@ -132,7 +135,8 @@ impl AccessLog {
             let known = self.by_word.get(&word)?;
             accessor.witnesses(lane).find_map(|later| {
                 let mut overlapping = known.iter().filter(|(bytes, _)| bytes & mask != 0);
-                let &(_, earlier) = overlapping.find(|(_, old)| old.thread != later.thread)?;
+                let may_differ = |old: &Witness| old.thread != later.thread || old.thread.is_none();
+                let &(_, earlier) = overlapping.find(|(_, old)| may_differ(old))?;
                 Some(Conflict { earlier, later })
             })
         };

@@ -41,7 +41,8 @@ pub(super) fn register(ops: &mut Ops) {
         "ttng.warp_group_dot",
         WarpGroupDot::prepare,
         WarpGroupDot::run,
-    );
+    )
+    .monitored_by(&accumulators::MONITOR);
     ops.define(
         "ttng.warp_group_dot_wait",
         |op| Ok(count(op, "pendings")),
@@ -97,7 +98,6 @@ struct WarpGroupDot {
 
 impl WarpGroupDot {
     fn prepare(op: OpView<'_>) -> Result<Self> {
-        accumulators::check(*op)?;
         let [a, b, c] = op.all_named(["a", "b", "c"])?;
         Ok(Self {
             a,

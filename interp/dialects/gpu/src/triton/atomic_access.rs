@@ -43,7 +43,7 @@ impl Access {
 
     fn load(&self, cx: &mut OpContext<'_>) -> Step {
         let element = cx.result_type(0).lane();
-        each_lane(cx, self.pointers, self.mask, |cx, _, pointer| {
+        each_lane(cx, self.pointers, self.mask, None, |cx, _, pointer| {
             cx.atomic_load(pointer, element, self.atomic)
         })
     }

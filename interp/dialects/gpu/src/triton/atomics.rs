@@ -1,5 +1,7 @@
 //! Atomic updates, lane by lane. The tables follow the numbering of the enums.
 
+use std::sync::Arc;
+
 use mliri_ir::{IntegerSign, TypeKind};
 use mliri_kit::atomic::Update;
 use mliri_kit::combining::Combiner;
@@ -13,8 +15,9 @@ use mliri_semantics::float::BinaryOp as Float;
 use mliri_semantics::int::BinaryOp as Int;
 
 use super::access::Places;
+use super::access_log::Accessor;
 use super::windows::block_of;
-use super::{lanes_of, value_of};
+use super::{inner_races, lanes_of, value_of};
 use crate::attributes::setting;
 use crate::hardware::reduction::{Reduction, Rule};
 
@@ -75,11 +78,15 @@ pub(super) fn each_lane(
     cx: &mut OpContext<'_>,
     pointers: Operand,
     mask: Option<Operand>,
+    updater: Option<&Arc<Accessor>>,
     mut access: impl FnMut(&mut OpContext<'_>, usize, Pointer) -> Result<Value>,
 ) -> Step {
     let ty = cx.result_type(0);
     let mut old = lanes_of(&Value::filled(ty, Fill::Undef, cx.layout())?).into_owned();
     let places = Places::masked(cx, pointers, mask, ty.lane())?;
+    if let Some(updater) = updater {
+        inner_races::check_update(cx, updater, &places)?;
+    }
     places.for_each(|lane, pointer| old.set(lane, access(cx, lane, pointer)?))?;
     Flow::result(value_of(old, ty))
 }
@@ -91,6 +98,7 @@ struct ReadModifyWrite {
     mask: Option<Operand>,
     combiner: Combiner,
     atomic: Atomic,
+    updater: Option<Arc<Accessor>>,
 }
 
 impl ReadModifyWrite {
@@ -101,6 +109,7 @@ impl ReadModifyWrite {
             mask: op.optional("mask")?,
             combiner: combiner(op)?,
             atomic: atomic(op)?,
+            updater: inner_races::updater(op)?,
         })
     }
 
@@ -109,9 +118,16 @@ impl ReadModifyWrite {
         let element = cx.type_of(self.values).lane();
         let values = cx.read(self.values)?;
         let values = lanes_of(&values);
-        each_lane(cx, self.pointers, self.mask, |cx, lane, pointer| {
-            update.perform(cx, pointer, &values.get(lane), element, self.atomic)
-        })
+        let updater = self.updater.as_ref();
+        each_lane(
+            cx,
+            self.pointers,
+            self.mask,
+            updater,
+            |cx, lane, pointer| {
+                update.perform(cx, pointer, &values.get(lane), element, self.atomic)
+            },
+        )
     }
 }
 
@@ -122,6 +138,7 @@ struct CompareExchange {
     desired: Operand,
     atomic: Atomic,
     exchange: Exchange,
+    updater: Option<Arc<Accessor>>,
 }
 
 impl CompareExchange {
@@ -143,6 +160,7 @@ impl CompareExchange {
             desired,
             atomic,
             exchange,
+            updater: inner_races::updater(op)?,
         })
     }
 
@@ -151,7 +169,8 @@ impl CompareExchange {
         let expected = cx.read(self.expected)?;
         let desired = cx.read(self.desired)?;
         let [expected, desired] = [&expected, &desired].map(lanes_of);
-        each_lane(cx, self.pointers, None, |cx, lane, pointer| {
+        let updater = self.updater.as_ref();
+        each_lane(cx, self.pointers, None, updater, |cx, lane, pointer| {
             let values = [&expected.get(lane), &desired.get(lane)];
             let (old, _) =
                 cx.compare_exchange(pointer, element, values, self.atomic, self.exchange)?;

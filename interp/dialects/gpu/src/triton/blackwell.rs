@@ -135,7 +135,7 @@ fn copy(
 ) -> Step {
     let source = Buffer::operand(cx, source)?;
     let target = Buffer::operand(cx, target)?;
-    tcgen05::issue(cx, |cx| {
+    tcgen05::issue_in_order(cx, |cx| {
         let values = source.load(cx)?;
         target.store(cx, &arranged(values, &extents(&target.tile))?)
     })?;
@@ -330,7 +330,7 @@ impl Mma {
         if !is_enabled(cx, Some(self.predicate))? {
             return finish(cx, None);
         }
-        tcgen05::issue(cx, |cx| self.multiply(cx))?;
+        tcgen05::issue_in_order(cx, |cx| self.multiply(cx))?;
         for (barrier, predicate) in self.barriers.iter().zip(self.barrier_predicates.iter()) {
             Commit {
                 barrier,

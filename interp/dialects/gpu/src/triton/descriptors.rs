@@ -266,10 +266,28 @@ impl Pixels {
     }
 }
 
+/// What an op's index along the last axis counts.
+#[derive(Clone, Copy)]
+pub(super) enum ColumnUnit {
+    Element,
+    /// Each element is a byte that holds two floats.
+    Nibble,
+}
+
+impl ColumnUnit {
+    fn in_elements(self, column: i64) -> Result<i64> {
+        match self {
+            Self::Element => Ok(column),
+            Self::Nibble => tma::check_start(column.wrapping_mul(4)).map(|()| column / 2),
+        }
+    }
+}
+
 /// The operands that select one block of a descriptor's tensor.
 pub(super) struct Block {
     descriptor: Descriptor,
     indices: Operands,
+    unit: ColumnUnit,
 }
 
 impl Block {
@@ -278,7 +296,12 @@ impl Block {
         Ok(Self {
             descriptor: Descriptor::prepare(op)?,
             indices: op.variadic(indices)?,
+            unit: ColumnUnit::Element,
         })
+    }
+
+    pub fn counting(self, unit: ColumnUnit) -> Self {
+        Self { unit, ..self }
     }
 
     pub fn ty(&self) -> &Type {
@@ -288,7 +311,10 @@ impl Block {
     /// Gives the tensor, and the part of the block that lies inside it.
     pub fn locate(&self, cx: &mut OpContext<'_>) -> Result<(Window, Places<'_>)> {
         let window = self.descriptor.read(cx)?;
-        let offsets = index_operands(cx, self.indices, "the index")?;
+        let mut offsets = index_operands(cx, self.indices, "the index")?;
+        if let Some(column) = offsets.last_mut() {
+            *column = self.unit.in_elements(*column)?;
+        }
         if offsets.len() < window.sizes.len() {
             return Err(Stop::invalid(
                 "the op needs an index for each dimension of its descriptor",
@@ -306,6 +332,7 @@ pub(super) struct Rows {
     descriptor: Descriptor,
     rows: Operand,
     first_column: Operand,
+    unit: ColumnUnit,
 }
 
 impl Rows {
@@ -315,7 +342,12 @@ impl Rows {
             descriptor: Descriptor::prepare(op)?,
             rows,
             first_column,
+            unit: ColumnUnit::Element,
         })
+    }
+
+    pub fn counting(self, unit: ColumnUnit) -> Self {
+        Self { unit, ..self }
     }
 
     /// Gives the tensor, and the lanes of `tile` that lie inside it.
@@ -326,6 +358,7 @@ impl Rows {
     ) -> Result<(Window, Places<'t>)> {
         let window = self.descriptor.read(cx)?;
         let column = cx.read(self.first_column)?.to_i64("the column")?;
+        let column = self.unit.in_elements(column)?;
         let mut lanes = Lanes::default();
         for row in cx.read(self.rows)?.tensor()?.iter() {
             let offsets = [row.to_i64("the row")?, column];

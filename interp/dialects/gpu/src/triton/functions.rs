@@ -1,21 +1,19 @@
 //! Kernels, their launches and calls.
 
-use std::fmt::Display;
-
 use mliri_ir::{Attr, Op, OpId};
 use mliri_kit::control::define_return;
 use mliri_kit::grid::define_coordinate;
 use mliri_machine::memory::{Kind, Request};
-use mliri_machine::plan::{OpView, Operand};
+use mliri_machine::plan::OpView;
 use mliri_machine::program::Signature;
 use mliri_machine::registry::Ops;
-use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::stop::{Result, Stop};
 use mliri_machine::threads::{Coordinate, Launch, Start};
-use mliri_machine::value::{Value, Values};
+use mliri_machine::value::Values;
 use mliri_machine::{OpContext, Step};
 
 use super::descriptors::describe_arguments;
-use super::hints::promised;
+use super::divisibility;
 
 pub(super) fn register(ops: &mut Ops) {
     ops.inert("tt.func")
@@ -86,69 +84,7 @@ fn invoke<'p>(cx: &mut OpContext<'p>, function: Op<'p>, mut arguments: Values) -
     if !cx.is_on_grid() && cx.op().name() != "tt.call" && !has_results() {
         return cx.launch(Launch::default(), Start::function(function.id(), arguments));
     }
-    check_divisibility(function, &arguments).map_err(|stop| stop.at(function.id()))?;
+    divisibility::check_arguments(function, &arguments).map_err(|stop| stop.at(function.id()))?;
     describe_arguments(function, &mut arguments)?;
     cx.call_plainly(function, arguments, Vec::new())
-}
-
-/// The compiler widens accesses and drops masks on the strength of a `tt.divisibility`.
-fn check_promise(value: &Value, divisor: Option<i64>, what: impl Display) -> Result<()> {
-    let value = match value {
-        Value::Pointer(pointer) if pointer.is_defined() => Some(pointer.address() as i64),
-        Value::Number(number) => number.to_i64(),
-        Value::Tensor(lanes) if !lanes.is_empty() => {
-            return check_promise(&lanes.get(0), divisor, what);
-        }
-        _ => None,
-    };
-    match (value, divisor) {
-        (Some(value), Some(divisor @ 1..)) if value % divisor != 0 => Err(Stop::ub(
-            Ub::Attribute,
-            format!("{what} is {value}, but `tt.divisibility` promises a multiple of {divisor}"),
-        )),
-        _ => Ok(()),
-    }
-}
-
-fn check_divisibility(function: Op<'_>, arguments: &[Value]) -> Result<()> {
-    let attributes = function
-        .attr("arg_attrs")
-        .and_then(Attr::as_array)
-        .unwrap_or_default();
-    for (index, (attributes, argument)) in attributes.iter().zip(arguments).enumerate() {
-        let divisor = attributes.get("tt.divisibility").and_then(Attr::as_i64);
-        check_promise(argument, divisor, format_args!("argument {index}"))?;
-    }
-    Ok(())
-}
-
-/// An operand which must keep the promise that `tl.multiple_of` left on the op
-/// that made it.
-pub(super) struct PromisedOperand {
-    pub operand: Operand,
-    /// The op that has the promise, and the divisor.
-    promise: Option<(OpId, i64)>,
-}
-
-impl PromisedOperand {
-    pub fn prepare(op: OpView<'_>, name: &str) -> Result<Self> {
-        let operand = op.named(name)?;
-        let maker = op.value_of(operand).defining_op();
-        let promise = maker.and_then(|maker| Some((maker.id(), promised_divisor(maker)?)));
-        Ok(Self { operand, promise })
-    }
-
-    pub fn read(&self, cx: &OpContext<'_>) -> Result<Value> {
-        let value = cx.read(self.operand)?;
-        if let Some((maker, divisor)) = self.promise {
-            check_promise(&value, Some(divisor), "the result").map_err(|stop| stop.at(maker))?;
-        }
-        Ok(value)
-    }
-}
-
-/// What `tt.divisibility` promises of the first lane of an op's only result, which starts a
-/// contiguous group along every axis.
-fn promised_divisor(op: Op<'_>) -> Option<i64> {
-    promised(op, "tt.divisibility")?.into_iter().min()
 }

@@ -2,7 +2,8 @@
 //!
 //! A program remembers its loads and stores since the last barrier. The lowering adds barriers of
 //! its own, so every op that may get one counts as one: a race can be missed, but a kernel that is
-//! right as compiled is not blamed.
+//! right as compiled is not blamed. Where the answer depends on a layout that is not known, the
+//! kernel is unsupported.
 
 use std::sync::Arc;
 
@@ -12,6 +13,7 @@ use mliri_machine::memory::Action;
 use mliri_machine::plan::OpView;
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::threads::Ordering;
 use mliri_machine::value::Tensor;
 use mliri_machine::{OpContext, Step};
 use mliri_semantics::Number;
@@ -19,17 +21,20 @@ use rustc_hash::FxHashSet;
 
 use super::access::Places;
 use super::access_log::{AccessLog, Accessor, Conflict, Witness};
-use super::layouts::Owners;
+use super::atomics::atomic;
+use super::layouts::{self, Owners};
 use super::{axis, extents};
 
 /// The ops that are barriers, or whose lowering may have one, by the start of their names.
-const BARRIERS: [&str; 15] = [
+const BARRIERS: [&str; 17] = [
     "ttng.",
     "ttg.barrier",
     "ttg.local_",
     "ttg.async_",
     "ttg.warp_",
-    "tt.atomic_",
+    "tt.atomic_load",
+    "tt.atomic_poll",
+    "tt.atomic_store",
     "tt.descriptor_",
     "tt.make_tensor_descriptor",
     "tt.assert",
@@ -50,9 +55,14 @@ pub(super) fn register(ops: &mut Ops) {
         .intercept(|cx| synchronise(cx, cx.prepared(Orders::of_conversion)));
     ops.def("tt.reduce")
         .intercept(|cx| synchronise(cx, cx.prepared(Orders::of_reduction)));
+    for name in ["tt.atomic_rmw", "tt.atomic_cas"] {
+        ops.def(name)
+            .intercept(|cx| synchronise(cx, cx.prepared(Orders::of_update)));
+    }
 }
 
 /// Which earlier accesses an op orders before the later ones.
+#[derive(PartialEq, Eq)]
 enum Orders {
     Nothing,
     /// Shuffles order no store.
@@ -68,6 +78,23 @@ impl Orders {
             Self::Nothing
         } else {
             Self::Everything
+        })
+    }
+
+    /// An atomic update gets a barrier for its ordering, or to pass its result to other threads.
+    fn of_update(op: OpView<'_>) -> Result<Self> {
+        let result = op.result(0);
+        let is_result_shared = || {
+            let has_copies = Owners::of(*op, result.ty()).is_none_or(|owners| owners.copies != 0);
+            let neighbours = op.parent().map(Op::descendants).unwrap_or_default();
+            let is_user = |user: &Op<'_>| user.operand_ids().contains(&result.id());
+            has_copies && neighbours.iter().any(is_user)
+        };
+        let has_barrier = atomic(op)?.ordering != Ordering::Relaxed || is_result_shared();
+        Ok(if has_barrier {
+            Self::Everything
+        } else {
+            Self::Nothing
         })
     }
 
@@ -103,12 +130,15 @@ struct Unordered {
     barrier_time: u32,
     loads: AccessLog,
     stores: AccessLog,
+    /// Atomic updates, which do not race with each other.
+    updates: AccessLog,
 }
 
 impl Unordered {
     fn clear(&mut self) {
         self.loads.clear();
         self.stores.clear();
+        self.updates.clear();
     }
 
     /// Those of the running thread.
@@ -122,15 +152,18 @@ impl Unordered {
     }
 }
 
-/// The threads of a load or a store, if layouts say which they are. `value` is what it moves.
+/// The threads of an access, once layouts have been chosen. `value` is what it moves.
 pub(super) fn accessor(op: Op<'_>, value: mliri_ir::Value<'_>) -> Option<Arc<Accessor>> {
-    let owners = Owners::of(op, value.ty())?;
+    if !layouts::is_chosen(op, value.ty()) {
+        return None;
+    }
+    let owners = Owners::of(op, value.ty());
+    let copies = owners.as_ref().map_or(0, |owners| owners.copies);
     // Every thread that holds a copy of a lane loads it, which matters only if the copies are used.
-    let is_load = value.defining_op() == Some(op);
-    let has_copies_in_use = is_load && owners.copies != 0 && is_broadcast(op);
+    let has_copies_in_use = op.name() == "tt.load" && copies != 0 && is_broadcast(op);
     Some(Arc::new(Accessor {
         op: op.id(),
-        copy: has_copies_in_use.then(|| 1 << owners.copies.trailing_zeros()),
+        copy: has_copies_in_use.then(|| 1 << copies.trailing_zeros()),
         owners,
     }))
 }
@@ -143,7 +176,7 @@ fn is_broadcast(load: Op<'_>) -> bool {
     while let Some(op) = pending.pop() {
         if op.operand_ids().iter().any(|id| derived.contains(id)) {
             match op.name() {
-                "tt.splat" | "tt.broadcast" => return true,
+                "tt.splat" | "tt.broadcast" | "tt.dot" => return true,
                 "tt.reduce" | "ttg.convert_layout" => {}
                 _ => derived.extend(op.result_ids()),
             }
@@ -156,28 +189,33 @@ fn is_broadcast(load: Op<'_>) -> bool {
 }
 
 /// Gives what the access does, and a phrase for the part of it that one thread makes.
-fn describe(cx: &OpContext<'_>, witness: Witness) -> (Action, String) {
+fn describe(cx: &OpContext<'_>, witness: Witness) -> Result<(Action, String)> {
     let op = cx.program().module().op(witness.op);
-    let (action, value) = match op.results().next() {
-        Some(loaded) => (Action::Read, loaded),
-        None => (Action::Write, op.operand(1)),
+    let value = op.results().next().unwrap_or_else(|| op.operand(1));
+    let action = match op.name() {
+        "tt.load" => Action::Read,
+        _ => Action::Write,
+    };
+    let Some(thread) = witness.thread else {
+        let message = format!(
+            "the layout of {}, on which it depends whether two accesses of one program race",
+            value.ty()
+        );
+        return Err(Stop::unsupported(message).at(witness.op));
     };
     let noun = action.noun();
     let shape = extents(value.ty());
-    let thread = witness.thread;
     if shape.is_empty() {
-        return (action, format!("a {noun} by thread {thread}"));
+        return Ok((action, format!("a {noun} by thread {thread}")));
     }
     let lane = indices_at(&shape, witness.lane as usize);
-    (
-        action,
-        format!("a {noun} of lane {lane:?} by thread {thread}"),
-    )
+    let phrase = format!("a {noun} of lane {lane:?} by thread {thread}");
+    Ok((action, phrase))
 }
 
 fn race(cx: &OpContext<'_>, conflict: &Conflict) -> Result<Stop> {
-    let (_, later) = describe(cx, conflict.later);
-    let (action, earlier) = describe(cx, conflict.earlier);
+    let (_, later) = describe(cx, conflict.later)?;
+    let (action, earlier) = describe(cx, conflict.earlier)?;
     let [x, y, z] = cx.position()?.block;
     let message = format!("{later} races with {earlier}, both of block ({x}, {y}, {z})");
     let note = format!("the earlier {} is here", action.noun());
@@ -197,7 +235,8 @@ pub(super) fn check_load(
 ) -> Result<()> {
     let footprint = places.footprint();
     let unordered = Unordered::current(cx);
-    let conflicts = unordered.stores.conflicts_with(accessor, &footprint);
+    let mut conflicts = unordered.stores.conflicts_with(accessor, &footprint);
+    conflicts.extend(unordered.updates.conflicts_with(accessor, &footprint));
     unordered.loads.add(accessor, footprint);
     let Some(first) = conflicts.first() else {
         return Ok(());
@@ -223,14 +262,37 @@ pub(super) fn check_store(
 ) -> Result<()> {
     let footprint = places.footprint();
     let unordered = Unordered::current(cx);
-    let with_loads = unordered.loads.conflicts_with(accessor, &footprint);
+    let mut with_others = unordered.loads.conflicts_with(accessor, &footprint);
+    with_others.extend(unordered.updates.conflicts_with(accessor, &footprint));
     let mut with_stores = unordered.stores.conflicts_with(accessor, &footprint);
     unordered.stores.add(accessor, footprint);
     with_stores.retain(|conflict| {
         let lane = conflict.later.lane as usize;
         !places.holds(cx, lane, &values.get(lane))
     });
-    match with_loads.first().or(with_stores.first()) {
+    match with_others.first().or(with_stores.first()) {
+        Some(conflict) => Err(race(cx, conflict)?),
+        None => Ok(()),
+    }
+}
+
+/// The threads of an atomic update, unless a barrier orders it.
+pub(super) fn updater(op: OpView<'_>) -> Result<Option<Arc<Accessor>>> {
+    let is_unordered = Orders::of_update(op)? == Orders::Nothing;
+    Ok(accessor(*op, op.result(0)).filter(|_| is_unordered))
+}
+
+pub(super) fn check_update(
+    cx: &mut OpContext<'_>,
+    accessor: &Arc<Accessor>,
+    places: &Places<'_>,
+) -> Result<()> {
+    let footprint = places.footprint();
+    let unordered = Unordered::current(cx);
+    let mut conflicts = unordered.stores.conflicts_with(accessor, &footprint);
+    conflicts.extend(unordered.loads.conflicts_with(accessor, &footprint));
+    unordered.updates.add(accessor, footprint);
+    match conflicts.first() {
         Some(conflict) => Err(race(cx, conflict)?),
         None => Ok(()),
     }

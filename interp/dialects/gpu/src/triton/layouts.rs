@@ -18,6 +18,17 @@ struct Layout {
     threads: Bases,
 }
 
+/// One of the matrices of a product.
+#[derive(Clone, Copy)]
+enum Matrix {
+    Sums,
+    Factor {
+        contracted: usize,
+        /// How many adjacent entries along that axis a thread holds.
+        run: u64,
+    },
+}
+
 /// One parameter of a layout. Most layouts are written as a dictionary, `<{…}>`.
 pub(super) fn parameter<'a>(layout: &'a Attr, key: &str) -> Option<&'a Attr> {
     let in_dictionary = || layout.as_dialect()?.parameters.first()?.value.get(key);
@@ -43,10 +54,27 @@ impl Tile {
         Some(bases)
     }
 
-    fn repeat_in_order(&mut self, order: &[u64], counts: &[u64]) -> Option<Bases> {
+    /// The bases of so many holders of the same lanes.
+    fn copy(&self, count: u64) -> Option<Bases> {
+        Some(vec![vec![0; self.0.len()]; count.checked_ilog2()? as usize])
+    }
+
+    /// Along the axis that a factor contracts, if there is one, the holders have copies.
+    fn repeat_in_order(
+        &mut self,
+        order: &[u64],
+        counts: &[u64],
+        contracted: Option<usize>,
+    ) -> Option<Bases> {
         let mut bases = Bases::new();
         for &axis in order {
-            bases.extend(self.repeat(axis as usize, *counts.get(axis as usize)?)?);
+            let axis = axis as usize;
+            let count = *counts.get(axis)?;
+            if Some(axis) == contracted {
+                bases.extend(self.copy(count)?);
+            } else {
+                bases.extend(self.repeat(axis, count)?);
+            }
         }
         Some(bases)
     }
@@ -66,15 +94,28 @@ fn listed_bases(layout: &Attr, key: &str) -> Option<Bases> {
     bases.iter().map(numbers).collect()
 }
 
+/// These bases count the parts into which the blocks cut a tensor.
+fn bases_of_blocks(layout: &Attr, rank: usize) -> Option<Bases> {
+    let list = |key| numbers(parameter(layout, key)?);
+    let Some(parts) = list("CTASplitNum") else {
+        return Some(listed_bases(layout, "CGALayout").unwrap_or_default());
+    };
+    // Triton 3.6 has counts. Along each axis, the blocks beyond the parts hold copies.
+    let blocks = list("CTAsPerCGA")?;
+    let mut tile = Tile(vec![1; rank]);
+    let mut bases = Bases::new();
+    for axis in list("CTAOrder")? {
+        let axis = axis as usize;
+        let copies = blocks.get(axis)?.checked_div(*parts.get(axis)?)?;
+        bases.extend(tile.repeat(axis, parts[axis])?);
+        bases.extend(tile.copy(copies)?);
+    }
+    Some(bases)
+}
+
 impl Layout {
     fn of(layout: &Attr, shape: &[usize]) -> Option<Self> {
-        // An older form has counts in place of bases, which are not followed here.
-        let counts = parameter(layout, "CTASplitNum").and_then(numbers);
-        if counts.is_some_and(|counts| counts.iter().any(|&count| count > 1)) {
-            return None;
-        }
-        // These bases count the parts into which the blocks cut the tensor.
-        let mut blocks = listed_bases(layout, "CGALayout").unwrap_or_default();
+        let mut blocks = bases_of_blocks(layout, shape.len())?;
         let mut part = shape.to_vec();
         for (axis, extent) in part.iter_mut().enumerate() {
             let furthest = blocks.iter().filter_map(|basis| basis.get(axis)).max();
@@ -98,38 +139,30 @@ impl Layout {
 
     /// The layout of one block's part of a tensor.
     fn in_block(layout: &Attr, shape: &[usize]) -> Option<Self> {
-        let list = |key| numbers(parameter(layout, key)?);
         let bases = |key| listed_bases(layout, key);
-        let mut tile = Tile(vec![1; shape.len()]);
+        let number = |key| parameter(layout, key)?.as_u64();
         match &*layout.as_dialect()?.name {
-            "ttg.linear" => Some(Self {
+            "ttg.linear" | "ttg.generic_linear" => Some(Self {
                 registers: bases("register")?,
                 threads: [bases("lane")?, bases("warp")?, bases("block")?].concat(),
             }),
-            "ttg.blocked" => {
-                let order = list("order")?;
-                let registers = tile.repeat_in_order(&order, &list("sizePerThread")?)?;
-                let lanes = tile.repeat_in_order(&order, &list("threadsPerWarp")?)?;
-                let warps = tile.repeat_in_order(&order, &list("warpsPerCTA")?)?;
-                Some(Self {
-                    registers: [registers, tile.fill(shape)?].concat(),
-                    threads: [lanes, warps].concat(),
-                })
-            }
-            "ttg.nvidia_mma" if shape.len() == 2 => {
-                const ROWS: usize = 0;
-                const COLUMNS: usize = 1;
-                let is_of_warpgroups = parameter(layout, "versionMajor")?.as_u64()? == 3;
-                let columns = *list("instrShape")?.get(COLUMNS)?;
-                let pair = tile.repeat(COLUMNS, 2)?;
-                let lanes = [tile.repeat(COLUMNS, 4)?, tile.repeat(ROWS, 8)?].concat();
-                let rest = [tile.repeat(ROWS, 2)?, tile.repeat(COLUMNS, columns / 8)?].concat();
-                let order = if is_of_warpgroups { [0, 1] } else { [1, 0] };
-                let warps = tile.repeat_in_order(&order, &list("warpsPerCTA")?)?;
-                Some(Self {
-                    registers: [pair, rest, tile.fill(shape)?].concat(),
-                    threads: [lanes, warps].concat(),
-                })
+            "ttg.blocked" => Self::blocked(layout, shape, None),
+            "ttg.nvidia_mma" => Self::of_matrix_unit(layout, shape, Matrix::Sums),
+            "ttg.dot_op" => {
+                let parent = parameter(layout, "parent")?;
+                let is_left = number("opIdx")? == 0;
+                let contracted = shape.len().checked_sub(if is_left { 1 } else { 2 })?;
+                if !bases_of_blocks(parent, shape.len())?.is_empty() {
+                    return None;
+                }
+                match &*parent.as_dialect()?.name {
+                    "ttg.blocked" => Self::blocked(parent, shape, Some(contracted)),
+                    "ttg.nvidia_mma" => {
+                        let run = number("kWidth")?;
+                        Self::of_matrix_unit(parent, shape, Matrix::Factor { contracted, run })
+                    }
+                    _ => None,
+                }
             }
             "ttg.slice" => {
                 let axis = parameter(layout, "dim")?.as_u64()? as usize;
@@ -145,6 +178,52 @@ impl Layout {
             }
             _ => None,
         }
+    }
+
+    /// Each thread has all of the axis that a factor contracts.
+    fn blocked(layout: &Attr, shape: &[usize], contracted: Option<usize>) -> Option<Self> {
+        let list = |key| numbers(parameter(layout, key)?);
+        let order = list("order")?;
+        let mut tile = Tile(vec![1; shape.len()]);
+        let registers = tile.repeat_in_order(&order, &list("sizePerThread")?, contracted)?;
+        let lanes = tile.repeat_in_order(&order, &list("threadsPerWarp")?, contracted)?;
+        let warps = tile.repeat_in_order(&order, &list("warpsPerCTA")?, contracted)?;
+        Some(Self {
+            registers: [registers, tile.fill(shape)?].concat(),
+            threads: [lanes, warps].concat(),
+        })
+    }
+
+    /// The fragments of `mma` and `wgmma`: four lanes share each of eight lines, and each has a run
+    /// of it. The first axes, if there are more than two, count the matrices of a batch.
+    fn of_matrix_unit(layout: &Attr, shape: &[usize], matrix: Matrix) -> Option<Self> {
+        let list = |key| numbers(parameter(layout, key)?);
+        let rows = shape.len().checked_sub(2)?;
+        let columns = rows + 1;
+        let instruction = list("instrShape")?;
+        let (along, run, contracted) = match matrix {
+            Matrix::Sums => (columns, 2, None),
+            Matrix::Factor { contracted, run } => (contracted, run, Some(contracted)),
+        };
+        let across = if along == rows { columns } else { rows };
+        let mut tile = Tile(vec![1; shape.len()]);
+        let mut registers = tile.repeat(along, run)?;
+        let lanes = [tile.repeat(along, 4)?, tile.repeat(across, 8)?].concat();
+        for axis in [rows, columns] {
+            if Some(axis) != contracted {
+                registers.extend(tile.repeat(axis, instruction.get(axis)? / 8)?);
+            }
+        }
+        let mut order: Vec<_> = (0..shape.len() as u64).rev().collect();
+        // The warps of a warpgroup lie one below the other.
+        if parameter(layout, "versionMajor")?.as_u64()? == 3 {
+            order.swap(0, 1);
+        }
+        let warps = tile.repeat_in_order(&order, &list("warpsPerCTA")?, contracted)?;
+        Some(Self {
+            registers: [registers, tile.fill(shape)?].concat(),
+            threads: [lanes, warps].concat(),
+        })
     }
 }
 
@@ -166,15 +245,29 @@ pub(super) struct Owners {
     pub copies: u32,
 }
 
+/// An attribute of the module around an op.
+fn setting(op: Op<'_>, name: &str) -> Option<u64> {
+    let mut ancestors = std::iter::successors(Some(op), |op| op.parent());
+    ancestors.find_map(|op| op.attr(name)?.as_u64())
+}
+
+/// Whether the compiler has chosen the threads that hold a value of this type.
+pub(super) fn is_chosen(op: Op<'_>, ty: &Type) -> bool {
+    let has_layout = match ty.kind() {
+        // Gluon's own layouts ask the compiler to choose one.
+        TypeKind::Tensor { encoding, .. } => encoding
+            .as_ref()
+            .is_some_and(|layout| !layout.to_string().contains("#gluon.")),
+        _ => true,
+    };
+    has_layout && setting(op, "ttg.num-warps").is_some()
+}
+
 impl Owners {
     /// `None` before layouts are chosen, and for a layout that is not known.
     pub fn of(op: Op<'_>, ty: &Type) -> Option<Self> {
-        let setting = |name| {
-            let mut ancestors = std::iter::successors(Some(op), |op| op.parent());
-            ancestors.find_map(|op| op.attr(name)?.as_u64())
-        };
-        let warps = setting("ttg.num-warps")? as u32;
-        let blocks = setting("ttg.num-ctas").unwrap_or(1) as u32;
+        let warps = setting(op, "ttg.num-warps")? as u32;
+        let blocks = setting(op, "ttg.num-ctas").unwrap_or(1) as u32;
         let threads = blocks.checked_mul(warps)?.checked_mul(WARP_SIZE)?;
         match ty.kind() {
             TypeKind::Tensor { encoding, .. } => Self::of_tensor(encoding.as_ref()?, &extents(ty)),

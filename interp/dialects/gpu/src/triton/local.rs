@@ -14,6 +14,7 @@ use rustc_hash::FxHashMap;
 
 use super::access::Places;
 use super::layouts::parameter;
+use super::pipeline::is_in_partition;
 use super::pointers::size_of_element;
 use super::{count, extents, handle, positions};
 use crate::attributes::{list, setting};
@@ -78,7 +79,8 @@ pub(super) fn register(ops: &mut Ops) {
 }
 
 /// One of the last passes adds the proxy fences for the buffers that the compiler has made, so a
-/// store to such a buffer implies one. Those are immutable, or are slots of a pipeline.
+/// store to such a buffer implies one. Those are immutable, or are slots of a pipeline. The pass
+/// does not see a slot go from one partition to another.
 fn imply_fence(cx: &mut OpContext<'_>, buffer: mliri_ir::Value<'_>) -> Result<()> {
     let is_whole = buffer
         .defining_op()
@@ -86,6 +88,10 @@ fn imply_fence(cx: &mut OpContext<'_>, buffer: mliri_ir::Value<'_>) -> Result<()
     let is_mutable = matches!(buffer.ty().kind(), TypeKind::Dialect(item)
         if item.parameters.iter().any(|parameter| parameter.value.keyword() == Some("mutable")));
     if is_whole && is_mutable {
+        return Ok(());
+    }
+    if is_mutable && is_in_partition(cx.op()) {
+        proxy::fence_own_uses(cx);
         return Ok(());
     }
     proxy::fence(cx, Space::Cluster)

@@ -25,7 +25,8 @@ pub(super) fn register(ops: &mut Ops) {
     for name in ["nvg.warp_id", "ttg.warp_id"] {
         define_coordinate(ops, name, Coordinate::Warp, |_| Some(0));
     }
-    ops.define("nvg.wgmma", Wgmma::prepare, Wgmma::run);
+    ops.define("nvg.wgmma", Wgmma::prepare, Wgmma::run)
+        .monitored_by(&accumulators::MONITOR);
     ops.define(
         "nvg.wgmma_wait_group",
         |op| {
@@ -89,7 +90,6 @@ impl Wgmma {
             Entry::from_name(TYPES[number(name)])
                 .ok_or_else(|| Stop::invalid("an unknown element type"))
         };
-        accumulators::check(*op)?;
         let shape = ["m", "n", "k"].map(number);
         let product = Product::new(
             shape,

@@ -11,6 +11,7 @@ mod blackwell;
 mod block_pointers;
 mod debugging;
 mod descriptors;
+pub(super) mod divisibility;
 mod dot;
 mod dot_scaled;
 mod elementwise;
@@ -68,6 +69,7 @@ pub fn register(ops: &mut Ops) {
     shapes::register(ops);
     tma::register(ops);
     inner_races::register(ops);
+    divisibility::check_on_all(ops);
     ops.require_subgroup_size("", WARP_SIZE);
 }
 

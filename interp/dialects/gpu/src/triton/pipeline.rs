@@ -1,5 +1,6 @@
 //! What the pipeliner and warp specialisation add to control flow.
 
+use mliri_ir::Op;
 use mliri_kit::control::define_yield;
 use mliri_kit::lanewise::lane_width;
 use mliri_machine::plan::{OpView, Operand, Operands};
@@ -107,6 +108,12 @@ impl Mask {
         let undefined = types.map(|ty| Value::filled(ty, Fill::Undef, cx.layout()));
         Ok(Flow::Next(undefined.collect::<Result<_>>()?))
     }
+}
+
+/// The default region of a `ttg.warp_specialize` counts as a partition.
+pub(super) fn is_in_partition(op: Op<'_>) -> bool {
+    let mut ancestors = std::iter::successors(op.parent(), |op| op.parent());
+    ancestors.any(|op| op.name() == "ttg.warp_specialize")
 }
 
 /// Each partition is a thread of its own, which the op waits for after its default region.

@@ -2,14 +2,12 @@
 
 use mliri_ir::Type;
 use mliri_kit::lanewise::{self, lane_width};
-use mliri_machine::plan::OpView;
+use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
 use mliri_machine::value::{Addresses, Pointer, Tensor, Value, with_lane_type};
 use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::{Number, int};
-
-use super::functions::PromisedOperand;
 
 pub(super) fn register(ops: &mut Ops) {
     ops.define("tt.addptr", AddPtr::prepare, AddPtr::run);
@@ -37,27 +35,27 @@ pub(super) fn size_of_element(element: &Type) -> u64 {
 
 /// It is a `getelementptr` with no flags: the offset is signed, and the address wraps.
 struct AddPtr {
-    pointers: PromisedOperand,
-    offsets: PromisedOperand,
+    pointers: Operand,
+    offsets: Operand,
     element_size: i64,
     offset_width: u32,
 }
 
 impl AddPtr {
     fn prepare(op: OpView<'_>) -> Result<Self> {
-        let offsets = PromisedOperand::prepare(op, "offset")?;
+        let offsets = op.named("offset")?;
         let element = op.result_type()?.lane().pointee();
         Ok(Self {
-            pointers: PromisedOperand::prepare(op, "ptr")?,
+            pointers: op.named("ptr")?,
             element_size: element.map_or(1, size_of_element) as i64,
-            offset_width: lane_width(op.type_of(offsets.operand))?,
+            offset_width: lane_width(op.type_of(offsets))?,
             offsets,
         })
     }
 
     fn run(&self, cx: &mut OpContext<'_>) -> Step {
-        let pointers = self.pointers.read(cx)?;
-        let offsets = self.offsets.read(cx)?;
+        let pointers = cx.read(self.pointers)?;
+        let offsets = cx.read(self.offsets)?;
         if let Some(moved) = add_packed(&pointers, &offsets, self.element_size, self.offset_width) {
             return Flow::result(moved);
         }

@@ -11,7 +11,7 @@ use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::Number;
 
 use super::access::{in_lane, read_mask};
-use super::functions::PromisedOperand;
+use super::divisibility;
 use super::{axis, extents, positions, result_shape};
 use crate::attributes::{list, setting};
 
@@ -19,11 +19,9 @@ pub(super) fn register(ops: &mut Ops) {
     ops.constant("tt.make_range", |op, program| {
         make_range(OpView::new(op, program))
     });
-    ops.define(
-        "tt.splat",
-        |op| Ok((PromisedOperand::prepare(op, "src")?, result_shape(op)?)),
-        |(scalar, shape), cx| Flow::result(Tensor::splat(shape, scalar.read(cx)?)),
-    );
+    ops.define("tt.splat", source_and_shape, |(scalar, shape), cx| {
+        Flow::result(Tensor::splat(shape, cx.read(*scalar)?))
+    });
     ops.define_on("tt.unsplat", ["src"], |[source], cx| {
         Flow::result(cx.read(source)?.tensor()?.get(0))
     });
@@ -58,6 +56,7 @@ pub(super) fn register(ops: &mut Ops) {
 /// Gives the integers from `start` on.
 fn make_range(op: OpView<'_>) -> Result<Value> {
     let start = setting(op, "start").unwrap_or(0);
+    divisibility::check_range(*op, start)?;
     let integer = |lane: usize| Ok(Value::int(32, start + lane as i64));
     Ok(Tensor::from_fn(&result_shape(op)?, integer)?.into())
 }

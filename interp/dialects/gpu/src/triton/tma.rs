@@ -1,6 +1,6 @@
 //! Tensor maps that a kernel makes, and the copies of the TMA unit.
 
-use mliri_ir::Type;
+use mliri_ir::{Attr, Type};
 use mliri_kit::shape::index_operands;
 use mliri_machine::plan::{OpView, Operand, Operands};
 use mliri_machine::registry::Ops;
@@ -11,8 +11,9 @@ use mliri_machine::{Flow, OpContext, Step};
 use super::access::Places;
 use super::atomics::{descriptor_reduction, reduce_into};
 use super::count;
-use super::descriptors::{Block, MappedTensor, Pixels, Rows};
+use super::descriptors::{Block, ColumnUnit, MappedTensor, Pixels, Rows};
 use super::local::{Buffer, pads_nibbles, sharing_blocks};
+use super::pipeline::is_in_partition;
 use super::pointers::size_of_element;
 use super::windows::Window;
 use crate::hardware::copies::{self, Delivery};
@@ -142,27 +143,65 @@ enum Selection {
     Pixels(Pixels),
 }
 
+/// The releases that differ in what a copy by TMA means.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Release {
+    V3_6,
+    V3_7,
+    /// Nothing in their text tells these two apart, unless the module names one.
+    V3_6Or3_7,
+    Later,
+}
+
+impl Release {
+    fn of(copy: OpView<'_>) -> Self {
+        if !copy.has_attr("predates_3_8") {
+            return Self::Later;
+        }
+        let mut ancestors = std::iter::successors(copy.parent(), |op| op.parent());
+        let named = ancestors.find_map(|op| op.attr("mliri.triton"));
+        match named.and_then(Attr::as_str) {
+            Some("3.6") => Self::V3_6,
+            Some("3.7") => Self::V3_7,
+            _ => Self::V3_6Or3_7,
+        }
+    }
+}
+
+/// For a buffer of padded fp4, Triton 3.6 counts columns in nibbles and later releases in bytes.
+fn column_unit(op: OpView<'_>, buffer: Operand) -> Result<ColumnUnit> {
+    if !pads_nibbles(op.type_of(buffer)) {
+        return Ok(ColumnUnit::Element);
+    }
+    match Release::of(op) {
+        Release::V3_6 => Ok(ColumnUnit::Nibble),
+        Release::V3_7 | Release::Later => Ok(ColumnUnit::Element),
+        Release::V3_6Or3_7 => {
+            let message = "a copy of padded fp4 whose column counts nibbles in Triton 3.6 and bytes \
+                           in 3.7";
+            let advice =
+                "add `mliri.triton = \"3.6\"` or `\"3.7\"` to the attributes of the module";
+            Err(Stop::unsupported(message).with_note(None, advice))
+        }
+    }
+}
+
 impl Selection {
     /// `buffer` is the name of the operand in shared memory.
     fn prepare(op: OpView<'_>, buffer: &str) -> Result<Self> {
-        if pads_nibbles(op.type_of(op.named(buffer)?)) && op.has_attr("predates_3_8") {
-            return Err(Stop::unsupported(
-                "a copy of padded fp4 before Triton 3.8, whose column counts nibbles in 3.6 and \
-                 bytes in 3.7",
-            ));
-        }
         if op
             .variadic("offsets")
             .is_ok_and(|offsets| !offsets.is_empty())
         {
             return Pixels::prepare(op).map(Self::Pixels);
         }
+        let unit = column_unit(op, op.named(buffer)?)?;
         if op.operands_named("x_offsets").is_none() {
-            return Block::prepare(op, "coord").map(Self::Block);
+            return Ok(Self::Block(Block::prepare(op, "coord")?.counting(unit)));
         }
         let tile = op.type_of(op.named(buffer)?).memdesc_tile();
         let tile = tile.ok_or_else(|| Stop::invalid("the buffer is no memory descriptor"))?;
-        Ok(Self::Rows(Rows::prepare(op)?, tile))
+        Ok(Self::Rows(Rows::prepare(op)?.counting(unit), tile))
     }
 
     fn ty(&self) -> &Type {
@@ -233,10 +272,9 @@ struct Store {
 
 impl Store {
     fn prepare(op: OpView<'_>, reduction: Option<Rule>) -> Result<Self> {
-        let mut ancestors = std::iter::successors(op.parent(), |op| op.parent());
-        let is_in_partition = ancestors.any(|op| op.name() == "ttg.warp_specialize");
+        let adds_fences = matches!(Release::of(op), Release::V3_7 | Release::Later);
         Ok(Self {
-            gets_fence: !op.has_attr("predates_3_8") && !is_in_partition,
+            gets_fence: adds_fences && !is_in_partition(*op),
             selection: Selection::prepare(op, "src")?,
             buffer: op.named("src")?,
             reduction,

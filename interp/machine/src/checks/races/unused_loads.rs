@@ -1,8 +1,10 @@
 //! Loads that race, which is a fault only if their value is used.
 //!
 //! A load that comes after the store gives poison. One that came before it has already given its
-//! bytes, so it becomes a *suspect*. A kernel or a program that has suspects is run again, and there they give
-//! poison too.
+//! bytes, so it becomes a *suspect*. A kernel or a program that has suspects is run again, and
+//! there they give poison too.
+//!
+//! A value that breaks a hint to the compiler waits for its use in the same way.
 
 use std::collections::BTreeMap;
 
@@ -36,14 +38,20 @@ pub(crate) struct AllSuspects {
     pub foreseen: Suspects,
 }
 
+fn defers_a_fault(poison: &Poison) -> bool {
+    matches!(poison.cause, Cause::RacingLoad | Cause::BrokenHint)
+}
+
 impl RaceDetector {
     /// What the load gives. If that is used, `race` is reported.
     pub(crate) fn poison_for(&mut self, load: OpId, race: Stop) -> Poison {
-        self.racing_loads.insert(load, race);
-        Poison {
-            cause: Cause::RacingLoad,
-            op: load.0,
-        }
+        self.defer(load, Cause::RacingLoad, race)
+    }
+
+    /// Poison from `op`, a use of which is reported as `fault`.
+    pub(crate) fn defer(&mut self, op: OpId, cause: Cause, fault: Stop) -> Poison {
+        self.racing_loads.insert(op, fault);
+        Poison { cause, op: op.0 }
     }
 
     pub(super) fn suspect(&mut self, load: Epoch, store: &Access, offset: usize) {
@@ -96,18 +104,16 @@ impl RaceDetector {
     #[cold]
     pub(crate) fn check_stored(&self, poison: Option<Poison>, target: &Extent) -> Result<()> {
         let outlasts_block = target.kind != Kind::Shared && !self.exempts(false, target);
-        let is_racy = poison.is_some_and(|poison| poison.cause == Cause::RacingLoad);
-        if is_racy && outlasts_block && self.private_from.is_some() {
+        let is_faulty = poison.as_ref().is_some_and(defers_a_fault);
+        if is_faulty && outlasts_block && self.private_from.is_some() {
             return Err(Stop::not_defined("the stored value", poison));
         }
         Ok(())
     }
 
-    /// The race, if `stop` is a use of what a racing load gave.
+    /// The fault that was deferred, if `stop` is a use of its poison.
     pub(crate) fn race_behind(&self, stop: &Stop) -> Option<Stop> {
-        let poison = stop
-            .origin()
-            .filter(|poison| poison.cause == Cause::RacingLoad)?;
+        let poison = stop.origin().filter(defers_a_fault)?;
         let race = self.racing_loads.get(&OpId(poison.op))?.clone();
         Some(race.with_note(stop.op(), "the value is used here"))
     }

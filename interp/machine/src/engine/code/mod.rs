@@ -19,7 +19,7 @@ use mliri_ir::{BlockId, Op, OpId, ValueId};
 use mliri_semantics::Word;
 
 use crate::engine::block_tier::Linked;
-use crate::engine::machine::{OpContext, RegisterCode, Step};
+use crate::engine::machine::{OpContext, RegisterCode, Step, run_monitored};
 use crate::engine::program::{Program, Tier};
 use crate::engine::registry::OpDef;
 use crate::instruction::{Form, Instruction, Slot, Tables, Target};
@@ -132,7 +132,7 @@ pub struct Code {
 impl Code {
     pub fn of_function<'p>(program: &'p Program, function: Op<'p>, tier: Tier) -> Self {
         let Some(register_code) = program.def(function).and_then(|def| def.register_code) else {
-            return Decoder::function(program, function, tier);
+            return Decoder::function(program, function, tier).monitored(program);
         };
         let code = Decoder::function(program, function, Tier::Reference);
         Self {
@@ -141,6 +141,16 @@ impl Code {
             slots: code.slots + (register_code.registers)(function),
             ..code
         }
+    }
+
+    /// Shows each op to the program's monitors, if it has any.
+    fn monitored(mut self, program: &Program) -> Self {
+        if !program.monitors.is_empty() {
+            for fallback in &mut self.fallbacks {
+                fallback.run.get_or_insert(run_monitored);
+            }
+        }
+        self
     }
 
     /// Runs each op in turn, and then the machine's agenda.

@@ -1,6 +1,6 @@
 //! How the running thread orders its accesses with those of others.
 
-use mliri_semantics::Poison;
+use mliri_semantics::{Cause, Poison};
 
 use crate::checks::atomicity::{Ordering, Scope};
 use crate::checks::races::clock::VectorClock;
@@ -88,6 +88,13 @@ impl OpContext<'_> {
     pub fn racing_value(&mut self, race: Stop) -> Poison {
         let load = self.memory.op;
         self.memory.checks.races.poison_for(load, race.at(load))
+    }
+
+    /// What the running op gives where it breaks a hint. If that is used, `fault` is reported.
+    pub fn value_against_hint(&mut self, fault: Stop) -> Poison {
+        let op = self.memory.op;
+        let races = &mut self.memory.checks.races;
+        races.defer(op, Cause::BrokenHint, fault.at(op))
     }
 
     /// These accesses happen before the running thread's once it has passed an acquire fence.

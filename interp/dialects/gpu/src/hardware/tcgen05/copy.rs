@@ -4,8 +4,7 @@ use mliri_machine::OpContext;
 use mliri_machine::stop::Result;
 
 use super::memory::{Cell, LANES};
-use super::pipeline::issue_instruction;
-use super::{Blocks, descriptor};
+use super::{Blocks, Class, descriptor, issue};
 use crate::hardware::matrix::Entry;
 
 /// How many rows a copy reads, how many cells each has, and which row each lane gets.
@@ -43,10 +42,10 @@ pub(crate) fn copy(
     target: u64,
     source: u64,
 ) -> Result<()> {
-    issue_instruction(cx, |cx| {
+    issue(cx, Class::Copy, |cx| {
         for rank in blocks.ranks(cx)? {
             let source = descriptor(cx, source, false, rank)?;
-            let cells = source.read(cx, Entry::Unsigned(32), shape.rows, shape.cells)?;
+            let cells = source.read(cx, Entry::Unsigned(32), 0..shape.rows, shape.cells)?;
             for lane in 0..LANES as usize {
                 let row = &cells[(shape.row_of_lane)(lane) * shape.cells..][..shape.cells];
                 Cell::at(rank, target).moved(lane, 0).store(cx, row)?;

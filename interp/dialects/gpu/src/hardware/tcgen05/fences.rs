@@ -28,7 +28,7 @@ struct Known {
 }
 
 /// The running thread has issued these accesses.
-pub(super) fn note_issued(cx: &mut OpContext<'_>, accesses: &VectorClock) {
+pub(crate) fn note_issued(cx: &mut OpContext<'_>, accesses: &VectorClock) {
     cx.thread_state::<Known>().own.join(accesses);
 }
 
@@ -72,20 +72,37 @@ pub(super) fn checking<'p, T>(
     if is_made_by_triton(cx)? {
         return accesses(cx);
     }
-    let known = cx.thread_state::<Known>().clone();
+    let (result, earlier) = finding_dependences(cx, accesses)?;
+    require(cx, &earlier)?;
+    Ok(result)
+}
+
+/// Runs accesses, and also gives the earlier accesses to tensor memory that they depend on.
+pub(crate) fn finding_dependences<'p, T>(
+    cx: &mut OpContext<'p>,
+    accesses: impl FnOnce(&mut OpContext<'p>) -> Result<T>,
+) -> Result<(T, Vec<Unseen>)> {
     let visibility = Visibility {
         concerns: |dependence| dependence.memory == Kind::TensorMemory,
-        visible: known.own,
+        visible: VectorClock::default(),
     };
-    let (result, of_others) = cx.with_visibility(visibility, accesses)?;
-    for earlier in &of_others {
+    cx.with_visibility(visibility, accesses)
+}
+
+/// Warns unless fences lie between the running thread and those of the accesses that others issued.
+pub(crate) fn require(cx: &mut OpContext<'_>, accesses: &[Unseen]) -> Result<()> {
+    let known = cx.thread_state::<Known>().clone();
+    for earlier in accesses {
+        if earlier.is_covered_by(&known.own) {
+            continue;
+        }
         if !earlier.is_covered_by(&known.acquired) {
             cx.warn(missing_fence(earlier, "after", "this thread has waited"))?;
         } else if !earlier.is_covered_by(&known.announced) {
             cx.warn(missing_fence(earlier, "before", "that thread arrives"))?;
         }
     }
-    Ok(result)
+    Ok(())
 }
 
 fn missing_fence(earlier: &Unseen, side: &str, moment: &str) -> Stop {

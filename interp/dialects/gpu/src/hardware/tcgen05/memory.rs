@@ -18,7 +18,7 @@ pub(crate) const LEAST_COLUMNS: u32 = 32;
 const CELL_SIZE: u32 = 4;
 
 /// A cell in the tensor memory of one block of the cluster.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Cell {
     pub rank: u32,
     pub lane: u32,

@@ -9,8 +9,7 @@ use mliri_semantics::float::Format;
 
 pub(crate) use super::column_mask::ColumnMask;
 use super::memory::{Cell, LANES};
-use super::pipeline::issue_instruction;
-use super::{Blocks, descriptor};
+use super::{Blocks, Class, descriptor, issue};
 use crate::hardware::broken;
 use crate::hardware::factors::{Factors, ScaleValues};
 use crate::hardware::matrix::{Entry, Product};
@@ -203,7 +202,7 @@ impl Mma {
         [lines, k]: [usize; 2],
     ) -> Result<Vec<Number>> {
         let source = descriptor(cx, bits, is_transposed, rank)?;
-        let slots = source.read(cx, Entry::Unsigned(self.kind.slot_width()), lines, k)?;
+        let slots = source.read(cx, Entry::Unsigned(self.kind.slot_width()), 0..lines, k)?;
         let width = entry.width();
         if width == self.kind.slot_width() {
             return Ok(slots);
@@ -371,7 +370,11 @@ impl Mma {
     pub fn issue(&self, cx: &mut OpContext<'_>) -> Result<()> {
         let product = self.product()?;
         let ranks = self.blocks.ranks(cx)?;
-        issue_instruction(cx, |cx| {
+        let class = Class::Product {
+            sums: Cell::at(ranks.start, self.d),
+            shape: [product.m, product.n],
+        };
+        issue(cx, class, |cx| {
             let b = self.read_b(cx, product)?;
             for (block, rank) in ranks.enumerate() {
                 let a = self.read_a(cx, product, rank)?;

@@ -13,7 +13,7 @@ use std::ops::Range;
 use mliri_machine::OpContext;
 use mliri_machine::stop::{Result, Stop};
 
-pub(crate) use self::pipeline::{await_issued, commit, issue};
+pub(crate) use self::pipeline::{Class, await_issued, commit, issue, issue_in_order};
 use super::wgmma::Descriptor;
 
 /// `.cta_group`: the blocks for which an instruction acts.

@@ -1,18 +1,42 @@
 //! Products and copies into tensor memory form a pipeline, and only a commit to an mbarrier tells a
 //! thread that they are complete.
 //!
-//! Two of them are in order if the first is issued before the second: by the same thread, or by one
-//! that has synchronised with it since. The ISA promises that only for some pairs, so a race
-//! between a product and a later copy can be missed, but none is invented.
+//! Two of them are in order if the first is issued before the second, by the same thread or by one
+//! that has synchronised with it since, and if they are a pair that the ISA lists ("Pipelined
+//! tcgen05 Instructions"). Triton documents that all pairs are in order, and its compiler relies on
+//! that, so its kernels are held to no more.
 
 use mliri_machine::OpContext;
-use mliri_machine::stop::Result;
-use mliri_machine::threads::VectorClock;
+use mliri_machine::memory::Kind;
+use mliri_machine::stop::{Result, Stop, Ub};
+use mliri_machine::threads::{Unseen, VectorClock, Visibility};
 use mliri_machine::value::Pointer;
+use rustc_hash::FxHashMap;
 
 use super::fences;
+use super::memory::Cell;
 use crate::hardware::history::History;
-use crate::hardware::{mbarrier, proxy, set_bits};
+use crate::hardware::{is_made_by_triton, mbarrier, proxy, set_bits};
+
+/// A product follows the copies, and the products of its own class. A copy follows nothing.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Class {
+    Copy,
+    Product {
+        /// The first cell of the accumulator.
+        sums: Cell,
+        shape: [usize; 2],
+    },
+}
+
+/// The accesses of all that a block has issued in each class.
+#[derive(Clone, Default)]
+struct IssuedInClass(FxHashMap<Class, VectorClock>);
+
+fn issued_in<'c>(cx: &'c mut OpContext<'_>, class: Class) -> Result<&'c mut VectorClock> {
+    let IssuedInClass(by_class) = cx.block_state(None)?;
+    Ok(by_class.entry(class).or_default())
+}
 
 /// What the threads of a block have issued.
 #[derive(Clone, Default)]
@@ -30,11 +54,12 @@ fn issued(cx: &mut OpContext<'_>) -> VectorClock {
     cx.thread_state::<IssuedByThread>().0.clone()
 }
 
-/// Runs a product or a copy in the pipeline. It reads shared memory through the async proxy.
-pub(crate) fn issue<'p>(
+/// Runs a product or a copy behind all that was issued before it, and gives its accesses. It reads
+/// shared memory through the async proxy.
+pub(crate) fn issue_in_order<'p>(
     cx: &mut OpContext<'p>,
     operation: impl FnOnce(&mut OpContext<'p>) -> Result<()>,
-) -> Result<()> {
+) -> Result<VectorClock> {
     let mut of_block = std::mem::take(cx.block_state::<IssuedByBlock>(None)?);
     let mut issued = issued(cx);
     issued.join(&of_block.history.received(cx));
@@ -44,15 +69,52 @@ pub(crate) fn issue<'p>(
     of_block.history.publish(cx.progress(), issued.clone());
     *cx.thread_state() = IssuedByThread(issued);
     *cx.block_state(None)? = of_block;
+    Ok(accesses)
+}
+
+/// Runs a product or a copy by the rules of the ISA, which leave fences and waits to the program.
+pub(crate) fn issue<'p>(
+    cx: &mut OpContext<'p>,
+    class: Class,
+    operation: impl FnOnce(&mut OpContext<'p>) -> Result<()>,
+) -> Result<()> {
+    if is_made_by_triton(cx)? {
+        return issue_in_order(cx, operation).map(drop);
+    }
+    let mut ordered = cx.release();
+    if class != Class::Copy {
+        ordered.join(issued_in(cx, Class::Copy)?);
+        ordered.join(issued_in(cx, class)?);
+    }
+    let visibility = Visibility {
+        concerns: |dependence| {
+            dependence.memory == Kind::TensorMemory && dependence.is_on_asynchronous
+        },
+        visible: ordered,
+    };
+    let (accesses, unordered) = fences::checking(cx, |cx| {
+        cx.with_visibility(visibility, |cx| issue_in_order(cx, operation))
+    })?;
+    if let Some(earlier) = unordered.first() {
+        return Err(may_overtake(class, earlier));
+    }
+    issued_in(cx, class)?.join(&accesses);
     Ok(())
 }
 
-/// As [`issue`], for an instruction, whose fences are the program's business.
-pub(super) fn issue_instruction<'p>(
-    cx: &mut OpContext<'p>,
-    operation: impl FnOnce(&mut OpContext<'p>) -> Result<()>,
-) -> Result<()> {
-    fences::checking(cx, |cx| issue(cx, operation))
+fn may_overtake(class: Class, earlier: &Unseen) -> Stop {
+    let (later, rule) = match class {
+        Class::Copy => ("copy", "a copy stays behind no earlier operation"),
+        Class::Product { .. } => (
+            "product",
+            "a product stays only behind copies, and behind products of its accumulator and shape",
+        ),
+    };
+    let access = earlier.dependence.earlier.noun();
+    let message = format!("a {later} may overtake an earlier {access} of the same tensor memory");
+    Stop::ub(Ub::DataRace, message)
+        .with_note(earlier.op, format!("the earlier {access} is here"))
+        .with_note(None, format!("{rule}; commit, and wait for the mbarrier"))
 }
 
 /// A thread that [takes over](take_over) later issues behind all that the running one has issued.

@@ -161,6 +161,44 @@ fn the_products_of_two_threads_are_in_order_only_if_the_threads_are() {
     assert_returns(&text.replace('$', "gpu.barrier"), "[0]");
 }
 
+const COPY: &str =
+    "nvvm.tcgen05.cp %tensor, %factor {shape = #nvvm.tcgen05_cp_shape<shape_128x256b>}";
+
+/// One thread issues two operations on the same cells, and `$` ends a phase between them.
+fn in_one_pipeline(first: &str, second: &str) -> String {
+    let factors = factors(128, 8, 0);
+    let body = format!(
+        "{factors}
+        %two_shapes = arith.constant 0x60000 : i32
+        %wider = arith.xori %instruction, %two_shapes : i32
+        scf.if %first {{
+          {first}
+          $
+          {second} // here
+          {COMMIT}
+          nvvm.mbarrier.try_wait.parity %bar, %i1, %i1 : !llvm.ptr<3>, i32, i32
+        }}"
+    );
+    with_tensor_memory(1, &body)
+}
+
+#[test]
+fn only_the_listed_pairs_stay_in_order_without_a_wait() {
+    let wait = format!("{COMMIT} {WAIT}");
+    let wider = PRODUCT.replace("%instruction", "%wider");
+    for [first, second] in [[PRODUCT, COPY], [COPY, COPY], [PRODUCT, &wider]] {
+        let text = in_one_pipeline(first, second);
+        assert_twins(&text, (COMMIT, Ub::DataRace), (&wait, "[0]"));
+    }
+    for first in [COPY, PRODUCT] {
+        let arrival = format!("nvvm.mbarrier.arrive %bar : !llvm.ptr<3> {WAIT}");
+        assert_returns(
+            &in_one_pipeline(first, PRODUCT).replace('$', &arrival),
+            "[0]",
+        );
+    }
+}
+
 #[test]
 fn a_weight_stationary_product_of_32_rows_spreads_its_columns_over_the_lanes() {
     let factors = factors(32, 64, 0);

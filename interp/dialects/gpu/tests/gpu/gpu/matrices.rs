@@ -136,7 +136,7 @@ fn wgmma_reads_its_factors_until_the_wait() {
 }
 
 #[test]
-fn a_warpgroup_multiplies_swizzled_tiles() {
+fn a_warpgroup_multiplies_swizzled_tiles_and_leaves_one_group_pending() {
     let tile = "memref<64x64xf16, #gpu.address_space<workgroup>>";
     let map = format!("!nvgpu.tensormap.descriptor<tensor = {tile}, swizzle = swizzle_128b>");
     let factor = format!("<tensor = {tile}>");
@@ -152,8 +152,8 @@ fn a_warpgroup_multiplies_swizzled_tiles() {
         %tile = memref.view %shared[%c0][] : {SHARED} to {tile}
         %a = nvgpu.warpgroup.generate.descriptor %tile, %map : {tile}, {map} -> {factor}
         %c = nvgpu.warpgroup.mma.init.accumulator -> {sums}
-        %sum = nvgpu.warpgroup.mma %a, %a, %c {{transposeB}} : {factor}, {factor}, {sums} -> {sums}
-        nvgpu.warpgroup.mma.store %sum, %d : {sums} to memref<64x64xf32>
+        %sum = nvgpu.warpgroup.mma %a, %a, %c {{transposeB $}} : {factor}, {factor}, {sums} -> {sums}
+        nvgpu.warpgroup.mma.store %sum, %d : {sums} to memref<64x64xf32> // here
         gpu.barrier
         %place = arith.remui %t, %c64 : index
         %entry = memref.load %d[%place, %place] : memref<64x64xf32>
@@ -164,5 +164,9 @@ fn a_warpgroup_multiplies_swizzled_tiles() {
     let entry =
         |row: i64, column: i64| (row * 64 + ((column / 8) ^ (row % 8)) * 8 + column % 8) % 7;
     let diagonal = (0..64).map(|place| (0..64).map(|k| entry(place, k) * entry(k, place)).sum());
-    assert_returns(&kernel(128, 64, &host, &body), &list(diagonal));
+    assert_twins(
+        &kernel(128, 64, &host, &body),
+        ("", Ub::Precondition),
+        (", waitGroup = 0", &list(diagonal)),
+    );
 }

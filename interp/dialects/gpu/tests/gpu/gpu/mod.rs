@@ -1,5 +1,6 @@
 //! The gpu, nvvm and nvgpu dialects.
 
+mod accumulators;
 mod blackwell;
 mod collectives;
 mod copies;

@@ -163,63 +163,11 @@ fn shared_memory_ends_with_its_block() {
     assert_twins(&text, ("", Ub::UseAfterFree), (CLUSTER_BARRIER, "[0]"));
 }
 
-const PROXY_FENCE: &str =
+pub(super) const PROXY_FENCE: &str =
     "nvvm.fence.proxy {kind = #nvvm.proxy_kind<async.shared>, space = #nvvm.shared_space<cta>}";
-
-/// A product of zeros, whose first sum is stored. `change` replaces one of its lines.
-fn product(line: &str, change: &str) -> String {
-    let body = format!(
-        "%zeros = llvm.mlir.zero : vector<4xi32>
-        %row = llvm.getelementptr %sp[%ti] : (!llvm.ptr<3>, i32) -> !llvm.ptr<3>, vector<4xi32>
-        llvm.store %zeros, %row : vector<4xi32>, !llvm.ptr<3>
-        {PROXY_FENCE} gpu.barrier
-        %four = arith.constant 4 : i64
-        %descriptor = arith.shrui %offset, %four : i64
-        %zero = llvm.mlir.zero : !sums
-        nvvm.wgmma.fence.aligned
-        %d = nvvm.wgmma.mma_async %descriptor, %descriptor, %zero, #nvvm.shape<m = 64, n = 8, k = 16>,
-          D [<f32>, <one>], A [<f16>, <one>, <row>], B [<f16>, <one>, <col>] : !sums -> !sums
-        nvvm.wgmma.commit.group.sync.aligned
-        %sum = llvm.extractvalue %d[0] : !sums
-        nvvm.wgmma.wait.group.sync.aligned 0
-        %r = arith.fptosi %sum : f32 to i32
-        memref.store %r, %out[%t] : memref<1024xi32>"
-    );
-    assert!(body.contains(line));
-    let text = kernel(128, 1, "", &body.replace(line, change));
-    format!("!sums = !llvm.struct<(f32, f32, f32, f32)>\n{text}")
-}
-
-#[track_caller]
-fn assert_product_breaks(line: &str, change: &str, words: &str) {
-    let (.., message) = run(&product(line, change)).ending.unwrap_err();
-    assert!(message.contains(words), "{message}");
-    assert_returns(&product(line, line), "[0]");
-}
-
-#[test]
-fn the_sums_of_wgmma_are_used_only_after_its_wait() {
-    let wait = "wait.group.sync.aligned 0";
-    assert_product_breaks(wait, "wait.group.sync.aligned 1", "before a wait");
-    assert_product_breaks("nvvm.wgmma.commit.group.sync.aligned", "", "before a wait");
-}
-
-#[test]
-fn wgmma_needs_a_fence_after_its_registers_are_written() {
-    assert_product_breaks("nvvm.wgmma.fence.aligned", "", "`wgmma.fence` before it");
-    let late_write = "%blank = llvm.mlir.zero : !sums
-        nvvm.wgmma.fence.aligned
-        %one = arith.constant 1.0 : f32
-        %two = arith.addf %one, %one : f32
-        %zero = llvm.insertvalue %two, %blank[0] : !sums";
-    let fence = "%zero = llvm.mlir.zero : !sums\n        nvvm.wgmma.fence.aligned";
-    assert_product_breaks(fence, late_write, "after the last `wgmma.fence`");
-}
 
 #[test]
 fn a_proxy_fence_counts_only_if_it_happens_before_the_read() {
-    let fence = format!("{PROXY_FENCE} gpu.barrier");
-    assert_product_breaks(&fence, "gpu.barrier", "no proxy fence");
     let body = format!(
         "scf.if %first {{ llvm.store %i1, %sp : i32, !llvm.ptr<3> }}
         gpu.barrier

@@ -3,6 +3,7 @@
 mod copies;
 mod faults;
 mod lowered;
+mod ordering;
 mod vectors;
 
 use mliri_interp::{BuiltIn, Machine, Options, Program, Reason, Target, Tier, Ub};
@@ -13,11 +14,15 @@ use mliri_semantics::{Choice, Chooser};
 type Outcome = Result<(Vec<Vec<u8>>, String), (Reason, u32, String)>;
 
 fn launch(text: &str, buffers: &[Vec<u8>], seed: u64) -> Outcome {
+    let mut options = Options::default();
+    options.seed = seed;
+    launch_with(text, buffers, options)
+}
+
+fn launch_with(text: &str, buffers: &[Vec<u8>], options: Options) -> Outcome {
     let [reference, block] = [Tier::Reference, Tier::Block].map(|tier| {
         let mut target = Target::default();
-        let mut options = Options::default();
         target.tier = tier;
-        options.seed = seed;
         let module =
             mliri_ir::parse(text.to_owned()).unwrap_or_else(|error| panic!("{error:?}\n{text}"));
         let program = Program::new(module, target).unwrap();

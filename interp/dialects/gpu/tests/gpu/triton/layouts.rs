@@ -1,4 +1,4 @@
-//! What layouts and hints say of the lanes of one program, and reports in a kernel's own terms.
+//! What layouts say of the lanes of one program, and reports in a kernel's own terms.
 
 use mliri_interp::{Launch, Reason, Ub};
 
@@ -12,9 +12,14 @@ fn with_layout(lanes_per_thread: u32, body: &str) -> Ending {
 /// The same in a program of so many blocks. `split` ends the layout.
 fn with_blocks(blocks: u32, split: &str, lanes_per_thread: u32, body: &str) -> Ending {
     let layout = format!(
-        ", #ttg.blocked<{{sizePerThread = [{lanes_per_thread}], threadsPerWarp = [32], \
-         warpsPerCTA = [1], order = [0]{split}}}>>"
+        "#ttg.blocked<{{sizePerThread = [{lanes_per_thread}], threadsPerWarp = [32], \
+         warpsPerCTA = [1], order = [0]{split}}}>"
     );
+    with_attribute(blocks, &layout, body)
+}
+
+fn with_attribute(blocks: u32, layout: &str, body: &str) -> Ending {
+    let layout = format!(", {layout}>");
     let settings = format!("\"ttg.num-warps\" = 1 : i32, \"ttg.num-ctas\" = {blocks} : i32");
     let text = kernel(body)
         .replace("tensor<4xi32>", &format!("tensor<4xi32{layout}"))
@@ -79,6 +84,55 @@ fn the_blocks_of_one_program_race_too() {
     assert_races(run("1", "%mirror"));
     assert!(run("1", "%ps").is_ok());
     assert!(run("0", "%mirror").is_ok());
+    let run_older = |parts: u32| {
+        let split = format!(", CTAsPerCGA = [2], CTASplitNum = [{parts}], CTAOrder = [0]");
+        with_blocks(2, &split, 4, &body("%mirror"))
+    };
+    assert_races(run_older(2));
+    assert!(run_older(1).is_ok());
+}
+
+/// Two stores of different values, to the first four words and to these.
+fn two_stores(second: &str) -> String {
+    format!("{POINTERS} tt.store %ps, %r : !ps tt.store {second}, %four : !ps")
+}
+
+#[test]
+fn a_thread_holds_a_run_of_a_factor() {
+    const MMA: &str = "#ttg.nvidia_mma<{versionMajor = 2, versionMinor = 0, warpsPerCTA = [1, 1], \
+        instrShape = [16, 8]}>";
+    // The slice keeps the contracted axis.
+    let run = |factor: u32, width: u32| {
+        let parent = format!("#ttg.dot_op<{{opIdx = {factor}, parent = {MMA}, kWidth = {width}}}>");
+        let layout = format!("#ttg.slice<{{dim = {factor}, parent = {parent}}}>");
+        with_attribute(1, &layout, &two_stores("%mirror"))
+    };
+    for factor in [0, 1] {
+        assert_races(run(factor, 2));
+        assert!(run(factor, 4).is_ok());
+    }
+}
+
+#[test]
+fn a_layout_that_is_not_known_is_unsupported_where_it_decides() {
+    let run = |second| with_attribute(1, "#ttg.future<{}>", &two_stores(second));
+    let (reason, _, message) = run("%mirror").unwrap_err();
+    assert_eq!(reason, Reason::Unsupported);
+    assert!(message.contains("#ttg.future"), "{message}");
+    assert!(run("%next").is_ok());
+}
+
+#[test]
+fn a_relaxed_update_is_no_barrier() {
+    let update = "%old = tt.atomic_rmw add, $, gpu, %mirror, %r : (!ps, !t) -> !t\n";
+    let store = "tt.store %ps, %four : !ps\n";
+    let load = "%v = tt.load %ps : !ps tt.store %next, %v : !ps";
+    for [first, second] in [[store, update], [update, store], [update, load]] {
+        let body = |ordering| format!("{POINTERS}{first}{second}").replace('$', ordering);
+        assert_races(with_layout(1, &body("relaxed")));
+        assert!(with_layout(1, &body("acq_rel")).is_ok());
+        assert!(with_layout(4, &body("relaxed")).is_ok());
+    }
 }
 
 #[test]
@@ -118,19 +172,6 @@ fn a_racing_lane_that_is_masked_off_later_is_no_fault() {
         programs(2, &last.replace("LEAST", "%c1")).unwrap().0[4..8],
         [4, 1, 2, 3]
     );
-}
-
-#[test]
-fn contiguity_and_constancy_are_promises() {
-    for (hint, bad, good) in [("contiguity", "2", "1"), ("constancy", "1", "0")] {
-        let body = format!(
-            "%step = arith.constant dense<$> : !t
-            %offsets = arith.muli %r, %step {{tt.{hint} = dense<2> : tensor<1xi32>}} : !t
-            %places = tt.addptr %base, %offsets : !ps, !t
-            %v = tt.load %places : !ps // here"
-        );
-        assert_twins(1, &body, (bad, Ub::Attribute), (good, &[0]));
-    }
 }
 
 #[test]

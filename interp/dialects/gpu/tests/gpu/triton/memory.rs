@@ -83,32 +83,6 @@ fn lanes_that_store_different_values_to_one_address_are_warned_of() {
 }
 
 #[test]
-fn divisibility_is_a_promise() {
-    let text = "tt.func @callee(%n: i32 {tt.divisibility = 16 : i32}) { tt.return }
-        tt.func @main(%p: !tt.ptr<i32>) {
-          %n = arith.constant $ : i32
-          tt.call @callee(%n) : (i32) -> ()
-          tt.return
-        }";
-    let run = |n| {
-        launch(&text.replace('$', n), Launch::default())
-            .map(drop)
-            .map_err(|(reason, line, _)| (reason, line))
-    };
-    assert_eq!(
-        [run("-32"), run("24")],
-        [Ok(()), Err((Reason::Undefined(Ub::Attribute), 1))]
-    );
-}
-
-#[test]
-fn so_is_that_of_a_scalar_which_offsets_a_pointer() {
-    let body = "%n = arith.addi %c4, $ {tt.divisibility = dense<4> : tensor<1xi32>} : i32 // here
-        %q = tt.addptr %p, %n : !tt.ptr<i32>, i32";
-    assert_twins(1, body, ("%c1", Ub::Attribute), ("%c4", &[0]));
-}
-
-#[test]
 fn each_axis_has_its_id_and_count_and_the_block_size_means_nothing() {
     for (axis, count) in [("x", 2), ("y", 3), ("z", 4)] {
         let body = format!(

@@ -1,6 +1,7 @@
 //! Triton's dialects, and inline PTX.
 
 mod blackwell;
+mod hints;
 mod layouts;
 mod memory;
 mod pipelines;

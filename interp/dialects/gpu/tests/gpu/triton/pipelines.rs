@@ -142,6 +142,35 @@ fn partitions_hand_over_a_buffer_through_a_barrier() {
 }
 
 #[test]
+fn a_partition_fences_the_slot_that_another_copies() {
+    let slots = "!ttg.memdesc<1x4xi32, #ttg.swizzled_shared<{maxPhase = 1, order = [0]}>, #ttg.shared_memory, mutable>";
+    let body = format!(
+        "{MAPPED}%slots = ttg.local_alloc : () -> {slots}
+        %bar = ttg.local_alloc : () -> !barrier
+        ttng.init_barrier %bar, 1 : !barrier
+        ttg.warp_specialize(%slots, %bar) attributes {{requestedRegisters = array<i32: 24>}}
+        default {{
+          %slot = ttg.memdesc_index %slots[%c0] : {slots} -> !buffer
+          ttng.wait_barrier %bar, %c0 : !barrier
+          ttng.async_tma_copy_local_to_global %d[%c0] %slot : !tt.tensordesc<tensor<4xsi32>>, !buffer // here
+          ttng.async_tma_store_wait {{pendings = 0 : i32}}
+          ttg.warp_yield
+        }}
+        partition0(%own: {slots}, %full: !barrier) num_warps(4) {{
+          %first = arith.constant 0 : i32
+          %nines = arith.constant dense<9> : !t
+          %target = ttg.memdesc_index %own[%first] : {slots} -> !buffer
+          ttg.local_store %nines, %target : !t -> !buffer
+          $
+          ttng.arrive_barrier %full, 1 : !barrier
+          ttg.warp_return
+        }} : ({slots}, !barrier) -> ()"
+    );
+    let fence = "ttng.fence_async_shared {bCluster = false}";
+    assert_twins(1, &body, ("", Ub::DataRace), (fence, &[9; 4]));
+}
+
+#[test]
 fn a_stage_runs_only_while_its_iteration_exists() {
     for (iteration, expected) in [("%c1", 4), ("%c4", 0)] {
         let body = format!(

@@ -1,8 +1,8 @@
-//! The ops that came after Triton 3.6.
+//! The ops that came after Triton 3.6, and those that have changed.
 
-use mliri_interp::Ub;
+use mliri_interp::{Launch, Reason, Ub};
 
-use super::{UNDEFINED, assert_leaves, assert_twins, programs};
+use super::{UNDEFINED, assert_leaves, assert_twins, kernel, launch, programs};
 
 #[test]
 fn a_descriptor_may_be_written_without_its_tensor() {
@@ -78,4 +78,33 @@ fn scatters_reach_the_elements_that_their_indices_name() {
         %v = ttg.local_load %b : !buffer -> !t
         tt.store %ps, %v : !ps";
     assert_leaves(body, &[7, 2, 1, 0]);
+}
+
+#[test]
+fn the_column_of_padded_fp4_counts_nibbles_in_one_release() {
+    let padded =
+        "!ttg.memdesc<16xi8, #ttg.nvmma_shared<{fp4Padded = true}>, #ttg.shared_memory, mutable>";
+    let body = format!(
+        "%c32 = arith.constant 32 : i32
+        %c64 = arith.constant 64 : i32
+        %bytes = tt.bitcast %p : !tt.ptr<i32> -> !tt.ptr<i8>
+        %d = tt.make_tensor_descriptor %bytes, [%c64], [%l1] : <i8>, <tensor<16xui8>>
+        %b = ttg.local_alloc : () -> {padded}
+        %bar = ttg.local_alloc : () -> !barrier
+        ttng.init_barrier %bar, 1 : !barrier
+        ttng.barrier_expect %bar, 16, %true : !barrier
+        ttng.async_tma_copy_global_to_local %d[%c32] %b, %bar, %true : !tt.tensordesc<tensor<16xui8>>, !barrier -> {padded}
+        ttng.wait_barrier %bar, %c0 : !barrier
+        %v = ttg.local_load %b : {padded} -> tensor<16xi8>
+        tt.descriptor_store %d[%c0], %v : !tt.tensordesc<tensor<16xui8>>, tensor<16xi8>"
+    );
+    let first_word = |attribute: &str| {
+        let module = format!("module attributes {{{attribute}}} {{ tt.func");
+        let text = kernel(&body).replace("tt.func", &module) + "}";
+        let ending = launch(&text, Launch::default());
+        ending.map(|(words, _)| words[0]).map_err(|stop| stop.0)
+    };
+    assert_eq!(first_word("mliri.triton = \"3.6\""), Ok(4));
+    assert_eq!(first_word("mliri.triton = \"3.7\""), Ok(8));
+    assert_eq!(first_word(""), Err(Reason::Unsupported));
 }
