@@ -158,7 +158,7 @@ fn with_rounding(name: &str) -> Option<Function> {
 }
 
 /// The functions of `math.h`, and CUDA's additions to them.
-fn real(name: &str, format: Format) -> Option<Function> {
+pub(super) fn real(name: &str, format: Format) -> Option<Function> {
     let width = format.width();
     if let Some(&(_, op)) = UNARY.iter().find(|(known, _)| *known == name) {
         return Some(Function::unary(op, format, NEAREST));

@@ -1,4 +1,7 @@
-//! The functions that Triton calls for AMD's GPUs. Each is one of libdevice under another name.
+//! The functions that MLIR and Triton call for AMD's GPUs. Each is one of libdevice under another
+//! name, or in another format.
+
+use mliri_semantics::float::Format;
 
 use super::{Function, libdevice};
 
@@ -13,6 +16,7 @@ pub(super) fn find(name: &str) -> Option<Function> {
         _ => (format!("{stem}f"), stem.into()),
     };
     match format {
+        "f16" => libdevice::real(&double, Format::F16),
         "f32" => libdevice::find(&single),
         "f64" => libdevice::find(&double),
         _ => None,
