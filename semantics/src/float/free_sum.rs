@@ -74,6 +74,43 @@ impl FreeSum {
         self.add_value(product);
     }
 
+    /// Adds many products of two `f32`s each, which an `f64` holds exactly. Their sum in an `f64`
+    /// errs far less than any in an `f32`, and not at all where one of those could be exact.
+    ///
+    /// Gives false, and adds none, unless all are finite.
+    pub fn try_add_products(&mut self, products: &[f64]) -> bool {
+        const FRACTION_BITS: u32 = f64::MANTISSA_DIGITS - 1;
+        /// The exponent of the last fraction bit is the biased exponent, less this.
+        const UNIT_BIAS: i32 = f64::MAX_EXP - 1 + FRACTION_BITS as i32;
+        let mut total = -0.0;
+        let mut magnitude = 0.0_f64;
+        let mut lowest_bit = i32::MAX;
+        for &product in products {
+            total += product;
+            magnitude += product.abs();
+            // No such product is subnormal.
+            let bits = product.abs().to_bits();
+            let zeros = (bits | 1 << FRACTION_BITS).trailing_zeros() as i32;
+            if bits != 0 {
+                lowest_bit = lowest_bit.min((bits >> FRACTION_BITS) as i32 - UNIT_BIAS + zeros);
+            }
+        }
+        if !magnitude.is_finite() {
+            return false;
+        }
+        let value = |float: f64| Format::F64.decode(float.to_bits().into());
+        for (terms, sum) in [(&mut self.positive, total), (&mut self.negative, -total)] {
+            terms.bound = terms
+                .bound
+                .add(value((magnitude + sum) / 2.0), Rounding::Upward);
+        }
+        self.total = self.total.add(value(total), Rounding::NearestEven);
+        let lowest_bit = (magnitude > 0.0).then_some(lowest_bit);
+        self.lowest_bit = self.lowest_bit.into_iter().chain(lowest_bit).min();
+        self.operands += 2 * products.len() as u64;
+        true
+    }
+
     fn read(&mut self, number: &Number) -> Value {
         self.format.read(number).unwrap_or_else(|| {
             let earlier = self.indeterminate.as_ref().unwrap_or(number);

@@ -105,6 +105,23 @@ impl Access {
     }
 }
 
+/// The ops that give one result in whatever order they combine their terms.
+const EXACT_REDUCTIONS: [&str; 13] = [
+    "arith.maximumf",
+    "arith.minimumf",
+    "arith.maxnumf",
+    "arith.minnumf",
+    "arith.maxsi",
+    "arith.minsi",
+    "arith.maxui",
+    "arith.minui",
+    "arith.addi",
+    "arith.muli",
+    "arith.andi",
+    "arith.ori",
+    "arith.xori",
+];
+
 /// An op of the body that adds a float term to an output, or multiplies the output by one.
 #[derive(Clone, Copy)]
 pub(super) struct Accumulation {
@@ -141,8 +158,9 @@ pub(super) struct Plan {
     pub inputs: usize,
     /// The result and the loop of each `linalg.index`.
     pub indices: Vec<(ValueId, usize)>,
-    /// One for each output if the body does nothing else with any of them, and otherwise none.
-    pub accumulations: Vec<Accumulation>,
+    /// An entry for each output if the body only reduces them all, and otherwise no entry. It is
+    /// `None` for a reduction that does not round, such as a maximum.
+    pub accumulations: Vec<Option<Accumulation>>,
     /// The loops of a float sum or product, whose order is free and shows in the result.
     pub rounding_loops: Vec<usize>,
     pub dataflow: Option<Dataflow>,
@@ -175,8 +193,9 @@ impl Plan {
         let accumulations =
             accumulations(outputs, terminator, &uses, op.program()).unwrap_or_default();
         let is_reduced = |axis| accesses[inputs..].iter().all(|output| output.ignores(axis));
+        let rounds = accumulations.iter().any(Option::is_some);
         let rounding_loops = (0..loops)
-            .filter(|&axis| !accumulations.is_empty() && is_reduced(axis))
+            .filter(|&axis| rounds && is_reduced(axis))
             .collect();
         let indices = body.ops().filter_map(|op| {
             let axis = indexed_loop(op)?;
@@ -219,13 +238,16 @@ fn accumulations(
     terminator: Op<'_>,
     uses: &FxHashMap<ValueId, usize>,
     program: &Program,
-) -> Option<Vec<Accumulation>> {
+) -> Option<Vec<Option<Accumulation>>> {
     let is_used_once = |value: ValueId| uses.get(&value) == Some(&1);
     let accumulation = |(&output, yielded): (&ValueId, mliri_ir::Value<'_>)| {
         let op = yielded.defining_op()?;
         require(op.operand_ids().contains(&output))?;
         require(is_used_once(output) && is_used_once(yielded.id()))?;
-        Accumulation::of(op, program)
+        if EXACT_REDUCTIONS.contains(&op.name()) {
+            return Some(None);
+        }
+        Accumulation::of(op, program).map(Some)
     };
     outputs
         .iter()

@@ -96,7 +96,9 @@ impl Walk {
         let plan = cx.plan::<Plan>()?;
         if cx.env.chooser.perturbs() && !plan.rounding_loops.is_empty() {
             for (&accumulation, value) in plan.accumulations.iter().zip(&mut yielded) {
-                *value = regrouping::perturb_step(accumulation, value, &mut cx.env)?;
+                if let Some(accumulation) = accumulation {
+                    *value = regrouping::perturb_step(accumulation, value, &mut cx.env)?;
+                }
             }
         }
         let point = self.point();

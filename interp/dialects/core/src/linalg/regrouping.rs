@@ -10,10 +10,13 @@ use mliri_machine::value::Value;
 use mliri_semantics::float::{self, BinaryOp, Format, FreeProduct, FreeSum};
 use mliri_semantics::{Env, Number};
 
-use super::dataflow::{Dataflow, NodeId, Source};
+use super::dataflow::{Dataflow, Node, NodeId, Source};
 use super::nest::Nest;
 use super::plan::{Access, Accumulation, Plan};
 use super::staging::Staged;
+
+/// The terms of a longer sum are not listed, since the list would take too much memory.
+const MAX_DOT_TERMS: i64 = 1 << 20;
 
 /// What a body does to one output at each point, and the terms so far of one element.
 #[derive(Clone)]
@@ -80,6 +83,7 @@ pub(super) fn accumulators(plan: &Plan, flow: &Dataflow) -> Option<Vec<Accumulat
         output.is_reduced() && (0..plan.loops).all(is_accounted_for)
     };
     require(!plan.rounding_loops.is_empty() && flow.is_of_words())?;
+    require(plan.accumulations.iter().all(Option::is_some))?;
     require(plan.outputs().iter().all(is_reduced_by_rounding_loops))?;
     (plan.inputs..)
         .zip(&flow.yielded)
@@ -102,13 +106,20 @@ pub(super) fn run(
         reduced_extents.push(std::mem::replace(&mut kept_extents[axis], 1));
     }
     let mut values = Vec::with_capacity(flow.nodes.len());
+    let mut dot = Dot::of(plan, flow, empty, &reduced_extents, operands);
     for_each_index(&kept_extents, |first_point| {
         let mut accumulators = empty.to_vec();
         for (accumulator, output) in accumulators.iter_mut().zip(&operands[plan.inputs..]) {
             accumulator.start(&element(output, first_point)?);
         }
+        let is_summed = match (&mut dot, &mut accumulators[..]) {
+            (Some(dot), [Accumulator::SumOfProducts(sum, _)]) => dot
+                .products(operands, first_point)
+                .is_some_and(|it| sum.try_add_products(it)),
+            _ => false,
+        };
         let mut point = first_point.to_vec();
-        for_each_index(&reduced_extents, |reduced| {
+        let take_term = |reduced: &[i64]| {
             for (&axis, &passed) in plan.rounding_loops.iter().zip(reduced) {
                 point[axis] = passed;
             }
@@ -117,7 +128,10 @@ pub(super) fn run(
                 accumulator.take_term(&values);
             }
             Ok(())
-        })?;
+        };
+        if !is_summed {
+            for_each_index(&reduced_extents, take_term)?;
+        }
         for (accumulator, output) in accumulators.iter().zip(&mut operands[plan.inputs..]) {
             let position = position(output, first_point);
             let result = accumulator.perturbed(&mut cx.env);
@@ -125,6 +139,70 @@ pub(super) fn run(
         }
         Ok(())
     })
+}
+
+/// The terms of a body that only sums the products of two operands of `f32`, as a matrix product or
+/// a convolution does. They are read straight from the packed lanes.
+struct Dot {
+    /// The positions of the two factors among the operands.
+    factors: [usize; 2],
+    /// For each term, how far its factors lie from those of the first.
+    distances: Vec<[i64; 2]>,
+    /// Those of the latest output element.
+    products: Vec<f64>,
+}
+
+impl Dot {
+    fn of(
+        plan: &Plan,
+        flow: &Dataflow,
+        accumulators: &[Accumulator],
+        reduced_extents: &[i64],
+        operands: &[Staged],
+    ) -> Option<Self> {
+        let [Accumulator::SumOfProducts(_, [lhs, rhs])] = accumulators else {
+            return None;
+        };
+        require(plan.accumulations[0]?.format == Format::F32)?;
+        // Any other op of the body could be undefined, and so has to run.
+        let is_computed = |node: &&Node| matches!(node.source, Source::Computed(_));
+        require(flow.nodes.iter().filter(is_computed).count() == 2)?;
+        require(reduced_extents.iter().product::<i64>() <= MAX_DOT_TERMS)?;
+        let factors = [flow.operand(*lhs)?, flow.operand(*rhs)?];
+        let mut distances = Vec::new();
+        let listed = for_each_index(reduced_extents, |reduced| {
+            distances.push(factors.map(|factor| {
+                let strides = &operands[factor].place.strides;
+                let steps = plan.rounding_loops.iter().zip(reduced);
+                steps.map(|(&axis, passed)| strides[axis] * passed).sum()
+            }));
+            Ok(())
+        });
+        listed.ok().map(|()| Self {
+            factors,
+            distances,
+            products: Vec::new(),
+        })
+    }
+
+    /// The terms of one output element, unless some lane of a factor is poison or undef.
+    fn products(&mut self, operands: &[Staged], first_point: &[i64]) -> Option<&[f64]> {
+        let [lhs, rhs] = self.factors.map(|factor| &operands[factor]);
+        let lanes = [
+            lhs.lanes.tensor().ok()?.packed::<u32>()?,
+            rhs.lanes.tensor().ok()?.packed()?,
+        ];
+        let firsts = [lhs, rhs].map(|factor| position(factor, first_point) as i64);
+        let product = |distances: &[i64; 2]| {
+            let factor = |side: usize| {
+                f32::from_bits(lanes[side][(firsts[side] + distances[side]) as usize])
+            };
+            f64::from(factor(0)) * f64::from(factor(1))
+        };
+        self.products.clear();
+        self.products.extend(self.distances.iter().map(product));
+        Some(&self.products)
+    }
 }
 
 fn position(operand: &Staged, point: &[i64]) -> usize {

@@ -11,7 +11,7 @@ use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
 use mliri_machine::value::{Lane, Tensor, Values, with_lane_type};
 use mliri_machine::{Flow, OpContext, Step, meter};
-use mliri_semantics::float::{self, BinaryOp, FastMath, Format};
+use mliri_semantics::float::{self, BinaryOp, FastMath, Format, FreeProduct};
 use mliri_semantics::{Choice, Env, Number, int};
 
 use super::{axis, extents, value_of};
@@ -184,6 +184,13 @@ impl Plan {
             return self.combine_in_region(cx, tensors, grouping, 0);
         };
         let source = source.tensor()?;
+        if let (Combiner::Float(BinaryOp::Mul), Some(format)) = (combiner, format)
+            && cx.env.chooser.perturbs()
+            && !self.is_scan
+        {
+            let products = self.free_products(format, source, &mut cx.env)?;
+            return self.finish(cx, [products.into()].into_iter().collect());
+        }
         let quick = match grouping {
             Grouping::Plain if meter::allows_shortcuts() => {
                 self.combine_packed(combiner, format, source)?
@@ -235,6 +242,21 @@ impl Plan {
             }
         });
         Ok(is_done.then_some(tensor))
+    }
+
+    /// For a perturbed run: how far any grouping can move the product of each line. Some groupings
+    /// overflow where others do not, and two are too few to show that.
+    fn free_products(&self, format: Format, source: &Tensor, env: &mut Env) -> Result<Tensor> {
+        let mut tensor = source.clone();
+        for &line in &self.lines {
+            let mut product = FreeProduct::new(format);
+            let later = self.other_steps.iter().map(|step| step.right);
+            for offset in std::iter::once(0).chain(later) {
+                product.multiply(source.get(line + offset).number()?);
+            }
+            tensor.set(line, product.perturbed(env).into())?;
+        }
+        Ok(tensor)
     }
 
     fn combine_numbers(
