@@ -142,6 +142,10 @@ impl Enabled {
         Ok(())
     }
 
+    pub fn is_empty(&self) -> bool {
+        matches!(self, Self::Some(lanes) if !lanes.contains(&true))
+    }
+
     pub fn contains(&self, lane: usize) -> bool {
         match self {
             Self::All => true,

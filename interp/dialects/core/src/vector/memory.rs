@@ -98,10 +98,14 @@ impl Access {
         }
     }
 
-    /// Sets the enabled lanes of the vector.
+    /// Sets the enabled lanes of the vector. The others are passed through "regardless of the
+    /// index", so with no enabled lane it may be poison.
     fn read(&self, cx: &mut OpContext<'_>, vector: &mut Tensor) -> Result<()> {
-        let window = self.window(cx, vector.shape())?;
         let enabled = self.masks.enabled(cx)?;
+        if enabled.is_empty() {
+            return Ok(());
+        }
+        let window = self.window(cx, vector.shape())?;
         let base = Base::of_operand(cx, self.base)?;
         window.for_each_strip(&enabled, |strip| {
             self.check(cx, &base, &window, strip)?;
@@ -110,9 +114,12 @@ impl Access {
     }
 
     fn write(&self, cx: &mut OpContext<'_>, vector: &Tensor) -> Step {
-        let window = self.window(cx, vector.shape())?;
         let enabled = self.masks.enabled(cx)?;
         let mut base = Base::of_operand(cx, self.base)?;
+        if enabled.is_empty() {
+            return base.written();
+        }
+        let window = self.window(cx, vector.shape())?;
         let vector = vector.spread_out()?;
         window.for_each_strip(&enabled, |strip| {
             self.check(cx, &base, &window, strip)?;
