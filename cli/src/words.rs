@@ -1,17 +1,8 @@
 //! Pieces of sentences, and of commands for the user to type.
 
-const SHOWN_CHARACTERS: usize = 200;
+pub(crate) use mliri_conformance::counted;
 
-/// `1 op`, `2 ops`.
-pub(crate) fn counted(count: impl TryInto<u64>, noun: &str) -> String {
-    let count = count.try_into().unwrap_or(u64::MAX);
-    let ending = match count {
-        1 => "",
-        _ if noun.ends_with(['s', 'h']) => "es",
-        _ => "s",
-    };
-    format!("{count} {noun}{ending}")
-}
+const SHOWN_CHARACTERS: usize = 200;
 
 /// The start of a long text, with an ellipsis for the rest.
 pub(crate) fn clipped(text: &str) -> String {

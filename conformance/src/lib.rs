@@ -42,6 +42,7 @@ mod process;
 mod refinement;
 mod release;
 mod validate;
+mod words;
 
 pub use bisect::{Bisection, Culprit, CulpritModules, Gap, InputFault, bisect};
 pub use compiler::{Compiler, Failure, FailureKind};
@@ -54,3 +55,4 @@ pub use refinement::{
     Rung, Settings, Side, Tally, Verdict, generate, is_defined_on_half, refines,
 };
 pub use validate::{Finding, FunctionVerdict, Skipped, TestReport, Tools, validate};
+pub use words::counted;

@@ -29,6 +29,7 @@ pub use dialects::support;
 pub use memrefs::MemRefs;
 pub use mliri_dialects_gpu::encode_tensor_map;
 pub use mliri_dialects_gpu::runtime::mosaic::{buffers as mosaic_buffers, start as start_mosaic};
+pub use mliri_dialects_llvm::Environment;
 pub use mliri_kit::flags::fastmath;
 pub use mliri_kit::memref::layout::{Strides, lay_out};
 pub use mliri_machine::extensions::{Extensions, Foreign, Meaning, OpMeaning};

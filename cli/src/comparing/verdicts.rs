@@ -237,7 +237,9 @@ pub(crate) fn success(claim: &str, comparison: &Comparison, inputs: [&Input; 2])
     if approximate > 0 {
         line += &format!(", {approximate} of them within the rounding that is free");
     }
-    line += &format!("; {undefined} more had undefined behaviour to begin with");
+    if undefined > 0 {
+        line += &format!("; {undefined} more had undefined behaviour to begin with");
+    }
     if comparison.is_exhaustive {
         line += ", and there are no others";
     }

@@ -6,6 +6,7 @@ use mliri_interp::invocation::{Argument, Buffer, Invocation, Region, narrow_inde
 use mliri_interp::{MemRef, Result, Signature, Stop, Value, lay_out, static_shape};
 use mliri_ir::{DataLayout, Type, TypeKind};
 
+use super::halves;
 use super::input::Contents;
 use super::interface::Interface;
 use super::leaves::{self, Leaf, is_pointer, is_shaped};
@@ -16,6 +17,8 @@ pub(crate) enum Passing {
     Unchanged,
     /// As a value of another type with the same leaves.
     Regrouped(Type),
+    /// As a vector of this type, which has the two [halves](super::halves) of each integer.
+    Halved(Type),
     /// An index, as an integer of this width.
     Narrowed(u32),
     /// In memory that is laid out as this memref type says.
@@ -73,6 +76,9 @@ fn have_like_leaves(one: &Type, other: &Type, layout: &DataLayout) -> bool {
 
 /// For a value that stays one value, and is no descriptor or bare pointer.
 fn one_to_one(from: &Type, to: &Type, layout: &DataLayout) -> Option<Passing> {
+    if halves::are_halves(from, to) {
+        return Some(Passing::Halved(to.clone()));
+    }
     let have_like_extents = match (from.ranked_shape(), to.ranked_shape()) {
         (Some(from), Some(to)) => {
             from.len() == to.len()
@@ -303,7 +309,13 @@ impl Convention {
             may_narrow: false,
         };
         let convention = matcher.either_convention(declared, &actual.results, 0);
-        let convention = convention.filter(|it| it.passed_in_results().next().is_none());
+        let convention = convention.filter(|it| {
+            let has_halves = it
+                .parameters
+                .iter()
+                .any(|it| matches!(it, Passing::Halved(_)));
+            it.passed_in_results().next().is_none() && !has_halves
+        });
         convention.ok_or_else(|| changed_type(name, actual))
     }
 
@@ -384,6 +396,7 @@ impl Convention {
             match passings.next().unwrap_or(&Passing::Unchanged) {
                 Passing::Unchanged => lowered.push(value),
                 Passing::Regrouped(ty) => lowered.push(leaves::regroup(&value, ty, layout)?),
+                Passing::Halved(ty) => lowered.push(halves::split(&value, ty, layout)?),
                 &Passing::Narrowed(width) if value.is_defined() => {
                     lowered.push(narrow_index(value.to_i64("the index")?, width)?);
                 }

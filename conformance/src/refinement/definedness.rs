@@ -46,7 +46,7 @@ pub(super) fn examine<'p>(subject: &'p Subject<'p>, inputs: &Inputs<'_>) -> Defi
             let judgement = judge::dismiss(&run);
             match &judgement {
                 Some(Judgement::Undefined(stop)) => {
-                    first_undefined.get_or_insert(stop.clone());
+                    note_undefined(&mut first_undefined, stop.clone(), !input.quirks.is_empty());
                     follows_event |= !run.events.is_empty();
                 }
                 Some(Judgement::Inconclusive(_, stop)) => {
@@ -85,7 +85,39 @@ pub(super) fn examine<'p>(subject: &'p Subject<'p>, inputs: &Inputs<'_>) -> Defi
         .unwrap_or(Definedness::Defined)
 }
 
-/// Of a function that is undefined on every input tried, of which `stop` is the first: the doubt to
+fn is_on_stack(stop: &Stop) -> bool {
+    stop.access_fault().is_some_and(|fault| {
+        matches!(fault.violation, Violation::OutOfBounds { allocation, .. }
+            if allocation == Kind::Stack.noun())
+    })
+}
+
+/// Whether a buffer of another size or shape might cure the fault.
+fn is_of_size(stop: &Stop) -> bool {
+    let is_outside = matches!(
+        stop.reason(),
+        Reason::Undefined(Ub::OutOfBounds | Ub::Precondition)
+    );
+    is_outside && !is_on_stack(stop)
+        || stop
+            .origin()
+            .is_some_and(|poison| poison.cause == Cause::GepInbounds)
+        || matches!(stop.fault(), Some(Fault::NoFunction { .. }))
+}
+
+/// Keeps the first undefined behaviour of a function, or the first of an ordinary caller that
+/// another size might cure.
+pub(super) fn note_undefined(kept: &mut Option<Stop>, stop: Stop, has_quirks: bool) {
+    let is_curable = !has_quirks && is_of_size(&stop);
+    if kept
+        .as_ref()
+        .is_none_or(|kept| is_curable && !is_of_size(kept))
+    {
+        *kept = Some(stop);
+    }
+}
+
+/// Of a function that is undefined on every input tried, where `stop` is the one kept: the doubt to
 /// report in its place, if other sizes, shapes or answers than those that we made might cure it.
 /// `follows_event` says whether any of the runs had an event first.
 pub(super) fn own_fault(
@@ -97,15 +129,7 @@ pub(super) fn own_fault(
     let Reason::Undefined(kind) = stop.reason() else {
         return None;
     };
-    let is_on_stack = stop.access_fault().is_some_and(|fault| {
-        matches!(fault.violation, Violation::OutOfBounds { allocation, .. }
-            if allocation == Kind::Stack.noun())
-    });
-    let is_of_size = matches!(kind, Ub::OutOfBounds | Ub::Precondition) && !is_on_stack
-        || stop
-            .origin()
-            .is_some_and(|poison| poison.cause == Cause::GepInbounds)
-        || matches!(stop.fault(), Some(Fault::NoFunction { .. }));
+    let is_on_stack = is_on_stack(stop);
     let surroundings = interface.surroundings.as_ref();
     let has_answers = surroundings.is_some_and(|it| !it.answered.is_empty())
         || interface.globals.iter().any(|global| global.is_external);
@@ -117,7 +141,7 @@ pub(super) fn own_fault(
         (Ub::Attribute | Ub::CallMismatch, _) => false,
         _ => has_answers && !is_on_stack,
     };
-    let may_be_ours = inputs.are_guesses() && is_of_size || is_of_value;
+    let may_be_ours = inputs.are_guesses() && is_of_size(stop) || is_of_value;
     let doubt = Stop::limit(format!("no input was found on which it is defined: {stop}"));
     may_be_ours.then(|| stop.op().into_iter().fold(doubt, Stop::at))
 }

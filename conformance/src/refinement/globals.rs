@@ -21,6 +21,7 @@ pub(crate) struct Global<'p> {
     pub is_variable: bool,
     /// The program only declares it.
     pub is_external: bool,
+    is_interposable: bool,
 }
 
 impl<'p> Global<'p> {
@@ -64,7 +65,13 @@ impl<'p> Global<'p> {
             pattern,
             is_variable: is_variable(op),
             is_external: !is_defined(op),
+            is_interposable: is_interposable(op),
         })
+    }
+
+    /// Whether a call may find other contents than the initial ones.
+    pub fn may_differ(&self) -> bool {
+        self.is_variable || self.is_interposable
     }
 
     /// The memref type of its elements.
@@ -147,6 +154,11 @@ fn is_host_global(op: Op<'_>) -> bool {
 /// Whether the op is a global that a call may change.
 pub(crate) fn is_variable(op: Op<'_>) -> bool {
     matches!(op.name(), "memref.global" | "llvm.mlir.global") && !op.has_attr("constant")
+}
+
+/// LangRef, "Linkage Types": the linker may put another module's definition in its place.
+pub(crate) fn is_interposable(op: Op<'_>) -> bool {
+    op.name() == "llvm.mlir.global" && linkage(op) == Some("weak")
 }
 
 fn belongs_to_kernel(space: &Attr) -> bool {

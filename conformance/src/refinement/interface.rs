@@ -12,6 +12,7 @@ use super::input::Input;
 use super::leaves::{self, Leaf, Pattern};
 use super::symbols::{DefinitionIndex, Version, is_discardable};
 use super::{Assumption, Settings, signature_of};
+use crate::words::counted;
 
 pub(crate) struct Parameter {
     pub ty: Type,
@@ -44,6 +45,13 @@ pub(crate) struct Rules {
     pub keeps_frozen_defined: bool,
     /// The program before calls `memcmp` or its kin, of whose result only the sign is specified.
     pub compares_bytes: bool,
+    /// The undef bits of the program before may stand for more values than it can give.
+    pub blurs_undef: bool,
+    /// The program before rounds as its caller has set, and promises no mode of its own.
+    pub rounds_dynamically: bool,
+    /// Each program is one function with one call of `malloc` or `calloc`. Where there are more, a
+    /// pass may remove some, and then a failure would not meet the same call on both sides.
+    pub has_one_allocation: bool,
 }
 
 pub(crate) struct Interface<'p> {
@@ -86,10 +94,10 @@ impl<'p> Interface<'p> {
         };
         let given = match &settings.given {
             Some(given) if given.count() < types.len() => {
-                let needed = types.len();
-                let count = given.count();
+                let needed = counted(types.len(), "parameter");
+                let count = counted(given.count(), "argument");
                 return Err(Stop::invalid(format!(
-                    "@{name} has {needed} parameter(s), but got {count} argument(s)"
+                    "@{name} has {needed}, but got {count}"
                 )));
             }
             Some(given) => Some(given.input(function, &types, program)?),
@@ -121,7 +129,7 @@ impl<'p> Interface<'p> {
         self.globals.push(global);
     }
 
-    /// A function with no parameters still has many inputs if globals or events can vary. `main`
+    /// A function with no parameters still has many inputs if its surroundings can vary. `main`
     /// has one, since nothing runs before it.
     pub fn admit_any_surroundings(&mut self, settings: &Settings) {
         let has_answers = self
@@ -129,8 +137,11 @@ impl<'p> Interface<'p> {
             .as_ref()
             .is_some_and(|it| it.answers_back());
         let may_change = !settings.assumptions.contains(&Assumption::Ordinary);
-        let can_vary = |global: &Global<'_>| global.is_external || global.is_variable && may_change;
-        let has_surroundings = has_answers || self.globals.iter().any(can_vary);
+        let can_vary =
+            |global: &Global<'_>| global.is_external || global.may_differ() && may_change;
+        let notices_environment = self.rules.rounds_dynamically || self.rules.has_one_allocation;
+        let has_surroundings =
+            has_answers || self.globals.iter().any(can_vary) || notices_environment && may_change;
         if has_surroundings && settings.given.is_none() && self.name != "main" {
             self.given = None;
         }

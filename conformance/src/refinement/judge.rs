@@ -1,5 +1,7 @@
 //! Judging one input.
 
+use std::sync::atomic::Ordering;
+
 use mliri_interp::{Options, Reason, Stop};
 use mliri_semantics::{Choice, Strategy};
 use smallvec::SmallVec;
@@ -9,10 +11,14 @@ use super::execution::{Observation, Part, Runner, Subject};
 use super::ladder::{self, Difference, Site};
 use super::leaves::Leaf;
 use super::wording::Wording;
-use super::{Input, Mismatch, Side, dependence, freedom, leniency, undef};
+use super::{
+    Input, Mismatch, Side, dependence, freedom, leniency, undef, undef_range, unspecified,
+};
 
 /// Under how many more seeds the program after makes each kind of choice that is varied.
 const CHOICE_SEEDS: u64 = 4;
+/// Looking behind undef bits takes dozens of runs, so one judge does it only this often.
+const UNDEF_INQUIRIES: u32 = 6;
 
 pub(crate) enum Judgement {
     Refines {
@@ -102,9 +108,15 @@ pub(crate) struct Trial {
     pub has_untried_choices: bool,
     /// The program before was undefined, but only after an event.
     pub is_undefined_after_event: bool,
+    /// The program before was undefined for an unusual caller, who may be the cause.
+    pub is_undefined_with_quirks: bool,
 }
 
 impl Trial {
+    pub fn is_cancelled(&self) -> bool {
+        matches!(&self.judgement, Judgement::Inconclusive(_, stop) if stop.reason() == Reason::Cancelled)
+    }
+
     pub fn new(judgement: Judgement) -> Self {
         Self {
             judgement,
@@ -114,6 +126,7 @@ impl Trial {
             after_runs_on: false,
             has_untried_choices: false,
             is_undefined_after_event: false,
+            is_undefined_with_quirks: false,
         }
     }
 }
@@ -172,6 +185,8 @@ fn weigh_observed(
 pub(crate) struct Judge<'p> {
     before: Runner<'p>,
     after: Runner<'p>,
+    /// On how many more inputs it looks behind the undef bits of a result.
+    undef_inquiries: u32,
 }
 
 impl<'p> Judge<'p> {
@@ -179,6 +194,7 @@ impl<'p> Judge<'p> {
         Self {
             before: Runner::new(before),
             after: Runner::new(after),
+            undef_inquiries: UNDEF_INQUIRIES,
         }
     }
 
@@ -191,6 +207,7 @@ impl<'p> Judge<'p> {
             return Trial {
                 steps: [before.steps, 0],
                 is_undefined_after_event: before.is_undefined() && !before.events.is_empty(),
+                is_undefined_with_quirks: before.is_undefined() && !input.quirks.is_empty(),
                 ..Trial::new(judgement)
             };
         }
@@ -236,12 +253,29 @@ impl<'p> Judge<'p> {
                 }
             }
         }
+        if matches!(judgement, Judgement::Refines { .. })
+            && self.undef_inquiries > 0
+            && undef_range::is_in_question(self.before.subject, &before)
+        {
+            self.undef_inquiries -= 1;
+            let subjects = [self.before.subject, subject];
+            if let Some(doubt) = undef_range::doubt(subjects, input, &before) {
+                judgement = Judgement::Inconclusive(Some(Side::After), doubt);
+            }
+        }
         let after_runs_on =
             !matches!(judgement, Judgement::Differs(_)) && runs_on(&after, limit, &options);
         let mut evidence = None;
         if let Judgement::Differs(differences) = &mut judgement {
             if let Some(excuse) = self.excuse(input, [&before, &after], differences, limit) {
                 judgement = excuse;
+            } else if options
+                .cancel
+                .is_some_and(|flag| flag.load(Ordering::Relaxed))
+            {
+                // The runs that might have excused the difference were cut short.
+                let stop = Stop::new(Reason::Cancelled, "the comparison was cancelled");
+                judgement = Judgement::Inconclusive(None, stop);
             } else {
                 evidence = Some(Box::new(Evidence {
                     before,
@@ -259,6 +293,7 @@ impl<'p> Judge<'p> {
             after_runs_on,
             has_untried_choices,
             is_undefined_after_event: false,
+            is_undefined_with_quirks: false,
         }
     }
 
@@ -277,7 +312,7 @@ impl<'p> Judge<'p> {
         }
         for ((old, new), pattern) in before.results.iter().zip(&after.results).zip(patterns) {
             let [old, new] = [old.number().ok()?, new.number().ok()?];
-            let is_admitted = old.as_poison().is_some() || old == new;
+            let is_admitted = old.as_poison().is_some() || old == new && old.is_defined();
             // Another run may give a NaN another payload.
             if !is_admitted || ladder::is_nan(pattern[0], new) {
                 return None;
@@ -300,10 +335,14 @@ impl<'p> Judge<'p> {
         differences: &[Difference],
         limit: u64,
     ) -> Option<Judgement> {
-        if let Some(reason) = dependence::find(self.before.subject, input) {
+        if let Some(reason) = dependence::find(self.before.subject, input, runs[1]) {
             return Some(Judgement::Undefined(reason));
         }
         if let Some(excuse) = leniency::excuse(self.before.subject, input, runs, differences) {
+            return Some(excuse);
+        }
+        let subjects = [self.before.subject, self.after.subject];
+        if let Some(excuse) = unspecified::excuse(subjects, input, runs, differences) {
             return Some(excuse);
         }
         let runners = [&mut self.before, &mut self.after];

@@ -2,7 +2,7 @@
 //! programs rely on it. A compiler need not keep that meaning, so a difference there is no fault.
 
 use mliri_interp::{Reason, Stop, Ub};
-use mliri_ir::{Attr, Op};
+use mliri_ir::{Attr, Op, Value};
 
 use super::coverage::ops_run_by;
 use super::execution::{Observation, Root, Subject};
@@ -90,19 +90,54 @@ fn broken_promise(op: Op<'_>) -> Option<Stop> {
     captures_address(op).then(|| Stop::ub(Ub::Attribute, message).at(op.id()))
 }
 
-/// LangRef, "Pointer Capture": `ptrtoint` captures an address. The machine checks only provenance.
-fn captures_address(op: Op<'_>) -> bool {
+/// LangRef, "Pointer Capture": whether the op captures the address of a `nocapture` parameter. The
+/// machine checks only provenance.
+pub(super) fn captures_address(op: Op<'_>) -> bool {
+    let is_global = |pointer: Value<'_>| {
+        pointer
+            .defining_op()
+            .is_some_and(|it| it.name() == "llvm.mlir.addressof")
+    };
+    let captures = match op.name() {
+        "llvm.ptrtoint" | "llvm.return" => true,
+        "llvm.store" => is_global(op.operand(1)),
+        _ => false,
+    };
+    captures
+        && op
+            .operands()
+            .next()
+            .is_some_and(|it| is_nocapture(op, source_of(it)))
+}
+
+/// The pointer that a value is an offset of, or has had inserted last.
+fn source_of(value: Value<'_>) -> Value<'_> {
+    // Code that cannot be reached may define a value by itself, so the walk has an end.
+    const MAX_OFFSETS: usize = 16;
+    let sources = std::iter::successors(Some(value), |value| {
+        let op = value.defining_op()?;
+        match op.name() {
+            "llvm.getelementptr" => Some(op.operand(0)),
+            "llvm.insertelement" => Some(op.operand(1)),
+            _ => None,
+        }
+    });
+    sources.take(MAX_OFFSETS).last().unwrap_or(value)
+}
+
+/// Whether the value is a `nocapture` parameter of the function that has the op.
+fn is_nocapture(op: Op<'_>, value: Value<'_>) -> bool {
     let promise = || {
         let function = op.parent()?;
         let mut parameters = function.regions().next()?.entry()?.arguments();
-        let position = parameters.position(|parameter| parameter == op.operand(0))?;
+        let position = parameters.position(|parameter| parameter == value)?;
         let dictionaries = function.attr("arg_attrs")?.as_array()?;
         dictionaries.get(position)?.get("llvm.nocapture")
     };
-    op.name() == "llvm.ptrtoint" && promise().is_some()
+    promise().is_some()
 }
 
-fn static_rounding(op: Op<'_>) -> Option<u64> {
+pub(super) fn static_rounding(op: Op<'_>) -> Option<u64> {
     let mode = op.attr("roundingmode").and_then(Attr::as_u64)?;
     (op.name().starts_with("llvm.") && mode != DYNAMIC_ROUNDING).then_some(mode)
 }

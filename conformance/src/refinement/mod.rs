@@ -5,6 +5,7 @@
 
 mod assumptions;
 mod blame;
+mod blind_spots;
 mod changes;
 pub(crate) mod convention;
 mod coverage;
@@ -15,6 +16,7 @@ mod events;
 pub(crate) mod execution;
 mod freedom;
 pub(crate) mod globals;
+mod halves;
 mod in_order;
 mod input;
 mod inputs;
@@ -34,7 +36,10 @@ pub(crate) mod symbols;
 mod traits;
 mod transformation;
 mod undef;
+mod undef_range;
+mod unspecified;
 mod verdict;
+mod watching;
 mod wording;
 
 use mliri_interp::{BuiltIn, Program, Result, Signature, Stop};

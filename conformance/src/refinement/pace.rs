@@ -23,6 +23,8 @@ const MAX_BATCH: u64 = 1 << 14;
 /// So many inputs may take long, until one shows how long the function takes.
 const PROBES: u64 = 4;
 const PROBE_STEPS: u64 = 1 << 26;
+/// For one of thousands of functions, only the first input gets more than this.
+pub(super) const BRIEF_STEPS: u64 = 1 << 20;
 /// An input may take this many times the steps of the first that was judged.
 const SLOWDOWN: u64 = 16;
 const LEAST_STEPS_BEFORE: u64 = 1 << 14;
@@ -45,6 +47,7 @@ pub(crate) struct Pace {
     utmost: Patience,
     started: Instant,
     deadline: Option<Instant>,
+    is_one_of_many: bool,
 }
 
 impl Pace {
@@ -71,6 +74,7 @@ impl Pace {
             utmost,
             started: Instant::now(),
             deadline: inputs.deadline(),
+            is_one_of_many: inputs.is_one_of_many(),
         }
     }
 
@@ -79,7 +83,11 @@ impl Pace {
             Some(patience) => patience,
             None if self.done == 0 => self.utmost,
             None if self.done < PROBES => Patience {
-                before: PROBE_STEPS,
+                before: if self.is_one_of_many {
+                    BRIEF_STEPS
+                } else {
+                    PROBE_STEPS
+                },
                 ..self.utmost
             },
             None => Patience {
@@ -131,7 +139,8 @@ impl Pace {
 
     /// How many more inputs there is time for, at the speed so far.
     fn timely_count(&self) -> u64 {
-        let Some(deadline) = self.deadline.filter(|_| self.done >= PROBES) else {
+        let untimed = if self.is_one_of_many { 1 } else { PROBES };
+        let Some(deadline) = self.deadline.filter(|_| self.done >= untimed) else {
             return u64::MAX;
         };
         let now = Instant::now();

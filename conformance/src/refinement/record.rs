@@ -5,7 +5,7 @@ use mliri_ir::OpId;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::coverage::{Code, Coverage};
-use super::definedness::own_fault;
+use super::definedness::{note_undefined, own_fault};
 use super::execution::Subject;
 use super::judge::{Judgement, Trial};
 use super::{Comparison, Doubt, Inputs, Side, Tally, Verdict};
@@ -71,7 +71,11 @@ impl Record {
             Judgement::Undefined(stop) => {
                 self.tally.undefined += 1;
                 self.is_undefined_after_event |= trial.is_undefined_after_event;
-                self.first_undefined.get_or_insert(stop);
+                note_undefined(
+                    &mut self.first_undefined,
+                    stop,
+                    trial.is_undefined_with_quirks,
+                );
             }
             Judgement::Inconclusive(side, stop) => {
                 self.tally.inconclusive += 1;

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::coverage::Survey;
 use super::execution::Subject;
 use super::judge::{Evidence, Judge, Judgement, Patience, Trial};
-use super::pace::{Pace, weight};
+use super::pace::{BRIEF_STEPS, Pace, weight};
 use super::record::{Record, Unjudged};
 use super::{Comparison, Input, Inputs, Mismatch, Rung, Settings, blame, divergence, shrink};
 
@@ -31,7 +31,7 @@ impl Search<'_> {
         let mut record = Record::default();
         let mut pace = Pace::new(&self.inputs, self.before.program);
         let mut survey = Survey::new([self.before, self.after]);
-        while let Some(batch) = pace.next_batch() {
+        'search: while let Some(batch) = pace.next_batch() {
             let count = self.inputs.len();
             self.settings
                 .tell(|| format!("@{name}, input {} of {count}", batch.start + 1));
@@ -39,6 +39,13 @@ impl Search<'_> {
             let batch_end = batch.end;
             for (mut trial, weight) in self.judge_batch(batch, &pace) {
                 let position = pace.done();
+                // Among many functions, a run that is ended for its time ends only the search.
+                if self.settings.is_one_of_many
+                    && trial.is_cancelled()
+                    && record.tally().refined > 0
+                {
+                    break 'search;
+                }
                 if trial.after_runs_on && pace.affords_retry(patience) && !record.has_objection() {
                     // Only the utmost patience tells a slow program from an endless one.
                     trial = self.judge_one(position, pace.utmost_patience());
@@ -73,7 +80,11 @@ impl Search<'_> {
 
     fn conclude(&self, record: Record, pace: &Pace) -> Comparison {
         let patience = Patience {
-            before: RETRY_STEPS,
+            before: if self.settings.is_one_of_many {
+                BRIEF_STEPS
+            } else {
+                RETRY_STEPS
+            },
             ..pace.utmost_patience()
         };
         let mut retries = 0;

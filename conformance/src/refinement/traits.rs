@@ -9,6 +9,7 @@ use mliri_semantics::float::FastMath;
 use rustc_hash::FxHashSet;
 
 use super::interface::Rules;
+use super::leniency::static_rounding;
 use super::symbols::descendants;
 
 /// Each flag with the choice that it opens.
@@ -47,6 +48,22 @@ const COLLECTIVE_OPS: [&str; 7] = [
     "nvgpu.",
 ];
 
+/// The ops that cannot make every value of an undef operand, although all the bits of their result
+/// may then be undef, begin with one of these.
+const UNEVEN_OPS: [&str; 12] = [
+    "llvm.udiv",
+    "llvm.sdiv",
+    "llvm.urem",
+    "llvm.srem",
+    "llvm.mul",
+    "llvm.ashr",
+    "llvm.lshr",
+    "llvm.sext",
+    "llvm.sitofp",
+    "llvm.uitofp",
+    "llvm.fpext",
+    "llvm.getelementptr",
+];
 /// The most that a kernel gets without asking for more.
 const DYNAMIC_SHARED_BYTES: u64 = 48 << 10;
 
@@ -108,7 +125,11 @@ impl<'p> Code<'p> {
         Self(definitions.iter().copied().flat_map(descendants).collect())
     }
 
-    fn has(&self, stems: &[&str]) -> bool {
+    pub fn ops(&self) -> impl Iterator<Item = Op<'p>> {
+        self.0.iter().copied()
+    }
+
+    pub fn has(&self, stems: &[&str]) -> bool {
         let is_one = |op: &Op<'_>| stems.iter().any(|stem| op.name().starts_with(stem));
         self.0.iter().any(is_one)
     }
@@ -127,6 +148,36 @@ impl<'p> Code<'p> {
     fn compares_bytes(&self) -> bool {
         let mut declared = self.0.iter().filter(|&&op| !has_body(op));
         declared.any(|op| op.symbol_name().is_some_and(|name| name.ends_with("cmp")))
+    }
+
+    fn function_count(&self) -> usize {
+        let is_function = |op: &Op<'_>| op.has_attr("function_type") && has_body(*op);
+        self.ops().filter(is_function).count()
+    }
+
+    /// Whether it is one function, which calls `malloc` or `calloc` in one place, and nothing else
+    /// that could allocate.
+    fn has_one_allocation(&self) -> bool {
+        let is_declaration = |op: &Op<'_>| op.has_attr("function_type") && !has_body(*op);
+        let is_allocation = |op: &Op<'_>| {
+            let callee = op.resolve_attr("callee").and_then(Op::symbol_name);
+            matches!(callee, Some("malloc" | "calloc"))
+        };
+        let mut declared = self
+            .ops()
+            .filter(is_declaration)
+            .filter_map(Op::symbol_name);
+        self.function_count() == 1
+            && declared.all(|name| {
+                matches!(name, "malloc" | "calloc" | "free") || name.starts_with("llvm.")
+            })
+            && self.ops().filter(is_allocation).count() == 1
+    }
+
+    fn rounds_dynamically(&self) -> bool {
+        let has_mode = |op: &Op<'_>| op.has_attr("roundingmode");
+        let mut rounding = self.ops().filter(has_mode).peekable();
+        rounding.peek().is_some() && rounding.all(|op| static_rounding(op).is_none())
     }
 
     fn float_ops(&self) -> impl Iterator<Item = Op<'p>> {
@@ -172,9 +223,8 @@ impl<'p> Code<'p> {
     fn keeps_frozen_defined(&self) -> bool {
         let freezes = self.0.iter().filter(|op| op.name() == "llvm.freeze");
         let mut frozen: FxHashSet<_> = freezes.flat_map(|op| op.result_ids()).collect();
-        let is_function = |op: &&Op<'_>| op.has_attr("function_type") && has_body(**op);
         // A value that is returned to another function cannot be followed.
-        if frozen.is_empty() || self.0.iter().filter(is_function).count() > 1 {
+        if frozen.is_empty() || self.function_count() > 1 {
             return false;
         }
         loop {
@@ -255,6 +305,9 @@ pub(super) fn rules(declaring: &Code<'_>, before: &Code<'_>, after: &Code<'_>) -
         has_loose_casts: before.float_ops().any(is_loose_cast),
         compares_bytes: before.compares_bytes(),
         keeps_frozen_defined: before.keeps_frozen_defined(),
+        rounds_dynamically: is_llvm && before.rounds_dynamically(),
+        has_one_allocation: is_llvm && before.has_one_allocation() && after.has_one_allocation(),
+        blurs_undef: is_llvm && before.has(&UNEVEN_OPS),
         is_llvm,
         keeps_nans: is_llvm && !before.declares_function(),
         replaces_approximations: has_afn || has_fewer,

@@ -7,6 +7,7 @@ use mliri_interp::invocation::PlacedBuffer;
 use mliri_interp::{BuiltIn, Launch, Program, Reason, Result, Stop, has_body};
 use mliri_ir::Op;
 
+use super::blind_spots;
 use super::changes::Changes;
 use super::definedness::{self, Definedness};
 use super::events::Surroundings;
@@ -40,11 +41,13 @@ pub(crate) struct Transformation<'p> {
     deleted_constants: Vec<&'p str>,
 }
 
-/// The two sides of one function, and what kept a global from being compared.
+/// The two sides of one function.
 struct Prepared<'a> {
     before: Subject<'a>,
     after: Subject<'a>,
-    skipped_global: Option<Doubt>,
+    /// What rules out `ok` even if no input shows a mismatch, such as a global that cannot be
+    /// compared.
+    reservation: Option<Doubt>,
     /// Whether the function uses a variable, which an earlier call could have changed.
     has_state: bool,
 }
@@ -119,6 +122,7 @@ impl<'p> Transformation<'p> {
             prepared.after.options.counts_choices = inputs.is_exhaustive();
             inputs.suit(&prepared.before);
             inputs.suit(&prepared.after);
+            inputs.learn_addresses([&prepared.before, &prepared.after]);
             inputs.fit_to(&prepared.before);
             let search = Search {
                 before: &prepared.before,
@@ -128,8 +132,7 @@ impl<'p> Transformation<'p> {
             };
             let mut comparison = search.run();
             comparison.is_exhaustive &= !prepared.has_state;
-            if let (Verdict::Refines, Some(doubt)) = (&comparison.verdict, prepared.skipped_global)
-            {
+            if let (Verdict::Refines, Some(doubt)) = (&comparison.verdict, prepared.reservation) {
                 comparison.add_doubt(doubt);
             }
             Ok(comparison)
@@ -203,7 +206,9 @@ impl<'p> Transformation<'p> {
         let used = needed.iter().flat_map(|(version, definitions)| {
             let variables = definitions.iter().filter(|&&index| {
                 let op = version.op(index);
-                globals::is_variable(op) || globals::is_external(op, version.program)
+                globals::is_variable(op)
+                    || globals::is_interposable(op)
+                    || globals::is_external(op, version.program)
             });
             variables.filter_map(|&index| declaring.counterpart(*version, index))
         });
@@ -341,10 +346,12 @@ impl<'p> Transformation<'p> {
             if let Some(known_runs) = self.known_runs.filter(|_| is_declared_by_origin) {
                 [before.known_runs, after.known_runs] = known_runs.map(|it| Some(it.of(name)));
             }
+            let blind_spot = blind_spots::find([&before, &after], [&code[1], &code[2]]);
+            let blind_spot = blind_spot.map(|stop| Doubt::new(name, None, stop));
             work(Prepared {
                 before: before.with_globals(memories_before),
                 after: after.with_globals(memories_after),
-                skipped_global,
+                reservation: skipped_global.or(blind_spot),
                 has_state: needed.iter().any(|(version, definitions)| {
                     definitions
                         .iter()

@@ -1,5 +1,6 @@
 //! Judging the functions of one test.
 
+use std::cell::RefCell;
 use std::collections::hash_map::Entry;
 use std::path::Path;
 use std::sync::Arc;
@@ -11,23 +12,30 @@ use rustc_hash::FxHashMap;
 
 use super::lit::{self, Part};
 use super::premises::{self, NEEDS_HUGE_INDEX, Premises};
-use super::tools::{Compiled, Tools};
+use super::tools::{Compiled, Tools, without_passes};
 use super::watchdog::Watchdog;
 use super::{Finding, FunctionVerdict, Skipped, TestReport};
 use crate::compiler::{Failure, FailureKind};
 use crate::refinement::symbols::{DefinitionIndex, Symbols, Version, is_nested, is_private};
-use crate::refinement::{Comparison, Doubt, Settings, Transformation, Verdict, ordinary_first};
+use crate::refinement::{
+    Comparison, Doubt, Settings, Side, Transformation, Verdict, ordinary_first,
+};
 
 const DEFAULT_INPUTS: u64 = 1_000;
 const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(1);
-/// A run that is under way at the time limit may go on for this many times as long.
+/// A run that is under way at the time limit is ended at this many times the limit.
 const OVERTIME: u32 = 2;
+/// Many tests have a recursion that never ends, since nothing was meant to run them.
+const MAX_DEPTH: usize = 4_096;
 
 /// A part as a compiler has printed it.
 struct Loaded {
     text: Arc<str>,
     program: Program,
     symbols: Symbols,
+    /// The functions that have reached a limit on every input. Another RUN line would only wait for
+    /// the same again.
+    too_slow: RefCell<FxHashMap<DefinitionIndex, Stop>>,
 }
 
 impl Loaded {
@@ -55,6 +63,7 @@ impl<'a> Examiner<'a> {
     ) -> Self {
         let mut options = settings.options();
         options.cancel = Some(watchdog.flag);
+        options.max_depth = options.max_depth.min(MAX_DEPTH);
         let settings = settings.for_one_of_many(DEFAULT_INPUTS, DEFAULT_TIME_LIMIT);
         Self {
             tools,
@@ -87,10 +96,14 @@ impl<'a> Examiner<'a> {
         for recipe in &recipes {
             let parts = lit::parts(&text, recipe.marker.as_deref());
             let texts: Vec<_> = parts.iter().map(|part| part.text).collect();
-            let tool = &recipe.calls[0].tool;
-            let key = (tool, &recipe.marker);
-            if let Entry::Vacant(entry) = originals.entry(key) {
-                let printed = self.tools.reprint(tool, &texts)?.into_iter().zip(&parts);
+            let reprint = without_passes(&recipe.calls[0]);
+            let key = (reprint.tool.clone(), reprint.flags.clone(), &recipe.marker);
+            if let Entry::Vacant(entry) = originals.entry(key.clone()) {
+                let printed = self
+                    .tools
+                    .compile(&[reprint], &texts)?
+                    .into_iter()
+                    .zip(&parts);
                 let load = |(printed, part)| self.original(printed, part, &mut skipped);
                 entry.insert(printed.map(load).collect::<Vec<_>>());
             }
@@ -125,6 +138,7 @@ impl<'a> Examiner<'a> {
             text: text.into(),
             symbols: Symbols::of(&program),
             program,
+            too_slow: RefCell::default(),
         })
     }
 
@@ -183,7 +197,10 @@ impl<'a> Examiner<'a> {
             let definition = before.symbols.around(function)?;
             let finding =
                 self.function(&mut transformation, [before, &after], definition, premises);
-            Some((Program::name(function).to_owned(), premises.excuse(finding)))
+            Some((
+                Program::name(function).to_owned(),
+                premises.excuse(function, finding),
+            ))
         };
         functions.filter_map(judge).collect()
     }
@@ -198,7 +215,7 @@ impl<'a> Examiner<'a> {
     ) -> Result<Comparison, Stop> {
         let name = Program::name(function);
         let mut search = |settings: &Settings| {
-            let limit = settings.time_limit().saturating_mul(1 + OVERTIME);
+            let limit = settings.time_limit().saturating_mul(OVERTIME);
             let compare = |settings: &Settings| {
                 (self.watchdog).guard(limit, || transformation.compare(name, settings))
             };
@@ -239,6 +256,9 @@ impl<'a> Examiner<'a> {
         if is_shadowed {
             return Finding::Inconclusive(Doubt::shadowed(name).stop);
         }
+        if let Some(stop) = before.too_slow.borrow().get(&definition) {
+            return Finding::Inconclusive(stop.clone());
+        }
         let comparison = match self.compare(transformation, function, premises) {
             Ok(comparison) => comparison,
             Err(stop) => return Finding::Inconclusive(stop),
@@ -255,13 +275,29 @@ impl<'a> Examiner<'a> {
             }
             Verdict::Undefined(stop) => Finding::Undefined(stop),
             Verdict::Inconclusive => {
-                let doubt = comparison.doubts.into_iter().next();
-                Finding::Inconclusive(match doubt.map(|doubt| doubt.stop) {
-                    Some(stop) if stop.reason() != Reason::Cancelled => stop,
-                    _ => Stop::limit("a run takes longer than the time limit"),
-                })
+                let (side, stop) = cause_of(comparison.doubts);
+                if comparison.tally.refined == 0
+                    && side == Some(Side::Before)
+                    && stop.reason() == Reason::Limit
+                {
+                    before
+                        .too_slow
+                        .borrow_mut()
+                        .insert(definition, stop.clone());
+                }
+                Finding::Inconclusive(stop)
             }
         }
+    }
+}
+
+/// Why a comparison is inconclusive, and the side at fault.
+fn cause_of(doubts: Vec<Doubt>) -> (Option<Side>, Stop) {
+    let too_long = || Stop::limit("a run takes longer than the time limit");
+    match doubts.into_iter().next() {
+        Some(doubt) if doubt.stop.reason() == Reason::Cancelled => (doubt.side, too_long()),
+        Some(doubt) => (doubt.side, doubt.stop),
+        None => (None, too_long()),
     }
 }
 

@@ -5,6 +5,7 @@ use mliri_ir::{Op, Type, TypeKind};
 
 use super::Finding;
 use super::lit::{Part, Recipe};
+use crate::refinement::symbols::descendants;
 use crate::refinement::{Assumption, Mismatch, Settings, leaves};
 
 /// The greatest magnitude of an index that is not *huge*. A product of two still fits into 64 bits,
@@ -25,7 +26,7 @@ const ANY_INDICES: [&str; 2] = ["32bit-vector-indices=0", "32bit-vector-indices=
 type Promise = (&'static [&'static str], &'static str);
 
 /// The RUN line has one of the words.
-const PROMISING_FLAGS: [Promise; 5] = [
+const PROMISING_FLAGS: [Promise; 7] = [
     (
         &NARROW_INDEX,
         "the RUN line makes `index` narrower than 64 bits",
@@ -49,10 +50,18 @@ const PROMISING_FLAGS: [Promise; 5] = [
         ],
         "the pass takes values of the function for ids or tile sizes",
     ),
+    (
+        &["tosa-convert-integer-type-to-signless"],
+        "the pass gives up the signs of integer types",
+    ),
+    (
+        &["winograd"],
+        "the RUN line asks for Winograd's algorithm, which rounds in another way",
+    ),
 ];
 
 /// The part has all of the words.
-const PROMISING_SCRIPTS: [Promise; 3] = [
+const PROMISING_SCRIPTS: [Promise; 4] = [
     (
         &["vector_sizes", "?x"],
         "`vector_sizes` promises that no dynamic extent is larger",
@@ -65,7 +74,46 @@ const PROMISING_SCRIPTS: [Promise; 3] = [
         &["cast_and_call"],
         "the script puts a call in place of some code",
     ),
+    (
+        &["structured.winograd"],
+        "the script asks for Winograd's algorithm, which rounds in another way",
+    ),
 ];
+
+/// A promise that concerns only the functions with a certain op.
+type PromiseOfOp = (Promise, fn(Op<'_>) -> bool);
+
+const PROMISES_OF_OPS: [PromiseOfOp; 2] = [
+    (
+        (
+            &[
+                "chained-reduction-folding",
+                "break-down-reduction",
+                "propagate-distribution",
+                "vector-unrolling",
+            ],
+            "the RUN line asks to regroup the terms of a float reduction",
+        ),
+        is_float_reduction,
+    ),
+    (
+        (
+            &["arith-emulate-wide-int"],
+            "the pass takes `index` to be as narrow as the target's integers",
+        ),
+        |op| op.name().starts_with("arith.index_cast"),
+    ),
+];
+
+/// These ops of a script may be handed values of the function, which must then be positive.
+const SIZING_OPS: [&str; 4] = [
+    "structured.tile_using",
+    "structured.pack ",
+    "structured.split ",
+    "structured.pad ",
+];
+const TAKES_SIZES: &str =
+    "the script takes values of the function for sizes, which must be positive";
 
 #[derive(Clone, Copy)]
 pub(super) struct Premises {
@@ -73,6 +121,8 @@ pub(super) struct Premises {
     pub has_small_indices: bool,
     /// A promise that mliri cannot make its inputs keep.
     unkept: Option<&'static str>,
+    /// For each of [`PROMISES_OF_OPS`], whether the RUN line makes it.
+    of_ops: [bool; PROMISES_OF_OPS.len()],
 }
 
 impl Premises {
@@ -86,21 +136,44 @@ impl Premises {
         let has_text = |words: &[&str]| words.iter().all(|word| part.text.contains(word));
         let of_script = PROMISING_SCRIPTS.iter().find(|(words, _)| has_text(words));
         let unkept = of_flag.or(of_script).map(|&(_, promise)| promise);
+        let unkept = unkept.or_else(|| takes_sizes(part.text).then_some(TAKES_SIZES));
         Self {
             has_small_indices: is_narrow || has_flag(&SMALL_INDICES) && !has_flag(&ANY_INDICES),
             unkept,
+            of_ops: PROMISES_OF_OPS.map(|((flags, _), _)| has_flag(flags)),
         }
     }
 
     /// The finding, unless it is a mismatch that may rest on a broken promise.
-    pub fn excuse(self, finding: Finding) -> Finding {
-        match (finding, self.unkept) {
+    pub fn excuse(self, function: Op<'_>, finding: Finding) -> Finding {
+        let of_op = || {
+            let mut promises = PROMISES_OF_OPS.into_iter().zip(self.of_ops);
+            promises.find_map(|(((_, promise), concerns), is_made)| {
+                (is_made && descendants(function).any(concerns)).then_some(promise)
+            })
+        };
+        match (finding, self.unkept.or_else(of_op)) {
             (Finding::Mismatch(..), Some(promise)) => {
                 Finding::Inconclusive(Stop::unsupported(format!("it differs, but {promise}")))
             }
             (finding, _) => finding,
         }
     }
+}
+
+/// Whether one of [`SIZING_OPS`] has a handle beside that of its target.
+fn takes_sizes(script: &str) -> bool {
+    let mut uses = SIZING_OPS
+        .iter()
+        .flat_map(|name| script.split(name).skip(1));
+    uses.any(|rest| {
+        let operands = rest.split(':').next().unwrap_or_default();
+        operands.matches('%').count() > 1
+    })
+}
+
+fn is_float_reduction(op: Op<'_>) -> bool {
+    op.name() == "vector.reduction" && op.result(0).ty().float_format().is_some()
 }
 
 fn is_index(ty: &Type) -> bool {

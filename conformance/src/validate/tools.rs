@@ -10,6 +10,9 @@ use crate::process;
 /// After so many crashes on the parts of one RUN line, the rest are not compiled.
 const MAX_ACCIDENTS: usize = 8;
 
+/// These flags of `opt` set the target of the module, and so change what it means.
+const TARGET_FLAGS: [&str; 2] = ["data-layout", "mtriple"];
+
 /// What a compiler has made of one part. `None` if it was not run.
 pub(super) type Compiled = Option<Result<String, Failure>>;
 
@@ -31,6 +34,27 @@ fn file_name(path: &Path) -> String {
 fn is_for_llvm(tool: &str) -> bool {
     let name = file_name(Path::new(tool));
     name == "opt" || name.starts_with("opt-")
+}
+
+/// The call that prints a test as `call` reads it, and runs no pass.
+pub(super) fn without_passes(call: &Call) -> Call {
+    let tool = call.tool.clone();
+    if !is_for_llvm(&tool) {
+        let flags = vec!["--allow-unregistered-dialect".to_owned()];
+        return Call { tool, flags };
+    }
+    let mut flags = Vec::new();
+    let mut words = call.flags.iter();
+    while let Some(word) = words.next() {
+        let name = word.split('=').next().unwrap_or_default();
+        if TARGET_FLAGS.contains(&name.trim_start_matches('-')) {
+            flags.push(word.clone());
+            if name == word {
+                flags.extend(words.next().cloned());
+            }
+        }
+    }
+    Call { tool, flags }
 }
 
 impl Tools {
@@ -69,16 +93,6 @@ impl Tools {
         Ok(Compiler::new(path).with_time_limit(self.time_limit))
     }
 
-    /// Each text as the tool prints it when it runs no pass.
-    pub(super) fn reprint(&self, tool: &str, texts: &[&str]) -> Result<Vec<Compiled>, Failure> {
-        let flags = match is_for_llvm(tool) {
-            true => Vec::new(),
-            false => vec!["--allow-unregistered-dialect".to_owned()],
-        };
-        let tool = tool.to_owned();
-        self.compile(&[Call { tool, flags }], texts)
-    }
-
     /// MLIR is printed in generic form, which can be read whatever its dialects.
     pub(super) fn compile(&self, calls: &[Call], texts: &[&str]) -> Result<Vec<Compiled>, Failure> {
         let mut outputs: Vec<Compiled> = texts.iter().map(|&it| Some(Ok(it.to_owned()))).collect();
@@ -98,5 +112,20 @@ impl Tools {
                 .for_each(|(output, next)| *output = next);
         }
         Ok(outputs)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_test_is_reprinted_for_the_target_of_its_run_line() {
+        let flags = ["-passes=sroa", "-data-layout=E", "--mtriple", "ppc", "-S"];
+        let call = Call {
+            tool: "opt".into(),
+            flags: flags.map(String::from).into(),
+        };
+        assert_eq!(without_passes(&call).flags, flags[1..4]);
     }
 }

@@ -13,7 +13,7 @@ fn assuming(facts: &str, before: &str, after: &str) -> Comparison {
 }
 
 #[track_caller]
-fn assert_needs(before: &str, after: &str, rung: Rung, needs: &[&str]) {
+pub(crate) fn assert_needs(before: &str, after: &str, rung: Rung, needs: &[&str]) {
     assert_eq!(mismatch(before, after, rung).needs, needs);
     assert_refines(before, before);
     assert!(matches!(
@@ -52,7 +52,7 @@ fn a_pointer_may_be_barely_aligned_or_have_no_room_to_spare() {
         found.needs[0].starts_with("%p is aligned to only"),
         "{found:?}"
     );
-    let needs = ["%p has room for only 1 element(s)"];
+    let needs = ["%p has room for only 1 element"];
     assert_needs(&plain, &with("i64, ptr %p, align 4"), Rung::NewUb, &needs);
     assert_refines(&plain, &with("i16, ptr %p, align 2"));
 }

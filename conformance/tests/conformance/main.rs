@@ -3,8 +3,10 @@
 mod accuracy;
 mod bisection;
 mod callers;
+mod environments;
 mod events;
 mod flags;
+mod halves;
 mod inputs;
 mod iree_logs;
 mod kernel;
@@ -13,6 +15,7 @@ mod lockstep;
 mod lockstep_shaders;
 mod logs;
 mod native;
+mod open_questions;
 mod predicated;
 mod refinement;
 mod regrouping;

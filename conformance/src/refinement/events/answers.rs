@@ -10,6 +10,7 @@ use mliri_interp::{
 use mliri_ir::{Type, TypeKind};
 
 use crate::refinement::convention::{Handle, Passing, lowered_memref};
+use crate::refinement::halves;
 use crate::refinement::inputs::{Pools, ScalarSource, Style};
 use crate::refinement::leaves::{self, Leaf};
 
@@ -62,6 +63,7 @@ impl Answering<'_, '_> {
         match passing {
             Passing::Unchanged => Ok(value),
             Passing::Regrouped(ty) => leaves::regroup(&value, ty, layout),
+            Passing::Halved(ty) => halves::split(&value, ty, layout),
             Passing::Narrowed(_) => Err(Stop::unsupported("an answer of another width")),
             Passing::Buffer(ty, handle) => {
                 let elements = leaves::regroup(&value, ty, layout)?;

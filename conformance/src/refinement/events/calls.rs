@@ -16,6 +16,7 @@ use super::signature_of_op;
 use crate::refinement::convention::{Convention, Passing, Received};
 use crate::refinement::input::Quirk;
 use crate::refinement::leaves;
+use crate::words::counted;
 
 /// A call of a declared function, whose declaration in the running stage is `declaration`.
 pub(super) fn of_declared<'p>(
@@ -137,7 +138,10 @@ fn answer_call(
     };
     let title = match occurrence.operands.len() - callee.signature.parameters.len() {
         0 => format!("a call of {name}"),
-        more => format!("a call of {name} with {more} variadic argument(s)"),
+        more => format!(
+            "a call of {name} with {}",
+            counted(more, "variadic argument")
+        ),
     };
     let number = occurrence.record(Event {
         title: title.into(),

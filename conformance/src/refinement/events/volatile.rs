@@ -9,6 +9,7 @@ use super::log::{Digest, Event, Familiarity};
 use super::occurrence::{MAX_EVENTS, hash_part, with_log};
 use crate::refinement::execution::{Following, Parts, Place, Reader, Root};
 use crate::refinement::leaves::{self, Leaf};
+use crate::words::counted;
 
 /// LangRef, "Volatile Memory Accesses": their number and their order must stay as they are. Those
 /// on the stack are left out, since no caller could see them.
@@ -49,7 +50,7 @@ pub(super) fn record(cx: &mut OpContext<'_>, pointer: Pointer, value: &Value) ->
         }
         log.parts.extend(parts);
         log.events.push(Event {
-            title: format!("a volatile {verb} of {size} byte(s)").into(),
+            title: format!("a volatile {verb} of {}", counted(size, "byte")).into(),
             familiarity: Familiarity::Opaque,
             has_answered: false,
             op: op.id(),

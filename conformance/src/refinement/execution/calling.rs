@@ -2,7 +2,7 @@
 
 use mliri_interp::invocation::types::memref_at;
 use mliri_interp::invocation::{Bound, Invocation, Launcher, PlacedBuffer};
-use mliri_interp::{Machine, MemRefs, Pointer, Result, Stop, Value, start_mosaic};
+use mliri_interp::{Environment, Machine, MemRefs, Pointer, Result, Stop, Value, start_mosaic};
 use mliri_ir::{Type, TypeKind};
 
 use super::Subject;
@@ -51,6 +51,12 @@ impl Subject<'_> {
             &Quirk::Shifted { parameter, bytes } => {
                 values[parameter] = values[parameter].pointer()?.offset(bytes as i64).into();
             }
+            &Quirk::Strayed { parameter, host } => {
+                let pointer = values[parameter].pointer()?;
+                let address = values[host].pointer()?.address();
+                let distance = address.wrapping_sub(pointer.address());
+                values[parameter] = pointer.offset(distance as i64).into();
+            }
             Quirk::AtGlobal { parameter, global } => {
                 values[*parameter] = self.global_named(global)?.start()?.into();
             }
@@ -80,6 +86,7 @@ impl Subject<'_> {
         input: &Input,
     ) -> Result<Vec<PlacedBuffer>> {
         self.set_globals(machine, input)?;
+        set_environment(machine, input);
         let Bound { values, buffers } = match self.plain_values(input) {
             Some(values) => Bound {
                 values,
@@ -148,7 +155,7 @@ impl Subject<'_> {
             let position = self.global_position(&contents.name)?;
             let memory = &self.globals[position];
             let start = memory.start()?;
-            if contents.is_external {
+            if contents.is_external || !self.interface.globals[position].is_variable {
                 machine.memory().define_external(start)?;
             }
             let elements = match memory.ty.element() == contents.ty.element() {
@@ -219,5 +226,15 @@ impl Subject<'_> {
             }
         }
         Ok(())
+    }
+}
+
+fn set_environment(machine: &mut Machine<'_>, input: &Input) {
+    for quirk in &input.quirks {
+        match *quirk {
+            Quirk::Rounding(mode) => machine.state::<Environment>().rounding = mode,
+            Quirk::OutOfMemory => machine.state::<Environment>().is_out_of_memory = true,
+            _ => {}
+        }
     }
 }

@@ -57,7 +57,7 @@ impl Subject<'_> {
 
 impl Runner<'_> {
     pub fn call_on_numbers(&mut self, input: &Input) -> Option<PlainCall> {
-        if !self.subject.is_on_numbers() {
+        if !self.subject.is_on_numbers() || !input.quirks.is_empty() {
             return None;
         }
         let arguments = self.subject.plain_values(input)?;

@@ -8,6 +8,7 @@ use super::Subject;
 use super::observation::{Parts, Root};
 use super::reader::{Following, Objects, Reader};
 use crate::refinement::convention::{Passing, returned_memref};
+use crate::refinement::halves;
 use crate::refinement::input::Input;
 use crate::refinement::leaves::{self, Leaf, Pattern};
 
@@ -109,6 +110,15 @@ impl Subject<'_> {
             }
             let missing = || Stop::unsupported("a return of too few values");
             let value = returned.next().ok_or_else(missing)?;
+            if let Passing::Halved(_) = self.convention.results[position].passing {
+                if is_for_each_thread {
+                    return Err(Stop::unsupported("the halves of a result of each thread"));
+                }
+                let declared = &self.interface.results[position];
+                let whole = halves::join(value, declared, self.program.layout())?;
+                reader.add_value(root.into(), &whole, pattern);
+                continue;
+            }
             require_width(value, pattern)?;
             if let Passing::Buffer(ty, handle) = &self.convention.results[position].passing {
                 let memref = returned_memref(value, ty, *handle, self.program.layout())?;

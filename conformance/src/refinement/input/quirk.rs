@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use mliri_interp::Pointer;
+use mliri_semantics::float::Rounding;
 
 use super::{Input, Object};
 use crate::refinement::interface::Interface;
+use crate::words::counted;
 
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) enum Quirk {
@@ -36,6 +38,11 @@ pub(crate) enum Quirk {
         offset: usize,
         strides: Vec<i64>,
     },
+    /// A pointer has been moved out of its own buffer, to the address of an earlier parameter.
+    Strayed {
+        parameter: usize,
+        host: usize,
+    },
     /// A pointer is the address of a global.
     AtGlobal {
         parameter: usize,
@@ -64,6 +71,10 @@ pub(crate) enum Quirk {
     ShiftedAnswers,
     /// A declared function frees the caller's buffers that it is given, if it may.
     FreeingCallees,
+    /// The caller has set this mode of rounding.
+    Rounding(Rounding),
+    /// `malloc` and its kin return null.
+    OutOfMemory,
 }
 
 impl Quirk {
@@ -74,6 +85,7 @@ impl Quirk {
             | Self::Overlap { parameter, .. }
             | Self::Shifted { parameter, .. }
             | Self::Short { parameter, .. }
+            | Self::Strayed { parameter, .. }
             | Self::Layout { parameter, .. }
             | Self::ReadOnly { parameter }
             | Self::AtFunction { parameter, .. }
@@ -95,14 +107,27 @@ impl Quirk {
             Self::Overlap { host, .. } => format!("{} and {name} overlap", name_of(*host)),
             Self::Shifted { bytes, .. } => {
                 let alignment = 1u64 << bytes.trailing_zeros();
-                format!("{name} is aligned to only {alignment} byte(s)")
+                format!("{name} is aligned to only {}", counted(alignment, "byte"))
             }
-            Self::Short { length, .. } => format!("{name} has room for only {length} element(s)"),
+            Self::Short { length, .. } => {
+                format!("{name} has room for only {}", counted(*length, "element"))
+            }
             Self::Layout {
                 offset, strides, ..
             } => format!(
-                "{name} starts {offset} element(s) into its buffer, with the strides {strides:?}"
+                "{name} starts {} into its buffer, with the strides {strides:?}",
+                counted(*offset, "element")
             ),
+            Self::Strayed { host, .. } => {
+                format!(
+                    "{name} equals {}, but is based on another object",
+                    name_of(*host)
+                )
+            }
+            Self::Rounding(Rounding::Upward) => "floats are rounded upward".into(),
+            Self::Rounding(Rounding::Downward) => "floats are rounded downward".into(),
+            Self::Rounding(_) => "floats are rounded toward zero".into(),
+            Self::OutOfMemory => "an allocation fails".into(),
             Self::AtGlobal { global, .. } => format!("{name} points to @{global}"),
             Self::AtFunction { function, .. } => format!("{name} points to @{function}"),
             Self::ReadOnly { .. } => format!("{name} points to constant memory"),

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use fastrand::Rng;
 use mliri_interp::{Pointer, Strides};
 use mliri_ir::{Dim, Op, Type, TypeKind};
+use mliri_semantics::float::Rounding;
 
 use super::Inputs;
 use super::plan::BufferPlan;
 use super::scalars::POISON;
 use crate::refinement::input::{Contents, Input, Object, Quirk};
-use crate::refinement::interface::{Interface, Parameter};
+use crate::refinement::interface::{Interface, Parameter, Rules};
 use crate::refinement::symbols::descendants;
 use crate::refinement::{Assumption, Settings};
 
@@ -44,6 +45,8 @@ pub(super) struct Callers {
     has_callees: bool,
     /// The functions that a pointer may point to.
     functions: Vec<Arc<str>>,
+    /// The states of the environment that the function could notice.
+    pub environments: Vec<Quirk>,
 }
 
 impl Callers {
@@ -85,12 +88,28 @@ impl Callers {
             is_llvm,
             has_callees: (interface.surroundings.as_ref()).is_some_and(|it| it.has_callees()),
             functions: interface.passed_functions.clone(),
+            environments: match are_unusual {
+                true => environments(interface.rules),
+                false => Vec::new(),
+            },
         }
     }
 
     pub fn pin(&mut self, parameter: usize) {
         self.is_pinned[parameter] = true;
     }
+}
+
+fn environments(rules: Rules) -> Vec<Quirk> {
+    let mut quirks = Vec::new();
+    if rules.rounds_dynamically {
+        let modes = [Rounding::Upward, Rounding::Downward, Rounding::TowardZero];
+        quirks.extend(modes.map(Quirk::Rounding));
+    }
+    if rules.has_one_allocation {
+        quirks.push(Quirk::OutOfMemory);
+    }
+    quirks
 }
 
 /// Gives the input a few quirks, so that they also occur together.
@@ -121,6 +140,11 @@ pub(super) fn add_quirks(input: &mut Input, inputs: &Inputs<'_>, rng: &mut Rng) 
     }
     if inputs.has_answers && callers.pass_poison && rng.u8(0..8) == 0 {
         input.quirks.push(Quirk::PoisonAnswers);
+    }
+    if !callers.environments.is_empty() && rng.bool() {
+        input
+            .quirks
+            .extend(rng.choice(&callers.environments).cloned());
     }
     if callers.has_callees && callers.is_llvm {
         match rng.u8(0..8) {
@@ -156,7 +180,7 @@ fn relink(inputs: &Inputs<'_>, buffers: &[usize], rng: &mut Rng) -> Quirk {
 /// A parameter has one quirk at most, and one in whose buffer another lies has none.
 fn conflict(one: &Quirk, other: &Quirk) -> bool {
     let host = |quirk: &Quirk| match quirk {
-        Quirk::Overlap { host, .. } => Some(*host),
+        Quirk::Overlap { host, .. } | Quirk::Strayed { host, .. } => Some(*host),
         _ => None,
     };
     one.parameter() == other.parameter()
@@ -214,6 +238,13 @@ impl Picker<'_> {
             4 | 5 => 1,
             _ => self.rng.usize(2..=8),
         };
+        // Only in LLVM can a pointer leave its object, and then equal one into another.
+        if self.inputs.callers.is_llvm && guest.guess.is_some() && self.rng.u8(0..8) == 0 {
+            return Some(Quirk::Strayed {
+                parameter: guest.parameter?,
+                host: host.parameter?,
+            });
+        }
         Some(Quirk::Overlap {
             parameter: guest.parameter?,
             host: host.parameter?,

@@ -35,6 +35,7 @@ const ROOMS: [(usize, usize); 6] = [
 const MAX_LINKED_BUFFERS: usize = 6;
 const MAX_LINKS: usize = 24;
 const MAX_ATTEMPTS: u64 = 512;
+const CLIMBING_STEPS: u64 = 1 << 14;
 const MAX_CLIMBING_COST: u64 = 1 << 22;
 
 /// Whether more room behind a pointer could cure the fault.
@@ -49,7 +50,15 @@ fn wants_room(stop: &Stop) -> bool {
 /// How far a run has got.
 fn progress(run: &Observation) -> (bool, u64, usize) {
     let last = run.stop().and_then(Stop::op).map_or(0, |op| op.index());
-    (!run.is_undefined(), run.steps, last)
+    (!is_oversized(run), run.steps, last)
+}
+
+/// Whether a limit on the size of something has stopped the run, as an extreme integer may cause.
+fn is_oversized(run: &Observation) -> bool {
+    let is_limited = run
+        .stop()
+        .is_some_and(|stop| stop.reason() == Reason::Limit);
+    is_limited && run.steps < CLIMBING_STEPS
 }
 
 /// What the runs that were watched have done with the caller's memory.
@@ -304,9 +313,9 @@ impl<'p> Inputs<'p> {
                 continue;
             };
             // The search proper runs the first input to its end. Here it only has to get going.
-            let run = runner.observe(&input, SAMPLE_STEPS >> 8).0;
+            let run = runner.observe(&input, CLIMBING_STEPS).0;
             cost += run.steps + input.element_count() as u64;
-            if !run.is_undefined() {
+            if !run.is_undefined() && !is_oversized(&run) {
                 self.is_mostly_undefined = attempt >= 4;
                 if self.is_mostly_undefined {
                     self.keep(0, input);

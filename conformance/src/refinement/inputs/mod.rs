@@ -17,7 +17,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use fastrand::Rng;
-use mliri_interp::{Program, Result};
+use mliri_interp::invocation::PlacedBuffer;
+use mliri_interp::{Pointer, Program, Result};
 use mliri_ir::{DataLayout, Type};
 use mliri_semantics::Number;
 
@@ -57,7 +58,7 @@ pub(crate) struct Inputs<'p> {
     pools: Arc<Pools>,
     seed: u64,
     asked: u64,
-    least_budget: u64,
+    is_one_of_many: bool,
     deadline: Option<Instant>,
     /// The order of the inputs, if all are to be tried.
     all: Option<Enumeration>,
@@ -121,11 +122,7 @@ impl<'p> Inputs<'p> {
             pools: Arc::default(),
             seed: Rng::with_seed(settings.options.seed).u64(..),
             asked: settings.inputs.unwrap_or(DEFAULT_COUNT).min(most),
-            least_budget: if settings.is_one_of_many {
-                0
-            } else {
-                LEAST_BUDGET
-            },
+            is_one_of_many: settings.is_one_of_many,
             deadline: Instant::now().checked_add(settings.time_limit()),
             all: None,
             kept: Vec::new(),
@@ -181,6 +178,20 @@ impl<'p> Inputs<'p> {
         }
     }
 
+    /// Lets integers be the addresses of the public globals, and their negations. One that lies
+    /// elsewhere on each side is left out, since the same code would then give two results.
+    pub fn learn_addresses(&mut self, [before, after]: [&Subject<'_>; 2]) {
+        if !before.interface.rules.is_llvm {
+            return;
+        }
+        let address = |global: &PlacedBuffer| global.start().ok().map(Pointer::address);
+        for (earlier, later) in before.globals.iter().zip(&after.globals) {
+            if let Some(shared) = address(earlier).filter(|&it| Some(it) == address(later)) {
+                Arc::make_mut(&mut self.pools).add_address(shared);
+            }
+        }
+    }
+
     /// Those of the arguments, where they are all values.
     fn leaves(&self) -> impl Iterator<Item = Leaf> {
         self.plan
@@ -197,7 +208,9 @@ impl<'p> Inputs<'p> {
     /// An order of all the inputs, if there are no more than were asked for.
     fn enumeration(&self) -> Option<Enumeration> {
         let is_narrowed = self.pools.is_finite || self.plan.values().any(|it| it.bounds.is_some());
-        let has_surroundings = self.has_answers || !self.plan.globals.is_empty();
+        let has_surroundings = self.has_answers
+            || !self.plan.globals.is_empty()
+            || !self.callers.environments.is_empty();
         if self.is_given() || self.has_buffers || has_surroundings || is_narrowed {
             return None;
         }
@@ -266,9 +279,13 @@ impl<'p> Inputs<'p> {
 
     /// How many steps all the inputs together may take.
     pub fn budget(&self) -> u64 {
-        self.asked
-            .saturating_mul(STEPS_PER_INPUT)
-            .max(self.least_budget)
+        let least = if self.is_one_of_many { 0 } else { LEAST_BUDGET };
+        self.asked.saturating_mul(STEPS_PER_INPUT).max(least)
+    }
+
+    /// Whether the function is one of thousands, which must all be judged soon.
+    pub fn is_one_of_many(&self) -> bool {
+        self.is_one_of_many
     }
 
     pub fn deadline(&self) -> Option<Instant> {

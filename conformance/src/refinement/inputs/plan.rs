@@ -185,7 +185,7 @@ impl Plan {
             plan.arguments.push(argument);
         }
         for global in &interface.globals {
-            if global.is_external || global.is_variable && interface.given.is_none() {
+            if global.is_external || global.may_differ() && interface.given.is_none() {
                 plan.globals.push(GlobalPlan {
                     name: global.name.into(),
                     contents: ValuePlan::new(&global.ty(), layout)?,

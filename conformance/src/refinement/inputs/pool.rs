@@ -65,6 +65,16 @@ impl Pools {
         }
     }
 
+    pub(super) fn add_address(&mut self, address: u64) {
+        for (leaf, pool) in &mut self.by_leaf {
+            if *leaf == Leaf::Integer(64) {
+                let both = [address, address.wrapping_neg()];
+                pool.constants
+                    .extend(both.map(|it| Number::from_u64(64, it)));
+            }
+        }
+    }
+
     pub(super) fn of(&self, leaf: Leaf) -> Option<&Pool> {
         let found = self.by_leaf.iter().find(|(known, _)| *known == leaf);
         found.map(|(_, pool)| pool)

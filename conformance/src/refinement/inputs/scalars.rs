@@ -2,8 +2,9 @@
 
 use dashu_int::IBig;
 use fastrand::Rng;
-use mliri_interp::{NO_OP, Pointer, Result, Shape, Value};
+use mliri_interp::{NO_OP, Pointer, Result, Shape, Tensor, Value};
 use mliri_ir::{DataLayout, Type};
+use mliri_semantics::float::Format;
 use mliri_semantics::{Cause, Number, Poison, float};
 use smallvec::SmallVec;
 
@@ -106,6 +107,10 @@ impl<'a> ScalarSource<'a> {
     ) -> Result<Value> {
         let is_shaped = shape.is_some();
         self.choose_span(shape.as_deref().unwrap_or_default());
+        let has_scalar_elements = ty.element().is_some_and(|it| it.bit_width().is_some());
+        if let (Some(shape), &[leaf], true) = (&shape, pattern, has_scalar_elements) {
+            return self.numbers(shape, leaf).map(Value::from);
+        }
         let mut leaves = pattern.iter().copied().cycle();
         leaves::build(ty, shape, layout, &mut || {
             Ok(match leaves.next() {
@@ -114,6 +119,35 @@ impl<'a> ScalarSource<'a> {
                 Some(leaf) => self.scalar(leaf).into(),
             })
         })
+    }
+
+    /// A tensor of numbers. Most large ones are of `f32`, and those are made in place.
+    fn numbers(&mut self, shape: &[usize], leaf: Leaf) -> Result<Tensor> {
+        let is_tame = matches!(self.style, Style::Small | Style::Scaled(_));
+        let is_unrestricted = !self.has_poison && !self.has_undef && self.bounds.is_none();
+        if leaf == Leaf::Float(Format::F32) && is_tame && is_unrestricted && !shape.contains(&0) {
+            let mut tensor = Tensor::zeros(shape, leaf.width())?;
+            if let Some(lanes) = tensor.packed_mut::<u32>() {
+                lanes.fill_with(|| (self.tame_float() as f32).to_bits());
+                return Ok(tensor);
+            }
+        }
+        Tensor::from_fn(shape, |_| Ok(self.element(leaf).into()))
+    }
+
+    /// An element in [`Style::Small`] or [`Style::Scaled`].
+    fn tame_float(&mut self) -> f64 {
+        let [low, high] = self.span;
+        match self.style {
+            Style::Small => self.small_element() as f64,
+            _ => low + self.rng.f64() * (high - low),
+        }
+    }
+
+    /// In half of the inputs none is negative.
+    fn small_element(&mut self) -> i64 {
+        let least = if self.extent.is_multiple_of(2) { 0 } else { -4 };
+        self.rng.i64(least..=8)
     }
 
     fn choose_span(&mut self, shape: &[usize]) {
@@ -185,11 +219,10 @@ impl<'a> ScalarSource<'a> {
             return flawed;
         }
         let number = match (self.style, leaf) {
-            (Style::Scaled(_), Leaf::Float(_)) => self.between(leaf, self.span),
-            (Style::Small, _) => {
-                let least = if self.extent.is_multiple_of(2) { 0 } else { -4 };
-                whole(leaf, self.rng.i64(least..=8))
+            (Style::Small | Style::Scaled(_), Leaf::Float(format)) => {
+                float::from_f64(format, self.tame_float())
             }
+            (Style::Small, _) => whole(leaf, self.small_element()),
             (Style::Moderate | Style::Scaled(_), Leaf::Integer(_)) => {
                 whole(leaf, self.rng.i64(0..self.extent.max(1) as i64))
             }
@@ -315,7 +348,7 @@ pub(crate) fn resolve_undef(value: Value, seed: u64) -> Result<Value> {
             }
             Value::Tensor(lanes) => {
                 let lane = |index| resolve(&lanes.get(index), rng);
-                mliri_interp::Tensor::from_fn(lanes.shape(), lane)?.into()
+                Tensor::from_fn(lanes.shape(), lane)?.into()
             }
             _ => value.clone(),
         })

@@ -12,10 +12,13 @@ impl Memory {
         self.alter(id, |entry| entry.extent.kind = Kind::Heap);
     }
 
-    /// Gives zeroed bytes to a global that the program only declares.
+    /// Gives writable bytes to a global that another module defines.
     pub fn define_external(&mut self, global: Pointer) -> Result<()> {
         if let Some(id) = global.allocation() {
-            self.alter(id, |entry| entry.state = State::Live);
+            self.alter(id, |entry| {
+                entry.state = State::Live;
+                entry.constant = false;
+            });
         }
         self.commit(global, true)
     }

@@ -13,14 +13,21 @@ use mliri_semantics::{Env, Number};
 use super::float::{ELEMENTARY, EXACT_BINARY, EXACT_UNARY};
 use super::table::op_only;
 use super::{Call, give_lanewise};
+use crate::Environment;
+
+/// LLVM's number for `round.dynamic`.
+const DYNAMIC: u64 = 7;
 
 /// What an op's types and attributes say.
+#[derive(Clone, Copy)]
 struct Setting {
     /// The format of the first operand, or of the result if that operand is an integer.
     format: Format,
     result_format: Option<Format>,
     result_width: u32,
     rounding: Rounding,
+    /// The op takes its rounding from the environment, whenever it runs.
+    is_dynamic: bool,
 }
 
 impl Setting {
@@ -31,6 +38,7 @@ impl Setting {
             result_format: result.lane().float_format(),
             result_width: lane_width(result)?,
             rounding: rounding(call)?,
+            is_dynamic: call.attr("roundingmode").and_then(Attr::as_u64) == Some(DYNAMIC),
         })
     }
 
@@ -39,11 +47,11 @@ impl Setting {
     }
 }
 
-/// The numbers are LLVM's. Mode 7 is `dynamic`, and no run can leave the default mode.
+/// The numbers are LLVM's.
 fn rounding(call: &Call<'_>) -> Result<Rounding> {
     Ok(match call.attr("roundingmode").and_then(Attr::as_u64) {
         Some(0) => Rounding::TowardZero,
-        Some(1 | 7) | None => Rounding::NearestEven,
+        Some(1 | DYNAMIC) | None => Rounding::NearestEven,
         Some(2) => Rounding::Upward,
         Some(3) => Rounding::Downward,
         Some(4) => Rounding::NearestAway,
@@ -64,7 +72,11 @@ fn define<const N: usize>(
 ) {
     let prepare = |call: &mut Call<'_>| Ok((Setting::of(call)?, call.arguments::<N>()?));
     op_only(full_name(name), signature).define(ops, prepare, move |(setting, operands), cx| {
-        give_lanewise(cx, *operands, |lanes, env| Ok(rule(setting, lanes, env)))
+        let mut setting = *setting;
+        if setting.is_dynamic {
+            setting.rounding = Environment::of(cx).rounding;
+        }
+        give_lanewise(cx, *operands, |lanes, env| Ok(rule(&setting, lanes, env)))
     });
 }
 
