@@ -89,3 +89,14 @@ fn a_signalling_nan_does_not_tell_minnumf_from_its_lowering() {
         Verdict::Refines
     ));
 }
+
+#[test]
+fn an_empty_tensor_whose_strides_overflow_is_not_generated() {
+    let ty = "tensor<0x4294967296x4294967296xf32>";
+    let program = load(&format!(
+        "func.func @f(%x: {ty}) -> {ty} {{ return %x : {ty} }}"
+    ));
+    let comparison = refines(&program, &program, &Settings::default().with_inputs(4)).unwrap();
+    let verdict = format!("{comparison:?}");
+    assert!(verdict.contains("generating more than"), "{verdict}");
+}

@@ -213,7 +213,11 @@ impl<'a> Draw<'a> {
             Some(earlier) => self.vary_shape(extents, earlier.shape()),
             None => self.shape(extents, &plan.hints),
         };
-        if lane_count(&shape).saturating_mul(plan.pattern.len()) > MAX_ELEMENTS {
+        // Ops rely on the strides of even an empty tensor to fit.
+        let multiply = |count: i64, &extent: &usize| count.checked_mul(extent.max(1) as i64);
+        let has_huge_strides = shape.iter().try_fold(1, multiply).is_none();
+        if has_huge_strides || lane_count(&shape).saturating_mul(plan.pattern.len()) > MAX_ELEMENTS
+        {
             let ty = &plan.ty;
             let message = format!("generating more than {MAX_ELEMENTS} elements for {ty}");
             return Err(Stop::limit(message));

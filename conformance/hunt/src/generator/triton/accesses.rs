@@ -49,11 +49,17 @@ impl Builder {
         if depth == 0 {
             let axis = self.rng.usize(..shape.len());
             let start = self.pick(&[0, 0, 0, 0, 1, 4, 16]);
-            return self.make_range(shape, axis, start);
+            let range = self.make_range(shape, axis, start);
+            if self.chance(65) {
+                return range;
+            }
+            // Signed and unsigned ops differ only on negative lanes.
+            let middle = self.index_constant(shape, shape[axis] / 2);
+            return self.arith("subi", &range, &middle);
         }
         let left = self.index_expression(shape, depth - 1);
         let names =
-            "addi addi subi muli divsi remsi divui remui andi ori xori shli shrsi minsi maxsi";
+            "addi addi subi muli divsi divsi remsi remsi andi ori xori shli shrsi minsi maxsi";
         let name = self.word(names);
         let needs_constant = ["mul", "div", "rem", "sh"]
             .iter()
