@@ -217,3 +217,26 @@ impl FreeSum {
         perturb::moved(self.format, self.total, &[scale], env)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::float::from_f64;
+
+    #[test]
+    fn products_in_bulk_are_exact_where_they_are_one_by_one() {
+        let small = [(3.0, 5.0), (-0.5, 8.0), (0.0, 7.0)];
+        let rounding = [(4096.0, 4096.0), (1.0, 1.0), (-3.0, 1.0)];
+        for (pairs, is_exact) in [(small, true), (rounding, false)] {
+            let mut singly = FreeSum::new(Format::F32);
+            for (lhs, rhs) in pairs {
+                singly.add_product(&from_f64(Format::F32, lhs), &from_f64(Format::F32, rhs));
+            }
+            let mut bulk = FreeSum::new(Format::F32);
+            assert!(bulk.try_add_products(&pairs.map(|(lhs, rhs)| lhs * rhs)));
+            assert_eq!(bulk.lowest_bit, singly.lowest_bit);
+            assert_eq!([bulk.is_exact(), singly.is_exact()], [is_exact; 2]);
+        }
+        assert!(!FreeSum::new(Format::F32).try_add_products(&[1.0, f64::INFINITY]));
+    }
+}
