@@ -233,7 +233,7 @@ fn set_environment(machine: &mut Machine<'_>, input: &Input) {
     for quirk in &input.quirks {
         match *quirk {
             Quirk::Rounding(mode) => machine.state::<Environment>().rounding = mode,
-            Quirk::OutOfMemory => machine.state::<Environment>().is_out_of_memory = true,
+            Quirk::OutOfMemory => machine.memory().is_heap_exhausted = true,
             _ => {}
         }
     }

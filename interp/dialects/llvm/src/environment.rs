@@ -9,15 +9,12 @@ use mliri_semantics::float::Rounding;
 pub struct Environment {
     /// The mode of the constrained intrinsics that say `round.dynamic`.
     pub rounding: Rounding,
-    /// `malloc` and its kin return null.
-    pub is_out_of_memory: bool,
 }
 
 impl Default for Environment {
     fn default() -> Self {
         Self {
             rounding: Rounding::NearestEven,
-            is_out_of_memory: false,
         }
     }
 }

@@ -145,6 +145,8 @@ pub struct Memory {
     key_bits: u64,
     used: u64,
     pub limit: u64,
+    /// `malloc` and its kin return null. A comparison sets this to stand in for an unusual caller.
+    pub is_heap_exhausted: bool,
     /// See `Options::filling`.
     pub filling: Option<u8>,
     /// The op that is running, for histories.
@@ -174,6 +176,7 @@ impl Memory {
             key_bits: quick::KEY_BITS,
             used: 0,
             limit: 0,
+            is_heap_exhausted: false,
             filling: None,
             op,
         }

@@ -7,7 +7,7 @@ use mliri_machine::stop::Result;
 use mliri_machine::value::Pointer;
 
 use super::errno::{self, EINVAL, ENOMEM};
-use crate::Environment;
+
 use crate::platform::Platform;
 use crate::runtime::native::Define;
 
@@ -54,14 +54,14 @@ pub(super) fn register(library: &mut Library) {
 }
 
 /// A size that no object can have fails, as it does on every machine. Any other succeeds or ends
-/// the run at its limit, unless the [`Environment`] is out of memory.
+/// the run at its limit, unless the heap is taken to be exhausted.
 fn request(
     cx: &mut OpContext<'_>,
     size: u64,
     request: impl FnOnce(u64) -> Request,
 ) -> Result<Pointer> {
     let is_too_large = size >> (Platform::of(cx.layout()).size_width() - 1) != 0;
-    if is_too_large || Environment::of(cx).is_out_of_memory {
+    if is_too_large || cx.memory.is_heap_exhausted {
         return errno::set(cx, ENOMEM).map(|()| Pointer::NULL);
     }
     cx.memory.allocate(request(size))

@@ -78,7 +78,7 @@ fn compare_bytes(memory: &mut Memory, [a, b, size]: [Word; 3]) -> Attempt<Word> 
 }
 
 fn allocate(memory: &mut Memory, [size, ..]: [Word; 3]) -> Attempt<Word> {
-    decline_unless(i64::try_from(size.bits).is_ok())?;
+    decline_unless(i64::try_from(size.bits).is_ok() && !memory.is_heap_exhausted)?;
     Ok(memory.allocate(heap::plain_request(size.bits))?.0)
 }
 
