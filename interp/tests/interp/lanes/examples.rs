@@ -329,3 +329,21 @@ fn half_lowered_loops_run_as_lanes() {
     assert_runs_as_lanes(&half_lowered("%bits"));
     assert!(run(&half_lowered("%poison")).ending.is_err());
 }
+
+/// `convert-vector-to-scf` makes such loops of a read that is not contiguous.
+#[test]
+fn loop_that_builds_a_vector_lane_by_lane_runs_as_lanes() {
+    assert_runs_as_lanes(
+        "%poison = ub.poison : vector<16xi64>
+        scf.for %i = %c0 to %c16 step %c1 {
+          %start = arith.muli %i, %c16 : index
+          %row = scf.for %j = %c0 to %c16 step %c1 iter_args(%part = %poison) -> vector<16xi64> {
+            %at = arith.addi %start, %j : index
+            %n = arith.index_cast %at : index to i64
+            %more = vector.insert %n, %part[%j] : i64 into vector<16xi64>
+            scf.yield %more : vector<16xi64>
+          }
+          vector.store %row, %m[%start] : memref<256xi64>, vector<16xi64>
+        }",
+    );
+}

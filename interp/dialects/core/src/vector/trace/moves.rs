@@ -92,7 +92,10 @@ fn part(
     {
         let index = match *entry {
             Entry::Static(index) => index,
-            Entry::Dynamic(operand) => t.scalar(operand)?.literal()?,
+            Entry::Dynamic(operand) => {
+                let index = t.scalar(operand)?;
+                t.fixed(index)?
+            }
         };
         decline_unless((0..extent as i64).contains(&index))?;
         first += (index * stride) as usize;

@@ -172,7 +172,8 @@ impl Tracer<'_, '_> {
     }
 
     fn chosen_lane(&mut self, index: Slot, lanes: u8) -> Attempt<Slot> {
-        let lane = self.frame.read(index).literal()?;
+        let index = self.frame.read(index);
+        let lane = self.fixed(index)?;
         decline_unless((0..lanes.into()).contains(&lane))?;
         Ok(lane as Slot)
     }

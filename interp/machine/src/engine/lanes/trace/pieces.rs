@@ -20,7 +20,8 @@ use crate::value::provenance;
 
 /// A loop is taken to have this many iterations until a branch ends it sooner.
 pub(super) const MAX_ITERATIONS: u64 = 1 << 40;
-pub(super) const MAX_PIECES: usize = 12;
+/// Enough for a loop over the lanes of a vector, which takes a piece for each.
+pub(super) const MAX_PIECES: usize = crate::instruction::MAX_LANES + 2;
 const MAX_GUESSES: usize = 4;
 /// The tracer recurses for each loop.
 const MAX_DEPTH: usize = 32;
