@@ -47,13 +47,16 @@ impl Window {
 
     /// In how many places it fits a dimension of this size, once that is padded.
     pub fn count(self, size: i64) -> i64 {
+        let travel = self.travel(size);
+        travel.map_or(0, |travel| (travel / self.stride).saturating_add(1))
+    }
+
+    /// How far it can move along a dimension of this size, if it fits there.
+    pub fn travel(self, size: i64) -> Option<i64> {
         let padded = self.padding.padded(size);
         let span = (self.size - 1).saturating_mul(self.dilation);
         let span = span.saturating_add(1).max(0);
-        if padded <= 0 || span > padded {
-            return 0;
-        }
-        ((padded - span) / self.stride).saturating_add(1)
+        (padded > 0 && span <= padded).then(|| padded - span)
     }
 }
 

@@ -11,7 +11,7 @@ use mliri_semantics::Number;
 use mliri_semantics::float::{Format, Rounding};
 use smallvec::smallvec;
 
-use super::convolution::{Rhs, Sliding, convolve, multiply};
+use super::convolution::{Rhs, Sliding, multiply};
 use super::dot_product::{DotProduct, Factor, convert};
 use super::indexing::gather_rows;
 use super::layout::reshape;
@@ -134,7 +134,7 @@ fn conv2d_block_scaled(op: OpView<'_>) -> Result<Plan> {
     Plan::new(move |cx| {
         let bias = Factor::new(cx.read(bias)?, bias_numeric);
         let operands = [input.read(cx)?, weight.read(cx)?, bias];
-        let terms = convolve(operands, sliding.read(cx)?, 1)?;
+        let terms = sliding.terms(cx, operands, 1)?;
         product.run(cx, &terms)
     })
 }

@@ -12,6 +12,8 @@ use smallvec::smallvec;
 use super::dot_product::{DotProduct, Factor, Terms};
 use super::operands::{Parameter, ZeroPoint, flag, result_numeric, sizes};
 use super::plan::{Plan, define, error_if};
+use super::strides::Remainder;
+
 use crate::numeric::Numeric;
 use crate::tensors::convolution::{Convolution, Layout};
 use crate::tensors::moving::{self, Padding};
@@ -106,6 +108,7 @@ pub(super) struct Sliding<const N: usize> {
     pad: Parameter,
     stride: Parameter,
     dilation: Parameter,
+    remainder: Remainder,
 }
 
 impl<const N: usize> Sliding<N> {
@@ -114,10 +117,25 @@ impl<const N: usize> Sliding<N> {
             pad: Parameter::named(op, "pad")?,
             stride: Parameter::named(op, "stride")?,
             dilation: Parameter::named(op, "dilation")?,
+            remainder: Remainder::of(op)?,
         })
     }
 
-    pub fn read(&self, cx: &OpContext<'_>) -> Result<Vec<Window>> {
+    /// As `convolve`, with these windows.
+
+    pub fn terms(&self, cx: &OpContext<'_>, operands: [Factor; 3], groups: i64) -> Result<Terms> {
+        let windows = self.windows(cx)?;
+        let [input, weight, _] = &operands;
+        let sides = sizes_of(input.tensor.tensor()?.shape()).into_iter();
+        let kernel = sizes_of(weight.tensor.tensor()?.shape());
+        for (&window, (side, size)) in windows.iter().zip(sides.zip(kernel).skip(1)) {
+            let window = Window { size, ..window };
+            self.remainder.check_window(window, side)?;
+        }
+        convolve(operands, windows, groups)
+    }
+
+    fn windows(&self, cx: &OpContext<'_>) -> Result<Vec<Window>> {
         let pad = self.pad.counted(cx, 2 * N)?;
         let strides = self.stride.array::<N>(cx)?;
         let dilations = self.dilation.array::<N>(cx)?;
@@ -145,7 +163,7 @@ pub(super) fn window(stride: i64, dilation: i64, pad: &[i64]) -> Result<Window> 
 }
 
 /// The terms for an input `[N, spatial…, IC]`, a weight `[OC, spatial…, IC / groups]` and a bias.
-pub(super) fn convolve(operands: [Factor; 3], windows: Vec<Window>, groups: i64) -> Result<Terms> {
+fn convolve(operands: [Factor; 3], windows: Vec<Window>, groups: i64) -> Result<Terms> {
     let [mut input, weight, bias] = operands;
     let rank = windows.len() + 2;
     let input_sizes = sizes_of(input.tensor.tensor()?.shape());
@@ -198,7 +216,7 @@ fn conv<const N: usize>(op: OpView<'_>) -> Result<Plan> {
     let filter = Filter::prepare(op)?;
     let sliding = Sliding::<N>::prepare(op)?;
     Plan::new(move |cx| {
-        let terms = convolve(filter.read(cx)?, sliding.read(cx)?, 1)?;
+        let terms = sliding.terms(cx, filter.read(cx)?, 1)?;
         filter.product.run(cx, &terms)
     })
 }
@@ -212,7 +230,7 @@ fn depthwise_conv2d(op: OpView<'_>) -> Result<Plan> {
         let [height, width, channels, multiple] = sizes(&weight.tensor, "the weight")?;
         let flat = moving::reshape(weight.tensor, &[height, width, channels * multiple, 1])?;
         weight.tensor = moving::transpose(flat.tensor()?, &[2, 0, 1, 3])?.into();
-        let terms = convolve([input, weight, bias], sliding.read(cx)?, channels)?;
+        let terms = sliding.terms(cx, [input, weight, bias], channels)?;
         filter.product.run(cx, &terms)
     })
 }

@@ -22,6 +22,8 @@ mod pooling;
 mod reduction;
 mod rescale;
 mod resize;
+mod strides;
+
 mod shapes;
 
 use mliri_machine::registry::Ops;

@@ -15,6 +15,8 @@ use super::operands::{Parameter, ZeroPoint, result_numeric, sizes};
 use super::plan::{Plan, define, error_if};
 use super::reduction::Fold;
 use super::rescale::{Rounding, Scale};
+use super::strides::Remainder;
+
 use crate::numeric::{Numeric, map_bits};
 use crate::tensors::moving::broadcast_trailing;
 use crate::tensors::nest::Nest;
@@ -31,6 +33,7 @@ struct Pooling {
     kernel: Parameter,
     stride: Parameter,
     pad: Parameter,
+    remainder: Remainder,
 }
 
 /// The windows of one execution.
@@ -48,6 +51,7 @@ impl Pooling {
             kernel: Parameter::named(op, "kernel")?,
             stride: Parameter::named(op, "stride")?,
             pad: Parameter::named(op, "pad")?,
+            remainder: Remainder::of(op)?,
         })
     }
 
@@ -66,10 +70,12 @@ impl Pooling {
                 pad[0].max(pad[1]) >= size,
                 "the padding is as wide as the kernel"
             );
-            windows[axis + 1] = Window {
+            let window = Window {
                 size,
                 ..window(strides[axis], 1, pad)?
             };
+            self.remainder.check_window(window, [height, width][axis])?;
+            windows[axis + 1] = window;
         }
         let input = input.tensor()?;
         let sizes = windows::counts(input, &windows);

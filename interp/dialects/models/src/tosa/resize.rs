@@ -11,6 +11,8 @@ use mliri_semantics::{Chooser, Number};
 use super::dot_product::defined_bits;
 use super::operands::{Parameter, is_case, result_numeric, sizes};
 use super::plan::{Plan, define, error_if};
+use super::strides::Remainder;
+
 use crate::numeric::{Float, Numeric};
 
 /// An image has fewer pixels than this along each side.
@@ -37,7 +39,12 @@ struct Sample {
 
 /// The samples along one side, which grows by `numerator / denominator`. `offset` and `border` move
 /// its two ends, in parts of which `numerator` make a pixel of the input.
-fn samples(size: i64, scale: [i64; 2], offset: i64, border: i64) -> Result<Vec<Sample>> {
+fn samples(
+    size: i64,
+    scale: [i64; 2],
+    [offset, border]: [i64; 2],
+    remainder: Remainder,
+) -> Result<Vec<Sample>> {
     let [numerator, denominator] = scale;
     error_if!(
         !(1..=MAX_NUMERATOR).contains(&numerator)
@@ -54,7 +61,10 @@ fn samples(size: i64, scale: [i64; 2], offset: i64, border: i64) -> Result<Vec<S
     );
     let sizes = 1..SIZE_LIMIT;
     error_if!(!sizes.contains(&size), "the input has the size {size}");
-    let count = ((size - 1) * numerator - offset + border).div_euclid(denominator) + 1;
+    let distance = (size - 1) * numerator - offset + border;
+    remainder.check(distance, denominator)?;
+    let count = distance.div_euclid(denominator) + 1;
+
     error_if!(!sizes.contains(&count), "the output has the size {count}");
     let sample = |index: i64| {
         let place = index * denominator + offset;
@@ -75,6 +85,7 @@ struct Resize {
     scale: Parameter,
     offset: Parameter,
     border: Parameter,
+    remainder: Remainder,
     is_bilinear: bool,
 }
 
@@ -89,6 +100,7 @@ impl Resize {
             scale,
             offset,
             border,
+            remainder: Remainder::of(op)?,
             is_bilinear: is_case(op, "mode", "BILINEAR"),
         })
     }
@@ -99,8 +111,18 @@ impl Resize {
         let [y_numerator, y_denominator, x_numerator, x_denominator] = self.scale.array(cx)?;
         let [y_offset, x_offset] = self.offset.array(cx)?;
         let [y_border, x_border] = self.border.array(cx)?;
-        let rows = samples(height, [y_numerator, y_denominator], y_offset, y_border)?;
-        let columns = samples(width, [x_numerator, x_denominator], x_offset, x_border)?;
+        let rows = samples(
+            height,
+            [y_numerator, y_denominator],
+            [y_offset, y_border],
+            self.remainder,
+        )?;
+        let columns = samples(
+            width,
+            [x_numerator, x_denominator],
+            [x_offset, x_border],
+            self.remainder,
+        )?;
         let shape = shape_of(&[batch, rows.len() as i64, columns.len() as i64, channels])?;
         let [height, width, channels] = [height, width, channels].map(|size| size as usize);
         let input = input.tensor()?;

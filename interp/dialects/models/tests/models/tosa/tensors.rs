@@ -1,7 +1,7 @@
 use mliri_interp::{Reason, Ub};
 
 use super::{breaks, check, program};
-use crate::support::assert_stops;
+use crate::support::{assert_breaks_rule, assert_stops};
 
 const MATRIX: &str = "[[1, 2, 3], [4, 5, 6]] : 2x3xi32";
 const IMAGE: &str = "[[[[1], [2]], [[3], [5]]]] : 1x2x2x1xi8";
@@ -180,6 +180,37 @@ fn padding_does_not_count_in_a_pool() {
         &[negative],
         "-3.0 : 1x1x2x1xf32",
     );
+}
+
+#[test]
+fn stride_must_divide_a_dynamic_side() {
+    let image = "1.0 : 1x5x5x1xf32";
+    let zero = "0.0 : 1xf32";
+    let window = "stride([2, 2]) pad([0, 0, 0, 0])";
+    let pool = format!("max_pool2d $ kernel([2, 2]) {window}");
+    let conv = format!("conv2d $ {window} dilation([1, 1]) acc_type(f32)");
+    let ops: [(&str, &[&str]); 3] = [
+        (&pool, &[image]),
+        (&conv, &[image, "0.25 : 1x2x2x1xf32", zero, zero, zero]),
+        (
+            "resize $ mode<BILINEAR>",
+            &[
+                image,
+                "[1, 3, 1, 3] : shape<4>",
+                "0 : shape<2>",
+                "0 : shape<2>",
+            ],
+        ),
+    ];
+    for (op, operands) in ops {
+        check(op, operands, "1.0 : 1x2x2x1xf32");
+        let cast = "%image = tensor.cast %0 : tensor<1x5x5x1xf32> to tensor<1x?x5x1xf32>\n%r =";
+        let dynamic = program(op, operands, "1x2x2x1xf32")
+            .replace(" %0", " %image")
+            .replace("(tensor<1x5", "(tensor<1x?")
+            .replace("%r =", cast);
+        assert_breaks_rule(&dynamic, "does not divide the distance");
+    }
 }
 
 #[test]
