@@ -137,17 +137,16 @@ def gpt2_block(mliri: str) -> str:
         [f"`run`, as {name}", duration(least([mliri, "run", path, *arguments]).seconds)] for name, path in forms.items()
     ]
 
+    # Fusing leaves no tensor of `i1` in memory, whose vectors MLIR 22 stores as bits and then loads as bytes.
+    fused = run(["mlir-opt-22", "--linalg-generalize-named-ops", "--linalg-fuse-elementwise-ops", "--cse", linalg])
     # The function is taken out of its module, so that it stands beside the schedule.
-    function = re.sub(r"^module .*\{\n|^\}$", "", linalg.read_text(), flags=re.MULTILINE)
-    pipelines = {
-        "by way of loops to the LLVM dialect": STAGES["llvm"],
-        "by way of tiles and vectors to buffers": Stage([*TILES, *BUFFERS], vectorizes=True),
-    }
+    function = re.sub(r"^module .*\{\n|^\}$", "", fused.printed, flags=re.MULTILINE)
+    pipelines = {"loops": STAGES["llvm"], "tiles and vectors": STAGES["llvm-vec"]}
     for name, stage in pipelines.items():
         Path("model.mlir").write_text(function + schedule(function, GPT2_TILE, stage))
         passes = [flag.replace("bufferize=", "bufferize=bufferize-function-boundaries ") for flag in stage.passes]
         bisect = [mliri, "bisect", "model.mlir", "--opt=mlir-opt-22", "--report=report.json"]
         cost = run([*bisect, *arguments, "--", *passes])
         cleared = json.loads(Path("report.json").read_text())["cleared"]
-        rows.append([f"`bisect` of {cleared} stages, {name}", duration(cost.seconds)])
+        rows.append([f"`bisect` of {cleared} stages, by way of {name} to LLVM", duration(cost.seconds)])
     return table(["one block of GPT-2 on 128 tokens", "time"], rows)
