@@ -135,8 +135,9 @@ impl Parameter {
             Source::Operand(operand) => {
                 let what = format!("the `{}`", self.name);
                 let values = cx.read(*operand)?;
-                let values = values.tensor()?.iter();
-                values.map(|value| value.to_i64(&what)).collect()
+                // A splat may have more elements than a list can hold.
+                let values = values.tensor()?.spread_out()?;
+                values.iter().map(|value| value.to_i64(&what)).collect()
             }
         }
     }

@@ -65,3 +65,11 @@ fn spread(op: &str, operands: &[&str], result: &str) -> [f32; 2] {
     values.sort_by(f32::total_cmp);
     [values[0], values[values.len() - 1]]
 }
+
+#[test]
+fn a_huge_splat_as_a_zero_point_is_refused() {
+    let zero = "0.0 : 9223372036854775807xf32";
+    let operands = ["1.0 : 1x1x1xf32", "1.0 : 1x1x1xf32", zero, zero];
+    let ending = format!("{:?}", run(&program("matmul $", &operands, "1x1x1xf32")));
+    assert!(ending.contains("Limit"), "{ending}");
+}
