@@ -205,7 +205,12 @@ impl Reduce {
     fn run(&self, cx: &mut OpContext<'_>, operands: Values) -> Step {
         let inputs = promoted(cx, &operands, 0)?;
         let inits = promoted(cx, &operands, inputs.len())?;
+        // An implementation need not take the initial value at all, so a lone term may stand.
+        if self.axes.is_empty() && cx.env.chooser.either(Choice::Unspecified, false, true) {
+            return Ok(Flow::Next(inputs));
+        }
         let (nest, sizes) = Nest::reducing(inputs[0].tensor()?.shape(), &self.axes);
+
         let initial = initial_results(cx, &self.body, &inits, &sizes)?;
         fold(cx, &self.body, nest, inputs, initial)
     }

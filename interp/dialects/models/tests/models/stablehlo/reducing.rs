@@ -134,3 +134,12 @@ fn a_scan_carries_values_from_slice_to_slice() {
         } : (T<3xi8>, T<i8>) -> (T<3xi8>, T<i8>)";
     assert_gives("T<3xi8>", body, "[7, 6, 4]");
 }
+
+#[test]
+fn a_reduction_of_no_dimension_may_leave_out_its_initial_value() {
+    let body = "%a = -0.0 : T<1xf32>\n%zero = 0.0 : T<f32>
+        %r = stablehlo.reduce(%a init: %zero) applies stablehlo.add across dimensions = []
+            : (T<1xf32>, T<f32>) -> T<1xf32>";
+    assert_gives("T<1xf32>", body, "[0.0]");
+    assert_eq!(outcomes(&main("T<1xf32>", body)).len(), 2);
+}
