@@ -158,12 +158,6 @@ module @jit_block {
       %159 = arith.index_cast %158 : index to i32
       linalg.yield %159 : i32
     } -> tensor<128x128xi32>
-    %49 = tensor.empty() : tensor<128x128xi1>
-    %50 = linalg.generic {indexing_maps = [#map, #map, #map], iterator_types = ["parallel", "parallel"]} ins(%46, %48 : tensor<128x128xi32>, tensor<128x128xi32>) outs(%49 : tensor<128x128xi1>) {
-    ^bb0(%in: i32, %in_17: i32, %out: i1):
-      %158 = arith.cmpi sge, %in, %in_17 : i32
-      linalg.yield %158 : i1
-    } -> tensor<128x128xi1>
     %51 = tensor.empty() : tensor<12x64x128xf32>
     %52 = linalg.generic {indexing_maps = [#map6, #map5], iterator_types = ["parallel", "parallel", "parallel"]} ins(%42 : tensor<12x128x64xf32>) outs(%51 : tensor<12x64x128xf32>) {
     ^bb0(%in: f32, %out: f32):
@@ -178,15 +172,12 @@ module @jit_block {
       %158 = arith.divf %in, %cst_5 : f32
       linalg.yield %158 : f32
     } -> tensor<12x128x128xf32>
-    %58 = tensor.empty() : tensor<12x128x128xi1>
-    %59 = linalg.generic {indexing_maps = [#map7, #map5], iterator_types = ["parallel", "parallel", "parallel"]} ins(%50 : tensor<128x128xi1>) outs(%58 : tensor<12x128x128xi1>) {
-    ^bb0(%in: i1, %out: i1):
-      linalg.yield %in : i1
-    } -> tensor<12x128x128xi1>
     %60 = tensor.empty() : tensor<12x128x128xf32>
-    %61 = linalg.generic {indexing_maps = [#map5, #map5, #map5], iterator_types = ["parallel", "parallel", "parallel"]} ins(%59, %57 : tensor<12x128x128xi1>, tensor<12x128x128xf32>) outs(%60 : tensor<12x128x128xf32>) {
-    ^bb0(%in: i1, %in_17: f32, %out: f32):
-      %158 = arith.select %in, %in_17, %cst_4 : f32
+    %61 = linalg.generic {indexing_maps = [#map7, #map7, #map5, #map5], iterator_types = ["parallel", "parallel", "parallel"]} ins(%46, %48, %57 : tensor<128x128xi32>, tensor<128x128xi32>, tensor<12x128x128xf32>) outs(%60 : tensor<12x128x128xf32>) {
+    ^bb0(%row: i32, %column: i32, %in_17: f32, %out: f32):
+      // The mask is not stored, since MLIR 22 writes vectors of i1 as bits and reads them as bytes.
+      %is_seen = arith.cmpi sge, %row, %column : i32
+      %158 = arith.select %is_seen, %in_17, %cst_4 : f32
       linalg.yield %158 : f32
     } -> tensor<12x128x128xf32>
     %62 = tensor.empty() : tensor<12x128xf32>

@@ -137,10 +137,8 @@ def gpt2_block(mliri: str) -> str:
         [f"`run`, as {name}", duration(least([mliri, "run", path, *arguments]).seconds)] for name, path in forms.items()
     ]
 
-    # Fusing leaves no tensor of `i1` in memory, whose vectors MLIR 22 stores as bits and then loads as bytes.
-    fused = run(["mlir-opt-22", "--linalg-generalize-named-ops", "--linalg-fuse-elementwise-ops", "--cse", linalg])
     # The function is taken out of its module, so that it stands beside the schedule.
-    function = re.sub(r"^module .*\{\n|^\}$", "", fused.printed, flags=re.MULTILINE)
+    function = re.sub(r"^module .*\{\n|^\}$", "", linalg.read_text(), flags=re.MULTILINE)
     pipelines = {"loops": STAGES["llvm"], "tiles and vectors": STAGES["llvm-vec"]}
     for name, stage in pipelines.items():
         Path("model.mlir").write_text(function + schedule(function, GPT2_TILE, stage))

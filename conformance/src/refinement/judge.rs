@@ -218,9 +218,9 @@ impl<'p> Judge<'p> {
         let has_untried_choices = chooser.total() > 0;
         let steps = [before.steps, after.steps];
         let mut other_steps = 0;
-        let runners = [&mut self.before, &mut self.after];
+        let subjects = [self.before.subject, self.after.subject];
         let runs = [&before, &after];
-        let mut judgement = if super::in_order::excuses(runners, input, runs, &mut other_steps) {
+        let mut judgement = if super::pinned::excuses(subjects, input, runs, &mut other_steps) {
             Judgement::Refines {
                 is_approximate: true,
             }

@@ -1,7 +1,7 @@
 //! An op that declares one operation, as `math.clampf` does, needs nothing more to be fast.
 
 use mliri_dialects_core::{arith, builtin, func, linalg, math, memref, scf, vector};
-use mliri_interp::{Ending, Extensions, Machine, Options, Program, Stop, Target};
+use mliri_interp::{BuiltIn, Ending, Extensions, Machine, Options, Program, Stop, Target, Tier};
 use mliri_machine::registry::{Dialect, Registry};
 
 use crate::support::{assert_returns, show};
@@ -137,4 +137,32 @@ fn the_loop_over_a_tensor_gives_what_the_rule_does() {
         }}"
     );
     assert_returns(&text, &format!("{powers:?}"));
+}
+
+#[test]
+fn rsqrt_rounds_twice_only_where_the_program_divides_for_it() {
+    let text = "func.func @main() -> i1 {
+        %one = arith.constant 1.0 : f32
+        %six = arith.constant 6.0 : f32
+        %root = math.sqrt %six : f32
+        %quotient = arith.divf %one, %root : f32
+        %direct = math.rsqrt %six : f32
+        %agree = arith.cmpf oeq, %quotient, %direct : f32
+        return %agree : i1
+    }";
+    let agree = |program: &Program| {
+        let mut machine = Machine::new(program, Options::default());
+        machine.start(program.entry(None).unwrap(), Vec::new());
+        let Ok(Ending::Returned(values)) = machine.run_to_end() else {
+            panic!("the program did not return");
+        };
+        show(&values[0])
+    };
+    let module = mliri_ir::parse(text.to_owned()).unwrap();
+    let program = Program::new(module, Target::default()).unwrap();
+    for tier in [Tier::Reference, Tier::Block] {
+        let program = program.on_tier(tier).unwrap();
+        assert_eq!(agree(&program), "0");
+        assert_eq!(agree(&program.dividing_for_rsqrt().unwrap()), "1");
+    }
 }

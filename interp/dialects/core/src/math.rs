@@ -3,18 +3,18 @@
 use mliri_kit::flags::fastmath;
 use mliri_kit::lanewise::{self, lane_format};
 use mliri_kit::{float, integer, scalar};
-use mliri_machine::instruction::Custom;
+use mliri_machine::instruction::{Custom, Operation, Primitive};
 use mliri_machine::plan::{OpView, Operand};
 use mliri_machine::registry::Ops;
 use mliri_machine::stop::Result;
 use mliri_machine::{Flow, OpContext, Step};
 use mliri_semantics::float::{
-    BinaryOp, Classes, FastMath, Format, UnaryOp, apply_fastmath, binary, clamp, from_f64,
-    is_class, powi, to_f64, unary,
+    BinaryOp, Classes, FastMath, Format, UnaryOp, apply_fastmath, binary, binary_word, clamp,
+    from_f64, is_class, powi, to_f64, unary, unary_word,
 };
 use mliri_semantics::{Choice, int};
 
-const UNARY: [(&str, UnaryOp); 30] = [
+const UNARY: [(&str, UnaryOp); 29] = [
     ("math.absf", UnaryOp::Abs),
     ("math.acos", UnaryOp::Acos),
     ("math.acosh", UnaryOp::Acosh),
@@ -38,7 +38,6 @@ const UNARY: [(&str, UnaryOp); 30] = [
     ("math.log2", UnaryOp::Log2),
     ("math.round", UnaryOp::Round),
     ("math.roundeven", UnaryOp::RoundEven),
-    ("math.rsqrt", UnaryOp::Rsqrt),
     ("math.sin", UnaryOp::Sin),
     ("math.sinh", UnaryOp::Sinh),
     ("math.sqrt", UnaryOp::Sqrt),
@@ -60,6 +59,7 @@ pub fn register(ops: &mut Ops) {
     float::define_binary(ops, "math.copysign", BinaryOp::CopySign);
     float::define_binary(ops, "math.powf", BinaryOp::Pow);
     float::define_fma(ops, "math.fma");
+    scalar::define(ops, "math.rsqrt", rsqrt);
     scalar::define(ops, "math.atan2", atan2);
     scalar::define(ops, "math.clampf", |op| {
         let format = lane_format(op.result_type()?)?;
@@ -84,6 +84,26 @@ pub fn register(ops: &mut Ops) {
     ] {
         scalar::define(ops, name, move |op| test_class(op, classes));
     }
+}
+
+fn rsqrt(op: OpView<'_>) -> Result<Operation> {
+    let format = lane_format(op.result_type()?)?;
+    let flags = fastmath(*op);
+    if !op.program().divides_for_rsqrt() {
+        let op = UnaryOp::Rsqrt;
+        return Ok(Primitive::FloatUnary { op, format, flags }.into());
+    }
+    let one = from_f64(format, 1.0);
+    let plain_one = one.to_u64().filter(|_| flags.is_empty());
+    let quotient = Custom::new(*op, move |[x], env| {
+        let root = unary(UnaryOp::Sqrt, format, flags, x, env);
+        Ok(binary(BinaryOp::Div, format, flags, &one, &root, env))
+    })?;
+    let plain_case = move |[x, ..]: [u64; 3]| {
+        let root = unary_word(UnaryOp::Sqrt, format, x)?;
+        binary_word(BinaryOp::Div, format, plain_one?, root)
+    };
+    Ok(quotient.with_plain_case(plain_case).into())
 }
 
 /// No ray goes through the origin, so the angle there is a choice: the lowering follows C, and the

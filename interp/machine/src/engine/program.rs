@@ -101,6 +101,7 @@ pub struct Program {
     layout: Arc<DataLayout>,
     pub tier: Tier,
     subgroup_size: SubgroupSize,
+    divides_for_rsqrt: bool,
     registry: &'static Registry,
     /// By `Op::name_index`.
     defs: Vec<Option<&'static OpDef>>,
@@ -161,6 +162,7 @@ impl Program {
             layout: Arc::new(layout),
             tier: target.tier.suiting(&monitors),
             subgroup_size: target.subgroup_size,
+            divides_for_rsqrt: false,
             registry,
             defs,
             monitors,
@@ -205,6 +207,7 @@ impl Program {
             layout: Arc::clone(&self.layout),
             tier: tier.suiting(&self.monitors),
             subgroup_size: self.subgroup_size,
+            divides_for_rsqrt: self.divides_for_rsqrt,
             registry: self.registry,
             defs: self.defs.clone(),
             monitors: self.monitors.clone(),
@@ -224,6 +227,19 @@ impl Program {
     /// The same program, loaded for another tier.
     pub fn on_tier(&self, tier: Tier) -> Result<Self> {
         self.reloaded(tier, self.definitions.clone())
+    }
+
+    /// The same program, in which `math.rsqrt` divides one by a rounded square root, as its lowering
+    /// does.
+    pub fn dividing_for_rsqrt(&self) -> Result<Self> {
+        Ok(Self {
+            divides_for_rsqrt: true,
+            ..self.on_tier(self.tier)?
+        })
+    }
+
+    pub fn divides_for_rsqrt(&self) -> bool {
+        self.divides_for_rsqrt
     }
 
     /// The program with only these of its functions, globals and constructors, so that the cost of

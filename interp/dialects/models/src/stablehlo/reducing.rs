@@ -210,7 +210,6 @@ impl Reduce {
             return Ok(Flow::Next(inputs));
         }
         let (nest, sizes) = Nest::reducing(inputs[0].tensor()?.shape(), &self.axes);
-
         let initial = initial_results(cx, &self.body, &inits, &sizes)?;
         fold(cx, &self.body, nest, inputs, initial)
     }

@@ -13,7 +13,6 @@ use super::dot_product::{DotProduct, Factor, Terms};
 use super::operands::{Parameter, ZeroPoint, flag, result_numeric, sizes};
 use super::plan::{Plan, define, error_if};
 use super::strides::Remainder;
-
 use crate::numeric::Numeric;
 use crate::tensors::convolution::{Convolution, Layout};
 use crate::tensors::moving::{self, Padding};
@@ -122,7 +121,6 @@ impl<const N: usize> Sliding<N> {
     }
 
     /// As `convolve`, with these windows.
-
     pub fn terms(&self, cx: &OpContext<'_>, operands: [Factor; 3], groups: i64) -> Result<Terms> {
         let windows = self.windows(cx)?;
         let [input, weight, _] = &operands;

@@ -22,9 +22,8 @@ mod pooling;
 mod reduction;
 mod rescale;
 mod resize;
-mod strides;
-
 mod shapes;
+mod strides;
 
 use mliri_machine::registry::Ops;
 

@@ -16,7 +16,6 @@ use super::plan::{Plan, define, error_if};
 use super::reduction::Fold;
 use super::rescale::{Rounding, Scale};
 use super::strides::Remainder;
-
 use crate::numeric::{Numeric, map_bits};
 use crate::tensors::moving::broadcast_trailing;
 use crate::tensors::nest::Nest;

@@ -12,7 +12,6 @@ use super::dot_product::defined_bits;
 use super::operands::{Parameter, is_case, result_numeric, sizes};
 use super::plan::{Plan, define, error_if};
 use super::strides::Remainder;
-
 use crate::numeric::{Float, Numeric};
 
 /// An image has fewer pixels than this along each side.
@@ -64,7 +63,6 @@ fn samples(
     let distance = (size - 1) * numerator - offset + border;
     remainder.check(distance, denominator)?;
     let count = distance.div_euclid(denominator) + 1;
-
     error_if!(!sizes.contains(&count), "the output has the size {count}");
     let sample = |index: i64| {
         let place = index * denominator + offset;

@@ -17,7 +17,6 @@ use super::waiting::{Signal, Wait};
 use crate::checks::races::Allowance;
 use crate::checks::races::clock::Span;
 use crate::checks::races::ordering::ThreadClocks;
-
 use crate::engine::code::Code;
 use crate::engine::machine::{Flow, OpContext, SavedFrame, States, Step, Thread};
 use crate::geometry::Position;

@@ -7,7 +7,6 @@ use mliri_machine::stop::Result;
 use mliri_machine::value::Pointer;
 
 use super::errno::{self, EINVAL, ENOMEM};
-
 use crate::platform::Platform;
 use crate::runtime::native::Define;
 

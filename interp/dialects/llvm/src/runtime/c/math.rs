@@ -16,7 +16,6 @@ use mliri_semantics::{Chooser, Number, Word};
 
 use super::errno::{self, EDOM, ERANGE};
 use super::numbers::with_payload;
-
 use super::store_integer;
 use crate::dialect::calls::may_set_errno;
 use crate::platform::Platform;
