@@ -139,7 +139,9 @@ impl<'p> Decoder<'p> {
     }
 
     fn op(&mut self, op: Op<'p>, is_last: bool) {
-        if self.cost >= HIGHEST_COST && !self.code.sites.is_empty() {
+        // Steps are counted where a block ends, which an endless recursion may never reach.
+        let is_due = self.cost >= HIGHEST_COST || self.cost > 0 && is_unconditional_call(op);
+        if is_due && !self.code.sites.is_empty() {
             let next = self.label();
             let open = self.open.len();
             self.jump(&Transfer::default(), next);
@@ -422,4 +424,12 @@ fn within_window(first: u32, count: usize) -> Attempt<Range<Slot>> {
     let end = first as usize + count;
     decline_unless(end < ADDRESSABLE)?;
     Ok(first as Slot..end as Slot)
+}
+
+/// Whether the op is a call, direct or not, that its function reaches without a branch.
+fn is_unconditional_call(op: Op<'_>) -> bool {
+    let is_in_function = || op.parent().is_some_and(|it| it.symbol_name().is_some());
+    let is_entry = |block: Block<'_>| block.region().entry() == Some(block);
+    let is_call = op.name().ends_with(".call") || op.name() == "func.call_indirect";
+    is_call && is_in_function() && op.block().is_some_and(is_entry)
 }
