@@ -347,3 +347,38 @@ fn loop_that_builds_a_vector_lane_by_lane_runs_as_lanes() {
         }",
     );
 }
+
+/// Fills row `%i` of `%m` with `%i` by way of `%square`, and then runs `after`.
+fn square_across_blocks(after: &str) -> String {
+    format!(
+        "cf.br ^row(%c0 : index)
+      ^row(%i: index):
+        %n = arith.index_cast %i : index to i64
+        %square = vector.broadcast %n : i64 to vector<16x16xi64>
+        %start = arith.muli %i, %c16 : index
+        cf.br ^column(%c0 : index)
+      ^column(%j: index):
+        %at = arith.addi %start, %j : index
+        %element = vector.extract %square[3, 2] : i64 from vector<16x16xi64>
+        memref.store %element, %m[%at] : memref<256xi64>
+        %next_j = arith.addi %j, %c1 : index
+        %has_column = arith.cmpi slt, %next_j, %c16 : index
+        cf.cond_br %has_column, ^column(%next_j : index), ^end_of_row
+      ^end_of_row:
+        %next_i = arith.addi %i, %c1 : index
+        %has_row = arith.cmpi slt, %next_i, %c16 : index
+        cf.cond_br %has_row, ^row(%next_i : index), ^done
+      ^done:
+        {after}"
+    )
+}
+
+#[test]
+fn vector_of_several_dimensions_may_leave_its_block_but_not_its_loop() {
+    assert_runs_as_lanes(&square_across_blocks(""));
+    let escaping = square_across_blocks(
+        "%last = vector.extract %square[0, 0] : i64 from vector<16x16xi64>
+        memref.store %last, %m[%c0] : memref<256xi64>",
+    );
+    assert!(run(&escaping).ending.is_ok());
+}

@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use mliri_ir::{Block, Op, OpId, Region, Type, ValueId};
+use mliri_ir::{Block, BlockId, Op, OpId, Region, Type, ValueId};
 use rustc_hash::FxHashMap;
 
 use super::Place;
@@ -21,8 +21,8 @@ use crate::meter;
 pub struct Locality {
     /// For each slot that values lie in. A terminator's operands count as leaving.
     outlasts_block: Vec<bool>,
-    /// For each shared value.
-    stays_in_block: Vec<bool>,
+    /// For each shared value, the other blocks of its region that use it.
+    other_users: Vec<Vec<BlockId>>,
 }
 
 impl Locality {
@@ -33,8 +33,8 @@ impl Locality {
         of_value.unwrap_or(!scratch.contains(&slot))
     }
 
-    pub fn stays_in_block(&self, shared: u32) -> bool {
-        self.stays_in_block[shared as usize]
+    pub fn other_users(&self, shared: u32) -> &[BlockId] {
+        &self.other_users[shared as usize]
     }
 }
 
@@ -259,7 +259,15 @@ impl<'p> Planner<'_, 'p> {
     ) {
         let locality = &mut self.plan.locality;
         match &self.plan.places[value.id().0] {
-            Place::Shared(_) => locality.stays_in_block.push(last_user.is_some()),
+            Place::Shared(_) => {
+                let outline = self.outline;
+                let users = outline.users[value.id().0].iter();
+                let holders = users
+                    .filter_map(|&user| outline.lift(outline.module.op(user), block.region().id()));
+                let blocks = holders.filter_map(|holder| holder.block());
+                let others = blocks.filter(|&other| other != block);
+                locality.other_users.push(others.map(Block::id).collect());
+            }
             Place::Slots(first, form) => {
                 let terminator = block.terminator().map(|op| op.id());
                 locality

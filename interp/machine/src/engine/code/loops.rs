@@ -53,7 +53,7 @@ impl Loops {
     }
 
     /// The loops that an instruction is in, from the innermost on.
-    fn around(&self, pc: Target) -> impl Iterator<Item = LoopIndex> {
+    pub fn around(&self, pc: Target) -> impl Iterator<Item = LoopIndex> {
         let innermost = self.innermost.get(pc as usize).copied().flatten();
         std::iter::successors(innermost, |&index| self.all[index as usize].parent)
     }

@@ -7,7 +7,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use mliri_ir::ValueId;
+use mliri_ir::{BlockId, ValueId};
 use smallvec::{SmallVec, smallvec};
 
 use super::{Scalar, Tracer};
@@ -158,11 +158,22 @@ impl<'p> Tracer<'_, 'p> {
             // A shared value keeps the counters of the loops that it was made in, so it must not
             // leave them.
             if let Place::Shared(index) = *self.code.place(target) {
-                decline_unless(self.code.locality.stays_in_block(index))?;
+                let users = self.code.locality.other_users(index);
+                let may_leave_block = matches!(result, Traced::Tile(_));
+                let is_near = |&user| may_leave_block && self.is_in_loop_of_op(user);
+                decline_unless(users.iter().all(is_near))?;
             }
             self.assign(target, result)?;
         }
         Ok(())
+    }
+
+    /// Whether a block lies in the innermost loop around the op that is being traced.
+    fn is_in_loop_of_op(&self, block: BlockId) -> bool {
+        let loops = &self.code.loops;
+        let home = self.op().block().map(|it| self.code.start_of(it.id()));
+        let innermost = home.and_then(|pc| loops.around(pc).next());
+        innermost.is_some_and(|index| loops.contains(index, self.code.start_of(block)))
     }
 
     /// Any value of the frame.
