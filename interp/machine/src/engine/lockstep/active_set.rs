@@ -343,6 +343,21 @@ impl View<'_> {
         }
     }
 
+    /// As [`Self::copy_from`], for a slot that is not read again. A whole block takes its columns.
+    pub fn move_from(&mut self, to: Slot, source: &mut View<'_>, from: Slot) {
+        if self.active.threads.len() < self.columns.rows {
+            return self.copy_from(to, source, from);
+        }
+        for half in [Half::bits, Half::meta] {
+            let known = source.known(half(from));
+            self.active.halves[half(to).0] = known;
+            if known.is_none() {
+                let column = &mut source.columns.of_halves[half(from).0];
+                std::mem::swap(&mut self.columns.of_halves[half(to).0], column);
+            }
+        }
+    }
+
     pub fn copy(&mut self, Unary { to, a }: Unary) {
         for half in [Half::bits, Half::meta] {
             match self.known(half(a)) {

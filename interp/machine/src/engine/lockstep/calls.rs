@@ -1,6 +1,8 @@
 //! Calls that an active set makes together. The callee has active sets and columns of its own, and
 //! those of the caller wait until all its threads have returned.
 
+use std::ops::Range;
+
 use super::active_set::{ActiveSet, Columns};
 use super::{Context, Half, Lockstep, MAX_SLOTS, View};
 use crate::engine::code::Code;
@@ -80,36 +82,17 @@ impl Lockstep {
 
     /// Every active set of the callee stands at a return.
     pub(super) fn return_to(&mut self, mut caller: Caller, c: &mut Context<'_, '_>) {
-        let mut returning = std::mem::take(&mut self.waiting);
-        returning.push(std::mem::take(&mut self.running));
-        // Each set first moves its result to the start of the frame, so that they can reconverge.
-        let mut result_slots = 0;
-        for mut active in returning {
-            let Instruction::Return { first, slots, cost } =
-                c.code.instructions[active.pc as usize]
-            else {
-                unreachable!("all sets have reached a return");
-            };
-            self.steps += u64::from(cost) * active.threads.len() as u64;
-            result_slots = Slot::from(slots);
-            let mut frame = View {
-                active: &mut active,
-                columns: &mut self.columns,
-            };
-            for to in 0..result_slots {
-                frame.copy(Unary { to, a: first + to });
-            }
-            active.keep_only_first(result_slots);
-            active.pc = 0;
-            self.wait(active);
-        }
-        self.running = self.waiting.pop().unwrap_or_default();
+        let result = if self.waiting.is_empty() {
+            self.pass_return(c.code)
+        } else {
+            self.reconverge_at_returns(c.code)
+        };
         let mut frame = View {
             active: &mut caller.calling,
             columns: &mut caller.columns,
         };
-        for slot in 0..result_slots {
-            frame.copy_from(caller.result + slot, &mut self.view(), slot);
+        for (to, from) in (caller.result..).zip(result) {
+            frame.move_from(to, &mut self.view(), from);
         }
         self.running = caller.calling;
         self.running.pc += 1;
@@ -117,6 +100,39 @@ impl Lockstep {
         self.spare_columns
             .push(std::mem::replace(&mut self.columns, caller.columns));
         c.code = self.code(c);
+    }
+
+    /// Counts the steps of the running set, which stands at a return. Gives the slots of its result.
+    fn pass_return(&mut self, code: &Code) -> Range<Slot> {
+        let Instruction::Return { first, slots, cost } =
+            code.instructions[self.running.pc as usize]
+        else {
+            unreachable!("all sets have reached a return");
+        };
+        self.steps += u64::from(cost) * self.running.threads.len() as u64;
+        first..first + Slot::from(slots)
+    }
+
+    /// Makes one running set of all that stand at a return. Gives the slots of its result.
+    fn reconverge_at_returns(&mut self, code: &Code) -> Range<Slot> {
+        let mut returning = std::mem::take(&mut self.waiting);
+        returning.push(std::mem::take(&mut self.running));
+        // Each set first moves its result to the start of the frame, so that they can reconverge.
+        let mut result_slots = 0;
+        for active in returning {
+            self.running = active;
+            let result = self.pass_return(code);
+            result_slots = result.end - result.start;
+            for (to, a) in (0..).zip(result) {
+                self.view().copy(Unary { to, a });
+            }
+            let mut active = std::mem::take(&mut self.running);
+            active.keep_only_first(result_slots);
+            active.pc = 0;
+            self.wait(active);
+        }
+        self.running = self.waiting.pop().unwrap_or_default();
+        0..result_slots
     }
 
     /// The active sets and the columns of the frames at a depth, where the kernel's is 0.
